@@ -1,0 +1,139 @@
+import { SealboxError } from "../util/errors.ts";
+import { Fifo } from "../util/fifo.ts";
+import type { Log } from "./log.ts";
+import type { Envelope } from "./schema.ts";
+import { subjectOf } from "./subject.ts";
+import type { Gap, ReaderOptions } from "./types.ts";
+
+const PAGE = 1024;
+
+/**
+ * What one reader has yet to read: a page fetched from the store, then a gap, then a queue.
+ * Each reader queues only what its filter lets in, so other traffic cannot make it lag.
+ */
+export class Backlog {
+  /** Live envelopes up to here were skipped or loaded when the reader began. */
+  readonly start: number;
+  readonly filtered: boolean;
+  readonly #log: Log;
+  readonly #kinds: ReadonlySet<string> | undefined;
+  readonly #agentId: string | undefined;
+  readonly #onGap: ((gap: Gap) => void) | undefined;
+  readonly #onFetched: () => void;
+  readonly #queue = new Fifo<Envelope>();
+  #fetched: Fifo<Envelope> | undefined;
+  #gap: { from: number; to: number } | undefined;
+  #source: "none" | "idle" | "fetching";
+
+  constructor(log: Log, options: ReaderOptions, onFetched: () => void) {
+    const { after = log.seq, kinds, agentId } = options;
+    if (!Number.isSafeInteger(after) || after < 0) {
+      throw new SealboxError("invalid", `after is ${after}. Give a seq, or 0 to read from the start.`);
+    }
+    if (kinds !== undefined && !Array.isArray(kinds)) {
+      throw new SealboxError("invalid", `kinds must be a list, as in { kinds: ["progress"] }.`);
+    }
+    this.#log = log;
+    this.#kinds = kinds && new Set(kinds);
+    this.#agentId = agentId;
+    this.#onGap = options.onGap;
+    this.#onFetched = onFetched;
+    this.#source = log.history ? "idle" : "none";
+    this.start = Math.max(after, log.seq);
+    this.filtered = kinds !== undefined || agentId !== undefined;
+    if (after + 1 < log.oldest) this.#gap = { from: after + 1, to: log.oldest - 1 };
+    for (let seq = Math.max(after + 1, log.oldest); seq <= log.seq; seq++) {
+      if (this.wants(log.at(seq))) this.#queue.push(log.at(seq));
+    }
+  }
+
+  wants({ message }: Envelope): boolean {
+    return (
+      (this.#kinds === undefined || this.#kinds.has(message.kind)) &&
+      (this.#agentId === undefined || subjectOf(message) === this.#agentId)
+    );
+  }
+
+  /** The first `seq` still to be read or reported missing; `Infinity` when there is none. */
+  get next(): number {
+    return this.#fetched?.peek()?.seq ?? this.#gap?.from ?? this.#queue.peek()?.seq ?? Infinity;
+  }
+
+  /** Whether something was missed that the reader has not been told of or fetched. */
+  get broken(): boolean {
+    return this.#gap !== undefined;
+  }
+
+  get full(): boolean {
+    return this.#queue.size >= this.#log.capacity;
+  }
+
+  push(envelope: Envelope, bounded: boolean): void {
+    if (bounded && this.full) {
+      const { seq } = this.#queue.shift() as Envelope;
+      if (this.#gap) this.#gap.to = seq;
+      else this.#gap = { from: seq, to: seq };
+    }
+    this.#queue.push(envelope);
+  }
+
+  /** Throws `lagged` once for a gap that nobody asked to be told of. */
+  take(): Envelope | undefined {
+    if (this.#fetched?.size) return this.#fetched.shift();
+    return this.#gap && !this.#closeGap() ? undefined : this.#queue.shift();
+  }
+
+  takeAll(): Envelope[] {
+    if (this.#fetched?.size) return this.#fetched.takeAll();
+    return this.#gap && !this.#closeGap() ? [] : this.#queue.takeAll();
+  }
+
+  clear(): void {
+    this.#queue.takeAll();
+    this.#fetched = this.#gap = undefined;
+  }
+
+  /** Returns whether reading can go on now. If not, `onFetched` is called when it can. */
+  #closeGap(): boolean {
+    while (this.#gap) {
+      const gap = this.#gap;
+      if (this.#source !== "none") {
+        if (this.#source === "idle") void this.#fetch(gap);
+        return false;
+      }
+      this.#gap = undefined;
+      if (!this.#onGap) {
+        throw new SealboxError(
+          "lagged",
+          `A reader missed envelopes ${gap.from} to ${gap.to} and goes on from the oldest kept. Pass onGap, raise capacity, or have senders await ready().`,
+          { cause: gap },
+        );
+      }
+      try {
+        this.#onGap(gap);
+      } catch (error) {
+        this.#log.report(error);
+      }
+    }
+    return true;
+  }
+
+  async #fetch(gap: { from: number; to: number }): Promise<void> {
+    this.#source = "fetching";
+    try {
+      const page = await this.#log.history?.read(gap.from - 1, Math.min(PAGE, gap.to - gap.from + 1));
+      const last = page?.at(-1);
+      this.#source = last ? "idle" : "none";
+      if (page && last && this.#gap === gap) {
+        this.#fetched = new Fifo();
+        for (const envelope of page) if (this.wants(envelope)) this.#fetched.push(envelope);
+        gap.from = last.seq + 1;
+        if (gap.from > gap.to) this.#gap = undefined;
+      }
+    } catch (error) {
+      this.#source = "none";
+      this.#log.report(error);
+    }
+    this.#onFetched();
+  }
+}

@@ -1,0 +1,68 @@
+import { Observable } from "rxjs";
+import { SealboxError } from "../util/errors.ts";
+import type { WaitOptions } from "../util/wait.ts";
+import type { Log, Sink } from "./log.ts";
+import { LogReceiver } from "./receiver.ts";
+import type { Envelope, MessageKind, MessageOf } from "./schema.ts";
+import { type Handler, Subscriber } from "./subscriber.ts";
+import type { MailboxReader, ReaderOptions, Receiver, SubscribeOptions, Subscription } from "./types.ts";
+
+export class LogReader implements MailboxReader {
+  readonly signal: AbortSignal;
+  readonly #log: Log;
+
+  constructor(log: Log, signal: AbortSignal) {
+    this.#log = log;
+    this.signal = signal;
+  }
+
+  get seq(): number {
+    return this.#log.seq;
+  }
+
+  get sealed(): boolean {
+    return this.#log.sealed;
+  }
+
+  get events$(): Observable<Envelope> {
+    return this.#observe((envelope) => envelope, false);
+  }
+
+  get seq$(): Observable<number> {
+    return this.#observe((envelope) => envelope.seq, true);
+  }
+
+  subscribe<K extends MessageKind>(
+    handler: (envelope: Envelope<MessageOf<K>>) => unknown,
+    options: SubscribeOptions<K> = {},
+  ): Subscription {
+    if (typeof handler !== "function") {
+      throw new SealboxError("invalid", "subscribe takes a function first, then the options.");
+    }
+    const subscriber = new Subscriber(this.#log, handler as Handler, options);
+    subscriber.begin(options.signal);
+    return { unsubscribe: () => subscriber.end() };
+  }
+
+  receiver<K extends MessageKind>(options: ReaderOptions<K> = {}): Receiver<MessageOf<K>> {
+    return new LogReceiver(this.#log, options) as Receiver as Receiver<MessageOf<K>>;
+  }
+
+  ready(options?: WaitOptions): Promise<void> {
+    return this.#log.ready(options);
+  }
+
+  #observe<T>(pick: (envelope: Envelope) => T, withLatest: boolean): Observable<T> {
+    const log = this.#log;
+    return new Observable<T>((observer) => {
+      const sink: Sink = { accept() {}, sealed: () => observer.complete() };
+      const after = withLatest && log.oldest <= log.seq ? log.seq - 1 : log.seq;
+      log.sinks = [...log.sinks, sink];
+      observer.add(this.subscribe((envelope) => observer.next(pick(envelope)), { after }));
+      if (log.sealed) observer.complete();
+      return () => {
+        log.sinks = log.sinks.filter((other) => other !== sink);
+      };
+    });
+  }
+}

@@ -1,0 +1,28 @@
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+  /** Calls `fire` once after `ms`, never synchronously. Returns the function that stops the timer. */
+  setTimer(ms: number, fire: () => void): () => void;
+}
+
+/** `setTimeout` fires at once for any longer delay. */
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  setTimer(ms, fire) {
+    let timer: ReturnType<typeof setTimeout>;
+    const arm = (left: number): void => {
+      timer =
+        left > LONGEST_TIMEOUT
+          ? setTimeout(arm, LONGEST_TIMEOUT, left - LONGEST_TIMEOUT)
+          : setTimeout(fire, left);
+    };
+    arm(ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+export function sleep(clock: Clock, ms: number): Promise<void> {
+  return new Promise((resolve) => clock.setTimer(ms, resolve));
+}
