@@ -1,0 +1,66 @@
+import type { MessageOf, StoppedBy, Todo } from "../mailbox/schema.ts";
+import type { View } from "./listeners.ts";
+
+export const STATUSES = [
+  "pending",
+  "running",
+  "waiting",
+  "interrupted",
+  "completed",
+  "failed",
+  "cancelled",
+] as const;
+
+/** `waiting` means waiting for a person. */
+export type AgentStatus = (typeof STATUSES)[number];
+export type StatusCounts = Readonly<Record<AgentStatus, number>>;
+
+export interface Card {
+  readonly id: string;
+  readonly parent_id: string;
+  /** The children whose cards are in memory, in the order they were spawned. */
+  readonly children: readonly string[];
+  /** All its children by status, those whose cards were dropped too. */
+  readonly counts: StatusCounts;
+  readonly type: string;
+  readonly label: string;
+  readonly status: AgentStatus;
+  readonly detached: boolean;
+  /** The last three progress texts and tool calls, oldest first. */
+  readonly recent_actions: readonly string[];
+  readonly todo: Todo;
+  /** Its result, its error, or why it was cancelled or parked. Empty until then. */
+  readonly summary: string;
+  readonly stopped_by?: StoppedBy;
+  readonly budget?: MessageOf<"child_spawned">["budget"];
+  readonly spawned_at: number;
+  readonly started_at?: number;
+  readonly ended_at?: number;
+  /** Its latest 64 changes of status, as pairs of time and status. */
+  readonly timeline: readonly (readonly [number, AgentStatus])[];
+}
+
+export interface TreeSnapshot {
+  readonly roots: readonly string[];
+  /** Every card, parents before their children. */
+  readonly agents: readonly Card[];
+  readonly counts: StatusCounts;
+}
+
+export interface TreeView extends View<TreeSnapshot> {
+  get(id: string): Card | undefined;
+  /** The agents that the host spawned. */
+  roots(): readonly string[];
+  /** All agents by status, those whose cards were dropped too. */
+  counts(): StatusCounts;
+}
+
+export const NO_TODO: Todo = Object.freeze({ items: [], completion_pct: 0, in_progress_id: null });
+
+export function noCounts(): Record<AgentStatus, number> {
+  return { pending: 0, running: 0, waiting: 0, interrupted: 0, completed: 0, failed: 0, cancelled: 0 };
+}
+
+export function isFinal(status: AgentStatus): boolean {
+  return status === "completed" || status === "failed" || status === "cancelled";
+}

@@ -1,0 +1,161 @@
+import type { Envelope, MessageOf } from "../mailbox/schema.ts";
+import { ROOT } from "../mailbox/subject.ts";
+import { Recent } from "../util/recent.ts";
+import { Listeners, type View } from "./listeners.ts";
+import { type Charge, covers, mergeUsage, NO_SPEND, recharge, type Spend } from "./spend.ts";
+import type { TreeFold } from "./tree.ts";
+
+type SpendBy = Readonly<Record<string, Spend>>;
+
+/** The dollars spent on each model up to a moment. */
+export interface SpendPoint {
+  readonly at: number;
+  readonly usd: Readonly<Record<string, number>>;
+}
+
+export interface MeterSnapshot {
+  readonly total: Spend;
+  readonly own: SpendBy;
+  readonly subtree: SpendBy;
+  readonly turns: SpendBy;
+  readonly models: SpendBy;
+  readonly history: readonly SpendPoint[];
+}
+
+export interface MeterView extends View<MeterSnapshot> {
+  total(): Spend;
+  own(id: string): Spend;
+  /** The agent and all its descendants, detached ones too. */
+  subtree(id: string): Spend;
+  turn(id: string): Spend;
+  byModel(): SpendBy;
+  /** Spend over time, thinned to at most 256 points. */
+  history(): readonly SpendPoint[];
+}
+
+/** One model call, as far as it has been reported. */
+export interface Call extends Charge {
+  readonly agent_id: string;
+  readonly turn_id?: string | undefined;
+  readonly model: string;
+  readonly reported?: boolean | undefined;
+}
+
+/** How many calls back a repeat is still recognised. */
+const KEPT_CALLS = 65_536;
+const KEPT_TURNS = 10_000;
+const POINTS = 256;
+
+export function callKey(provider: string, sourceId: string): string {
+  return `${provider.length}:${provider}${sourceId}`;
+}
+
+export class MeterFold {
+  readonly listeners = new Listeners();
+  readonly calls = new Recent<string, Call>(KEPT_CALLS);
+  readonly #tree: TreeFold;
+  readonly #own = new Map<string, Spend>();
+  readonly #subtree = new Map<string, Spend>();
+  readonly #turns = new Recent<string, Spend>(KEPT_TURNS);
+  readonly #models = new Map<string, Spend>();
+  #total = NO_SPEND;
+  #points: SpendPoint[] = [];
+  #lastAt: number | undefined;
+  #byModel: SpendBy | undefined;
+  #history: readonly SpendPoint[] | undefined;
+  #snapshot: MeterSnapshot | undefined;
+
+  readonly view: MeterView = {
+    subscribe: this.listeners.subscribe,
+    total: () => this.#total,
+    own: (id) => this.#own.get(id) ?? NO_SPEND,
+    subtree: (id) => (id === ROOT ? this.#total : (this.#subtree.get(id) ?? NO_SPEND)),
+    turn: (id) => this.#turns.get(id) ?? NO_SPEND,
+    byModel: () => {
+      this.#byModel ??= Object.fromEntries(this.#models);
+      return this.#byModel;
+    },
+    history: () => {
+      this.#history ??= this.#lastAt === undefined ? [] : [...this.#points, this.#point(this.#lastAt)];
+      return this.#history;
+    },
+    snapshot: () => {
+      this.#snapshot ??= {
+        total: this.#total,
+        own: Object.fromEntries(this.#own),
+        subtree: Object.fromEntries(this.#subtree),
+        turns: Object.fromEntries(this.#turns.entries()),
+        models: this.view.byModel(),
+        history: this.view.history(),
+      };
+      return this.#snapshot;
+    },
+  };
+
+  constructor(tree: TreeFold) {
+    this.#tree = tree;
+  }
+
+  restore(from: MeterSnapshot, calls: readonly (readonly [string, Call])[]): void {
+    this.#total = from.total;
+    this.#points = from.history.slice(0, -1);
+    this.#lastAt = from.history.at(-1)?.at;
+    for (const [id, spend] of Object.entries(from.own)) this.#own.set(id, spend);
+    for (const [id, spend] of Object.entries(from.subtree)) this.#subtree.set(id, spend);
+    for (const [id, spend] of Object.entries(from.turns)) this.#turns.set(id, spend);
+    for (const [id, spend] of Object.entries(from.models)) this.#models.set(id, spend);
+    for (const [key, call] of calls) this.calls.set(key, call);
+  }
+
+  drop(id: string): void {
+    if (!this.#subtree.delete(id)) return;
+    this.#own.delete(id);
+    this.#snapshot = undefined;
+    this.listeners.changed = true;
+  }
+
+  apply({ at, turn_id, message }: Envelope<MessageOf<"token_usage">>): void {
+    const key = callKey(message.route.provider, message.source_id);
+    const was = this.calls.get(key);
+    const { agent_id, usage, cost_nanousd: nanousd, cost_reported: reported } = message;
+    let now: Call = { agent_id, turn_id, model: message.route.model, usage, nanousd, reported };
+    if (was) {
+      // A price belongs to the usage that came with it, so only a complete repeat may lower it.
+      const repriced = nanousd !== undefined && (covers(usage, was.usage) || nanousd > (was.nanousd ?? -1));
+      if (covers(was.usage, usage) && (!repriced || (nanousd === was.nanousd && !reported))) return;
+      now = { ...was, usage: mergeUsage(was.usage, usage), ...(repriced && { nanousd, reported }) };
+    }
+    this.#mark(at);
+    this.calls.set(key, now);
+    const charge = (spends: Pick<Recent<string, Spend>, "get" | "set">, id: string): void =>
+      spends.set(id, recharge(spends.get(id) ?? NO_SPEND, was, now));
+    this.#total = recharge(this.#total, was, now);
+    charge(this.#models, now.model);
+    if (now.turn_id !== undefined) charge(this.#turns, now.turn_id);
+    const owner = this.#tree.node(now.agent_id);
+    // An owner whose card was dropped has no row left to correct.
+    if (owner || !was || this.#own.has(now.agent_id)) {
+      charge(this.#own, now.agent_id);
+      charge(this.#subtree, now.agent_id);
+    }
+    for (let above = owner?.parent; above?.parent; above = above.parent) charge(this.#subtree, above.id);
+    this.#byModel = this.#history = this.#snapshot = undefined;
+    this.listeners.changed = true;
+  }
+
+  #point(at: number): SpendPoint {
+    return { at, usd: Object.fromEntries(Array.from(this.#models, ([id, { usd }]) => [id, usd])) };
+  }
+
+  /** Keeps the point before this call if it lies far enough from the last one kept. */
+  #mark(at: number): void {
+    const previous = this.#lastAt;
+    this.#lastAt = at;
+    if (previous === undefined || previous === at) return;
+    const step = (at - (this.#points[0]?.at ?? at)) / POINTS;
+    if (at - (this.#points.at(-1)?.at ?? -Infinity) < step) return;
+    if (this.#points.push(this.#point(previous)) >= POINTS) {
+      this.#points = this.#points.filter((_, i) => i % 2 === 0);
+    }
+  }
+}

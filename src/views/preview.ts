@@ -1,0 +1,35 @@
+import { isRecord } from "../util/json.ts";
+import { clip, visibleLine } from "../util/text.ts";
+
+const VALUE = 80;
+const WHOLE = 240;
+const DEPTH = 4;
+const SECRET =
+  /secret|passw(or)?d|passphrase|credential|authorization|cookie|(^|[^a-z])(token|key|auth|pass|pwd|jwt|bearer)$|(api|access|private|auth)(key|token)/;
+
+function isSecret(key: string): boolean {
+  return SECRET.test(key.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase());
+}
+
+function entriesOf(value: unknown, room: number, depth: number): string {
+  let text = "";
+  for (const [key, field] of Object.entries(value as object)) {
+    if (text.length > room) break;
+    const shown = isSecret(key) ? "•••" : previewValue(field, depth + 1);
+    text += `${text && ", "}${Array.isArray(value) ? "" : `${previewValue(key)}: `}${shown}`;
+  }
+  return text;
+}
+
+function previewValue(value: unknown, depth = 0): string {
+  if (depth > DEPTH && typeof value === "object") return "…";
+  if (Array.isArray(value)) return clip(`[${entriesOf(value.slice(0, VALUE), VALUE, depth)}]`, VALUE);
+  if (isRecord(value)) return clip(`{${entriesOf(value, VALUE, depth)}}`, VALUE);
+  return clip(visibleLine(clip(String(value), VALUE)), VALUE);
+}
+
+/** One line of at most 240 characters, 80 for a value, with the values of secret-named keys masked. */
+export function previewOf(value: unknown): string {
+  if (value === undefined) return "";
+  return isRecord(value) ? clip(entriesOf(value, WHOLE, 0), WHOLE) : previewValue(value);
+}

@@ -1,0 +1,178 @@
+import type { Envelope, MessageOf } from "../mailbox/schema.ts";
+import { ROOT, subjectOf } from "../mailbox/subject.ts";
+import { Fifo } from "../util/fifo.ts";
+import {
+  type AgentStatus,
+  isFinal,
+  NO_TODO,
+  noCounts,
+  type StatusCounts,
+  type TreeSnapshot,
+  type TreeView,
+} from "./card.ts";
+import { Listeners } from "./listeners.ts";
+import { TreeNode } from "./node.ts";
+
+const KEPT_FINISHED = 10_000;
+
+export class TreeFold {
+  readonly listeners = new Listeners();
+  readonly #root = new TreeNode(ROOT, undefined, 0);
+  readonly #nodes = new Map<string, TreeNode>();
+  readonly #finished = new Fifo<TreeNode>();
+  readonly #onDrop: (id: string) => void;
+  #counts = noCounts();
+  #countsCopy: StatusCounts | undefined;
+  #snapshot: TreeSnapshot | undefined;
+
+  readonly view: TreeView = {
+    subscribe: this.listeners.subscribe,
+    get: (id) => this.#nodes.get(id)?.build(),
+    roots: () => this.#root.children,
+    counts: () => {
+      this.#countsCopy ??= { ...this.#counts };
+      return this.#countsCopy;
+    },
+    snapshot: () => {
+      this.#snapshot ??= {
+        roots: this.view.roots(),
+        agents: Array.from(this.#nodes.values(), (node) => node.build()),
+        counts: this.view.counts(),
+      };
+      return this.#snapshot;
+    },
+  };
+
+  constructor(onDrop: (id: string) => void) {
+    this.#onDrop = onDrop;
+  }
+
+  get size(): number {
+    return this.#nodes.size;
+  }
+
+  node(id: string): TreeNode | undefined {
+    return this.#nodes.get(id);
+  }
+
+  restore({ agents, counts }: TreeSnapshot): void {
+    for (const card of agents) this.#add(card.id, card.parent_id, card.spawned_at).restore(card);
+    this.#counts = { ...counts };
+    const ended = agents.filter((card) => card.ended_at !== undefined);
+    ended.sort((a, b) => (a.ended_at as number) - (b.ended_at as number));
+    for (const card of ended) this.#finish(this.#nodes.get(card.id) as TreeNode);
+  }
+
+  apply({ at, message }: Envelope): void {
+    if (message.kind === "child_spawned") {
+      if (!this.#nodes.has(message.child_id)) this.#spawn(message, at);
+      return;
+    }
+    const id = subjectOf(message);
+    if (id === undefined || id === ROOT) return;
+    let node = this.#nodes.get(id);
+    // A mailbox without a runtime may start an agent that it never announced.
+    if (!node && message.kind === "started") node = this.#spawn({ child_id: id, parent_id: ROOT }, at);
+    if (!node || isFinal(node.status)) return;
+    switch (message.kind) {
+      case "started":
+        node.type = message.agent_type;
+        node.startedAt ??= at;
+        this.#move(node, node.asking > 0 ? "waiting" : "running", at, "");
+        break;
+      case "progress":
+        node.actions = [...node.actions.slice(-2), message.status];
+        break;
+      case "tool_call_started":
+        node.actions = [...node.actions.slice(-2), message.tool_name];
+        break;
+      case "tool_call_completed":
+        if (message.ok) return;
+        node.actions = [...node.actions.slice(-2), `${message.tool_name} failed`];
+        break;
+      case "work_state":
+        node.todo = message.todo ?? NO_TODO;
+        break;
+      case "detached":
+        node.detached = true;
+        break;
+      case "interrupted":
+        this.#move(node, "interrupted", at, message.reason);
+        break;
+      case "completed":
+        this.#move(node, "completed", at, message.summary);
+        break;
+      case "failed":
+        node.stoppedBy = message.stopped_by;
+        this.#move(node, "failed", at, message.error);
+        break;
+      case "cancelled":
+        this.#move(node, "cancelled", at, message.reason ?? "");
+        break;
+      default:
+        return;
+    }
+    this.#touch(node);
+  }
+
+  /** A request that blocks the agent was opened (1) or settled (-1). */
+  ask(id: string, change: 1 | -1, at: number): void {
+    const node = this.#nodes.get(id);
+    if (!node) return;
+    node.asking += change;
+    const status = node.asking > 0 ? "waiting" : "running";
+    if (node.status === (status === "waiting" ? "running" : "waiting")) {
+      this.#move(node, status, at, "");
+      this.#touch(node);
+    }
+  }
+
+  #add(id: string, parentId: string, at: number): TreeNode {
+    const parent = this.#nodes.get(parentId) ?? this.#root;
+    const node = new TreeNode(id, parent, at);
+    node.parentId = parentId;
+    this.#nodes.set(id, node);
+    parent.setChild(id, true);
+    return node;
+  }
+
+  #spawn(message: Omit<MessageOf<"child_spawned">, "kind">, at: number): TreeNode {
+    const node = this.#add(message.child_id, message.parent_id, at);
+    node.type = message.agent_type ?? node.type;
+    node.label = message.label;
+    node.detached = message.detached === true;
+    node.budget = message.budget;
+    node.parent?.countChild(undefined, "pending");
+    this.#counts.pending++;
+    this.#countsCopy = undefined;
+    this.#touch(node);
+    return node;
+  }
+
+  #move(node: TreeNode, status: AgentStatus, at: number, summary: string): void {
+    node.summary = summary;
+    if (node.status === status) return;
+    this.#counts[node.status]--;
+    this.#counts[status]++;
+    this.#countsCopy = undefined;
+    node.setStatus(status, at);
+    if (isFinal(status)) this.#finish(node);
+  }
+
+  #finish(node: TreeNode): void {
+    this.#finished.push(node);
+    if (this.#finished.size <= KEPT_FINISHED) return;
+    let old = this.#finished.shift();
+    if (old) old.overdue = true;
+    for (; old?.overdue && old.childless; old = old.parent) {
+      this.#nodes.delete(old.id);
+      old.parent?.setChild(old.id, false);
+      this.#onDrop(old.id);
+    }
+  }
+
+  #touch(node: TreeNode): void {
+    node.card = this.#snapshot = undefined;
+    this.listeners.changed = true;
+  }
+}

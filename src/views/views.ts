@@ -1,0 +1,122 @@
+import type { Envelope, MessageOf } from "../mailbox/schema.ts";
+import { noop, type Report, reporter } from "../util/errors.ts";
+import type { TreeSnapshot, TreeView } from "./card.ts";
+import { type Call, MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
+import { blocks, RequestsFold, type RequestsSnapshot, type RequestsView } from "./requests.ts";
+import { TreeFold } from "./tree.ts";
+
+/** All three views as they stand after `seq`. */
+export interface Snapshot {
+  readonly seq: number;
+  readonly tree: TreeSnapshot;
+  readonly meter: MeterSnapshot;
+  readonly requests: RequestsSnapshot;
+  /** What `createViews` needs in order to go on from here. Its shape is not part of the API. */
+  readonly carry: unknown;
+}
+
+interface Carry {
+  readonly calls: readonly (readonly [string, Call])[];
+  readonly turns: readonly string[];
+}
+
+export interface Views {
+  /** Folds in the next envelope. One whose `seq` is not past the last changes nothing. */
+  readonly apply: (envelope: Envelope) => void;
+  readonly tree: TreeView;
+  readonly meter: MeterView;
+  readonly requests: RequestsView;
+  snapshot(): Snapshot;
+}
+
+/** The folds behind the views. Folding and telling listeners are separate steps. */
+export class Folds {
+  seq = 0;
+  onDrop: (id: string) => void = noop;
+  readonly openTurns = new Set<string>();
+  readonly tree: TreeFold = new TreeFold((id) => {
+    this.meter.drop(id);
+    this.onDrop(id);
+  });
+  readonly meter: MeterFold = new MeterFold(this.tree);
+  readonly requests = new RequestsFold();
+
+  constructor(from?: Snapshot) {
+    if (!from) return;
+    const { calls, turns } = from.carry as Carry;
+    this.seq = from.seq;
+    this.meter.restore(from.meter, calls);
+    this.tree.restore(from.tree);
+    this.requests.restore(from.requests);
+    for (const id of turns) this.openTurns.add(id);
+    for (const request of from.requests.pending.filter(blocks)) {
+      this.tree.ask(request.agent_id, 1, request.created_at);
+    }
+  }
+
+  /** Roughly how many entries a snapshot would hold. */
+  get size(): number {
+    return this.tree.size + this.meter.calls.size + this.requests.size;
+  }
+
+  accept(envelope: Envelope): void {
+    if (envelope.seq <= this.seq) return;
+    this.seq = envelope.seq;
+    const { message } = envelope;
+    switch (message.kind) {
+      case "token_usage":
+        this.meter.apply(envelope as Envelope<MessageOf<"token_usage">>);
+        break;
+      case "request_opened":
+      case "request_settled": {
+        const opened = message.kind === "request_opened";
+        const request = opened
+          ? this.requests.open(message.request)
+          : this.requests.settle(envelope as Envelope<MessageOf<"request_settled">>);
+        if (request && blocks(request)) this.tree.ask(request.agent_id, opened ? 1 : -1, envelope.at);
+        break;
+      }
+      case "turn_started":
+        this.openTurns.add(envelope.turn_id ?? "");
+        break;
+      case "turn_completed":
+        this.openTurns.delete(envelope.turn_id ?? "");
+        break;
+      default:
+        this.tree.apply(envelope);
+    }
+  }
+
+  notify(report: Report): void {
+    this.tree.listeners.notify(report);
+    this.meter.listeners.notify(report);
+    this.requests.listeners.notify(report);
+  }
+
+  snapshot(): Snapshot {
+    const carry: Carry = { calls: [...this.meter.calls.entries()], turns: [...this.openTurns] };
+    return {
+      seq: this.seq,
+      tree: this.tree.view.snapshot(),
+      meter: this.meter.view.snapshot(),
+      requests: this.requests.view.snapshot(),
+      carry,
+    };
+  }
+}
+
+/** The agent tree, the cost meter and the requests, as folds of a log: from its start, or from a snapshot. */
+export function createViews(from?: Snapshot): Views {
+  const folds = new Folds(from);
+  const report = reporter(undefined);
+  return {
+    apply(envelope) {
+      folds.accept(envelope);
+      folds.notify(report);
+    },
+    tree: folds.tree.view,
+    meter: folds.meter.view,
+    requests: folds.requests.view,
+    snapshot: () => folds.snapshot(),
+  };
+}
