@@ -1,0 +1,156 @@
+import { z } from "zod";
+import { signalSchema } from "../mailbox/mailbox.ts";
+import { type InboxRequest, type Question, questionSchema } from "../mailbox/request-schema.ts";
+import { SealboxError } from "../util/errors.ts";
+import { copyJson, defined, type JsonLimits } from "../util/json.ts";
+import { clip } from "../util/text.ts";
+import { validate } from "../util/validate.ts";
+import { previewOf } from "../views/preview.ts";
+import { answerProblem } from "./answers.ts";
+import type { PermitSpec, RequestSpec } from "./types.ts";
+
+/** The part of a request that its asker decides. */
+export type Draft = Pick<
+  InboxRequest,
+  | "kind"
+  | "title"
+  | "body"
+  | "preview"
+  | "why"
+  | "options"
+  | "response_capability"
+  | "data"
+  | "tool"
+  | "input"
+  | "call_id"
+  | "asked_by"
+  | "questions"
+  | "path"
+  | "writable"
+>;
+
+const OPTIONS = ["allow", "edit", "session", "always", "deny"] as const;
+const TITLE = 200;
+
+const common = {
+  title: z.string().optional(),
+  data: z.unknown().optional(),
+  signal: signalSchema.optional(),
+  timeoutMs: z.union([z.number().nonnegative(), z.literal(Infinity)]).optional(),
+};
+
+export const permitSchema = z.strictObject({
+  ...common,
+  tool: z.string().min(1).max(TITLE),
+  input: z.unknown().optional(),
+  callId: z.string().min(1).optional(),
+  reason: z.string().optional(),
+  options: z.array(z.enum(OPTIONS)).optional(),
+  force: z.boolean().optional(),
+});
+
+const body = z.string().optional();
+
+const specSchema = z.discriminatedUnion("kind", [
+  permitSchema.extend({ kind: z.literal("approval") }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("question"),
+    body,
+    questions: z.array(z.strictObject(questionSchema.shape)).min(1),
+    response_capability: z.enum(["live", "message"]).optional(),
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("plan"),
+    title: z.string().min(1),
+    body,
+    options: z.array(z.string()).optional(),
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("directory"),
+    body,
+    path: z.string().min(1),
+    writable: z.boolean().optional(),
+  }),
+  z.strictObject({ ...common, kind: z.literal("notification"), title: z.string().min(1), body }),
+]);
+
+function checkQuestions(questions: readonly Question[]): void {
+  const ids = new Set<string>();
+  for (const question of questions) {
+    const { id, options = [], allow_text, initial } = question;
+    const problem =
+      (ids.has(id) && "its id is used twice; give each question its own") ||
+      (new Set(options.map(({ label }) => label)).size < options.length &&
+        "two options have the same label") ||
+      (options.length === 0 && allow_text === false && "it takes neither an option nor text; add options") ||
+      (initial !== undefined && initial.length > 0 && answerProblem(question, initial));
+    if (problem) throw new SealboxError("invalid", `Question "${id}" cannot be asked: ${problem}.`);
+    ids.add(id);
+  }
+}
+
+export function approvalDraft(
+  spec: PermitSpec,
+  why: string,
+  askedBy: InboxRequest["asked_by"],
+  limits: JsonLimits,
+): Draft {
+  const what = `The request to use ${spec.tool}`;
+  const { body, data } = copyJson({ body: spec.reason ?? "", data: spec.data }, what, limits, {
+    frozen: true,
+  });
+  const input = copyJson(spec.input, `The input of ${spec.tool}`, limits, { exact: true, frozen: true });
+  return defined({
+    kind: "approval",
+    title: clip(spec.title ?? spec.tool, TITLE),
+    body,
+    preview: previewOf(input),
+    why,
+    options: Object.freeze(spec.options ? [...spec.options] : [...OPTIONS]),
+    response_capability: "live",
+    data,
+    tool: spec.tool,
+    input,
+    call_id: spec.callId,
+    asked_by: askedBy,
+  });
+}
+
+/** Checks a request and copies it, so that what is shown cannot change afterwards. */
+export function draftOf(given: RequestSpec, limits: JsonLimits): Draft {
+  const { signal: _, timeoutMs: __, ...parsed } = validate(specSchema, given, "request");
+  if (parsed.kind === "approval") return approvalDraft(parsed, "The host asks.", "force", limits);
+  const spec = copyJson(parsed, `The ${parsed.kind}`, limits, { frozen: true });
+  const make = (title: string, shown: string, why: string, more?: Partial<Draft>): Draft =>
+    defined({
+      kind: spec.kind,
+      title: clip(spec.title ?? title, TITLE),
+      body: spec.body ?? "",
+      preview: previewOf(shown),
+      why,
+      options: [],
+      response_capability: "live",
+      data: spec.data,
+      ...more,
+    });
+  switch (spec.kind) {
+    case "question": {
+      const { questions, response_capability = "live" } = spec;
+      checkQuestions(questions);
+      const first = questions[0]?.text ?? "";
+      return make(first, first, "No rule answers a question.", { questions, response_capability });
+    }
+    case "plan":
+      return make("", spec.body ?? "", "No rule approves a plan.", { options: spec.options ?? [] });
+    case "directory": {
+      const { path, writable = false } = spec;
+      const title = `${writable ? "Read and write" : "Read"} ${path}`;
+      return make(title, path, "No rule grants a directory.", { path, writable });
+    }
+    case "notification":
+      return make("", spec.body ?? "", "Nobody waits for an answer.");
+  }
+}

@@ -1,0 +1,64 @@
+import { canonicalJson, isRecord, own } from "../../util/json.ts";
+import { type Place, readTarget, type Target } from "./paths.ts";
+import { readShell, type ShellLine } from "./shell.ts";
+
+/** Which argument of a tool is a shell line or a path. */
+export interface ToolShape {
+  readonly command?: string | undefined;
+  readonly path?: string | undefined;
+}
+
+/** A tool call being decided. It reads each argument once, however many rules look at it. */
+export class Call {
+  readonly tool: string;
+  readonly input: unknown;
+  #lines: Map<string, ShellLine> | undefined;
+  #targets: { key: string; place: Place; target: Target | undefined }[] | undefined;
+
+  constructor(tool: string, input: unknown) {
+    this.tool = tool;
+    this.input = input;
+  }
+
+  /** An argument as text. `domain` is the host of `url`, as in Claude Code's rules. */
+  text(key: string): string | undefined {
+    const value = this.#argument(key);
+    if (["string", "number", "boolean"].includes(typeof value)) return String(value);
+    const url = key === "domain" && value === undefined ? this.text("url") : undefined;
+    return url && URL.canParse(url) ? new URL(url).hostname.replace(/\.$/, "") : undefined;
+  }
+
+  line(key: string): ShellLine | undefined {
+    const text = this.#argument(key);
+    if (typeof text !== "string") return undefined;
+    this.#lines ??= new Map();
+    if (!this.#lines.has(key)) this.#lines.set(key, readShell(text));
+    return this.#lines.get(key);
+  }
+
+  target(key: string, place: Place): Target | undefined {
+    const text = this.#argument(key);
+    if (typeof text !== "string") return undefined;
+    this.#targets ??= [];
+    let known = this.#targets.find(
+      (seen) => seen.key === key && seen.place.cwd === place.cwd && seen.place.realpath === place.realpath,
+    );
+    if (!known) {
+      known = { key, place, target: readTarget(place.cwd, text, place.realpath) };
+      this.#targets.push(known);
+    }
+    return known.target;
+  }
+
+  /** What "remember" saves: the line, the file that the path leads to, or else the whole input. */
+  literal(shape: ToolShape | undefined, place: Place): string {
+    const line = shape?.command === undefined ? undefined : this.#argument(shape.command);
+    if (typeof line === "string") return line;
+    const target = shape?.path === undefined ? undefined : this.target(shape.path, place);
+    return target?.real ?? canonicalJson(this.input);
+  }
+
+  #argument(key: string): unknown {
+    return isRecord(this.input) ? own(this.input, key) : undefined;
+  }
+}

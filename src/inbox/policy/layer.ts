@@ -1,0 +1,214 @@
+import path from "node:path";
+import { z } from "zod";
+import { validate } from "../../util/validate.ts";
+import { Call, type ToolShape } from "./call.ts";
+import { allowance, catches } from "./match.ts";
+import type { Place, Realpath } from "./paths.ts";
+import { parseRule, type Rule, type ToolShapes } from "./rule.ts";
+
+export interface PolicyOptions {
+  /** What happens to a call that no rule matches. Default `ask`. */
+  readonly mode?: "ask" | "allow" | "deny" | undefined;
+  readonly allow?: readonly string[] | undefined;
+  readonly ask?: readonly string[] | undefined;
+  readonly deny?: readonly string[] | undefined;
+  /** Where relative paths start. Default: the process's working folder. */
+  readonly cwd?: string | undefined;
+  /** Which argument of which tool is a shell line or a path. `Bash`, `Read`, `Write` and `Edit` are known. */
+  readonly tools?: Readonly<Record<string, ToolShape>> | undefined;
+  /** Resolves links on another file system: gives the real path, or throws if there is none. `false` follows no links. */
+  readonly realpath?: Realpath | undefined;
+}
+
+export interface Decision {
+  readonly decision: "allow" | "ask" | "deny";
+  readonly why: string;
+}
+
+export interface Policy {
+  /** Decides at once, in the order deny, ask, allow, mode. It runs nothing. */
+  decide(tool: string, input?: unknown): Decision;
+}
+
+export interface Verdict extends Decision {
+  readonly source: "rule" | "mode" | "unreadable";
+}
+
+const rules = z.array(z.string()).optional();
+
+const policySchema = z.strictObject({
+  mode: z.enum(["ask", "allow", "deny"]).optional(),
+  allow: rules,
+  ask: rules,
+  deny: rules,
+  cwd: z.string().min(1).optional(),
+  tools: z
+    .record(z.string(), z.strictObject({ command: z.string().optional(), path: z.string().optional() }))
+    .optional(),
+  realpath: z
+    .custom<Realpath>(
+      (given) => ["function", "boolean"].includes(typeof given),
+      "expected a function or false",
+    )
+    .optional(),
+});
+
+const FILE: ToolShape = { path: "file_path" };
+const KNOWN: ToolShapes = new Map([
+  ["Bash", { command: "command" }],
+  ["Read", FILE],
+  ["Write", FILE],
+  ["Edit", FILE],
+]);
+
+interface Compiled {
+  readonly options: PolicyOptions;
+  readonly above: Compiled | undefined;
+  readonly mode: NonNullable<PolicyOptions["mode"]>;
+  readonly place: Place;
+  readonly shapes: ToolShapes;
+  readonly allow: readonly Rule[];
+  readonly ask: readonly Rule[];
+  readonly deny: readonly Rule[];
+}
+
+function compile(options: PolicyOptions, above: Compiled | undefined): Compiled {
+  const place: Place = {
+    cwd: path.resolve(above?.place.cwd ?? "", options.cwd ?? ""),
+    realpath: options.realpath ?? above?.place.realpath ?? true,
+  };
+  const shapes = new Map([...(above?.shapes ?? KNOWN), ...Object.entries(options.tools ?? {})]);
+  const parse = (list: readonly string[] = []): Rule[] => list.map((text) => parseRule(text, shapes, place));
+  return {
+    options,
+    above,
+    mode: options.mode ?? above?.mode ?? "ask",
+    place,
+    shapes,
+    allow: options.allow ? parse(options.allow) : (above?.allow ?? []),
+    ask: [...(above?.ask ?? []), ...parse(options.ask)],
+    deny: [...(above?.deny ?? []), ...parse(options.deny)],
+  };
+}
+
+const STRICTNESS = { allow: 0, ask: 1, deny: 2 } as const;
+const SEVERITY = { mode: 0, rule: 1, unreadable: 2 } as const;
+
+function stricter(a: Verdict, b: Verdict): Verdict {
+  const ahead = STRICTNESS[b.decision] - STRICTNESS[a.decision];
+  return (ahead || (a.decision !== "allow" && SEVERITY[b.source] - SEVERITY[a.source]) || 0) > 0 ? b : a;
+}
+
+/** Says which remembered rule covers the call, if one does. */
+export type Recall = () => string | undefined;
+
+function judge(policy: Compiled, call: Call, cwd: string, recall: Recall | undefined): Verdict {
+  let doubt: string | undefined;
+  for (const rule of policy.deny) {
+    const caught = catches(rule, call, cwd);
+    if (caught === true)
+      return { decision: "deny", source: "rule", why: `The deny rule ${rule.text} matches.` };
+    if (caught) doubt ??= `The deny rule ${rule.text} cannot be checked: ${caught}.`;
+  }
+  const open = decideOpen(policy, call, cwd, doubt ? undefined : recall);
+  return doubt && open.decision !== "deny" ? { decision: "ask", source: "unreadable", why: doubt } : open;
+}
+
+/** The decision on a call that no deny rule matches. */
+function decideOpen(policy: Compiled, call: Call, cwd: string, recall: Recall | undefined): Verdict {
+  let doubt: string | undefined;
+  for (const rule of policy.ask) {
+    const caught = catches(rule, call, cwd);
+    if (caught === true)
+      return { decision: "ask", source: "rule", why: `The ask rule ${rule.text} matches.` };
+    if (caught) doubt ??= `The ask rule ${rule.text} cannot be checked: ${caught}.`;
+  }
+  const { rules, note } = allowance(policy.allow, call, cwd);
+  const { mode } = policy;
+  if (doubt && (rules.length > 0 || mode !== "deny")) return { decision: "ask", source: "rule", why: doubt };
+  if (rules.length > 0) {
+    return {
+      decision: "allow",
+      source: "rule",
+      why: `Allowed by ${rules.map((rule) => rule.text).join(" and ")}.`,
+    };
+  }
+  const remembered = mode === "ask" ? recall?.() : undefined;
+  if (remembered)
+    return { decision: "allow", source: "rule", why: `Allowed by the remembered rule ${remembered}.` };
+  const unmatched = note ? `No pattern can allow this line, because ${note}` : "No rule matches";
+  return { decision: mode, source: "mode", why: `${unmatched}, and the mode is "${mode}".` };
+}
+
+/** One agent's policy on top of those above it. */
+export class Layer {
+  readonly #parent: Layer | undefined;
+  readonly #trusted: boolean;
+  #compiled: Compiled;
+
+  /** A layer that is not `trusted` can only take rights away. */
+  constructor(options: PolicyOptions = {}, parent?: Layer, trusted = true) {
+    this.#parent = parent;
+    this.#trusted = trusted;
+    this.#compiled = compile(
+      validate(policySchema, options, "policy"),
+      parent ? parent.#current() : undefined,
+    );
+  }
+
+  get options(): PolicyOptions {
+    return this.#compiled.options;
+  }
+
+  get place(): Place {
+    return this.#current().place;
+  }
+
+  get shapes(): ToolShapes {
+    return this.#current().shapes;
+  }
+
+  set(options: PolicyOptions): void {
+    const next = validate(policySchema, options, "policy");
+    this.#compiled = compile(next, this.#compiled.above);
+  }
+
+  decide(call: Call, recall?: Recall, cwd: string = this.place.cwd): Verdict {
+    const own = judge(this.#current(), call, cwd, recall);
+    const parent = this.#trusted ? undefined : this.#parent;
+    return parent ? stricter(own, parent.decideFor(call, cwd, recall)) : own;
+  }
+
+  /** The decision for a descendant in `cwd`. A relative path has to pass from both folders. */
+  decideFor(call: Call, cwd: string, recall?: Recall): Verdict {
+    const there = this.decide(call, recall, cwd);
+    return cwd === this.place.cwd ? there : stricter(there, this.decide(call, recall));
+  }
+
+  /** Why a deny rule refuses the call, if one does. */
+  refusal(call: Call): string | undefined {
+    const { decision, source, why } = this.decide(call);
+    return decision === "deny" && source === "rule" ? why : undefined;
+  }
+
+  #current(): Compiled {
+    const above = this.#parent ? this.#parent.#current() : undefined;
+    const { options, shapes } = this.#compiled;
+    // Its rules were written for the tools known then, which the new policy above may leave out.
+    if (above !== this.#compiled.above) {
+      this.#compiled = compile({ ...options, tools: Object.fromEntries(shapes) }, above);
+    }
+    return this.#compiled;
+  }
+}
+
+/** A policy on its own, without a runtime. Throws `invalid` for a rule that does not parse. */
+export function createPolicy(options: PolicyOptions = {}): Policy {
+  const layer = new Layer(options);
+  return {
+    decide(tool, input) {
+      const { decision, why } = layer.decide(new Call(tool, input));
+      return { decision, why };
+    },
+  };
+}

@@ -1,0 +1,141 @@
+import { readlinkSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import path from "node:path";
+import picomatch from "picomatch";
+
+/** Gives the real path of one that exists, and throws for one that does not. `false` follows no links. */
+export type Realpath = ((path: string) => string) | boolean;
+
+const LONGEST_PATH = 4096;
+const MOST_LINKS = 40;
+const SEPARATORS = path.sep === "/" ? "/" : /[\\/]/;
+
+/**
+ * Resolves a path one segment at a time, as the system would, also where the rest does not exist yet.
+ * Returns `undefined` for a path that cannot be followed.
+ */
+export function resolvePath(cwd: string, given: string, realpath: Realpath): string | undefined {
+  if (given.length > LONGEST_PATH || given.includes("\0")) return undefined;
+  if (realpath === false) return path.resolve(cwd, given);
+  let current = "";
+  let links = 0;
+  const rest: string[] = [];
+  const enter = (next: string): void => {
+    const { root } = path.parse(next);
+    if (root) current = root;
+    rest.push(...next.slice(root.length).split(SEPARATORS).reverse());
+  };
+  enter(path.isAbsolute(given) ? given : `${cwd}${path.sep}${given}`);
+  for (let segment = rest.pop(); segment !== undefined; segment = rest.pop()) {
+    const next = path.join(current, segment);
+    if (next === current) continue;
+    try {
+      current = realpath === true ? realpathSync.native(next) : realpath(next);
+    } catch {
+      // A link whose target is missing still decides where a new file would be written.
+      const target = realpath === true ? linkTarget(next) : undefined;
+      if (target === undefined) current = next;
+      else if (++links > MOST_LINKS) return undefined;
+      else enter(target);
+    }
+  }
+  return current;
+}
+
+function linkTarget(file: string): string | undefined {
+  try {
+    return readlinkSync(file);
+  } catch {
+    return undefined;
+  }
+}
+
+function expandHome(given: string): string {
+  return given.replace(/^~(?=\/|$)/, () => homedir());
+}
+
+export interface Target {
+  /** Where the path leads. `undefined` for `~`, which some tools expand and others do not. */
+  readonly real: string | undefined;
+  /** Every name under which a deny rule should know the file, such as that of a link to it. */
+  readonly names: readonly string[];
+}
+
+export function readTarget(cwd: string, given: string, realpath: Realpath): Target | undefined {
+  const real = resolvePath(cwd, given, realpath);
+  if (real === undefined || given === "") return undefined;
+  const home = expandHome(given);
+  const folder = resolvePath(cwd, path.dirname(home), realpath);
+  const names = [real, folder && path.join(folder, path.basename(home))];
+  if (home !== given) names.push(resolvePath(cwd, home, realpath));
+  if (!given.split(SEPARATORS).includes("..")) {
+    names.push(path.resolve(resolvePath(cwd, ".", realpath) ?? cwd, home));
+  }
+  return { real: home === given ? real : undefined, names: names.filter((name) => name !== undefined) };
+}
+
+export interface PathPattern {
+  /** The folder or file before the first wildcard. */
+  readonly base: string;
+  readonly below: ((relative: string) => boolean) | undefined;
+  /** Set for a pattern without a slash, which a deny rule matches at any depth. */
+  readonly name: ((segment: string) => boolean) | undefined;
+}
+
+const GLOB: picomatch.PicomatchOptions = { dot: true, flags: "s", nonegate: true };
+
+export function parsePathPattern(pattern: string): PathPattern {
+  const { base, glob, negated } = picomatch.scan(pattern, { unescape: true });
+  if (negated) throw new Error("a pattern cannot start with !; move it to the other list");
+  if (glob.split("/").includes("..")) throw new Error(".. cannot follow a wildcard");
+  const matcher = glob === "" ? undefined : picomatch(glob, GLOB);
+  const bare = pattern.replace(/\/$/, "");
+  return {
+    base: expandHome(base),
+    below: matcher && ((relative) => (relative === "" ? glob === "**" : matcher(relative))),
+    name: bare.includes("/") || /^(~|\.{0,2})$/.test(bare) ? undefined : picomatch(bare, GLOB),
+  };
+}
+
+function inside(base: string | undefined, file: string): string | undefined {
+  if (base === undefined) return undefined;
+  const relative = path.relative(base, file).split(path.sep);
+  return relative[0] === ".." || path.isAbsolute(relative.join(path.sep)) ? undefined : relative.join("/");
+}
+
+export interface Place {
+  readonly cwd: string;
+  readonly realpath: Realpath;
+}
+
+export function allowsPath(
+  { base, below }: PathPattern,
+  { cwd, realpath }: Place,
+  { real }: Target,
+): boolean {
+  const relative = real && inside(resolvePath(cwd, base, realpath), real);
+  return relative !== undefined && (below ? below(relative) : relative === "");
+}
+
+/** A deny or ask rule also covers what lies inside a folder that it matches. */
+export function catchesPath(
+  { base, below, name }: PathPattern,
+  { cwd, realpath }: Place,
+  target: Target,
+): boolean {
+  const from = resolvePath(cwd, base, realpath);
+  const home = name && (resolvePath(cwd, ".", realpath) ?? cwd);
+  return target.names.some((file) => {
+    if (
+      name &&
+      home &&
+      path
+        .relative(home, file)
+        .split(path.sep)
+        .some((part) => name(part))
+    )
+      return true;
+    const segments = inside(from, file)?.split("/");
+    return segments?.some((_, i) => !below || below(segments.slice(0, i + 1).join("/"))) ?? false;
+  });
+}

@@ -1,0 +1,81 @@
+import { messageOf, SealboxError } from "../../util/errors.ts";
+import { clip, visibleLine } from "../../util/text.ts";
+import type { ToolShape } from "./call.ts";
+import { type CommandPattern, parseCommandPattern } from "./command-pattern.ts";
+import { type PathPattern, type Place, parsePathPattern } from "./paths.ts";
+
+export type Test =
+  | { readonly type: "any" }
+  | { readonly type: "command"; readonly key: string; readonly pattern: CommandPattern }
+  | { readonly type: "line"; readonly key: string; readonly line: string }
+  | { readonly type: "path"; readonly key: string; readonly pattern: PathPattern }
+  | { readonly type: "text"; readonly key: string; readonly pieces: readonly string[] };
+
+export interface Rule {
+  readonly text: string;
+  /** The tool's name, cut at its wildcards. */
+  readonly tool: readonly string[];
+  readonly test: Test;
+  /** Where the rule's own paths start. */
+  readonly place: Place;
+}
+
+export type ToolShapes = ReadonlyMap<string, ToolShape>;
+
+const FORMS = "Write Tool, Tool(key:pattern), Bash(git *) or Read(src/**)";
+
+function commandTest(tool: string, key: string, pattern: string): Test {
+  const parsed = parseCommandPattern(pattern);
+  if (parsed) return { type: "command", key, pattern: parsed };
+  if (!pattern.includes("*")) return { type: "line", key, line: pattern };
+  throw new Error(
+    `a pattern is one command, without operators, redirects or variables. Write one rule for each, as in ${tool}(git *)`,
+  );
+}
+
+function parseTest(tool: string, inner: string, shapes: ToolShapes): Test {
+  if (inner === "") throw new Error(`the brackets are empty. Write ${tool} to match every call`);
+  const shape = shapes.get(tool) ?? {};
+  const [, named, rest = inner] = /^([A-Za-z_][\w-]*):\s*(.*)$/s.exec(inner) ?? [];
+  if (rest === "") throw new Error(`nothing follows the colon. Write ${tool}(${named}:*)`);
+  // In `Bash(git:*)` the word before the colon is a program and not a key.
+  const keyless =
+    named === undefined || (shape.command !== undefined && named !== shape.command && rest === "*");
+  const key = keyless ? (shape.command ?? shape.path) : named;
+  const pattern = keyless ? inner : rest;
+  if (key === undefined) {
+    const known = [...shapes.keys()].find((name) => name.toLowerCase() === tool.toLowerCase());
+    throw new Error(
+      known
+        ? `tool names are case-sensitive. Write ${known}(${inner})`
+        : `it does not say which argument to match. Write ${tool}(key:${inner}), or name the argument in the policy's tools`,
+    );
+  }
+  if (key === shape.command) return commandTest(tool, key, pattern);
+  if (key === shape.path) return { type: "path", key, pattern: parsePathPattern(pattern) };
+  return { type: "text", key, pieces: pattern.split("*") };
+}
+
+/** Throws `invalid`, naming the rule and its right spelling. */
+export function parseRule(written: string, shapes: ToolShapes, place: Place): Rule {
+  const text = written.trim();
+  try {
+    const [, tool, inner] = /^([^\s(),]+)(?:\((.*)\))?$/s.exec(text) ?? [];
+    if (tool === undefined) {
+      const [, name, rest] = /^([^\s(),]+)\s*[(\s]\s*([^(),]+?)\)?$/s.exec(text) ?? [];
+      throw new Error(name ? `the brackets are wrong. Write ${name}(${rest})` : `it is not a rule. ${FORMS}`);
+    }
+    if (inner !== undefined && /^[^(]*\)\s*,/.test(inner)) {
+      throw new Error("it holds several rules. Give each as an item of its own");
+    }
+    const [, prefix, spec] = /^(\w+):(.+)$/.exec(tool) ?? [];
+    if (prefix && shapes.has(prefix)) throw new Error(`the brackets are missing. Write ${prefix}(${spec})`);
+    const test: Test = inner === undefined ? { type: "any" } : parseTest(tool, inner.trim(), shapes);
+    return { text, tool: tool.split("*"), test, place };
+  } catch (error) {
+    throw new SealboxError(
+      "invalid",
+      `Rule "${visibleLine(clip(text, 200))}" is wrong: ${messageOf(error)}.`,
+    );
+  }
+}

@@ -1,0 +1,35 @@
+import type { InboxRequest } from "../mailbox/request-schema.ts";
+import type { AnswerResult, Denial } from "./types.ts";
+
+type Refusal = Extract<AnswerResult, { ok: false }>;
+
+export function refusal(reason: Refusal["reason"], message: string, request?: InboxRequest): Refusal {
+  return { ok: false, reason, message, ...(request && { request }) };
+}
+
+/** The result of answering a request that is not pending, or does not exist. */
+export function lateAnswer(id: string, request: InboxRequest | undefined): Refusal {
+  if (!request) return refusal("unknown", `There is no request "${id}". List the inbox to see the ids.`);
+  if (request.status === "expired")
+    return refusal("expired", `Request "${id}" expired before it was answered.`, request);
+  if (request.status === "cancelled") {
+    return refusal("cancelled", `Request "${id}" was cancelled. ${request.reason ?? ""}`.trim(), request);
+  }
+  const how = request.answer ? (request.answer.behavior === "allow" ? "allowed" : "denied") : "dismissed";
+  return refusal(
+    "already_resolved",
+    `Request "${id}" was already ${how}${request.by ? ` by ${request.by}` : ""}.`,
+    request,
+  );
+}
+
+/** What the asker is told of a settled request that was not allowed. */
+export function denialOf({ status, answer, reason }: InboxRequest): Denial {
+  const message =
+    status === "expired"
+      ? "The request expired before anyone answered it."
+      : status === "cancelled"
+        ? `The request was cancelled. ${reason ?? ""}`.trim()
+        : answer?.message || "The request was denied.";
+  return { behavior: "deny", message };
+}
