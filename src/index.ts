@@ -1,0 +1,52 @@
+export { createPolicy, type Decision, type Policy, type PolicyOptions } from "./inbox/policy/layer.ts";
+export { gitSafe, readOnly } from "./inbox/policy/presets.ts";
+export type {
+  AgentInbox,
+  AnswerResult,
+  DirectoryAnswer,
+  Inbox,
+  Permit,
+  PermitSpec,
+  PlanAnswer,
+  QuestionAnswer,
+  RequestSpec,
+} from "./inbox/types.ts";
+export { createMailbox } from "./mailbox/mailbox.ts";
+export type { Answer, InboxRequest, Question, RememberedRule } from "./mailbox/request-schema.ts";
+export {
+  type Envelope,
+  type Message,
+  type MessageOf,
+  parseEnvelope,
+  type Route,
+  type TodoItem,
+  type Usage,
+} from "./mailbox/schema.ts";
+export { subjectOf } from "./mailbox/subject.ts";
+export type { Mailbox, MailboxOptions, MailboxReader, MailboxTurn, Receiver } from "./mailbox/types.ts";
+export { listPrice } from "./runtime/list-price.ts";
+export { createRuntime } from "./runtime/runtime.ts";
+export type {
+  AgentBody,
+  AgentHandle,
+  Budget,
+  Context,
+  ExternalAgent,
+  Mail,
+  MailRecord,
+  Outcome,
+  Reply,
+  Runtime,
+  RuntimeOptions,
+  SpawnOptions,
+  Turn,
+  UsageReport,
+} from "./runtime/types.ts";
+export type { Clock } from "./util/clock.ts";
+export { type ErrorCode, SealboxError } from "./util/errors.ts";
+export type { WaitOptions } from "./util/wait.ts";
+export type { AgentStatus, Card, TreeView } from "./views/card.ts";
+export type { MeterView } from "./views/meter.ts";
+export type { RequestsView } from "./views/requests.ts";
+export type { Spend } from "./views/spend.ts";
+export { createViews, type Snapshot, type Views } from "./views/views.ts";

@@ -1,0 +1,64 @@
+import { createHash } from "node:crypto";
+import type { InboxRequest } from "../mailbox/request-schema.ts";
+import { canonicalJson } from "../util/json.ts";
+import { Recent } from "../util/recent.ts";
+import type { Agent } from "./agent.ts";
+import { loadRequest, loadScratch, saveScratch } from "./records.ts";
+
+/** How many of an agent's calls are recognised without a store. */
+const KEPT = 4096;
+
+export type CallResult =
+  | { readonly ok: true; readonly value?: unknown; readonly unavailable?: true }
+  | { readonly ok: false; readonly error: string };
+
+interface StoredCall {
+  readonly request_id?: string | undefined;
+  readonly started?: boolean | undefined;
+  readonly result?: CallResult | undefined;
+}
+
+/** What is known of one named call. */
+export interface NamedCall {
+  readonly key: string;
+  request?: InboxRequest | undefined;
+  /** It began to run, perhaps before a restart. */
+  started?: boolean | undefined;
+  /** How it ended before a restart. */
+  result?: CallResult | undefined;
+  /** Its one run in this process, which repeats share. */
+  run?: Promise<unknown> | undefined;
+  /** Set until what the store knows has been read. */
+  loading?: Promise<void> | undefined;
+}
+
+export class Calls {
+  readonly known = new Recent<string, NamedCall>(KEPT);
+  count = 0;
+}
+
+/** The call with this identity, which is new if neither memory nor the store has seen it. */
+export function namedCall(agent: Agent, identity: readonly unknown[]): NamedCall {
+  const key = createHash("sha256")
+    .update(canonicalJson([agent.id, ...identity]))
+    .digest("base64url");
+  agent.calls ??= new Calls();
+  const { calls } = agent;
+  let call = calls.known.get(key);
+  if (!call) {
+    call = { key };
+    calls.known.set(key, call);
+    if (agent.core.journal && (agent.restored || calls.count++ >= KEPT)) call.loading = load(agent, call);
+  }
+  return call;
+}
+
+async function load(agent: Agent, call: NamedCall): Promise<void> {
+  const { request_id, started, result } = (await loadScratch<StoredCall>(agent, "call", call.key)) ?? {};
+  const request = request_id === undefined ? undefined : await loadRequest(agent.core, request_id);
+  Object.assign(call, { request, started, result, loading: undefined });
+}
+
+export function saveCall(agent: Agent, call: NamedCall, stored: StoredCall): void {
+  saveScratch(agent, "call", call.key, stored);
+}

@@ -1,0 +1,74 @@
+import PQueue, { type Queue, type QueueAddOptions } from "p-queue";
+import { Line, type Place } from "../util/line.ts";
+
+type Task = () => Promise<unknown>;
+
+/** A place in line for a slot, and then the slot. */
+export class Ticket {
+  readonly urgent: boolean;
+  place: Place<Task> | undefined;
+  free: (() => void) | undefined;
+
+  constructor(urgent: boolean) {
+    this.urgent = urgent;
+  }
+
+  get granted(): boolean {
+    return this.free !== undefined;
+  }
+
+  /** Frees the slot, or leaves the line. */
+  release(): void {
+    if (this.free) this.free();
+    else this.place?.line?.remove(this.place);
+  }
+}
+
+interface Options extends QueueAddOptions {
+  readonly ticket: Ticket;
+}
+
+/** p-queue's own queue takes linear time to withdraw a task or to put one ahead. */
+class TwoLines implements Queue<Task, Options> {
+  readonly #urgent = new Line<Task>();
+  readonly #normal = new Line<Task>();
+
+  get size(): number {
+    return this.#urgent.size + this.#normal.size;
+  }
+
+  enqueue(task: Task, options?: Partial<Options>): void {
+    const ticket = options?.ticket as Ticket;
+    ticket.place = (ticket.urgent ? this.#urgent : this.#normal).push(task);
+  }
+
+  dequeue(): Task | undefined {
+    return this.#urgent.shift() ?? this.#normal.shift();
+  }
+
+  filter(): never {
+    throw new Error("Slots are not searched.");
+  }
+
+  setPriority(): never {
+    throw new Error("Slots are not reordered.");
+  }
+}
+
+export class Slots {
+  readonly #queue: PQueue<TwoLines, Options>;
+
+  constructor(concurrency: number) {
+    this.#queue = new PQueue({ concurrency, queueClass: TwoLines });
+  }
+
+  /** `granted` may be called before this returns. An urgent ticket goes ahead of agents yet to start. */
+  take(ticket: Ticket, granted: () => void): void {
+    const hold = (): Promise<void> =>
+      new Promise((free) => {
+        ticket.free = free;
+        granted();
+      });
+    void this.#queue.add(hold, { ticket, id: "" });
+  }
+}

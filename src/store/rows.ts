@@ -1,0 +1,32 @@
+import type { Row, SessionRef, Store } from "./store.ts";
+
+/** The kinds of row, each with what its key is. Their names and shapes are part of the stored format. */
+export type RowKind =
+  | "agent" // the agent's id; the host's row holds the session's settings
+  | "outcome" // the agent's id
+  | "input" // the agent's id
+  | "checkpoint" // the agent's id
+  | "call" // a hash of agent, tool, call id and input
+  | "request"
+  | "mail"
+  | "rule"
+  | "command"
+  | "snapshot" // ""
+  | "note"; // a name; facts that the CLI and other clients keep about a session
+
+/** The session of rows that belong to the whole scope. */
+export const WHOLE_SCOPE = "";
+
+export function row(session: string, kind: RowKind, key: string, fields: Partial<Row>): Row {
+  return { session, kind, key, state: "", agent: "", at: 0, seq: 0, data: undefined, ...fields };
+}
+
+export async function readRow<T>(
+  store: Store,
+  { scope, session }: SessionRef,
+  kind: RowKind,
+  key: string,
+): Promise<T | undefined> {
+  const [found] = await store.find(scope, { session, kind, key });
+  return found?.data as T | undefined;
+}

@@ -1,0 +1,94 @@
+import type { Envelope } from "../mailbox/schema.ts";
+
+export interface SessionRef {
+  readonly scope: string;
+  readonly session: string;
+}
+
+export interface SessionInfo {
+  readonly session: string;
+  /** The last committed `seq`. */
+  readonly seq: number;
+  readonly created_at: number;
+  readonly updated_at: number;
+  /** Whether a live process owns it. */
+  readonly owned: boolean;
+}
+
+/**
+ * Keyed JSON kept beside the log: agents, requests, mail, checkpoints, commands and so on.
+ * A row is named by scope, session, kind and key. Rows of the session `""` belong to the whole scope.
+ */
+export interface Row {
+  readonly session: string;
+  readonly kind: string;
+  readonly key: string;
+  readonly state: string;
+  /** The agent that it belongs to, or `""`. */
+  readonly agent: string;
+  /** Rows are listed by `at`, then `seq`, session and key. */
+  readonly at: number;
+  readonly seq: number;
+  /** Writing `undefined` deletes the row. */
+  readonly data: unknown;
+}
+
+export interface RowQuery {
+  readonly kind: string;
+  readonly session?: string | undefined;
+  readonly key?: string | undefined;
+  readonly prefix?: string | undefined;
+  readonly state?: string | undefined;
+  readonly agent?: string | undefined;
+  /** Only rows listed behind this one. */
+  readonly after?: Pick<Row, "at" | "seq" | "session" | "key"> | undefined;
+  readonly limit?: number | undefined;
+}
+
+export interface Commit {
+  /** Rises by 1 with each commit of a lease. A repeat of the last one changes nothing. */
+  readonly number: number;
+  readonly events: readonly Envelope[];
+  /** Agents whose rows in the state `scratch` are deleted, before `rows` are written. */
+  readonly purge: readonly string[];
+  readonly rows: readonly Row[];
+}
+
+/** The right to write one session. */
+export interface Lease {
+  readonly generation: number;
+  /** The last `seq` at the time of the claim. */
+  readonly seq: number;
+  /** Aborted with `session_lost` if the store notices, between commits, that another owner took over. */
+  readonly lost: AbortSignal;
+  /** All or nothing, and durable when it resolves. Rejects with `session_lost` once replaced. */
+  commit(commit: Commit): Promise<void>;
+  release(): Promise<void>;
+}
+
+export interface ClaimOptions {
+  /** Create the session if there is none. Otherwise that is `not_found`. */
+  readonly create: boolean;
+  /** The owner will only apply a few commands, so others should wait for it. */
+  readonly brief: boolean;
+}
+
+/** `log`: a session committed or lost its owner. `rows`: someone wrote rows without owning them. */
+export type Topic = "log" | "rows";
+
+/** A durable copy of session logs. Pass one to `openRuntime` and `storeClient`. */
+export interface Store {
+  /** Takes a session that has no live owner. Otherwise it says which kind of owner has it. */
+  claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "brief">;
+  /** The scope's sessions, oldest first, or only the one named. */
+  sessions(scope: string, session?: string): Promise<SessionInfo[]>;
+  events(ref: SessionRef, after: number, limit: number): Promise<Envelope[]>;
+  find(scope: string, query: RowQuery): Promise<Row[]>;
+  /** Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */
+  write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void>;
+  /** Calls `wake` soon after a change, and at least once a second. A call may mean nothing. */
+  watch(ref: SessionRef, topic: Topic, wake: () => void): () => void;
+  /** Deletes the session that the lease owns, with its events and rows, and ends the lease. */
+  delete(lease: Lease): Promise<void>;
+  close(): Promise<void>;
+}

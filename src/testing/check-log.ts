@@ -1,0 +1,181 @@
+import type { Envelope, Message } from "../mailbox/schema.ts";
+import { ROOT, subjectOf } from "../mailbox/subject.ts";
+import { blocks } from "../views/requests.ts";
+
+export interface Violation {
+  /** The guarantee that was broken, such as `M1`. */
+  readonly rule: string;
+  readonly seq: number;
+  readonly message: string;
+}
+
+interface Tracked {
+  readonly id: string;
+  readonly parent: Tracked | undefined;
+  phase: "queued" | "running" | "parked" | "ended";
+  turn: string | undefined;
+  /** Its attached children that have not ended. */
+  readonly children: Set<Tracked>;
+  readonly asking: Set<string>;
+  readonly tools: Set<number>;
+  readonly unread: string[];
+}
+
+type Problem = readonly [rule: string, message: string] | undefined | false;
+
+class Checker {
+  readonly #agents = new Map<string, Tracked>();
+  readonly #turns = new Map<string, Set<Tracked>>();
+  readonly #requests = new Map<string, "pending" | "settled">();
+  readonly #mail = new Map<string, "unread" | "read" | "replied">();
+
+  check({ turn_id, message }: Envelope): Problem {
+    if (message.kind === "turn_started") {
+      if (turn_id === undefined || this.#turns.has(turn_id))
+        return ["M7", `Turn "${turn_id}" starts while it is open.`];
+      this.#turns.set(turn_id, new Set());
+      return undefined;
+    }
+    if (turn_id !== undefined && !this.#turns.has(turn_id)) {
+      return ["M7", `A ${message.kind} message belongs to turn "${turn_id}", which is not open.`];
+    }
+    if (message.kind === "turn_completed") {
+      const members = [...(this.#turns.get(turn_id ?? "") ?? [])];
+      const left = members.find(
+        ({ phase, turn }) => turn === turn_id && (phase === "queued" || phase === "running"),
+      );
+      this.#turns.delete(turn_id ?? "");
+      return left && ["R4", `Turn "${turn_id}" completes while its agent "${left.id}" is at work.`];
+    }
+    return this.#request(message) || this.#agent(message, turn_id);
+  }
+
+  #request(message: Message): Problem {
+    if (message.kind === "request_opened") {
+      const { request } = message;
+      if (this.#requests.has(request.id)) return ["I1", `Request "${request.id}" opens twice.`];
+      this.#requests.set(request.id, "pending");
+      if (blocks(request)) this.#agents.get(message.agent_id)?.asking.add(request.id);
+    } else if (message.kind === "request_settled") {
+      const { request_id: id } = message;
+      if (this.#requests.get(id) !== "pending")
+        return ["I1", `Request "${id}" settles, and it is not pending.`];
+      this.#requests.set(id, "settled");
+      this.#agents.get(message.agent_id)?.asking.delete(id);
+    }
+    return undefined;
+  }
+
+  #spawn(message: Extract<Message, { kind: "child_spawned" }>, turnId: string | undefined): Problem {
+    const { child_id: id, parent_id, detached } = message;
+    const parent = this.#agents.get(parent_id);
+    const earlier = this.#agents.get(id);
+    if (earlier && earlier.phase !== "ended") return ["R1", `Agent "${id}" is spawned while it is live.`];
+    if (parent_id !== ROOT && (!parent || parent.phase === "ended")) {
+      return ["R1", `Agent "${id}" is spawned by "${parent_id}", which is not live.`];
+    }
+    const turn = detached || parent ? undefined : turnId;
+    const agent: Tracked = {
+      id,
+      parent,
+      phase: "queued",
+      turn,
+      children: new Set(),
+      asking: new Set(),
+      tools: new Set(),
+      unread: [],
+    };
+    this.#agents.set(id, agent);
+    if (!detached) parent?.children.add(agent);
+    if (turn !== undefined) this.#turns.get(turn)?.add(agent);
+    return undefined;
+  }
+
+  #agent(message: Message, turnId: string | undefined): Problem {
+    if (message.kind === "child_spawned") return this.#spawn(message, turnId);
+    const id = subjectOf(message);
+    const mayFollow = message.kind === "token_usage" || message.kind === "request_settled";
+    if (id === undefined || id === ROOT || mayFollow) return undefined;
+    const agent = this.#agents.get(id);
+    if (!agent) return ["R1", `A ${message.kind} message is about "${id}", which was never spawned.`];
+    if (agent.phase === "ended") return ["R1", `A ${message.kind} message follows the end of "${id}".`];
+    switch (message.kind) {
+      case "started":
+        if (agent.phase === "running") return ["R1", `Agent "${id}" starts while it is running.`];
+        agent.phase = "running";
+        return undefined;
+      case "interrupted":
+        agent.phase = "parked";
+        return undefined;
+      case "detached":
+        agent.parent?.children.delete(agent);
+        agent.turn = undefined;
+        return undefined;
+      case "completed":
+      case "failed":
+      case "cancelled":
+        return this.#end(agent, message.kind);
+      case "tool_call_completed":
+        return (
+          !agent.tools.delete(message.step) && [
+            "R1",
+            `Step ${message.step} of "${id}" completes, and it is not running.`,
+          ]
+        );
+      case "mail_sent":
+      case "mail_read":
+      case "mail_replied":
+        return this.#post(agent, message.kind, message.mail_id);
+      case "tool_call_started":
+      case "progress":
+      case "work_state":
+      case "request_opened":
+        if (message.kind === "tool_call_started") agent.tools.add(message.step);
+        return (
+          agent.phase === "queued" && ["R1", `Agent "${id}" sends ${message.kind} before it has started.`]
+        );
+      default:
+        return undefined;
+    }
+  }
+
+  #end(agent: Tracked, kind: string): Problem {
+    const { id, phase } = agent;
+    const [child] = agent.children;
+    const [request] = agent.asking;
+    agent.phase = "ended";
+    agent.parent?.children.delete(agent);
+    if (kind === "completed" && phase === "queued")
+      return ["R1", `Agent "${id}" completes without having started.`];
+    if (child) return ["R2", `Agent "${id}" ends before its attached child "${child.id}".`];
+    return request !== undefined && ["R3", `Agent "${id}" ends while it waits for request "${request}".`];
+  }
+
+  #post(agent: Tracked, kind: "mail_sent" | "mail_read" | "mail_replied", id: string): Problem {
+    const was = this.#mail.get(id);
+    this.#mail.set(id, kind === "mail_sent" ? "unread" : kind === "mail_read" ? "read" : "replied");
+    if (kind === "mail_sent") agent.unread.push(id);
+    if (kind === "mail_sent") return was !== undefined && ["R9", `Mail "${id}" is sent twice.`];
+    if (kind === "mail_read")
+      return agent.unread.shift() !== id && ["R9", `Mail "${id}" is read twice or out of order.`];
+    return was !== "read" && ["R9", `Mail "${id}" gets a reply while it is unread or already answered.`];
+  }
+}
+
+/**
+ * The first broken guarantee in a runtime's log, read from its start, or `undefined` if there is none.
+ * A log that stops early breaks nothing.
+ */
+export function checkLog(envelopes: Iterable<Envelope>): Violation | undefined {
+  const checker = new Checker();
+  let expected = 1;
+  for (const envelope of envelopes) {
+    const { seq } = envelope;
+    const problem: Problem =
+      seq === expected++
+        ? checker.check(envelope)
+        : ["M1", `seq ${seq} stands where ${expected - 1} should.`];
+    if (problem) return { rule: problem[0], seq, message: problem[1] };
+  }
+  return undefined;
+}
