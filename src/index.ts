@@ -1,3 +1,6 @@
+export { localClient } from "./client/local.ts";
+export { storeClient } from "./client/store.ts";
+export type { Client, SessionClient } from "./client/types.ts";
 export { createPolicy, type Decision, type Policy, type PolicyOptions } from "./inbox/policy/layer.ts";
 export { gitSafe, readOnly } from "./inbox/policy/presets.ts";
 export type {
@@ -25,6 +28,7 @@ export {
 export { subjectOf } from "./mailbox/subject.ts";
 export type { Mailbox, MailboxOptions, MailboxReader, MailboxTurn, Receiver } from "./mailbox/types.ts";
 export { listPrice } from "./runtime/list-price.ts";
+export { type DurableRuntime, type OpenRuntimeOptions, openRuntime } from "./runtime/open.ts";
 export { createRuntime } from "./runtime/runtime.ts";
 export type {
   AgentBody,
@@ -42,6 +46,7 @@ export type {
   Turn,
   UsageReport,
 } from "./runtime/types.ts";
+export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";
 export { type ErrorCode, SealboxError } from "./util/errors.ts";
 export type { WaitOptions } from "./util/wait.ts";

@@ -117,20 +117,21 @@ export async function permission(
   const answer = await (earlier ? answerTo(agent, earlier, spec) : ask(agent, draft(), spec, call));
   if (answer.behavior === "deny") return { permit: answer as Denial, asked: true };
   const updatedInput = structuredClone(finalInput(spec, answer));
-  await core.journal?.committed();
   const allowed: Permit = {
     behavior: "allow",
     updatedInput,
     ...(answer.message && { message: answer.message }),
   };
-  return { permit: lastCheck(agent, spec, updatedInput) ?? allowed, asked: true };
+  return { permit: allowed, asked: true };
 }
 
 export async function permit(agent: Agent, given: PermitSpec): Promise<Permit> {
   const asked = prepare(agent, given);
   if (asked.call?.loading) await asked.call.loading;
-  const { permit: result } = await permission(agent, asked);
-  return withdrawn(agent, asked.spec) ?? result;
+  const { permit: result, asked: answered } = await permission(agent, asked);
+  if (result.behavior === "deny") return result;
+  if (answered) await agent.core.journal?.committed();
+  return lastCheck(agent, asked.spec, result.updatedInput) ?? result;
 }
 
 export async function request(agent: Agent, spec: RequestSpec): Promise<Answer | InboxRequest> {

@@ -43,7 +43,7 @@ export class Core implements Surroundings {
   readonly agents = new Map<string, Agent>();
   readonly bodies: Map<string, AgentBody>;
   /** Stops an open turn, given the reason. */
-  readonly turns = new Set<(reason: Error) => void>();
+  readonly turns = new Set<(reason: Error, keep?: "keep agents") => void>();
   /** Woken when the last agent ends, a turn ends or a tool returns. */
   readonly quiet = new Waiters();
   phase: "open" | "suspending" | "closing" | "closed" = "open";

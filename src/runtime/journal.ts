@@ -1,7 +1,7 @@
 import type { Sink } from "../mailbox/log.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { History } from "../mailbox/types.ts";
-import { type RowKind, readRow, row, WHOLE_SCOPE } from "../store/rows.ts";
+import { type RowKind, RULES_VERSION, readRow, row, WHOLE_SCOPE } from "../store/rows.ts";
 import type { Commit, Lease, Row, SessionRef, Store } from "../store/store.ts";
 import { type Clock, sleep } from "../util/clock.ts";
 import { handled, hasCode, messageOf, noop, SealboxError } from "../util/errors.ts";
@@ -26,7 +26,6 @@ export class Journal implements History, Sink {
   readonly ref: SessionRef;
   readonly lease: Lease;
   onFailure: (error: SealboxError) => void = noop;
-  onCommit: () => void = noop;
   failure: SealboxError | undefined;
   readonly #clock: Clock;
   readonly #folds: Folds;
@@ -58,6 +57,8 @@ export class Journal implements History, Sink {
       const session = rule.remember === "always" ? WHOLE_SCOPE : this.ref.session;
       const data = message.kind === "rule_remembered" ? rule : undefined;
       this.put("rule", rule.id, () => ({ session, at: rule.created_at, data }));
+      if (session === WHOLE_SCOPE)
+        this.put("note", RULES_VERSION, () => ({ session, data: `${data ? "+" : "-"}${rule.id}` }));
     }
   }
 
@@ -89,6 +90,11 @@ export class Journal implements History, Sink {
   close(): void {
     if (this.#folds.seq - this.#snapshotSeq > 256) this.#saveSnapshot();
     this.#closed = true;
+    // Built now, because what happens in memory from here on must not reach the store.
+    for (const [id, build] of this.#next?.rows ?? []) {
+      const built = build();
+      this.#next?.rows.set(id, () => built);
+    }
   }
 
   fail(error: unknown): void {
@@ -136,7 +142,6 @@ export class Journal implements History, Sink {
     await this.#commit({ number: ++this.#commits, events: batch.events, purge: batch.purge, rows });
     this.#writing = undefined;
     batch.settle();
-    this.onCommit();
     if (this.#next) this.#schedule();
   }
 

@@ -37,7 +37,12 @@ export type AgentRowState = "live" | "interrupted" | "ended" | "host";
 function policyOf({ layer, parent }: Agent): PolicyOptions | undefined {
   if (layer === parent?.layer) return undefined;
   const { realpath, ...options } = layer.options;
-  return { ...options, cwd: layer.place.cwd, realpath: typeof realpath === "boolean" ? realpath : undefined };
+  return {
+    ...options,
+    cwd: layer.place.cwd,
+    tools: Object.fromEntries(layer.shapes),
+    realpath: typeof realpath === "boolean" ? realpath : undefined,
+  };
 }
 
 function recordOf(agent: Agent): AgentRecord {

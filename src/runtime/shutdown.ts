@@ -22,7 +22,9 @@ export function closeMailbox(core: Core, error: Error): Promise<number> {
     core.desk.release();
     core.abortAfterwards({ abort: () => void core.mailbox.close(error) });
     abandonWaits(core.host);
-    return core.mailbox.seal();
+    const sealed = core.mailbox.seal();
+    core.journal?.close();
+    return sealed;
   });
 }
 

@@ -35,12 +35,12 @@ export async function runTurn<T>(
     core.quiet.wake();
     onCompleted();
   };
-  const fail = (error: unknown): void => {
+  const fail = (error: unknown, keep?: "keep agents"): void => {
     if (completed || (result && "error" in result)) return;
     const stop = new Stop(`Turn "${scope.gate.id}" was cancelled: ${messageOf(error)}`);
     const ending = cancellation(error);
     core.atomically(() => {
-      stopAgents(scope.members, { ending, stop });
+      if (!keep) stopAgents(scope.members, { ending, stop });
       result = { error };
       core.abortAfterwards({ abort: () => scope.gate.abort(error) });
       completeIfIdle();

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../util/errors.ts";
 import type { Row, SessionRef, Store } from "./store.ts";
 
 /** The kinds of row, each with what its key is. Their names and shapes are part of the stored format. */
@@ -16,6 +17,15 @@ export type RowKind =
 
 /** The session of rows that belong to the whole scope. */
 export const WHOLE_SCOPE = "";
+
+/** A scope-wide note that changes whenever a scope-wide rule does, so that owners need not read them all. */
+export const RULES_VERSION = "rules";
+
+/** The data of a command's row once it is `done`. */
+export interface CommandResult {
+  readonly value?: unknown;
+  readonly error?: { readonly code: ErrorCode; readonly message: string };
+}
 
 export function row(session: string, kind: RowKind, key: string, fields: Partial<Row>): Row {
   return { session, kind, key, state: "", agent: "", at: 0, seq: 0, data: undefined, ...fields };

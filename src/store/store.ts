@@ -64,6 +64,8 @@ export interface Lease {
   /** All or nothing, and durable when it resolves. Rejects with `session_lost` once replaced. */
   commit(commit: Commit): Promise<void>;
   release(): Promise<void>;
+  /** Deletes the session with its events and rows, which ends the lease. */
+  delete(): Promise<void>;
 }
 
 export interface ClaimOptions {
@@ -86,9 +88,7 @@ export interface Store {
   find(scope: string, query: RowQuery): Promise<Row[]>;
   /** Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */
   write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void>;
-  /** Calls `wake` soon after a change, and at least once a second. A call may mean nothing. */
+  /** Calls `wake` soon after a change, an owner's death and the store's closing included. A call may mean nothing. */
   watch(ref: SessionRef, topic: Topic, wake: () => void): () => void;
-  /** Deletes the session that the lease owns, with its events and rows, and ends the lease. */
-  delete(lease: Lease): Promise<void>;
   close(): Promise<void>;
 }

@@ -1,0 +1,89 @@
+import { lateAnswer, refusal } from "../inbox/refusals.ts";
+import type { InboxRequest } from "../mailbox/request-schema.ts";
+import type { Actor, Command } from "../runtime/commands.ts";
+import { hasCode, SealboxError } from "../util/errors.ts";
+import type { AnswerResult, ClientInbox, ClientOptions, RequestQuery, SessionClient } from "./types.ts";
+
+/** Has a session's owner apply a command, and resolves with the result once it is committed. */
+export type Post = <T>(session: string, command: Command) => Promise<T>;
+
+export function actorFrom({ as }: ClientOptions): Actor | undefined {
+  return typeof as === "string" ? { agent: as } : as;
+}
+
+/** An agent's inbox holds the requests of its descendants. */
+export function visibleTo(actor: Actor | undefined, request: InboxRequest): boolean {
+  return (
+    !actor ||
+    ((actor.session ?? request.session) === request.session && request.ancestors.includes(actor.agent))
+  );
+}
+
+export function hostOnly(actor: Actor | undefined, what: string): void {
+  if (actor)
+    throw new SealboxError("forbidden", `Agent "${actor.agent}" cannot ${what}. Leave that to the host.`);
+}
+
+export function checkQuery({ limit }: RequestQuery): void {
+  if (limit !== undefined && !(Number.isSafeInteger(limit) && limit > 0)) {
+    throw new SealboxError("invalid", `limit is ${limit}. Give a whole number from 1 up.`);
+  }
+}
+
+export function unknownCursor(after: string): SealboxError {
+  return new SealboxError(
+    "not_found",
+    `There is no request "${after}" to list after. Start again without after.`,
+  );
+}
+
+/** The part of a session that is nothing but commands. */
+export function commandsOf(
+  post: Post,
+  name: string,
+  waits: Pick<SessionClient, "wait" | "waitReply">,
+): Omit<SessionClient, "snapshot" | "events" | "mail" | "delete"> {
+  return {
+    ...waits,
+    name,
+    spawn: (agent, options) => post(name, { op: "spawn", name: agent, options }),
+    send: (agent, text) => post(name, { op: "send", agent, text }),
+    cancel: (agent, reason) => post(name, { op: "cancel", agent, reason }),
+    resume: (agent, input) => post(name, { op: "resume", agent, input }),
+    async ask(agent, text, options) {
+      options?.signal?.throwIfAborted();
+      let id: string;
+      try {
+        id = await post(name, { op: "send", agent, text, asks: true });
+      } catch (error) {
+        if (hasCode(error, "agent_ended") && error.message.includes(`"${agent}"`))
+          return { outcome: await waits.wait(agent, options) };
+        throw error;
+      }
+      return waits.waitReply(agent, id, options);
+    },
+  };
+}
+
+/** `route` gives the session that can settle a request, or the result if that is already known. */
+export function answersOf(
+  post: Post,
+  route: (id: string) => Promise<string | InboxRequest | undefined>,
+): Pick<ClientInbox, "answer" | "dismiss"> {
+  const settle = async (command: Extract<Command, { op: "answer" | "dismiss" }>): Promise<AnswerResult> => {
+    const { id, by } = command;
+    if (by !== undefined && typeof by !== "string") throw new SealboxError("invalid", "by must be a string.");
+    const found = typeof id === "string" ? await route(id) : undefined;
+    if (typeof found !== "string") return lateAnswer(id, found);
+    try {
+      return await post<AnswerResult>(found, command);
+    } catch (error) {
+      if (hasCode(error, "invalid") || hasCode(error, "too_large")) return refusal("invalid", error.message);
+      throw error;
+    }
+  };
+  return {
+    answer: (id, answer, options) => settle({ op: "answer", id, answer, by: options?.by }),
+    dismiss: (id, options) => settle({ op: "dismiss", id, by: options?.by }),
+  };
+}

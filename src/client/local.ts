@@ -1,0 +1,111 @@
+import type { Envelope } from "../mailbox/schema.ts";
+import { actorOf, agentOf, type Command, prepareCommand } from "../runtime/commands.ts";
+import { Handle } from "../runtime/handle.ts";
+import { loadRequest, storableOutcome } from "../runtime/records.ts";
+import { coreOf } from "../runtime/runtime.ts";
+import type { Runtime } from "../runtime/types.ts";
+import { unknownSession } from "../store/replay.ts";
+import {
+  actorFrom,
+  answersOf,
+  checkQuery,
+  commandsOf,
+  hostOnly,
+  unknownCursor,
+  visibleTo,
+} from "./commanding.ts";
+import { storeClient } from "./store.ts";
+import type { Client, ClientOptions, EventsOptions, SessionClient } from "./types.ts";
+
+/** A client for one runtime in this process. */
+export function localClient(runtime: Runtime, options: ClientOptions = {}): Client {
+  const core = coreOf(runtime);
+  const as = actorFrom(options);
+  const created_at = core.clock.now();
+  let deleted = false;
+  const check = (session: string): void => {
+    if (deleted || session !== core.session) throw unknownSession({ scope: "", session });
+  };
+  /** Whatever a client is shown may go on to another process, so it has to be durable first. */
+  const durably = async <T>(value: T): Promise<T> => {
+    await core.journal?.committed();
+    return value;
+  };
+  const post = async <T>(session: string, command: Command): Promise<T> => {
+    check(session);
+    const apply = await prepareCommand(core, runtime, { ...command, as });
+    const settled = "id" in command && !core.requests.pending.has(command.id);
+    if (core.log.sealed && !settled) core.requireOpen();
+    return durably(apply() as T);
+  };
+
+  const session = (name: string): SessionClient => {
+    const handle = (id: string): Handle<unknown> => {
+      check(name);
+      return new Handle(actorOf(core, as), agentOf(core, id));
+    };
+    async function* events({ after = 0, signal }: EventsOptions = {}): AsyncGenerator<Envelope> {
+      check(name);
+      for await (const batch of runtime.mailbox.receiver({ after, signal }).batches()) {
+        for (const envelope of await durably(batch)) {
+          if (signal?.aborted) return;
+          yield envelope;
+        }
+      }
+    }
+    return {
+      ...commandsOf(post, name, {
+        wait: async (id, limits) => durably(storableOutcome(await handle(id).wait(limits), core.limits)),
+        async waitReply(id, mailId, limits) {
+          const result = await handle(id).waitReply(mailId, limits);
+          return durably(result.outcome ? { outcome: storableOutcome(result.outcome, core.limits) } : result);
+        },
+      }),
+      events,
+      mail: async (id) => durably(handle(id).mail()),
+      async snapshot() {
+        check(name);
+        return durably(core.folds.snapshot());
+      },
+      async delete() {
+        check(name);
+        hostOnly(as, "delete a session");
+        await runtime.close("Its session was deleted.");
+        const { journal } = core;
+        if (journal) await storeClient(journal.store, { scope: journal.ref.scope }).session(name).delete();
+        deleted = true;
+      },
+    };
+  };
+
+  return {
+    session,
+    async sessions() {
+      const { seq, oldest, sealed } = core.log;
+      const updated_at = seq < oldest ? created_at : core.log.at(seq).at;
+      return deleted ? [] : durably([{ session: core.session, seq, created_at, updated_at, owned: !sealed }]);
+    },
+    inbox: {
+      ...answersOf(post, async () => (deleted ? undefined : core.session)),
+      async get(id) {
+        const request = deleted ? undefined : await loadRequest(core, id);
+        return durably(request && visibleTo(as, request) ? request : undefined);
+      },
+      async list(query = {}) {
+        checkQuery(query);
+        const { after, limit, session: name = core.session } = query;
+        const from = after === undefined ? 0 : (await loadRequest(core, after))?.seq;
+        if (from === undefined) throw unknownCursor(after as string);
+        const all = deleted || name !== core.session ? [] : core.requests.view.list(query);
+        return durably(all.filter((request) => request.seq > from && visibleTo(as, request)).slice(0, limit));
+      },
+      rules: {
+        list: () => durably(runtime.inbox.rules.list()),
+        async revoke(id) {
+          hostOnly(as, "revoke a rule");
+          return runtime.inbox.rules.revoke(id);
+        },
+      },
+    },
+  };
+}

@@ -1,0 +1,96 @@
+import type { Command } from "../runtime/commands.ts";
+import { unknownSession } from "../store/replay.ts";
+import { type CommandResult, row } from "../store/rows.ts";
+import type { Lease, SessionInfo, SessionRef, Store } from "../store/store.ts";
+import { watchFor } from "../store/watch-for.ts";
+import type { Clock } from "../util/clock.ts";
+import { hasCode, noop, SealboxError } from "../util/errors.ts";
+import { randomIds } from "../util/ids.ts";
+import { copyJson } from "../util/json.ts";
+import type { WaitOptions } from "../util/wait.ts";
+
+const OWNER_MS = 30_000;
+/** Only bounds what is written to the store. The owner applies its own limits. */
+const COMMAND_LIMITS = { valueBytes: 64 * 1024 * 1024, nesting: 1024 };
+
+let posted = 0;
+
+/** One session as a client reaches it through a store. */
+export class Remote {
+  readonly store: Store;
+  readonly ref: SessionRef;
+  readonly #clock: Clock | undefined;
+
+  constructor(store: Store, ref: SessionRef, clock?: Clock) {
+    this.store = store;
+    this.ref = ref;
+    this.#clock = clock;
+  }
+
+  async info(): Promise<SessionInfo> {
+    const [info] = await this.store.sessions(this.ref.scope, this.ref.session);
+    if (!info) throw unknownSession(this.ref);
+    return info;
+  }
+
+  watch<T>(what: string, look: () => Promise<T | undefined>, options?: WaitOptions): Promise<T> {
+    return watchFor(this.store, [this.ref, "log"], what, look, options);
+  }
+
+  /** With no owner alive, does an owner's work for a moment. The runtime is loaded only then, so that reading starts quickly. */
+  async standInIfOwnerless(): Promise<void> {
+    if ((await this.info()).owned) return;
+    const { standIn } = await import("../runtime/open.ts");
+    await standIn(this.store, this.ref, { clock: this.#clock });
+  }
+
+  async post<T>(given: Command, options: WaitOptions = { timeoutMs: OWNER_MS }): Promise<T> {
+    const { store, ref } = this;
+    const data = copyJson(given, "The command", COMMAND_LIMITS);
+    const key = randomIds("command");
+    const remove = (): Promise<void> =>
+      store.write(ref.scope, [row(ref.session, "command", key, {})]).catch(noop);
+    const read = async (): Promise<CommandResult | undefined> => {
+      const [found] = await store.find(ref.scope, { session: ref.session, kind: "command", key });
+      if (!found) throw unknownSession(ref);
+      return found.state === "done" ? (found.data as CommandResult) : undefined;
+    };
+    const look = async (): Promise<CommandResult | undefined> =>
+      (await read()) ?? this.standInIfOwnerless().then(read);
+    await this.info();
+    await store.write(
+      ref.scope,
+      [row(ref.session, "command", key, { state: "posted", at: Date.now(), seq: posted++, data })],
+      { ifAbsent: true },
+    );
+    let result: CommandResult;
+    try {
+      result = await this.watch("the session's owner", look, options);
+    } catch (error) {
+      if (given.op === "wait" || !hasCode(error, "timeout")) {
+        await remove();
+        throw error;
+      }
+      throw new SealboxError(
+        "timeout",
+        `The process that owns session "${ref.session}" is alive and does not respond. The command stays queued, and is applied when that process goes on.`,
+      );
+    }
+    await remove();
+    if (result.error) throw new SealboxError(result.error.code, result.error.message);
+    return result.value as T;
+  }
+
+  async delete(): Promise<void> {
+    const claim = async (): Promise<Lease | undefined> => {
+      const lease = await this.store.claim(this.ref, { create: false, brief: true });
+      return typeof lease === "string" ? undefined : lease;
+    };
+    if ((await this.info()).owned) await this.post({ op: "close", reason: "Its session was deleted." });
+    await (
+      await this.watch(`the owner of session "${this.ref.session}" to close it`, claim, {
+        timeoutMs: OWNER_MS,
+      })
+    ).delete();
+  }
+}

@@ -1,0 +1,215 @@
+import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
+import type { Envelope } from "../mailbox/schema.ts";
+import type { Actor } from "../runtime/commands.ts";
+import type { AgentRecord } from "../runtime/records.ts";
+import { missingEvent, PAGE, replay } from "../store/replay.ts";
+import { RULES_VERSION, readRow, row, WHOLE_SCOPE } from "../store/rows.ts";
+import type { Row, Store } from "../store/store.ts";
+import { type Clock, systemClock } from "../util/clock.ts";
+import { hasCode, SealboxError } from "../util/errors.ts";
+import { checkWaitOptions, type WaitOptions } from "../util/wait.ts";
+import { matches } from "../views/requests.ts";
+import {
+  actorFrom,
+  answersOf,
+  checkQuery,
+  commandsOf,
+  hostOnly,
+  type Post,
+  unknownCursor,
+  visibleTo,
+} from "./commanding.ts";
+import { Remote } from "./remote.ts";
+import type {
+  Client,
+  ClientInbox,
+  ClientOptions,
+  EventsOptions,
+  MailRecord,
+  Outcome,
+  Reply,
+  SessionClient,
+} from "./types.ts";
+
+export interface StoreClientOptions extends ClientOptions {
+  /** Default `default`. */
+  readonly scope?: string | undefined;
+  readonly clock?: Clock | undefined;
+}
+
+async function* follow(remote: Remote, { after = 0, signal }: EventsOptions = {}): AsyncGenerator<Envelope> {
+  if (!Number.isSafeInteger(after) || after < 0) {
+    throw new SealboxError("invalid", `after is ${after}. Give a seq, or 0 to read from the start.`);
+  }
+  const { created_at } = await remote.info();
+  let seq = after;
+  const look = async (): Promise<Envelope[] | undefined> => {
+    const page = await remote.store.events(remote.ref, seq, PAGE);
+    if (page.length > 0) return page;
+    return (await remote.info()).created_at === created_at ? undefined : [];
+  };
+  try {
+    for (
+      let page = await remote.watch("events", look, { signal });
+      page.length > 0;
+      page = await remote.watch("events", look, { signal })
+    ) {
+      for (const envelope of page) {
+        if (signal?.aborted) return;
+        if (envelope.seq !== ++seq) throw missingEvent(remote.ref, seq);
+        yield envelope;
+      }
+    }
+  } catch (error) {
+    // The session's deletion ends its events, as the signal does.
+    if (!signal?.aborted && !hasCode(error, "not_found")) throw error;
+  }
+}
+
+function sessionOf(remote: Remote, post: Post, as: Actor | undefined): SessionClient {
+  const { store, ref } = remote;
+  const agentRow = async (key: string): Promise<Row> => {
+    const [found] = await store.find(ref.scope, { session: ref.session, kind: "agent", key });
+    if (found && found.state !== "host") return found;
+    await remote.info();
+    throw new SealboxError(
+      "not_found",
+      `Session "${ref.session}" has no agent "${key}". Look at its tree for the ids.`,
+    );
+  };
+  const outcome = async (agent_id: string, retry = true): Promise<Outcome | undefined> => {
+    const { state, data } = await agentRow(agent_id);
+    if (state === "ended") return readRow<Outcome>(store, ref, "outcome", agent_id);
+    if (state === "interrupted")
+      return { agent_id, status: "interrupted", reason: (data as AgentRecord).reason };
+    // An agent whose process has died is only known to be interrupted once the session is recovered.
+    return retry ? remote.standInIfOwnerless().then(() => outcome(agent_id, false)) : undefined;
+  };
+  const reply = async (agent: string, id: string): Promise<Reply | undefined> => {
+    const ending = await outcome(agent);
+    const mail = await readRow<MailRecord>(store, ref, "mail", id);
+    if (mail?.to !== agent)
+      throw new SealboxError(
+        "not_found",
+        `Agent "${agent}" has no mail "${id}". Use the id that send returned.`,
+      );
+    if (mail.reply !== undefined) return { reply: mail.reply };
+    return ending && ending.status !== "interrupted" ? { outcome: ending } : undefined;
+  };
+  const waitFor = async <T>(
+    agent: string,
+    mail: string | undefined,
+    look: () => Promise<T | undefined>,
+    options: WaitOptions = {},
+  ): Promise<T> => {
+    checkWaitOptions(options);
+    const started = Date.now();
+    const { signal, timeoutMs = Infinity } = options;
+    if (as && (await agentRow(agent)).state !== "ended") {
+      await remote.post(
+        { op: "wait", as, agent, mail, timeout_ms: timeoutMs < Infinity ? timeoutMs : undefined },
+        options,
+      );
+    }
+    const left = as ? Math.max(0, timeoutMs - (Date.now() - started)) : timeoutMs;
+    return remote.watch(mail ? `a reply from "${agent}"` : `agent "${agent}"`, look, {
+      signal,
+      timeoutMs: left,
+    });
+  };
+  return {
+    ...commandsOf(post, ref.session, {
+      wait: (agent, options) => waitFor(agent, undefined, () => outcome(agent), options),
+      waitReply: (agent, id, options) => waitFor(agent, id, () => reply(agent, id), options),
+    }),
+    events: (options) => follow(remote, options),
+    snapshot: async () => (await replay(store, ref, (await remote.info()).seq)).folds.snapshot(),
+    async mail(agent) {
+      await agentRow(agent);
+      const rows = await store.find(ref.scope, { session: ref.session, kind: "mail", agent });
+      return rows.sort((a, b) => a.seq - b.seq).map(({ data }) => data as MailRecord);
+    },
+    async delete() {
+      hostOnly(as, "delete a session");
+      await remote.delete();
+    },
+  };
+}
+
+function inboxOf(store: Store, scope: string, post: Post, as: Actor | undefined, clock: Clock): ClientInbox {
+  const rowOf = async (kind: "request" | "rule", key: string): Promise<Row | undefined> =>
+    (await store.find(scope, { kind, key }))[0];
+  /** Nobody records an expiry while a session has no owner. */
+  const current = ({ data }: Row): InboxRequest => {
+    const request = data as InboxRequest;
+    const { status, expires_at: settled_at = Infinity } = request;
+    return status === "pending" && settled_at <= clock.now()
+      ? { ...request, status: "expired", settled_at }
+      : request;
+  };
+  return {
+    ...answersOf(post, async (id) => {
+      const found = await rowOf("request", id);
+      return found?.state === "pending" || as ? found?.session : (found?.data as InboxRequest | undefined);
+    }),
+    async get(id) {
+      const found = await rowOf("request", id);
+      return found && visibleTo(as, current(found)) ? current(found) : undefined;
+    },
+    async list(query = {}) {
+      checkQuery(query);
+      const { session, status, agentId: agent, limit = Infinity } = query;
+      let after = query.after === undefined ? undefined : await rowOf("request", query.after);
+      if (query.after !== undefined && !after) throw unknownCursor(query.after);
+      const found: InboxRequest[] = [];
+      const size = Math.min(Math.max(limit, 100), PAGE);
+      do {
+        const page = await store.find(scope, {
+          kind: "request",
+          session,
+          agent,
+          state: status === "expired" ? undefined : status,
+          after,
+          limit: size,
+        });
+        found.push(
+          ...page.map(current).filter((request) => matches(request, query) && visibleTo(as, request)),
+        );
+        after = page[size - 1];
+      } while (after && found.length < limit);
+      return found.slice(0, limit);
+    },
+    rules: {
+      list: async () => (await store.find(scope, { kind: "rule" })).map(({ data }) => data as RememberedRule),
+      async revoke(id) {
+        hostOnly(as, "revoke a rule");
+        const found = await rowOf("rule", id);
+        if (found?.session !== WHOLE_SCOPE) return found ? post(found.session, { op: "revoke", id }) : false;
+        await store.write(scope, [
+          row(WHOLE_SCOPE, "rule", id, {}),
+          row(WHOLE_SCOPE, "note", RULES_VERSION, { data: `-${id}` }),
+        ]);
+        return true;
+      },
+    },
+  };
+}
+
+/**
+ * A client for every session of one scope in a store. Commands go to a session's owner, and with
+ * no owner alive this process applies them, by the same rules.
+ */
+export function storeClient(store: Store, options: StoreClientOptions = {}): Client {
+  const { scope = "default", clock } = options;
+  const as = actorFrom(options);
+  if (typeof store?.claim !== "function" || typeof scope !== "string" || scope === "") {
+    throw new SealboxError("invalid", "storeClient takes a store, and optionally a scope that is not empty.");
+  }
+  const remote = (session: string): Remote => new Remote(store, { scope, session }, clock);
+  const post: Post = (session, command) => remote(session).post({ ...command, as });
+  return {
+    sessions: () => store.sessions(scope),
+    session: (name) => sessionOf(remote(name), post, as),
+    inbox: inboxOf(store, scope, post, as, clock ?? systemClock),
+  };
+}

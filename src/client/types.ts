@@ -1,0 +1,72 @@
+import type { AnswerOptions, AnswerResult } from "../inbox/types.ts";
+import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
+import type { Envelope } from "../mailbox/schema.ts";
+import type { MailRecord, Outcome, Reply, SpawnOptions } from "../runtime/types.ts";
+import type { SessionInfo } from "../store/store.ts";
+import type { WaitOptions } from "../util/wait.ts";
+import type { RequestFilter } from "../views/requests.ts";
+import type { Snapshot } from "../views/views.ts";
+
+export type { AnswerResult, MailRecord, Outcome, Reply, SessionInfo, SpawnOptions };
+
+export interface RequestQuery extends RequestFilter {
+  readonly session?: string | undefined;
+  readonly limit?: number | undefined;
+  /** The id of the last request of the page before. */
+  readonly after?: string | undefined;
+}
+
+export interface ClientInbox {
+  /** Across the sessions, oldest first. */
+  list(query?: RequestQuery): Promise<InboxRequest[]>;
+  get(id: string): Promise<InboxRequest | undefined>;
+  /** The first valid answer wins, whichever process gives it. `ok` means that it is committed. */
+  answer(id: string, answer: Answer, options?: AnswerOptions): Promise<AnswerResult>;
+  dismiss(id: string, options?: AnswerOptions): Promise<AnswerResult>;
+  readonly rules: {
+    list(): Promise<RememberedRule[]>;
+    revoke(id: string): Promise<boolean>;
+  };
+}
+
+export interface EventsOptions {
+  /** Default 0, the start of the session. */
+  readonly after?: number | undefined;
+  /** Aborting it ends the iteration. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** One session. A call rejects with `not_found` if the session or the agent does not exist. */
+export interface SessionClient {
+  readonly name: string;
+  /** Pass it to `createViews`, and its `seq` to `events`. */
+  snapshot(): Promise<Snapshot>;
+  /** Every committed envelope in order, and then new ones as they come. */
+  events(options?: EventsOptions): AsyncIterableIterator<Envelope>;
+  /** Spawns a registered agent, and resolves with its id. Needs a live owner. */
+  spawn(name: string, options?: SpawnOptions): Promise<string>;
+  /** Resolves with the mail's id. */
+  send(agentId: string, text: string): Promise<string>;
+  ask(agentId: string, text: string, options?: WaitOptions): Promise<Reply>;
+  waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
+  mail(agentId: string): Promise<MailRecord[]>;
+  /** Resolves once the agent has ended or is parked. A time-out cancels nothing. */
+  wait(agentId: string, options?: WaitOptions): Promise<Outcome>;
+  cancel(agentId: string, reason?: string): Promise<void>;
+  /** Resumes the agent and what a restart interrupted below it. Needs a live owner. Resolves with whether it was parked. */
+  resume(agentId: string, input?: unknown): Promise<boolean>;
+  /** Cancels its agents and requests, and removes it. */
+  delete(): Promise<void>;
+}
+
+/** The same reach into sessions from the same process, through a store or over HTTP. */
+export interface Client {
+  sessions(): Promise<SessionInfo[]>;
+  session(name: string): SessionClient;
+  readonly inbox: ClientInbox;
+}
+
+export interface ClientOptions {
+  /** Acts as this agent, with its rights and no more. A bare id names an agent of the session addressed. */
+  readonly as?: string | { readonly session: string; readonly agent: string } | undefined;
+}

@@ -1,0 +1,39 @@
+import { SealboxError } from "../util/errors.ts";
+import { Folds, type Snapshot } from "../views/views.ts";
+import { readRow } from "./rows.ts";
+import type { SessionRef, Store } from "./store.ts";
+
+export const PAGE = 2048;
+
+export function unknownSession({ session }: SessionRef): SealboxError {
+  return new SealboxError(
+    "not_found",
+    `There is no session "${session}". List the sessions to see their names.`,
+  );
+}
+
+export function missingEvent({ session }: SessionRef, seq: number): SealboxError {
+  return new SealboxError(
+    "store_format",
+    `Session "${session}" is damaged: its event ${seq} is missing. Restore the store from a backup.`,
+  );
+}
+
+/** A session's views, from its latest snapshot and the events behind that, up to at least `seq`. */
+export async function replay(
+  store: Store,
+  ref: SessionRef,
+  seq: number,
+): Promise<{ folds: Folds; snapshotSeq: number }> {
+  const folds = new Folds(await readRow<Snapshot>(store, ref, "snapshot", ""));
+  const snapshotSeq = folds.seq;
+  while (folds.seq < seq) {
+    const page = await store.events(ref, folds.seq, PAGE);
+    if (page.length === 0) throw missingEvent(ref, folds.seq + 1);
+    for (const envelope of page) {
+      if (envelope.seq !== folds.seq + 1) throw missingEvent(ref, folds.seq + 1);
+      folds.accept(envelope);
+    }
+  }
+  return { folds, snapshotSeq };
+}

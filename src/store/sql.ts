@@ -1,0 +1,46 @@
+import { SealboxError } from "../util/errors.ts";
+import type { RowQuery, SessionRef } from "./store.ts";
+
+export const ROW_COLUMNS = "session, kind, key, state, agent, at, seq, data";
+
+/** The `WHERE`, `ORDER BY` and `LIMIT` of a row query, in SQL that SQLite and PostgreSQL share. */
+export function rowClauses(
+  scope: string,
+  query: RowQuery,
+  placeholder: (n: number) => string,
+): [string, unknown[]] {
+  const values: unknown[] = [];
+  const bind = (value: unknown): string => placeholder(values.push(value));
+  const conditions = [`scope = ${bind(scope)}`];
+  for (const column of ["kind", "session", "key", "state", "agent"] as const) {
+    if (query[column] !== undefined) conditions.push(`${column} = ${bind(query[column])}`);
+  }
+  const { prefix, after, limit } = query;
+  if (prefix !== undefined)
+    conditions.push(`key >= ${bind(prefix)} AND key < ${bind(`${prefix}\u{10ffff}`)}`);
+  if (after) {
+    conditions.push(
+      `(at, seq, session, key) > (${[after.at, after.seq, after.session, after.key].map(bind).join(", ")})`,
+    );
+  }
+  const bounded = limit === undefined ? "" : ` LIMIT ${bind(limit)}`;
+  return [`WHERE ${conditions.join(" AND ")} ORDER BY at, seq, session, key${bounded}`, values];
+}
+
+export function sessionLost({ session }: SessionRef): SealboxError {
+  return new SealboxError(
+    "session_lost",
+    `Another process has taken over session "${session}", so this one has stopped. Reach the session through a client.`,
+  );
+}
+
+export function newerFormat(where: string, found: number, known: number): SealboxError {
+  return new SealboxError(
+    "store_format",
+    `${where} has format ${found}, and this sealbox reads up to ${known}. It was left as it is. Upgrade sealbox.`,
+  );
+}
+
+export function storeClosed(): SealboxError {
+  return new SealboxError("closed", "The store is closed. Close or suspend its runtimes before it.");
+}

@@ -1,0 +1,116 @@
+import { closeSync, mkdirSync, openSync } from "node:fs";
+import { createRequire } from "node:module";
+import path from "node:path";
+import type Driver from "better-sqlite3";
+import { messageOf, SealboxError } from "../../util/errors.ts";
+import { newerFormat } from "../sql.ts";
+import { codeOf } from "./errors.ts";
+
+export type Database = Driver.Database;
+
+const APPLICATION_ID = 0x5ea1b0c5;
+const BUSY_MS = 5000;
+
+/** Step n takes a database from format n to n + 1. Released steps never change. */
+const MIGRATIONS = [
+  `CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, session TEXT NOT NULL,
+    seq INTEGER NOT NULL DEFAULT 0, generation INTEGER NOT NULL DEFAULT 0, commits INTEGER NOT NULL DEFAULT 0,
+    owner TEXT, brief INTEGER NOT NULL DEFAULT 0, created_at INTEGER NOT NULL, updated_at INTEGER NOT NULL,
+    UNIQUE (scope, session));
+  CREATE TABLE events (
+    session_id INTEGER NOT NULL, seq INTEGER NOT NULL, envelope TEXT NOT NULL,
+    PRIMARY KEY (session_id, seq)) WITHOUT ROWID;
+  CREATE TABLE records (
+    scope TEXT NOT NULL, session TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, state TEXT NOT NULL,
+    agent TEXT NOT NULL, at REAL NOT NULL, seq INTEGER NOT NULL, data TEXT NOT NULL,
+    PRIMARY KEY (scope, kind, key, session));
+  CREATE INDEX records_by_state ON records (scope, kind, state, at, seq, session, key);
+  CREATE INDEX records_by_agent ON records (scope, session, agent, state);`,
+];
+
+let driver: typeof Driver | undefined;
+
+/** Throws `not_found` if the optional dependency is missing, or was built for another Node. */
+export function loadDriver(): typeof Driver {
+  try {
+    if (driver) return driver;
+    const loaded = createRequire(import.meta.url)("better-sqlite3") as typeof Driver;
+    new loaded(":memory:").close();
+    driver = loaded;
+    return loaded;
+  } catch (error) {
+    const remedy = 'Run "npm install better-sqlite3@12", or "npm rebuild better-sqlite3" after changing Node';
+    throw new SealboxError(
+      "not_found",
+      `SQLite needs better-sqlite3, which did not load. ${remedy}. (${messageOf(error).split("\n")[0]})`,
+      { cause: error },
+    );
+  }
+}
+
+/** An existing file is never opened here: closing it would drop the locks that SQLite holds on it. */
+export function createPrivately(file: string): void {
+  mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+  try {
+    closeSync(openSync(file, "wx", 0o600));
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  }
+}
+
+function formatOf(db: Database, file: string): number {
+  const { id, format, tables } = db
+    .prepare(
+      "SELECT application_id AS id, user_version AS format, (SELECT count(*) FROM sqlite_schema) AS tables FROM pragma_application_id, pragma_user_version",
+    )
+    .get() as { id: number; format: number; tables: number };
+  if (id !== APPLICATION_ID && (id !== 0 || format !== 0 || tables > 0)) {
+    throw new SealboxError(
+      "store_format",
+      `${file} is another program's database. It was left as it is. Use another path.`,
+    );
+  }
+  if (format > MIGRATIONS.length) throw newerFormat(file, format, MIGRATIONS.length);
+  return format;
+}
+
+/** SQLite does not wait for a lock when it changes the journal mode, and several processes may start at once. */
+function useWal(db: Database): void {
+  for (
+    const until = Date.now() + BUSY_MS;
+    ;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5)
+  ) {
+    try {
+      db.pragma("journal_mode = WAL");
+      return;
+    } catch (error) {
+      if (codeOf(error) !== "SQLITE_BUSY" || Date.now() > until) throw error;
+    }
+  }
+}
+
+export function openDatabase(file: string): Database {
+  const Connection = loadDriver();
+  createPrivately(file);
+  const db = new Connection(file, { timeout: BUSY_MS });
+  try {
+    const current = formatOf(db, file) === MIGRATIONS.length;
+    useWal(db);
+    db.pragma("synchronous = FULL");
+    // On macOS a plain fsync stops at the drive's cache.
+    db.pragma("fullfsync = ON");
+    if (current) return db;
+    const migrate = db.transaction(() => {
+      for (const step of MIGRATIONS.slice(formatOf(db, file))) db.exec(step);
+      db.pragma(`application_id = ${APPLICATION_ID}`);
+      db.pragma(`user_version = ${MIGRATIONS.length}`);
+    });
+    migrate.immediate();
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}

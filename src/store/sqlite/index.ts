@@ -1,0 +1,232 @@
+import { realpathSync } from "node:fs";
+import path from "node:path";
+import type { Statement } from "better-sqlite3";
+import type { Envelope } from "../../mailbox/schema.ts";
+import { noop, SealboxError } from "../../util/errors.ts";
+import { unknownSession } from "../replay.ts";
+import { WHOLE_SCOPE } from "../rows.ts";
+import { ROW_COLUMNS, rowClauses, sessionLost, storeClosed } from "../sql.ts";
+import type {
+  ClaimOptions,
+  Commit,
+  Lease,
+  Row,
+  RowQuery,
+  SessionInfo,
+  SessionRef,
+  Store,
+  Topic,
+} from "../store.ts";
+import { Bell } from "./bell.ts";
+import { type Database, openDatabase } from "./database.ts";
+import { explain } from "./errors.ts";
+import { Presence } from "./presence.ts";
+
+interface SessionRow extends Omit<SessionInfo, "owned"> {
+  readonly id: number;
+  readonly generation: number;
+  readonly commits: number;
+  readonly owner: string | null;
+  readonly brief: number;
+}
+
+/** Left alone, the planner prefers an index that spares it a sort to one that finds few rows. */
+function indexFor({ key, prefix, session, agent }: RowQuery): string {
+  if (key !== undefined || prefix !== undefined) return "sqlite_autoindex_records_1";
+  return session !== undefined && agent !== undefined ? "records_by_agent" : "records_by_state";
+}
+
+class SqliteStore implements Store {
+  readonly #file: string;
+  readonly #db: Database;
+  readonly #presence: Presence;
+  readonly #bells: Readonly<Record<Topic, Bell>>;
+  readonly #statements = new Map<string, Statement>();
+  readonly #transact: <T>(work: () => T) => T;
+
+  constructor(file: string) {
+    this.#file = file;
+    this.#db = openDatabase(file);
+    const live = `${realpathSync(file)}-live`;
+    this.#presence = new Presence(live);
+    this.#bells = { log: new Bell(path.join(live, "log")), rows: new Bell(path.join(live, "rows")) };
+    this.#transact = this.#db.transaction((work: () => unknown) => work()).immediate as <T>(
+      work: () => T,
+    ) => T;
+  }
+
+  claim(ref: SessionRef, { create, brief }: ClaimOptions): Promise<Lease | "owned" | "brief"> {
+    return this.#change([], () => {
+      const now = Date.now();
+      const known = this.#sql("SELECT * FROM sessions WHERE scope = ? AND session = ?").get(
+        ref.scope,
+        ref.session,
+      ) as SessionRow | undefined;
+      if (!known && !create) throw unknownSession(ref);
+      if (known && this.#presence.isAlive(known.owner)) return known.brief ? "brief" : "owned";
+      if (known?.owner) this.#presence.bury(known.owner);
+      const claimed = this.#sql(
+        `INSERT INTO sessions (scope, session, generation, owner, brief, created_at, updated_at) VALUES (?, ?, 1, ?, ?, ?, ?)
+         ON CONFLICT DO UPDATE SET generation = generation + 1, commits = 0, owner = excluded.owner, brief = excluded.brief RETURNING *`,
+      ).get(ref.scope, ref.session, this.#presence.token, Number(brief), now, now) as SessionRow;
+      return this.#lease(ref, claimed);
+    });
+  }
+
+  sessions(scope: string, session?: string): Promise<SessionInfo[]> {
+    return this.#read(() => {
+      const rows = (
+        session === undefined
+          ? this.#sql("SELECT * FROM sessions WHERE scope = ? ORDER BY id").all(scope)
+          : this.#sql("SELECT * FROM sessions WHERE scope = ? AND session = ?").all(scope, session)
+      ) as SessionRow[];
+      return rows.map(({ session: name, seq, created_at, updated_at, owner }) => ({
+        session: name,
+        seq,
+        created_at,
+        updated_at,
+        owned: this.#presence.isAlive(owner),
+      }));
+    });
+  }
+
+  events({ scope, session }: SessionRef, after: number, limit: number): Promise<Envelope[]> {
+    return this.#read(() => {
+      const select = this.#sql(
+        `SELECT envelope FROM events WHERE session_id = (SELECT id FROM sessions WHERE scope = ? AND session = ?)
+         AND seq > ? ORDER BY seq LIMIT ?`,
+      );
+      return (select.pluck().all(scope, session, after, limit) as string[]).map(
+        (text) => JSON.parse(text) as Envelope,
+      );
+    });
+  }
+
+  find(scope: string, query: RowQuery): Promise<Row[]> {
+    return this.#read(() => {
+      const [clauses, values] = rowClauses(scope, query, () => "?");
+      const found = this.#sql(
+        `SELECT ${ROW_COLUMNS} FROM records INDEXED BY ${indexFor(query)} ${clauses}`,
+      ).all(values) as Row[];
+      return found.map((row) => ({ ...row, data: JSON.parse(row.data as string) }));
+    });
+  }
+
+  write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void> {
+    return this.#change(["rows"], () => this.#put(scope, rows, options?.ifAbsent));
+  }
+
+  watch(_: SessionRef, topic: Topic, wake: () => void): () => void {
+    return this.#db.open ? this.#bells[topic].listen(wake) : noop;
+  }
+
+  async close(): Promise<void> {
+    this.#db.close();
+    this.#presence.close();
+    for (const bell of Object.values(this.#bells)) bell.close();
+  }
+
+  #lease(ref: SessionRef, { id, generation, seq }: SessionRow): Lease {
+    const commitsSoFar = (): number => {
+      const commits = this.#sql(
+        "SELECT commits FROM sessions WHERE id = ? AND generation = ? AND owner NOT NULL",
+      )
+        .pluck()
+        .get(id, generation);
+      if (commits === undefined) throw sessionLost(ref);
+      return commits as number;
+    };
+    const append = ({ number, events, purge, rows }: Commit): void => {
+      if (commitsSoFar() >= number) return;
+      const insert = this.#sql("INSERT INTO events VALUES (?, ?, ?)");
+      for (const envelope of events) insert.run(id, envelope.seq, JSON.stringify(envelope));
+      const remove = this.#sql(
+        "DELETE FROM records WHERE scope = ? AND session = ? AND agent = ? AND state = 'scratch'",
+      );
+      for (const agent of purge) remove.run(ref.scope, ref.session, agent);
+      this.#put(ref.scope, rows);
+      const last = events.at(-1);
+      this.#sql(
+        "UPDATE sessions SET commits = ?, seq = coalesce(?, seq), updated_at = coalesce(?, updated_at) WHERE id = ?",
+      ).run(number, last?.seq, last && Date.now(), id);
+    };
+    return {
+      generation,
+      seq,
+      lost: new AbortController().signal,
+      commit: (commit) =>
+        this.#change(
+          commit.rows.some(({ session }) => session === WHOLE_SCOPE) ? ["log", "rows"] : ["log"],
+          () => append(commit),
+        ),
+      release: () =>
+        this.#change(
+          ["log"],
+          () =>
+            void this.#sql("UPDATE sessions SET owner = NULL WHERE id = ? AND generation = ?").run(
+              id,
+              generation,
+            ),
+        ),
+      delete: () =>
+        this.#change(["log"], () => {
+          commitsSoFar();
+          this.#sql("DELETE FROM events WHERE session_id = ?").run(id);
+          this.#sql("DELETE FROM records WHERE scope = ? AND session = ?").run(ref.scope, ref.session);
+          this.#sql("DELETE FROM sessions WHERE id = ?").run(id);
+        }),
+    };
+  }
+
+  #put(scope: string, rows: readonly Row[], ifAbsent = false): void {
+    const insert = this.#sql(
+      `INSERT OR ${ifAbsent ? "IGNORE" : "REPLACE"} INTO records (scope, ${ROW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    );
+    const remove = this.#sql("DELETE FROM records WHERE scope = ? AND kind = ? AND key = ? AND session = ?");
+    for (const { session, kind, key, state, agent, at, seq, data } of rows) {
+      if (data === undefined) remove.run(scope, kind, key, session);
+      else insert.run(scope, session, kind, key, state, agent, at, seq, JSON.stringify(data));
+    }
+  }
+
+  #sql(text: string): Statement {
+    const statement = this.#statements.get(text) ?? this.#db.prepare(text);
+    this.#statements.set(text, statement);
+    return statement;
+  }
+
+  async #read<T>(work: () => T): Promise<T> {
+    if (!this.#db.open) throw storeClosed();
+    try {
+      return work();
+    } catch (error) {
+      throw explain(this.#file, error);
+    }
+  }
+
+  #change<T>(topics: readonly Topic[], work: () => T): Promise<T> {
+    return this.#read(() => {
+      const result = this.#transact(work);
+      for (const topic of topics) this.#bells[topic].ring();
+      return result;
+    });
+  }
+}
+
+/**
+ * A store in one SQLite file on a local disk, which any number of processes may share. It creates the
+ * file and its folder, for the user alone. Throws `store_format` for a foreign, damaged or newer file.
+ */
+export function sqliteStore(file: string): Store {
+  if (typeof file !== "string" || file === "" || file === ":memory:") {
+    throw new SealboxError(
+      "invalid",
+      'sqliteStore takes the path of a file, such as ".sealbox/sealbox.db". To keep nothing, use createRuntime.',
+    );
+  }
+  try {
+    return new SqliteStore(path.resolve(file));
+  } catch (error) {
+    throw explain(file, error);
+  }
+}

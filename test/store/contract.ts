@@ -1,0 +1,168 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { code, gate } from "../support/harness.ts";
+
+const ref = { scope: "x", session: "s" };
+const OWN = { create: true, brief: false };
+const event = (seq, status = "n") => ({ seq, at: seq, message: { kind: "progress", agent_id: "a", status } });
+const row = (key, fields) => ({
+  session: "s",
+  kind: "k",
+  key,
+  state: "",
+  agent: "",
+  at: 0,
+  seq: 0,
+  data: { key },
+  ...fields,
+});
+const commit = (number, events, rows = [], purge = []) => ({ number, events, rows, purge });
+
+/** What every `Store` must do. `backend()` gives a function that connects to one new, empty store. */
+export function storeContract(backend) {
+  const two = () => {
+    const connect = backend();
+    const stores = [connect(), connect()];
+    onTestFinished(() => Promise.all(stores.map((store) => store.close())));
+    return stores;
+  };
+
+  describe("the store contract", () => {
+    test("what is committed reads back whole and in order from another connection", async () => {
+      const [a, b] = two();
+      const lease = await a.claim(ref, OWN);
+      const odd = "nul \0, lone \ud800, ' \" \\ 🙂";
+      await lease.commit(commit(1, [event(1, odd), event(2), event(3)], [row("r", { data: odd, at: 1.5 })]));
+      expect(await b.events(ref, 0, 2)).toEqual([event(1, odd), event(2)]);
+      expect(await b.events(ref, 2, 9)).toEqual([event(3)]);
+      expect(await b.find("x", { kind: "k" })).toEqual([row("r", { data: odd, at: 1.5 })]);
+      expect(await b.sessions("x")).toMatchObject([{ session: "s", seq: 3, owned: true }]);
+    });
+
+    test("a session has one owner, and an earlier one is fenced", async () => {
+      const [a, b] = two();
+      await expect(a.claim(ref, { create: false, brief: true })).rejects.toEqual(code("not_found"));
+      const first = await a.claim(ref, OWN);
+      expect([await a.claim(ref, OWN), await b.claim(ref, OWN)]).toEqual(["owned", "owned"]);
+      await first.commit(commit(1, [event(1)]));
+      await first.release();
+      const second = await b.claim(ref, { create: false, brief: true });
+      expect([second.generation, second.seq, await a.claim(ref, OWN)]).toEqual([
+        first.generation + 1,
+        1,
+        "brief",
+      ]);
+      await expect(first.commit(commit(2, [event(2)]))).rejects.toEqual(code("session_lost"));
+      await expect(first.delete()).rejects.toEqual(code("session_lost"));
+      await first.release();
+      expect(await a.sessions("x", "s")).toMatchObject([{ seq: 1, owned: true }]);
+    });
+
+    test("of many claims at once, one wins", async () => {
+      const stores = two();
+      const claims = await Promise.all(Array.from({ length: 8 }, (_, i) => stores[i % 2].claim(ref, OWN)));
+      expect(claims.filter((claim) => claim !== "owned").length).toBe(1);
+    });
+
+    test("a closed store owns nothing and does nothing", async () => {
+      const [a, b] = two();
+      const lease = await a.claim(ref, OWN);
+      await a.close();
+      expect((await b.claim(ref, OWN)).generation).toBe(2);
+      await expect(lease.commit(commit(1, []))).rejects.toEqual(code("closed"));
+    });
+
+    test("a commit is all or nothing, and a repeat changes nothing", async () => {
+      const [a] = two();
+      const lease = await a.claim(ref, OWN);
+      for (let i = 0; i < 2; i++) await lease.commit(commit(1, [event(1)]));
+      await expect(lease.commit(commit(2, [event(2), event(1)], [row("r")]))).rejects.toEqual(
+        code("store_failed"),
+      );
+      expect([await a.events(ref, 0, 9), await a.find("x", { kind: "k" })]).toEqual([[event(1)], []]);
+    });
+
+    test("rows are filtered, ordered, paged, replaced and deleted", async () => {
+      const [a] = two();
+      const keys = async (query) =>
+        (await a.find("x", { kind: "k", ...query })).map(({ key }) => key).join(" ");
+      const rows = [
+        row("b%", { at: 1, state: "on" }),
+        row("ba", { at: 1, seq: 1, agent: "me" }),
+        row("A", { at: 2, session: "t" }),
+        row("z"),
+      ];
+      await a.write("x", [...rows, row("other", { kind: "j" })]);
+      expect(
+        await Promise.all(
+          [
+            {},
+            { prefix: "b" },
+            { prefix: "b%" },
+            { prefix: "a" },
+            { state: "on" },
+            { session: "s", agent: "me" },
+            { key: "A" },
+            { after: rows[0], limit: 1 },
+          ].map(keys),
+        ),
+      ).toEqual(["z b% ba A", "b% ba", "b%", "", "b%", "ba", "A", "ba"]);
+      await a.write("x", [row("z", { state: "on" }), row("A", { session: "t", data: undefined })]);
+      await a.write("x", [row("z")], { ifAbsent: true });
+      expect([await keys({ state: "on" }), await keys({ session: "t" })]).toEqual(["z b%", ""]);
+    });
+
+    test("a purge removes an agent's scratch rows before the commit's own are written", async () => {
+      const [a] = two();
+      const lease = await a.claim(ref, OWN);
+      const scratch = (key, agent) => row(key, { agent, state: "scratch" });
+      await lease.commit(
+        commit(1, [], [scratch("gone", "a"), scratch("other", "b"), row("kept", { agent: "a" })]),
+      );
+      await lease.commit(commit(2, [], [scratch("new", "a")], ["a"]));
+      expect((await a.find("x", { kind: "k" })).map(({ key }) => key)).toEqual(["kept", "new", "other"]);
+    });
+
+    test("scopes do not meet, and deleting a session leaves the scope's own rows", async () => {
+      const [a] = two();
+      const other = { ...ref, scope: "y" };
+      const leases = [await a.claim(ref, OWN), await a.claim(other, OWN)];
+      for (const lease of leases)
+        await lease.commit(commit(1, [event(1)], [row("mine"), row("shared", { session: "" })]));
+      await leases[0].delete();
+      expect([
+        await a.sessions("x"),
+        await a.events(ref, 0, 9),
+        (await a.find("x", { kind: "k" })).length,
+      ]).toEqual([[], [], 1]);
+      expect([(await a.events(other, 0, 9)).length, (await a.find("y", { kind: "k" })).length]).toEqual([
+        1, 2,
+      ]);
+      await a.claim(ref, OWN);
+      await expect(leases[0].commit(commit(2, [event(2)]))).rejects.toEqual(code("session_lost"));
+    });
+
+    test("a watcher on another connection is woken once a change can be read", async () => {
+      const [a, b] = two();
+      const lease = await a.claim(ref, OWN);
+      const [log, rows] = [gate(), gate()];
+      const stops = [
+        b.watch(ref, "log", () =>
+          b.events(ref, 0, 1).then(
+            (found) => found.length && log.open(found),
+            () => {},
+          ),
+        ),
+        b.watch(ref, "rows", () =>
+          b.find("x", { kind: "k" }).then(
+            (found) => found.length && rows.open(found),
+            () => {},
+          ),
+        ),
+      ];
+      await lease.commit(commit(1, [event(1)]));
+      await a.write("x", [row("r")]);
+      expect([await log, await rows]).toEqual([[event(1)], [row("r")]]);
+      for (const stop of stops) stop();
+    });
+  });
+}
