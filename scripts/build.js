@@ -6,5 +6,8 @@ import path from "node:path";
 const typescript = path.dirname(createRequire(import.meta.url).resolve("typescript/package.json"));
 
 rmSync("dist", { recursive: true, force: true });
-execFileSync(process.execPath, [path.join(typescript, "bin/tsc")], { stdio: "inherit" });
+// Without checking, because the frameworks that the adapters import are not installed here.
+execFileSync(process.execPath, [path.join(typescript, "bin/tsc"), "-p", "tsconfig.build.json"], {
+  stdio: "inherit",
+});
 chmodSync("dist/cli/main.js", 0o755);

@@ -1,0 +1,106 @@
+import { createRuntime } from "sealbox";
+import { checkLog } from "sealbox/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { eventually, firstPending } from "../../test/support/durable.ts";
+
+/** What each scripted model call reports. `input_tokens` includes the cached ones. */
+export const CALL = { input_tokens: 1000, prompt_cache_hit_tokens: 600, output_tokens: 50, usd: 0.25 };
+export const FEEDBACK = "use the staging file";
+
+/**
+ * The one scenario that every agent adapter must pass. Its script has four model calls:
+ *
+ * 1. The top agent delegates to a nested agent.
+ * 2. The nested agent calls a tool twice in parallel, with inputs that hold "alpha" and "beta".
+ * 3. The nested agent reads the results and finishes.
+ * 4. The top agent finishes.
+ *
+ * `build()` sets that up with a real framework, and gives:
+ * - `body`: the top agent;
+ * - `modelCalls()`: how many calls the scripted model has received;
+ * - `ran()`: which of "alpha" and "beta" really ran;
+ * - `modelSaw()`: all that was sent back to the model, as text;
+ * - `leftovers()`, optionally: processes or other things that are still alive, which must be none;
+ * - `counts`, optionally: the fields of `CALL` that the protocol reports, if not all the tokens;
+ * - `budget`, optionally: one that two calls reach, if the protocol reports no tokens.
+ */
+export function adapterScenario(name, build) {
+  const start = async (options = () => ({})) => {
+    const script = await build();
+    const [log, errors] = [[], []];
+    const runtime = createRuntime({
+      prices: () => CALL.usd,
+      onError: (error) => errors.push(error),
+      concurrency: 1,
+      graceMs: 20_000,
+    });
+    runtime.mailbox.subscribe((envelope) => void log.push(envelope));
+    onTestFinished(() => runtime.close());
+    const top = runtime.spawn(script.body, { id: "top", ...options(script) });
+    const ended = () => runtime.tree.get("top").ended_at !== undefined;
+    const finish = async () => {
+      const outcome = await top.wait();
+      expect(runtime.tree.snapshot().agents.filter((card) => card.ended_at === undefined)).toEqual([]);
+      expect([runtime.inbox.list({ status: "pending" }), (await script.leftovers?.()) ?? []]).toEqual([
+        [],
+        [],
+      ]);
+      await runtime.close();
+      expect([checkLog(log), errors]).toEqual([undefined, []]);
+      return outcome;
+    };
+    const bothAsked = async () => {
+      await eventually(runtime, () => ended() || runtime.inbox.list({ status: "pending" }).length === 2);
+      expect(runtime.tree.get("top").summary).toBe("");
+      await firstPending(runtime, 2);
+      return ["alpha", "beta"].map((word) =>
+        runtime.inbox.list().find(({ input }) => JSON.stringify(input).includes(word)),
+      );
+    };
+    return { script, runtime, top, finish, bothAsked };
+  };
+
+  describe(`${name}: the shared scenario`, () => {
+    test("a nested agent asks twice in parallel, one call runs, and the totals are the script's", async () => {
+      const { script, runtime, finish, bothAsked } = await start();
+      const [alpha, beta] = await bothAsked();
+      expect([alpha.ancestors, beta.agent_id]).toEqual([["top"], alpha.agent_id]);
+      await runtime.inbox.answer(beta.id, { behavior: "deny", message: FEEDBACK });
+      await runtime.inbox.answer(alpha.id, { behavior: "allow" });
+      expect(await finish()).toMatchObject({ status: "completed" });
+      expect([await script.ran(), await script.modelCalls(), runtime.inbox.list().length]).toEqual([
+        ["alpha"],
+        4,
+        2,
+      ]);
+      expect(runtime.tree.get(alpha.agent_id).status).toBe("completed");
+      if (script.modelSaw) expect(await script.modelSaw()).toContain(FEEDBACK);
+      const fields = script.counts ?? ["input_tokens", "prompt_cache_hit_tokens", "output_tokens"];
+      expect(runtime.meter.total()).toMatchObject(
+        Object.fromEntries(fields.map((field) => [field, 4 * CALL[field]])),
+      );
+    });
+
+    test("a cancel during a pending approval runs nothing and leaves nothing behind", async () => {
+      const { script, runtime, top, finish, bothAsked } = await start();
+      const [alpha] = await bothAsked();
+      top.cancel("enough");
+      expect((await runtime.inbox.answer(alpha.id, { behavior: "allow" })).reason).toBe("cancelled");
+      expect(await finish()).toMatchObject({ status: "cancelled", reason: "enough" });
+      expect([await script.ran(), await script.modelCalls()]).toEqual([[], 2]);
+    });
+
+    test("a budget stops the next model call", async () => {
+      const twoCalls = { tokens: 2 * (CALL.input_tokens + CALL.output_tokens) };
+      const { script, finish } = await start(({ budget = twoCalls }) => ({
+        budget,
+        policy: { mode: "allow" },
+      }));
+      expect(await finish()).toMatchObject({
+        status: "failed",
+        stopped_by: expect.stringMatching(/^(token|usd)_budget$/),
+      });
+      expect(await script.modelCalls()).toBe(2);
+    });
+  });
+}
