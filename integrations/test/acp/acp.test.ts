@@ -1,0 +1,280 @@
+import { existsSync, readFileSync } from "node:fs";
+import path from "node:path";
+import { createRuntime } from "sealbox";
+import { acpAgent } from "sealbox/acp";
+import { checkLog } from "sealbox/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { eventually, firstPending } from "../../../test/support/durable.ts";
+import { scratch } from "../../../test/support/files.ts";
+import { adapterScenario } from "../scenario.ts";
+
+const PROGRAM = path.join(import.meta.dirname, "program.js");
+
+function alive(pid) {
+  try {
+    process.kill(pid, 0);
+    // An orphan stays a zombie where nothing reaps it, as in some containers.
+    return !existsSync("/proc") || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
+
+function program({ mode = "", ...options } = {}) {
+  const file = path.join(scratch(), "journal");
+  const noted = (key) =>
+    (existsSync(file) ? readFileSync(file, "utf8").trim().split("\n") : []).flatMap(
+      (line) => JSON.parse(line)[key] ?? [],
+    );
+  const env = { JOURNAL: file, ...options.env };
+  const body = acpAgent({ command: process.execPath, args: [PROGRAM, mode], ...options, env });
+  return { body, noted, leftovers: () => noted("pid").filter(alive) };
+}
+
+function start(input, { spawn, runtime: settings, ...options } = {}) {
+  const { body, noted, leftovers } = program(options);
+  const [log, errors] = [[], []];
+  const runtime = createRuntime({ onError: (error) => errors.push(error), ...settings });
+  runtime.mailbox.subscribe((envelope) => void log.push(envelope));
+  onTestFinished(async () => {
+    await runtime.close();
+    expect([checkLog(log), errors, leftovers()]).toEqual([undefined, [], []]);
+  });
+  const agent = runtime.spawn(body, { id: "top", input, ...spawn });
+  const sent = (kind) => log.map(({ message }) => message).filter((message) => message.kind === kind);
+  const children = () => runtime.tree.snapshot().agents.filter((card) => card.parent_id === "top");
+  return { runtime, agent, noted, leftovers, sent, children };
+}
+
+adapterScenario("acp", () => {
+  const { body, noted, leftovers } = program();
+  return {
+    body: (ctx) => body(new Proxy(ctx, { get: (_, key) => (key === "input" ? "scenario" : ctx[key]) })),
+    modelCalls: () => noted("model").length,
+    ran: () => noted("ran"),
+    leftovers,
+    counts: ["input_tokens", "prompt_cache_hit_tokens", "output_tokens", "usd"],
+    budget: { usd: 0.5 },
+  };
+});
+
+describe("prompts", () => {
+  test("the plan, the tool calls and the last answer are reported", async () => {
+    const { runtime, agent, sent } = start("work");
+    expect(await agent.result()).toBe("Done.");
+    expect(runtime.tree.get("top").todo).toMatchObject({ completion_pct: 50, in_progress_id: 2 });
+    expect(sent("tool_call_completed").map(({ tool_name, ok }) => [tool_name, ok])).toEqual([
+      ["Read", true],
+      ["find", false],
+    ]);
+    expect(sent("custom").map(({ data }) => data)).toEqual(["Let me look.", "Done."]);
+  });
+
+  test("cwd and env reach the program", async () => {
+    const cwd = scratch();
+    const { agent } = start("where", { cwd, env: { GREETING: "hello", PATH: undefined } });
+    expect(JSON.parse(await agent.result())).toEqual([cwd, "hello", false]);
+  });
+
+  test("mail becomes further prompts of the same session, each charged its own cost", async () => {
+    const { runtime, agent } = start("echo a");
+    expect(await Promise.all([agent.ask("echo b"), agent.ask("echo c")])).toEqual([
+      { reply: "2: b" },
+      { reply: "3: c" },
+    ]);
+    expect(await agent.result()).toBe("3: c");
+    expect(runtime.meter.byModel()["scripted-1"]).toMatchObject({ calls: 3, usd: 1.5 });
+  });
+
+  test("with idleMs it waits for mail until it is cancelled", async () => {
+    const { agent } = start("echo a", { idleMs: Infinity });
+    expect(await agent.ask("echo b")).toEqual({ reply: "2: b" });
+    expect(await agent.ask("echo c")).toEqual({ reply: "3: c" });
+    agent.cancel();
+    expect((await agent.wait()).status).toBe("cancelled");
+  });
+
+  test("it completes when idleMs passes", async () => {
+    expect(await start("echo a", { idleMs: 1 }).agent.result()).toBe("1: a");
+  });
+
+  test("a missing prompt or command is refused", async () => {
+    expect((await start(undefined).agent.wait()).error).toMatch(/has no prompt/);
+    expect(() => acpAgent({ command: "" })).toThrow(/needs a command/);
+    expect(() => acpAgent({ command: "x", idleMs: -1 })).toThrow(/idleMs/);
+  });
+});
+
+describe("permissions", () => {
+  const ask = (spec) => `ask ${JSON.stringify(spec)}`;
+  const shell = (command) => ({ toolCallId: "same", title: "Run", kind: "execute", rawInput: { command } });
+
+  test("rules judge shell lines and paths whatever the program calls its tools", async () => {
+    const edit = {
+      toolCallId: "e",
+      title: "Edit",
+      name: "replace",
+      kind: "edit",
+      locations: [{ path: "/a/.env" }],
+    };
+    const calls = [{ ...shell("git status"), name: "run_shell" }, shell("rm -r x"), edit];
+    const policy = { allow: ["Bash(git *)", "Edit"], deny: ["Bash(rm *)", "Edit(.env)"] };
+    const { agent, sent } = start(ask({ calls }), { spawn: { policy } });
+    expect(await agent.result()).toBe("allow_once,reject_once,reject_once");
+    expect(sent("tool_call_started")).toHaveLength(1);
+  });
+
+  test("a remembered answer stays in sealbox, and an edit is not offered", async () => {
+    const { runtime, agent } = start(ask({ calls: [shell("make"), shell("make")] }));
+    const { id } = await firstPending(runtime);
+    const edited = await runtime.inbox.answer(id, { behavior: "allow", updatedInput: { command: "ls" } });
+    expect(edited.reason).toBe("invalid");
+    await runtime.inbox.answer(id, { behavior: "allow", remember: "session" });
+    expect([await agent.result(), runtime.inbox.list().length]).toEqual(["allow_once,allow_once", 1]);
+  });
+
+  test("an option that reaches beyond the call is never chosen", async () => {
+    const { runtime, agent } = start(ask({ kinds: ["allow_always", "reject_always"] }), {
+      spawn: { policy: { mode: "allow" } },
+    });
+    expect(await agent.result()).toBe("cancelled");
+    expect(runtime.inbox.list()).toMatchObject([{ kind: "notification", title: "Bash was refused" }]);
+  });
+
+  test("a call past the tool budget is not allowed", async () => {
+    const { agent, noted } = start(ask({ calls: [shell("a"), shell("b")] }), {
+      spawn: { policy: { mode: "allow" }, budget: { toolCalls: 1 } },
+    });
+    expect([(await agent.wait()).stopped_by, noted("ran").length]).toEqual(["tool_budget", 1]);
+  });
+
+  test("a form becomes questions, and its answers keep their types", async () => {
+    const properties = {
+      color: { type: "string", oneOf: [{ const: "b", title: "Blue" }] },
+      size: { type: "integer" },
+      loud: { type: "boolean", default: true },
+      tags: { type: "array", items: { type: "string", enum: ["x", "y"] } },
+      note: { type: "string" },
+    };
+    const { runtime, agent } = start(`form ${JSON.stringify({ properties, required: ["color", "size"] })}`);
+    const answer = async (size) => {
+      const { id, body } = await firstPending(runtime);
+      await runtime.inbox.answer(id, { behavior: "allow", answers: { color: "Blue", size, tags: ["y"] } });
+      return body;
+    };
+    await answer("large");
+    expect(await answer("3")).toContain('"size" takes a whole number');
+    expect(JSON.parse(await agent.result())).toEqual({
+      action: "accept",
+      content: { color: "b", size: 3, loud: true, tags: ["y"] },
+    });
+  });
+});
+
+describe("sub-agents", () => {
+  test("one is cancelled alone, and what it spends afterwards still counts", async () => {
+    const { runtime, agent, noted, children } = start("pair");
+    await firstPending(runtime, 2);
+    runtime.agent(children()[0].id).cancel();
+    await runtime.inbox.answer((await firstPending(runtime)).id, { behavior: "allow" });
+    await agent.result();
+    expect(children()).toMatchObject([
+      { label: "one", status: "cancelled" },
+      { label: "two", status: "completed", summary: "allow_once" },
+    ]);
+    expect([noted("cancelled"), noted("ran"), runtime.meter.total().usd]).toEqual([["one"], ["beta"], 1]);
+  });
+
+  test("one that works on after the prompt is waited for", async () => {
+    const { runtime, agent, noted } = start("background");
+    await runtime.inbox.answer((await firstPending(runtime)).id, { behavior: "allow" });
+    await agent.result();
+    expect(noted("ran")).toEqual(["alpha"]);
+  });
+
+  test("each spell of work is an agent with its own outcome", async () => {
+    const { agent, children } = start("reuse");
+    await agent.result();
+    expect(children()).toMatchObject([
+      { label: "worker", status: "completed", summary: "first" },
+      { label: "worker", status: "failed", summary: expect.stringContaining("out of disk") },
+      { label: "mute", status: "completed" },
+    ]);
+  });
+
+  test("one past maxDepth is cancelled and allowed nothing", async () => {
+    const { agent, noted } = start("pair", { runtime: { maxDepth: 1, policy: { mode: "allow" } } });
+    await agent.result();
+    expect([noted("cancelled"), noted("ran")]).toEqual([["one", "two"], []]);
+  });
+});
+
+describe("usage", () => {
+  test.each([
+    ["inside", { inputTokens: 100, outputTokens: 30 }],
+    ["beside", { inputTokens: 40, outputTokens: 20 }],
+  ])("cached and thought tokens count once when they are reported %s the others", async (_, counts) => {
+    const usage = { ...counts, cachedReadTokens: 60, thoughtTokens: 10, totalTokens: 130 };
+    const { runtime, agent } = start(`usage ${JSON.stringify(usage)}`);
+    await agent.result();
+    expect(runtime.meter.total()).toMatchObject({ input_tokens: 100, output_tokens: 30, unpriced_calls: 1 });
+  });
+
+  test("another currency is not taken for dollars", async () => {
+    const { agent } = start("euros", { spawn: { budget: { usd: 5 } } });
+    expect((await agent.wait()).stopped_by).toBe("unpriced_model");
+  });
+});
+
+describe("endings", () => {
+  test("a cancel ends a program and its child that ignore every polite request", async () => {
+    const { runtime, agent, noted, leftovers, sent } = start("stubborn");
+    await eventually(runtime, () => sent("custom").length);
+    expect(leftovers()).toHaveLength(2);
+    agent.cancel();
+    expect([(await agent.wait()).status, noted("cancelled"), leftovers()]).toEqual([
+      "cancelled",
+      ["top"],
+      [],
+    ]);
+  });
+
+  test("a cancel ends a program that has not opened its session", async () => {
+    const { runtime, agent, sent } = start("echo a", { mode: "silent" });
+    await eventually(runtime, () => sent("started").length);
+    agent.cancel();
+    expect((await agent.wait()).status).toBe("cancelled");
+  });
+
+  test("a crash gives the exit code and stderr, keeps the cost and ends the program's child", async () => {
+    const { runtime, agent, leftovers } = start("crash");
+    expect((await agent.wait()).error).toMatch(/exited with code 3 .* out of memory/);
+    expect([runtime.meter.total().usd, leftovers()]).toEqual([0.5, []]);
+  });
+
+  test("a crash while it waits for mail fails the agent", async () => {
+    const { agent, noted } = start("echo a", { idleMs: Infinity });
+    await agent.ask("last");
+    process.kill(noted("pid")[0], "SIGUSR2");
+    expect((await agent.wait()).error).toMatch(/exited with code 4/);
+  });
+
+  test.each([
+    ["a line of text", 'print "Welcome!\\n"', {}, /not ACP to stdout: "Welcome!"/],
+    ["text without a newline", 'print "Password: "', {}, /not ACP to stdout: "Password: "/],
+    ["other JSON", 'print "{}\\n"', {}, /not ACP to stdout: "{}"/],
+    ["a closed stdout", "hangup", {}, /closed its stdout/],
+    ["a refusal", "refuse", {}, /refused to go on/],
+    ["an error", "unscripted", {}, /answered with error -32603/],
+    ["a missing sign-in", "echo a", { mode: "locked" }, /Sign in with the program/],
+    ["another protocol version", "echo a", { mode: "future" }, /protocol version 99/],
+    ["silence", "echo a", { mode: "silent", startTimeoutMs: 1 }, /raise startTimeoutMs/],
+    ["a missing program", "echo a", { command: "/no/such/program" }, /could not start .*ENOENT/],
+  ])("%s fails the agent with the cause", async (_, input, options, message) => {
+    const { agent } = start(input, options);
+    await expect(agent.result()).rejects.toMatchObject({
+      code: "agent_failed",
+      message: expect.stringMatching(message),
+    });
+  });
+});

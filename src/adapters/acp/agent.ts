@@ -1,0 +1,72 @@
+import { resolve } from "node:path";
+import { type AgentBody, type Context, type Mail, SealboxError } from "../../index.ts";
+import { Link } from "./link.ts";
+
+export interface AcpAgentOptions {
+  /** The program to run. No shell reads it. */
+  readonly command: string;
+  readonly args?: readonly string[] | undefined;
+  /** Where the program and its session work. By default, where the host does. */
+  readonly cwd?: string | undefined;
+  /** Added to the host's environment. `undefined` removes a variable. */
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
+  /** How long to wait for mail after an answer. Default 0: it ends once no mail is unread. */
+  readonly idleMs?: number | undefined;
+  /** How long the program may take to open its session. Default 60,000. */
+  readonly startTimeoutMs?: number | undefined;
+}
+
+async function nextMail(ctx: Context, idleMs: number, broken: AbortSignal): Promise<Mail | undefined> {
+  // With an aborted signal, `receive` gives what is unread and does not wait.
+  const limits = idleMs === 0 ? { signal: AbortSignal.abort() } : { timeoutMs: idleMs, signal: broken };
+  try {
+    for await (const mail of ctx.receive(limits)) return mail;
+  } catch (error) {
+    if (idleMs > 0 && !(error instanceof SealboxError && error.code === "timeout")) throw error;
+  }
+  return undefined;
+}
+
+/**
+ * An agent body that runs an Agent Client Protocol program. Its input is the first prompt, each mail
+ * is a further one whose answer is the reply, and its value is the last answer.
+ * However the agent ends, the process and its group have been ended first. A crash, an error or
+ * output that is not ACP fails it with `agent_failed`.
+ */
+export function acpAgent(options: AcpAgentOptions): AgentBody<string> {
+  const { command, args = [], idleMs = 0, startTimeoutMs = 60_000 } = options;
+  if (typeof command !== "string" || command === "") {
+    throw new SealboxError(
+      "invalid",
+      'acpAgent needs a command, as in { command: "opencode", args: ["acp"] }.',
+    );
+  }
+  if (!(idleMs >= 0 && startTimeoutMs > 0)) {
+    throw new SealboxError("invalid", "acpAgent takes an idleMs of 0 or more, and a startTimeoutMs above 0.");
+  }
+  return async (ctx) => {
+    if (typeof ctx.input !== "string" || ctx.input.trim() === "") {
+      throw new SealboxError(
+        "invalid",
+        `Agent "${ctx.id}" has no prompt. Spawn it with { input: "what to do" }.`,
+      );
+    }
+    ctx.signal.throwIfAborted();
+    const env = { ...process.env, ...options.env };
+    const link = new Link(ctx, { command, args, cwd: resolve(options.cwd ?? "."), env });
+    try {
+      await link.open(startTimeoutMs);
+      let answer = await link.prompt(ctx.input);
+      for (;;) {
+        const mail = await nextMail(ctx, idleMs, link.signal);
+        if (!mail) break;
+        answer = await link.prompt(mail.text);
+        mail.reply(answer);
+      }
+      link.finish();
+      return answer;
+    } finally {
+      await link.close();
+    }
+  };
+}

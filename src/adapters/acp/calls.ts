@@ -1,0 +1,96 @@
+import type { ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
+import type { Context } from "../../index.ts";
+
+/** Each program names its tools differently. These are the names that policy rules know. */
+const BY_KIND: Partial<Record<ToolKind, string>> = {
+  execute: "Bash",
+  read: "Read",
+  edit: "Edit",
+  fetch: "WebFetch",
+};
+const KEPT_NAME = /^(Write|mcp__.*)$/;
+const LONGEST_NAME = 200;
+
+export function nameOf({ name, kind }: ToolCallUpdate): string {
+  const common = KEPT_NAME.test(name ?? "") ? undefined : kind && BY_KIND[kind];
+  return (common || name || kind || "other").slice(0, LONGEST_NAME);
+}
+
+/** What the policy and the person judge: the raw input, or failing that all that describes the call. */
+export function inputOf({ rawInput, title, kind, locations, content }: ToolCallUpdate): unknown {
+  const diffs = (content ?? []).flatMap((part) =>
+    part.type === "diff" ? [{ path: part.path, old_text: part.oldText ?? null, new_text: part.newText }] : [],
+  );
+  const paths = [...new Set([...(locations ?? []), ...diffs].map(({ path }) => path))];
+  const input = rawInput ?? {
+    title: title ?? "",
+    ...(paths.length > 1 && { paths }),
+    ...(diffs.length > 0 && { diffs }),
+  };
+  const aboutOneFile = (kind === "read" || kind === "edit") && paths.length === 1;
+  return aboutOneFile && typeof input === "object" && !Array.isArray(input)
+    ? { file_path: paths[0], ...input }
+    : input;
+}
+
+interface Call {
+  fields: ToolCallUpdate;
+  state: "announced" | "over" | { complete(ok: boolean): void };
+}
+
+/** One session's tool calls. A call counts from when it is allowed or seen to run, so a denied one never does. */
+export class Calls {
+  readonly #ctx: Context;
+  readonly #calls = new Map<string, Call>();
+
+  constructor(ctx: Context) {
+    this.#ctx = ctx;
+  }
+
+  /** Merges a patch into what is known of its call, and returns the whole. */
+  describe(patch: ToolCallUpdate): ToolCallUpdate {
+    const call = this.#calls.get(patch.toolCallId) ?? { fields: patch, state: "announced" };
+    const given = Object.entries(patch).filter(([, value]) => value !== null && value !== undefined);
+    call.fields = { ...call.fields, ...Object.fromEntries(given) };
+    this.#calls.set(patch.toolCallId, call);
+    return call.fields;
+  }
+
+  /** A program may use an id again for a later call. */
+  announce(call: ToolCallUpdate): void {
+    const fresh = call.status !== "completed" && call.status !== "failed";
+    if (fresh && this.#calls.get(call.toolCallId)?.state === "over") this.#calls.delete(call.toolCallId);
+    this.update(call);
+  }
+
+  update(patch: ToolCallUpdate): void {
+    const { toolCallId, status } = patch;
+    this.describe(patch);
+    if (!status || status === "pending") return;
+    this.begin(toolCallId);
+    if (status !== "in_progress") this.end(toolCallId, status === "completed");
+  }
+
+  /** Afterwards the agent's signal is aborted if the call went past a budget. */
+  begin(callId: string): void {
+    const call = this.#calls.get(callId);
+    if (call?.state !== "announced") return;
+    try {
+      call.state = this.#ctx.external.tool(nameOf(call.fields), { callId });
+    } catch {
+      // It throws only for an agent that has stopped or ended, and that is acted on elsewhere.
+      call.state = "over";
+    }
+  }
+
+  end(callId: string, ok: boolean): void {
+    const state = this.#calls.get(callId)?.state;
+    if (typeof state === "object") state.complete(ok);
+    this.#calls.set(callId, { fields: { toolCallId: callId }, state: "over" });
+  }
+
+  /** Ends the calls whose end the program never reported. */
+  abandon(): void {
+    for (const callId of this.#calls.keys()) this.end(callId, false);
+  }
+}

@@ -1,0 +1,56 @@
+import type {
+  PermissionOptionKind,
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+} from "@agentclientprotocol/sdk/unstable";
+import { inputOf, nameOf } from "./calls.ts";
+import type { Session } from "./sessions.ts";
+
+const CANCELLED: RequestPermissionResponse = { outcome: { outcome: "cancelled" } };
+
+/**
+ * Only the "once" options are ever chosen. After an "always" the program would stop asking, and its
+ * later calls would pass neither the policy nor a revoked rule.
+ */
+export async function askPermission(
+  session: Session | undefined,
+  { toolCall, options }: RequestPermissionRequest,
+  signal: AbortSignal,
+): Promise<RequestPermissionResponse> {
+  if (!session) return CANCELLED;
+  const { ctx, calls } = session;
+  const choose = (kind: PermissionOptionKind): RequestPermissionResponse | undefined => {
+    const option = options.find((each) => each.kind === kind);
+    return option && { outcome: { outcome: "selected", optionId: option.optionId } };
+  };
+  const call = calls.describe(toolCall);
+  const tool = nameOf(call);
+  const allow = choose("allow_once");
+  const reject = (): RequestPermissionResponse => {
+    calls.end(call.toolCallId, false);
+    return (!ctx.signal.aborted && !signal.aborted && choose("reject_once")) || CANCELLED;
+  };
+  if (!allow) {
+    ctx.notify(
+      `${tool} was refused`,
+      "The program offered no way to allow this call alone. To let it run, allow it in the program's own settings.",
+    );
+    return reject();
+  }
+  const notes = (call.content ?? []).flatMap((part) =>
+    part.type === "content" && part.content.type === "text" ? [part.content.text] : [],
+  );
+  // No callId: a program may reuse one, or ask twice about one call, and each answer covers one request.
+  const permit = await ctx.permit({
+    tool,
+    input: inputOf(call),
+    title: call.title || undefined,
+    reason: notes.join("\n"),
+    options: ["allow", "session", "always", "deny"],
+    data: { acp: call },
+    signal,
+  });
+  if (permit.behavior === "deny") return reject();
+  calls.begin(call.toolCallId);
+  return ctx.signal.aborted ? reject() : allow;
+}

@@ -1,0 +1,162 @@
+import type { IdleStateUpdate, SessionNotification, SubagentUpdate } from "@agentclientprotocol/sdk/unstable";
+import { type Context, type ExternalAgent, SealboxError } from "../../index.ts";
+import { Calls } from "./calls.ts";
+import type { Spend } from "./spend.ts";
+
+/** A session at work, and the agent that stands for it. */
+export interface Session {
+  readonly ctx: Context;
+  readonly calls: Calls;
+  /** What it has said since its last tool call. */
+  text: string;
+  /** Whether a tool call came after `text`, so that more text begins a new answer. */
+  stale: boolean;
+}
+
+/** A sub-agent outlives its agent: the program may give it more work after it went idle. */
+interface Child {
+  label?: string | undefined;
+  cancellable?: boolean;
+  agent?: ExternalAgent | undefined;
+  state: "announced" | "working" | "idle";
+}
+
+/** Mirrors a program's sessions as a tree of agents. */
+export class Sessions {
+  readonly #sessions = new Map<string, Session>();
+  readonly #children = new Map<string, Child>();
+  readonly #spend: Spend;
+  readonly #cancel: (sessionId: string) => void;
+  #topId: string | undefined;
+  #onChange: (() => void) | undefined;
+
+  constructor(spend: Spend, cancel: (sessionId: string) => void) {
+    this.#spend = spend;
+    this.#cancel = cancel;
+  }
+
+  get(sessionId: string): Session | undefined {
+    return this.#sessions.get(sessionId);
+  }
+
+  openTop(sessionId: string, ctx: Context): Session {
+    this.#topId = sessionId;
+    this.#spend.add(sessionId);
+    return this.#open(sessionId, ctx);
+  }
+
+  apply({ sessionId, update }: SessionNotification): void {
+    // These matter even for a session whose agent has ended.
+    if (update.sessionUpdate === "usage_update") this.#spend.cost(sessionId, update.cost);
+    if (update.sessionUpdate === "subagent_update") this.#updateChild(sessionId, update);
+    const session = this.get(sessionId);
+    if (!session) return;
+    const { ctx, calls } = session;
+    switch (update.sessionUpdate) {
+      case "agent_message_chunk":
+        if (update.content.type !== "text") break;
+        session.text = (session.stale ? "" : session.text) + update.content.text;
+        session.stale = false;
+        ctx.emit("text", update.content.text);
+        break;
+      case "agent_thought_chunk":
+        if (update.content.type === "text") ctx.emit("thought", update.content.text);
+        break;
+      case "tool_call":
+        session.stale = true;
+        ctx.progress(update.title);
+        calls.announce(update);
+        break;
+      case "tool_call_update":
+        calls.update(update);
+        break;
+      case "plan":
+        ctx.todo(update.entries.map(({ content, status }, i) => ({ id: i + 1, content, status })));
+        break;
+      case "config_option_update":
+        if (sessionId === this.#topId) this.#spend.configure(update.configOptions);
+        break;
+    }
+  }
+
+  /** Resolves once no sub-agent is known to be at work. Call it once at a time. */
+  async quiet(): Promise<void> {
+    const atWork = ({ state, agent }: Child): boolean =>
+      state === "working" && agent?.ctx.signal.aborted === false;
+    while ([...this.#children.values()].some(atWork)) {
+      await new Promise<void>((resolve) => {
+        this.#onChange = resolve;
+      });
+    }
+  }
+
+  /** Completes the sub-agents whose state the program never reported. */
+  finish(): void {
+    for (const [sessionId, { agent }] of this.#children) agent?.complete(this.#close(sessionId));
+    for (const sessionId of this.#sessions.keys()) this.#close(sessionId);
+  }
+
+  #open(sessionId: string, ctx: Context): Session {
+    const session = { ctx, calls: new Calls(ctx), text: "", stale: false };
+    this.#sessions.set(sessionId, session);
+    return session;
+  }
+
+  #close(sessionId: string): string | undefined {
+    const session = this.get(sessionId);
+    session?.calls.abandon();
+    this.#sessions.delete(sessionId);
+    return session?.text;
+  }
+
+  #updateChild(
+    parentId: string,
+    { sessionId, title, description, capabilities, state }: SubagentUpdate,
+  ): void {
+    if (sessionId === this.#topId || sessionId === parentId) return;
+    const known = this.#children.get(sessionId);
+    const child: Child = known ?? { state: "announced" };
+    this.#children.set(sessionId, child);
+    child.label = title ?? child.label ?? description ?? undefined;
+    if (capabilities !== undefined) child.cancellable = Boolean(capabilities?.cancel);
+    const working = state?.state === "running" || state?.state === "requires_action";
+    if (!known) this.#spend.add(sessionId, parentId);
+    if (!known || (working && child.state === "idle")) this.#start(parentId, sessionId, child);
+    if (working) child.state = "working";
+    else if (state?.state === "idle" && child.state !== "idle")
+      this.#end(sessionId, child, state as IdleStateUpdate);
+    else if (state !== undefined && child.state === "working") child.state = "announced";
+    this.#onChange?.();
+  }
+
+  #start(parentId: string, sessionId: string, child: Child): void {
+    child.state = "announced";
+    const stop = (): void => {
+      if (child.cancellable && child.state !== "idle") this.#cancel(sessionId);
+      this.#onChange?.();
+    };
+    const parent = this.get(parentId)?.ctx;
+    try {
+      child.agent = parent?.external.agent({ type: "subagent", label: child.label });
+    } catch (error) {
+      parent?.progress(`A sub-agent was refused. ${(error as Error).message}`);
+    }
+    if (child.agent) this.#open(sessionId, child.agent.ctx);
+    if (!child.agent || child.agent.ctx.signal.aborted) stop();
+    else child.agent.ctx.signal.addEventListener("abort", stop, { once: true });
+  }
+
+  #end(sessionId: string, child: Child, idle: IdleStateUpdate): void {
+    const { agent } = child;
+    this.#spend.tokens(sessionId, idle.usage);
+    const text = this.#close(sessionId);
+    Object.assign(child, { state: "idle", agent: undefined });
+    const reason = idle.stopReason ?? "end_turn";
+    if (reason === "end_turn") agent?.complete(text);
+    else if (reason === "cancelled") agent?.cancel("The program cancelled it.");
+    else {
+      const detail = (idle as { error?: { message?: string } | null }).error?.message ?? reason;
+      agent?.fail(new SealboxError("agent_failed", `The sub-agent stopped before it finished: ${detail}`));
+    }
+  }
+}
