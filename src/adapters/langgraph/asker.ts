@@ -1,0 +1,33 @@
+import { type Context, type Permit, type PermitSpec, SealboxError } from "../../index.ts";
+
+/** Opens the requests for one interrupt, in the name of the graph that raised it. */
+export interface Asker {
+  readonly permit: (spec: PermitSpec) => Promise<Permit>;
+  readonly request: Context["request"];
+}
+
+/** A denial that the graph has no way to receive. */
+export class Refusal extends SealboxError {
+  constructor(message: string) {
+    super("permission_denied", message);
+  }
+}
+
+/** Aborting `signal` withdraws the requests. */
+export function createAsker(top: Context, owner: Context, signal: AbortSignal): Asker {
+  const pending = (): string[] =>
+    top.inbox.list({ status: "pending", agentId: owner.id }).map(({ id }) => id);
+  // A subgraph has no slot to give up while a person decides, so `top` waits too and gives up its own.
+  const ask = async <T>(open: () => Promise<T>): Promise<T> => {
+    const before = new Set(pending());
+    const answer = open();
+    const opened = pending().find((id) => !before.has(id));
+    if (opened) await Promise.allSettled([top.inbox.wait(opened)]);
+    return answer;
+  };
+  const request = (spec: object): Promise<unknown> => ask(() => owner.request({ ...spec, signal } as never));
+  return {
+    permit: (spec) => ask(() => owner.permit({ ...spec, signal })),
+    request: request as Context["request"],
+  };
+}

@@ -1,0 +1,1 @@
+export { type RunGraphOptions, runGraph } from "./run-graph.ts";

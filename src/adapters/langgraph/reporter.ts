@@ -1,0 +1,189 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import type { Serialized } from "@langchain/core/load/serializable";
+import { ToolMessage } from "@langchain/core/messages";
+import type { LLMResult } from "@langchain/core/outputs";
+import { isGraphInterrupt, isParentCommand } from "@langchain/langgraph";
+import type { Route } from "../../index.ts";
+import type { OpenTool, Scope } from "./scope.ts";
+import { reportOf, routeOf } from "./usage.ts";
+
+type Metadata = Record<string, unknown> | undefined;
+
+interface Run {
+  readonly scope: Scope;
+  /** Set on the run of a graph itself. */
+  readonly graph?: "top" | "sub";
+  readonly route?: Route;
+  readonly tool?: { readonly key: string; readonly open: OpenTool };
+}
+
+/** Names the execution of a node, and is the same after a resume. Absent outside any node. */
+const taskOf = (metadata: Metadata): string | undefined =>
+  metadata?.langgraph_checkpoint_ns as string | undefined;
+
+const isGraph = ({ id }: Serialized): boolean => id[0] === "langgraph" && id[1] === "pregel";
+
+/** What a subgraph said last. Its whole state can be large, and need not be JSON. */
+function summaryOf(state: unknown): string | undefined {
+  const messages = (state as { messages?: unknown } | null | undefined)?.messages;
+  const text: unknown = Array.isArray(messages) ? messages.at(-1)?.text : undefined;
+  return typeof text === "string" ? text : undefined;
+}
+
+/** Follows one invocation of a graph through LangChain's callbacks. */
+export class Reporter extends BaseCallbackHandler {
+  override name = "sealbox";
+  // Awaited, so that a budget stops the graph before its next step. Raised, so that a throw keeps that step from running.
+  override awaitHandlers = true;
+  override raiseError = true;
+  readonly #root: Scope;
+  readonly #runs = new Map<string, Run>();
+  readonly #owners = new Map<string, Scope>();
+  readonly #subgraphsOfTask = new Map<string, number>();
+
+  constructor(root: Scope) {
+    super();
+    this.#root = root;
+  }
+
+  /** The default makes a new handler, which would know none of the runs. */
+  override copy(): this {
+    return this;
+  }
+
+  /** The innermost graph that an interrupt came from. */
+  ownerOf(interruptId: string): Scope {
+    return this.#owners.get(interruptId) ?? this.#root;
+  }
+
+  /** LangGraph does not wait for its nodes after an abort or an error. */
+  abandonTools(): void {
+    for (const { tool } of this.#runs.values()) tool?.open.complete(false);
+  }
+
+  #scopeOf(parentId: string | undefined): Scope {
+    return this.#runs.get(parentId ?? "")?.scope ?? this.#root;
+  }
+
+  #enter(parentId: string | undefined): Scope {
+    const scope = this.#scopeOf(parentId);
+    scope.ctx.signal.throwIfAborted();
+    return scope;
+  }
+
+  #take(id: string): Run | undefined {
+    const run = this.#runs.get(id);
+    this.#runs.delete(id);
+    return run;
+  }
+
+  // The declared type names these parameters in another order than they are passed.
+  override handleChainStart(
+    chain: Serialized,
+    _inputs: unknown,
+    id: string,
+    parentId?: string,
+    _tags?: string[],
+    metadata?: Metadata,
+    _type?: string,
+    name?: string,
+  ): void {
+    // LangGraph stops by itself on the root's signal, and LangChain logs each throw.
+    const scope = this.#root.ctx.signal.aborted ? this.#scopeOf(parentId) : this.#enter(parentId);
+    const task = taskOf(metadata);
+    if (task === undefined || !isGraph(chain)) {
+      // A node that is retried calls its subgraphs from the first again.
+      if (task && this.#runs.get(parentId ?? "")?.graph) this.#subgraphsOfTask.delete(task);
+      this.#runs.set(id, { scope, graph: isGraph(chain) ? "top" : undefined });
+      return;
+    }
+    const nth = this.#subgraphsOfTask.get(task) ?? 0;
+    this.#subgraphsOfTask.set(task, nth + 1);
+    const label = name && name !== "LangGraph" ? name : (metadata?.langgraph_node as string | undefined);
+    this.#runs.set(id, { scope: scope.subgraph(`${task} ${nth}`, label), graph: "sub" });
+  }
+
+  override handleChainEnd(outputs: unknown, id: string): void {
+    const run = this.#take(id);
+    if (run?.graph === "sub") run.scope.end((child) => child.complete(summaryOf(outputs)));
+  }
+
+  override handleChainError(error: unknown, id: string): void {
+    const run = this.#take(id);
+    if (!run) return;
+    if (isGraphInterrupt(error)) {
+      for (const { id } of error.interrupts) if (id && !this.#owners.has(id)) this.#owners.set(id, run.scope);
+    } else if (run.graph === "sub") {
+      run.scope.end((child) => (isParentCommand(error) ? child.complete() : child.fail(error)));
+    }
+  }
+
+  /** Chat models fall back on this too. */
+  override handleLLMStart(
+    _model: Serialized,
+    _prompts: string[],
+    id: string,
+    parentId?: string,
+    _extra?: unknown,
+    _tags?: string[],
+    metadata?: Metadata,
+  ): void {
+    this.#runs.set(id, { scope: this.#enter(parentId), route: routeOf(metadata) });
+  }
+
+  override handleLLMEnd(
+    output: LLMResult,
+    id: string,
+    _parentId?: string,
+    _tags?: string[],
+    extra?: Metadata,
+  ): void {
+    const run = this.#take(id);
+    const report = run?.route && !extra?.cached ? reportOf(output, run.route) : undefined;
+    if (report) run?.scope.ctx.usage(report);
+  }
+
+  override handleLLMError(_error: unknown, id: string): void {
+    this.#take(id);
+  }
+
+  override handleToolStart(
+    tool: Serialized,
+    _input: string,
+    id: string,
+    parentId?: string,
+    _tags?: string[],
+    metadata?: Metadata,
+    name: string = tool.id.at(-1) ?? "tool",
+    callId?: string,
+  ): void {
+    const scope = this.#enter(parentId);
+    const key = `${taskOf(metadata)} ${name} ${callId}`;
+    const open = scope.pausedTools.get(key)?.shift() ?? scope.ctx.external.tool(name, { callId });
+    this.#runs.set(id, { scope, tool: { key, open } });
+  }
+
+  override handleToolEnd(output: unknown, id: string): void {
+    this.#take(id)?.tool?.open.complete(!(ToolMessage.isInstance(output) && output.status === "error"));
+  }
+
+  override handleToolError(error: unknown, id: string): void {
+    const { scope, tool } = this.#take(id) ?? {};
+    if (!scope || !tool) return;
+    if (isGraphInterrupt(error))
+      scope.pausedTools.set(tool.key, [...(scope.pausedTools.get(tool.key) ?? []), tool.open]);
+    else tool.open.complete(isParentCommand(error));
+  }
+
+  override handleRetrieverStart(_retriever: Serialized, _query: string, id: string, parentId?: string): void {
+    this.#runs.set(id, { scope: this.#scopeOf(parentId) });
+  }
+
+  override handleRetrieverEnd(_documents: unknown, id: string): void {
+    this.#take(id);
+  }
+
+  override handleRetrieverError(_error: unknown, id: string): void {
+    this.#take(id);
+  }
+}

@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from "node:util";
+import type { PermitSpec } from "../../index.ts";
+import { type Asker, Refusal } from "./asker.ts";
+import { askQuestion, type Schema } from "./question.ts";
+
+interface Action {
+  readonly name: string;
+  readonly args: unknown;
+  readonly description?: string;
+}
+
+/** What `humanInTheLoopMiddleware` sends by default: all the calls of one model turn. */
+export interface Batch {
+  readonly actionRequests: readonly Action[];
+  readonly reviewConfigs: readonly { readonly actionName: string; readonly allowedDecisions: string[] }[];
+}
+
+/** What it sends with `interruptMode: "per_call"`. */
+export interface Single extends Action {
+  readonly type: "tool_approval";
+}
+
+interface Review {
+  readonly action: Action;
+  readonly allowed: readonly unknown[];
+  readonly callId: string;
+  /** The two modes spell it differently. */
+  readonly editKey: "editedAction" | "edited_action";
+}
+
+/** Gives the decision. It is called just before the resume, so that an allow meets the deny rules of that moment. */
+export type Decide = () => Promise<unknown>;
+
+export function isBatch(value: unknown): value is Batch {
+  const { actionRequests, reviewConfigs } = Object(value) as Partial<Batch>;
+  return Array.isArray(actionRequests) && Array.isArray(reviewConfigs);
+}
+
+export function isSingle(value: unknown): value is Single {
+  const { type, name } = Object(value) as Partial<Single>;
+  return type === "tool_approval" && typeof name === "string";
+}
+
+function denial({ allowed }: Review, message: string): object {
+  const type = ["reject", "respond"].find((each) => allowed.includes(each));
+  if (!type) throw new Refusal(message);
+  return { type, message };
+}
+
+/** For a tool that never runs: the person's text is its result. */
+async function respond(asker: Asker, review: Review): Promise<object> {
+  const { name, args } = review.action;
+  try {
+    return {
+      type: "respond",
+      message: await askQuestion(asker, { question: `Answer for ${name}`, ...Object(args) }),
+    };
+  } catch (error) {
+    if (error instanceof Refusal) return denial(review, error.message);
+    throw error;
+  }
+}
+
+async function decide(asker: Asker, review: Review): Promise<Decide> {
+  const { action, allowed, callId, editKey } = review;
+  const [mayApprove, mayEdit] = [allowed.includes("approve"), allowed.includes("edit")];
+  if (!mayApprove && !mayEdit) {
+    const decision = allowed.includes("respond")
+      ? await respond(asker, review)
+      : denial(review, `The graph allows no call of ${action.name} to be approved.`);
+    return async () => decision;
+  }
+  const spec: PermitSpec = {
+    tool: action.name,
+    input: action.args,
+    callId,
+    reason: action.description,
+    options: ["allow", ...(mayEdit ? (["edit"] as const) : []), "session", "always", "deny"],
+  };
+  const first = await asker.permit(spec);
+  if (first.behavior === "deny") {
+    const decision = denial(review, first.message);
+    return async () => decision;
+  }
+  return async () => {
+    const permit = await asker.permit(spec);
+    if (permit.behavior === "deny") return denial(review, permit.message);
+    if (mayApprove && isDeepStrictEqual(permit.updatedInput, structuredClone(action.args)))
+      return { type: "approve" };
+    return { type: "edit", [editKey]: { name: action.name, args: permit.updatedInput } };
+  };
+}
+
+export async function reviewBatch(asker: Asker, id: string, batch: Batch): Promise<Decide> {
+  const all = await Promise.all(
+    batch.actionRequests.map((action, index) => {
+      const config = batch.reviewConfigs.find(({ actionName }) => actionName === action.name);
+      const allowed = config?.allowedDecisions ?? [];
+      return decide(asker, { action, allowed, callId: `${id}:${index}`, editKey: "editedAction" });
+    }),
+  );
+  return async () => ({ decisions: await Promise.all(all.map((each) => each())) });
+}
+
+export function reviewSingle(asker: Asker, id: string, action: Single, schema?: Schema): Promise<Decide> {
+  const allowed = schema
+    ? (schema.oneOf ?? schema.anyOf ?? [schema]).map((variant) => variant.properties?.type?.const)
+    : ["approve", "reject"];
+  return decide(asker, { action, allowed, callId: id, editKey: "edited_action" });
+}

@@ -1,0 +1,66 @@
+import type { RunState, RunToolApprovalItem } from "@openai/agents";
+import type { Context, Permit, PermitSpec } from "../../index.ts";
+import { idOf } from "./hooks.ts";
+import type { Scope, SomeAgent } from "./scope.ts";
+
+const timesAsked = new WeakMap<Context, Map<string, number>>();
+
+/** Some providers use a call id again. An earlier allow must not cover the later call. */
+function freshId(ctx: Context, id: string): string {
+  const counts = timesAsked.get(ctx) ?? new Map<string, number>();
+  const count = (counts.get(id) ?? 0) + 1;
+  timesAsked.set(ctx, counts.set(id, count));
+  return count === 1 ? id : `${id}#${count}`;
+}
+
+function inputOf({ rawItem: call }: RunToolApprovalItem): unknown {
+  if (call.type === "shell_call") return call.action;
+  if (call.type === "apply_patch_call") return call.operation;
+  if (call.type === "computer_call") return { actions: call.actions ?? [call.action] };
+  const text: string = call.arguments ?? call.providerData?.arguments ?? "{}";
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+function ownerOf(scope: Scope, id: string): Context {
+  const nested = [...scope.nested].find(({ pausedOn }) => pausedOn.includes(id));
+  return nested ? ownerOf(nested.scope, id) : scope.ctx;
+}
+
+/** A nested agent has no slot to give up while a person decides, so `top` waits too and gives up its own. */
+async function permit(top: Context, owner: Context, spec: PermitSpec): Promise<Permit> {
+  const answer = owner.permit(spec);
+  const opened = top.inbox.list({ status: "pending", agentId: owner.id });
+  const request = opened.find(({ call_id }) => call_id === spec.callId);
+  if (request) await Promise.allSettled([top.inbox.wait(request.id)]);
+  return answer;
+}
+
+/** Puts all of a run's interruptions to the policy and the inbox at once, and writes the answers into its state. */
+export async function settle(scope: Scope, state: RunState<unknown, SomeAgent>): Promise<void> {
+  const calls = state.getInterruptions().map((item) => {
+    const id = idOf(item.rawItem);
+    const owner = ownerOf(scope, id);
+    const spec: PermitSpec = {
+      tool: item.name ?? item.rawItem.type,
+      input: inputOf(item),
+      callId: freshId(owner, id),
+      // The SDK binds an approval to the arguments that the model wrote.
+      options: ["allow", "session", "always", "deny"],
+    };
+    return { item, ask: () => permit(scope.top, owner, spec) };
+  });
+  const first = await Promise.all(calls.map(async (call) => ({ ...call, answer: await call.ask() })));
+  // An allow may have waited long for the others. Asking again reuses it, and applies today's deny rules.
+  await Promise.all(
+    first.map(async ({ item, ask, answer }) => {
+      const final = answer.behavior === "allow" ? await ask() : answer;
+      if (final.behavior === "allow") state.approve(item);
+      else state.reject(item, { message: final.message });
+    }),
+  );
+  scope.ctx.signal.throwIfAborted();
+}

@@ -1,0 +1,2 @@
+export { type RunAgentOptions, runAgent } from "./run-agent.ts";
+export { currentContext } from "./scope.ts";

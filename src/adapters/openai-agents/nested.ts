@@ -1,0 +1,69 @@
+import { Runner, RunState } from "@openai/agents";
+import { drive, type Job, plainRun, type Result, type Run, type Streamed, start } from "./drive.ts";
+import { idOf } from "./hooks.ts";
+import { activeScope, closeScope, createScope, type Nested, type Scope, scopes } from "./scope.ts";
+
+function nestedFor(parent: Scope, { agent, input }: Job): Nested {
+  const resumed =
+    input instanceof RunState ? input.getInterruptions().map(({ rawItem }) => idOf(rawItem)) : [];
+  const paused = [...parent.nested].find(({ pausedOn }) => pausedOn.some((id) => resumed.includes(id)));
+  if (paused) {
+    paused.pausedOn = [];
+    return paused;
+  }
+  const child = parent.ctx.external.agent({ type: "openai-agents", label: agent.name });
+  const nested = { child, scope: createScope(child.ctx, agent, parent), pausedOn: [] };
+  parent.nested.add(nested);
+  return nested;
+}
+
+async function runNested(parent: Scope, job: Job): Promise<Result> {
+  const nested = nestedFor(parent, job);
+  const { child, scope } = nested;
+  const { signal, stream } = job.options;
+  const withdraw = (): void => child.cancel("The tool call that started it was aborted.");
+  const release = (): void => signal?.removeEventListener("abort", withdraw);
+  const end = (how: () => void): void => {
+    release();
+    closeScope(scope);
+    parent.nested.delete(nested);
+    how();
+  };
+  const failed = (error: unknown): void => end(() => child.fail(error));
+  const finished = (result: Result): void => {
+    nested.pausedOn = result.interruptions.map(({ rawItem }) => idOf(rawItem));
+    if (nested.pausedOn.length > 0) release();
+    else if (child.ctx.signal.aborted || (result as Streamed).cancelled) end(withdraw);
+    else end(() => child.complete(result.finalOutput));
+  };
+  if (signal?.aborted) withdraw();
+  else signal?.addEventListener("abort", withdraw);
+  try {
+    const result = await (stream ? start(scope, job) : drive(scope, job));
+    // A stream belongs to its reader and cannot be continued, so its approvals surface in the run above.
+    if (stream) (result as Streamed).completed.then(() => finished(result)).catch(failed);
+    else finished(result);
+    return result;
+  } catch (error) {
+    failed(error);
+    throw error;
+  }
+}
+
+const run: Run = function (agent, input, options) {
+  const parent = activeScope();
+  if (parent) return runNested(parent, { runner: this, agent, input, options: options ?? {} });
+  if (!scopes.getStore()) return plainRun.call(this, agent, input, options);
+  return scopes.run(undefined, () => plainRun.call(this, agent, input, options));
+};
+
+let adopted = false;
+
+/**
+ * Makes each run that starts inside a scope a child of it. `asTool` builds a runner of its own, with
+ * no hook and no public way to its agent, so `Runner.run` is the one place that sees a nested run begin.
+ */
+export function adoptNestedRuns(): void {
+  if (!adopted) Runner.prototype.run = run as Runner["run"];
+  adopted = true;
+}

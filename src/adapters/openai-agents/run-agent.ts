@@ -1,0 +1,72 @@
+import {
+  Agent,
+  type AgentInputItem,
+  type NonStreamRunOptions,
+  Runner,
+  type RunResult,
+  type RunStreamEvent,
+} from "@openai/agents";
+import { type Context, type Route, SealboxError } from "../../index.ts";
+import { drive, type Options, type Streamed } from "./drive.ts";
+import { adoptNestedRuns } from "./nested.ts";
+import { closeScope, createScope, type SomeAgent } from "./scope.ts";
+
+/** Whatever the SDK's own `run` takes as an agent. */
+type Runnable = Parameters<Runner["run"]>[0];
+
+/** The SDK's run options, less `stream` and `signal`, and three more. */
+export interface RunAgentOptions<TContext = undefined, TAgent extends Runnable = Runnable>
+  extends Omit<NonStreamRunOptions<TContext, TAgent>, "stream" | "signal"> {
+  /** Default: a `Runner` with no configuration. */
+  readonly runner?: Runner | undefined;
+  /** Names an agent's provider and model, for its price. By default, `openai` and the model's name. */
+  readonly route?: ((agent: Runnable) => Route | undefined) | undefined;
+  /** Streams the run, and gets its events in order, across approvals. A throw ends the run. */
+  readonly onEvent?: ((event: RunStreamEvent) => unknown) | undefined;
+}
+
+function check(agent: unknown, input: unknown): void {
+  if (!(agent instanceof Agent)) {
+    throw new SealboxError(
+      "invalid",
+      "runAgent takes a context, an Agent and the input. If this is an Agent, it comes from a second copy of @openai/agents: install one, and load it with import.",
+    );
+  }
+  if (typeof input !== "string" && !Array.isArray(input)) {
+    throw new SealboxError(
+      "invalid",
+      "runAgent takes text or a list of items as input. It resumes after approvals by itself, so it takes no RunState.",
+    );
+  }
+}
+
+/**
+ * Runs an OpenAI agent as the work of `ctx`, and resolves with the result once no approval is left.
+ * Calls that need approval go to the policy and the inbox, and a denial goes back to the model. Nested
+ * runs become children. Rejects with what the run threw, or with the reason of `ctx.signal`.
+ */
+export async function runAgent<TAgent extends Runnable, TContext = undefined>(
+  ctx: Context,
+  agent: TAgent,
+  input: string | AgentInputItem[],
+  options: RunAgentOptions<TContext, TAgent> = {},
+): Promise<Omit<RunResult<TContext, TAgent>, "interruptions">> {
+  check(agent, input);
+  adoptNestedRuns();
+  const { runner = new Runner(), route, onEvent, ...rest } = options;
+  const scope = createScope(ctx, agent as SomeAgent, { top: ctx, route });
+  const drain = async (run: Streamed): Promise<void> => {
+    // If `onEvent` throws, nobody awaits this.
+    run.completed.catch(() => undefined);
+    for await (const event of run) await onEvent?.(event);
+    await run.completed;
+  };
+  const job = { runner, agent: scope.agent, input, options: { ...rest, stream: !!onEvent } as Options };
+  try {
+    return (await drive(scope, job, onEvent && drain)) as RunResult<TContext, TAgent>;
+  } catch (error) {
+    throw ctx.signal.aborted ? ctx.signal.reason : error;
+  } finally {
+    closeScope(scope);
+  }
+}
