@@ -244,7 +244,8 @@ describe("subgraphs", () => {
     const flaky = graphOf({ a: () => (tries++ ? interrupt("Q?") : Promise.reject(new Error("flaked"))) }, {});
     const retryPolicy = { initialInterval: 0, jitter: false, logWarning: false };
     const { top, answer, children } = host(running(graphOf({ flaky }, saved(), { retryPolicy })));
-    await answer(said("ok"));
+    // LangGraph resumes from the first attempt's checkpoint, so it asks a second time.
+    for (const text of ["lost", "ok"]) await answer(said(text));
     await top.result();
     expect(children()).toEqual(["flaky failed", "flaky completed"]);
   });
@@ -291,6 +292,25 @@ describe("subgraphs", () => {
       { out: [expect.stringContaining("not now")] },
       ["inner cancelled"],
     ]);
+  });
+
+  test("after a restart a subgraph asks again as a new child, and no model call is repeated", async () => {
+    const nested = writer(["a"]);
+    const { agent, model } = lead(nested.agent);
+    const body = (ctx) =>
+      runGraph(ctx, agent, model.callCount ? null : GO, { configurable: { thread_id: "t" } });
+    const { open } = durable(undefined, { agents: { body } });
+    const before = await open();
+    before.spawn("body", { id: "top" });
+    const old = await firstPending(before);
+    await before.suspend();
+    const after = await open();
+    after.agent("top").resume();
+    const request = await firstPending(after);
+    await after.inbox.answer(request.id, ALLOW);
+    await after.agent("top").result();
+    expect(request.agent_id).not.toBe(old.agent_id);
+    expect([nested.ran, model.callCount, nested.model.callCount]).toEqual([["a"], 2, 2]);
   });
 
   test("no slot is held while a subgraph waits for a person", async () => {

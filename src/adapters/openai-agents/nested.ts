@@ -21,7 +21,10 @@ async function runNested(parent: Scope, job: Job): Promise<Result> {
   const nested = nestedFor(parent, job);
   const { child, scope } = nested;
   const { signal, stream } = job.options;
-  const withdraw = (): void => child.cancel("The tool call that started it was aborted.");
+  let streamed: Streamed | undefined;
+  // `asTool` also aborts a stream that has failed.
+  const withdraw = (): void =>
+    streamed?.error ? child.fail(streamed.error) : child.cancel("The tool call that started it was aborted.");
   const release = (): void => signal?.removeEventListener("abort", withdraw);
   const end = (how: () => void): void => {
     release();
@@ -33,15 +36,16 @@ async function runNested(parent: Scope, job: Job): Promise<Result> {
   const finished = (result: Result): void => {
     nested.pausedOn = result.interruptions.map(({ rawItem }) => idOf(rawItem));
     if (nested.pausedOn.length > 0) release();
-    else if (child.ctx.signal.aborted || (result as Streamed).cancelled) end(withdraw);
+    else if (child.ctx.signal.aborted || streamed?.cancelled) end(withdraw);
     else end(() => child.complete(result.finalOutput));
   };
   if (signal?.aborted) withdraw();
   else signal?.addEventListener("abort", withdraw);
   try {
     const result = await (stream ? start(scope, job) : drive(scope, job));
+    if (stream) streamed = result as Streamed;
     // A stream belongs to its reader and cannot be continued, so its approvals surface in the run above.
-    if (stream) (result as Streamed).completed.then(() => finished(result)).catch(failed);
+    if (streamed) streamed.completed.then(() => finished(result)).catch(failed);
     else finished(result);
     return result;
   } catch (error) {
