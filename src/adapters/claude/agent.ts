@@ -1,0 +1,57 @@
+import type { Options, SDKMessage, SDKResultMessage } from "@anthropic-ai/claude-agent-sdk";
+import { type AgentBody, SealboxError } from "../../index.ts";
+import { Run } from "./run.ts";
+
+/** The runtime does the work of these. */
+const TAKEN = ["abortController", "canUseTool", "permissionPromptToolName", "permissionPrompts"] as const;
+
+/** The options of the SDK's `query`, less those that decide permissions or abort. */
+export interface ClaudeAgentOptions extends Omit<Options, (typeof TAKEN)[number] | "permissionMode"> {
+  /** With `plan`, Claude must first have a plan approved. To ask less, give the agent a policy. */
+  readonly permissionMode?: "default" | "plan" | undefined;
+  /** Sees each of the SDK's messages. If it throws, the agent fails. */
+  readonly onMessage?: ((message: SDKMessage) => void) | undefined;
+}
+
+function answerOf(result: SDKResultMessage | undefined): string {
+  if (result?.subtype === "success" && !result.is_error) return result.result;
+  const cause = !result
+    ? "it exited without a result. Pass the stderr option to see why."
+    : result.subtype === "success"
+      ? result.result
+      : `${result.subtype}. ${result.errors.join(" ")}`;
+  throw new SealboxError("agent_failed", `Claude did not finish: ${cause}`, { cause: result });
+}
+
+/**
+ * An agent body that runs one query of the Claude Agent SDK. Its input is the prompt, and its value is
+ * Claude's last answer once every sub-agent is done. Tools pass the agent's policy, and questions and
+ * plans go to the inbox. After a cancel or a spent budget no further model call starts.
+ * A result that is an error fails it with `agent_failed`.
+ */
+export function claudeAgent(options: ClaudeAgentOptions = {}): AgentBody<string> {
+  const { onMessage = () => {}, ...rest } = options;
+  const taken = TAKEN.find((name) => (options as Options)[name] !== undefined);
+  if (taken) {
+    throw new SealboxError(
+      "invalid",
+      `claudeAgent takes no ${taken}. Use the agent's policy, the inbox and cancel.`,
+    );
+  }
+  if (![undefined, "default", "plan"].includes(options.permissionMode)) {
+    throw new SealboxError(
+      "invalid",
+      `claudeAgent takes the permissionMode "default" or "plan", not "${options.permissionMode}". To ask less, give the agent a policy.`,
+    );
+  }
+  return async (ctx) => {
+    if (typeof ctx.input !== "string" || ctx.input.trim() === "") {
+      throw new SealboxError(
+        "invalid",
+        `Agent "${ctx.id}" has no prompt. Spawn it with { input: "what to do" }.`,
+      );
+    }
+    ctx.signal.throwIfAborted();
+    return answerOf(await new Run(ctx, ctx.input, rest).follow(onMessage));
+  };
+}

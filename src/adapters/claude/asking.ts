@@ -1,0 +1,95 @@
+import type { CanUseTool, PermissionResult, PreToolUseHookInput } from "@anthropic-ai/claude-agent-sdk";
+import type { Context } from "../../index.ts";
+
+type Input = Record<string, unknown>;
+type Details = Parameters<CanUseTool>[2];
+
+interface ClaudeQuestion {
+  readonly question: string;
+  readonly header?: string;
+  readonly options?: readonly { readonly label: string; readonly description?: string }[];
+  readonly multiSelect?: boolean;
+}
+
+/** These touch nothing outside the conversation. What a sub-agent does is judged call by call. */
+const BOOKKEEPING = new Set([
+  "Agent",
+  "Task",
+  "TodoWrite",
+  "TaskCreate",
+  "TaskUpdate",
+  "TaskGet",
+  "TaskList",
+  "ToolSearch",
+  "EnterPlanMode",
+  "StructuredOutput",
+]);
+const EDITING = new Set(["Write", "Edit", "NotebookEdit"]);
+const READING = new Set(["Read", "Glob", "Grep", "WebFetch", "WebSearch"]);
+
+export function isBookkeeping({ tool_name, tool_input }: PreToolUseHookInput): boolean {
+  // `isolation` makes a worktree, or runs the sub-agent on another machine.
+  return BOOKKEEPING.has(tool_name) && !(tool_input as Input).isolation;
+}
+
+/**
+ * Left alone, Claude runs what it thinks harmless without asking, past the policy's deny rules.
+ * In plan mode it keeps the say over edits, since only it knows which file is the plan.
+ */
+export function mustAsk(call: PreToolUseHookInput): boolean {
+  return !isBookkeeping(call) && !(call.permission_mode === "plan" && EDITING.has(call.tool_name));
+}
+
+async function askQuestions(ctx: Context, input: Input, { signal }: Details): Promise<PermissionResult> {
+  const asked = input.questions as readonly ClaudeQuestion[];
+  const questions = asked.map(({ question, header, options, multiSelect }, i) => ({
+    id: `q${i + 1}`,
+    text: question,
+    header,
+    options: options?.map(({ label, description }) => ({ label, description })),
+    multi: multiSelect,
+    allow_text: true,
+  }));
+  const answer = await ctx.request({ kind: "question", questions, signal });
+  if (answer.behavior === "deny") return { behavior: "deny", message: answer.message };
+  const answers = questions.map(({ id, text }) => [text, [answer.answers[id]].flat().join(", ")]);
+  return { behavior: "allow", updatedInput: { ...input, answers: Object.fromEntries(answers) } };
+}
+
+async function askPlan(ctx: Context, input: Input, { signal }: Details): Promise<PermissionResult> {
+  const body = typeof input.plan === "string" ? input.plan : "";
+  const title = /^#+ +(.+)/m.exec(body)?.[1] ?? "Claude's plan";
+  const answer = await ctx.request({ kind: "plan", title, body, options: ["default"], signal });
+  if (answer.behavior === "deny") return { behavior: "deny", message: answer.message };
+  return {
+    behavior: "allow",
+    updatedInput: input,
+    updatedPermissions: [{ type: "setMode", mode: "default", destination: "session" }],
+  };
+}
+
+/** Claude's `suggestions` are never applied: they can be far broader than the call, and the policy remembers. */
+export async function ask(
+  ctx: Context,
+  tool: string,
+  input: Input,
+  details: Details,
+  planning: boolean,
+): Promise<PermissionResult> {
+  if (tool === "AskUserQuestion") return askQuestions(ctx, input, details);
+  if (tool === "ExitPlanMode") return askPlan(ctx, input, details);
+  const { signal, toolUseID, title, description, decisionReason } = details;
+  const permit = await ctx.permit({
+    tool,
+    input,
+    title,
+    reason: [description, decisionReason].filter(Boolean).join("\n"),
+    callId: toolUseID,
+    // An allow rule must not let it change things before its plan is approved.
+    force: planning && !READING.has(tool),
+    signal,
+  });
+  return permit.behavior === "allow"
+    ? { behavior: "allow", updatedInput: permit.updatedInput }
+    : { behavior: "deny", message: permit.message };
+}

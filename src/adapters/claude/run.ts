@@ -1,0 +1,235 @@
+import { setImmediate as nextTask } from "node:timers/promises";
+import {
+  type CanUseTool,
+  type HookCallback,
+  type Options,
+  type Query,
+  query,
+  type SDKMessage,
+  type SDKPartialAssistantMessage,
+  type SDKResultMessage,
+  type SDKUserMessage,
+} from "@anthropic-ai/claude-agent-sdk";
+import type { Context } from "../../index.ts";
+import { ask, isBookkeeping, mustAsk } from "./asking.ts";
+import { Calls } from "./calls.ts";
+import { Family } from "./family.ts";
+import { Ledger, type Totals } from "./ledger.ts";
+import { within } from "./patience.ts";
+import { Todos } from "./todos.ts";
+
+const STOP_MS = 1500;
+const TOTALS_MS = 10_000;
+const STOPPED = "The agent was stopped.";
+
+/** Claude waits for these hooks, and one of them comes before each model call of an agent. */
+const GATES = ["UserPromptSubmit", "SubagentStart", "PostToolBatch", "SubagentStop", "PreCompact"] as const;
+
+/** One query, reported as the agent of `ctx`. */
+export class Run {
+  readonly #ctx: Context;
+  readonly #query: Query;
+  readonly #family: Family;
+  readonly #ledger: Ledger;
+  readonly #calls = new Calls();
+  readonly #todos = new Todos();
+  readonly #inputEnded: Promise<void>;
+  #endInput: () => void = () => {};
+  #interrupted: Promise<unknown> | undefined;
+  #streaming = "";
+  #result: SDKResultMessage | undefined;
+  /** Whether the totals that were last charged are the final ones. */
+  #settled = false;
+
+  constructor(ctx: Context, prompt: string, options: Options) {
+    this.#ctx = ctx;
+    this.#ledger = new Ledger(ctx);
+    this.#family = new Family(ctx, (id) => this.#interrupted ?? within(STOP_MS, this.#query.stopTask(id)));
+    this.#inputEnded = new Promise((resolve) => {
+      this.#endInput = resolve;
+    });
+    const hooks = { ...options.hooks };
+    for (const event of [...GATES, "PreToolUse", "PostToolUse"] as const) {
+      const onFailure = event === "PreToolUse" ? "block" : "continue";
+      hooks[event] = [...(hooks[event] ?? []), { hooks: [this.#hook], onFailure }];
+    }
+    this.#query = query({
+      prompt: this.#input(prompt, Boolean(options.resume || options.continue)),
+      options: {
+        ...options,
+        permissionMode: options.permissionMode ?? "default",
+        env: {
+          CLAUDE_CODE_ENABLE_TODO_TOOLS: "1",
+          ...(options.env ?? process.env),
+          // With sub-agents in the background a result is not the end. The state "idle" is.
+          CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
+        },
+        includePartialMessages: true,
+        forwardSubagentText: true,
+        canUseTool: this.#canUseTool,
+        hooks,
+      },
+    });
+  }
+
+  /** Reads until the program has exited, and resolves with its last result. */
+  async follow(onMessage: (message: SDKMessage) => void): Promise<SDKResultMessage | undefined> {
+    let failure: { error: unknown } | undefined;
+    let stopping: Promise<void> | undefined;
+    const stop = (): void => {
+      stopping ??= this.#stop(reading);
+    };
+    const reading: Promise<void> = (async () => {
+      for await (const message of this.#query) {
+        try {
+          this.#read(message);
+          onMessage(message);
+        } catch (error) {
+          // Leaving the loop would close the query, after which Claude may still call the model.
+          failure ??= { error };
+          stop();
+        }
+      }
+    })();
+    this.#ctx.signal.addEventListener("abort", stop);
+    try {
+      await reading;
+    } catch (error) {
+      // After a result that is an error the SDK throws too, and says less.
+      if (!this.#result?.is_error) failure ??= { error };
+    } finally {
+      this.#ctx.signal.removeEventListener("abort", stop);
+      await stopping;
+      this.#endInput();
+      this.#query.close();
+      if (!this.#settled) this.#ledger.estimate();
+    }
+    if (failure) throw failure.error;
+    return this.#result;
+  }
+
+  /** An open input is what keeps `interrupt` and `stopTask` working. */
+  async *#input(content: string, resumed: boolean): AsyncGenerator<SDKUserMessage> {
+    await nextTask();
+    if (resumed) {
+      // A failed start is reported by the stream of messages.
+      await this.#query.initializationResult().catch(() => {});
+      this.#ledger.startFrom((await this.#totals(TOTALS_MS)) ?? {});
+    }
+    if (this.#interrupted) return;
+    yield { type: "user", message: { role: "user", content }, parent_tool_use_id: null };
+    await this.#inputEnded;
+  }
+
+  /** Closing alone lets further model calls out, so Claude is interrupted first. */
+  async #stop(reading: Promise<void>): Promise<void> {
+    this.#interrupted = within(STOP_MS, this.#query.interrupt());
+    await this.#interrupted;
+    this.#settled ||= await this.#account(STOP_MS / 3);
+    this.#endInput();
+    await within(STOP_MS, reading);
+    this.#query.close();
+  }
+
+  /** Results come too late to stop a call, and this is the only other source of the totals. It may go away. */
+  async #totals(ms: number): Promise<Totals | undefined> {
+    const asking = async (): Promise<Totals> => {
+      const usage = await this.#query.usage_EXPERIMENTAL_MAY_CHANGE_DO_NOT_RELY_ON_THIS_API_YET({
+        skipBehaviors: true,
+      });
+      return usage.session.model_usage;
+    };
+    return within(ms, asking());
+  }
+
+  async #account(ms: number = TOTALS_MS): Promise<boolean> {
+    const totals = await this.#totals(ms);
+    await nextTask();
+    if (totals) this.#ledger.settle(totals);
+    else if (!this.#settled) this.#ledger.estimate();
+    return totals !== undefined;
+  }
+
+  /** For a stopped agent, resolves only once Claude knows, so that it does not act on the answer. */
+  async #isStopped(agentId: string | undefined): Promise<boolean> {
+    const stopped = this.#interrupted ?? this.#family.stopped(agentId);
+    await stopped;
+    return stopped !== undefined;
+  }
+
+  readonly #hook: HookCallback = async (input) => {
+    // Callbacks overtake the messages that were sent before them.
+    await nextTask();
+    const ctx = this.#family.contextOf(input.agent_id);
+    if (input.hook_event_name === "PostToolUse") {
+      this.#todos.apply(ctx, input.tool_name, input.tool_input, input.tool_response);
+      return {};
+    }
+    if (input.hook_event_name !== "PreToolUse") {
+      await this.#account();
+      return (await this.#isStopped(input.agent_id)) ? { continue: false, stopReason: STOPPED } : {};
+    }
+    const { tool_use_id, tool_name: tool, permission_mode } = input;
+    this.#calls.announce(tool_use_id, { ctx, tool, planning: permission_mode === "plan" });
+    if (isBookkeeping(input)) this.#calls.begin(tool_use_id);
+    const stopped = await this.#isStopped(input.agent_id);
+    if (!stopped && !mustAsk(input)) return {};
+    return {
+      hookSpecificOutput: { hookEventName: "PreToolUse", permissionDecision: stopped ? "deny" : "ask" },
+    };
+  };
+
+  readonly #canUseTool: CanUseTool = async (tool, input, details) => {
+    const { agentID, toolUseID } = details;
+    const stopped = { behavior: "deny", message: STOPPED } as const;
+    await this.#account();
+    if (await this.#isStopped(agentID)) return stopped;
+    const ctx = this.#family.contextOf(agentID);
+    const result = await ask(ctx, tool, input, details, this.#calls.inPlanMode(toolUseID));
+    if (result.behavior === "allow") this.#calls.begin(toolUseID);
+    return (await this.#isStopped(agentID)) ? stopped : result;
+  };
+
+  #read(message: SDKMessage): void {
+    if (message.type === "stream_event" && !message.parent_tool_use_id) this.#readEvent(message.event);
+    else if (message.type === "assistant") {
+      const ctx = this.#family.contextOf(message.agent_id);
+      this.#ledger.see(ctx, message.message);
+      // Only the top agent's text is streamed.
+      if (message.parent_tool_use_id) {
+        for (const block of message.message.content) if (block.type === "text") ctx.emit("text", block.text);
+      }
+    } else if (message.type === "user" && typeof message.message.content !== "string") {
+      for (const block of message.message.content) {
+        if (block.type === "tool_result") this.#calls.end(block.tool_use_id, !block.is_error);
+      }
+    } else if (message.type === "result") {
+      this.#result = message;
+      this.#ledger.settle(message.modelUsage);
+    } else if (message.type === "system") this.#readSystem(message);
+  }
+
+  #readEvent(event: SDKPartialAssistantMessage["event"]): void {
+    if (event.type === "message_start") {
+      this.#streaming = event.message.id;
+      this.#ledger.see(this.#ctx, event.message);
+    } else if (event.type === "message_delta")
+      this.#ledger.seeOutput(this.#streaming, event.usage.output_tokens);
+    else if (event.type === "content_block_delta") {
+      if (event.delta.type === "text_delta") this.#ctx.emit("text", event.delta.text);
+      if (event.delta.type === "thinking_delta") this.#ctx.emit("thought", event.delta.thinking);
+    }
+  }
+
+  #readSystem(message: Extract<SDKMessage, { type: "system" }>): void {
+    if (message.subtype === "task_started") this.#family.start(message);
+    else if (message.subtype === "task_notification") this.#family.end(message);
+    else if (message.subtype === "task_progress") {
+      this.#family.contextOf(message.task_id).progress(message.summary ?? message.description);
+    } else if (message.subtype === "session_state_changed" && message.state === "idle" && this.#result) {
+      if (this.#interrupted) return;
+      this.#settled = Object.keys(this.#result.modelUsage).length > 0;
+      this.#endInput();
+    }
+  }
+}
