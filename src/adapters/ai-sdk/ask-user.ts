@@ -1,0 +1,44 @@
+import type { Tool } from "ai";
+import { z } from "zod";
+import { SealboxError } from "../../index.ts";
+import { type Call, unbound } from "./built-in.ts";
+
+interface Input {
+  question: string;
+  options?: string[] | undefined;
+}
+
+const DESCRIPTION =
+  "Ask the user one question and wait for the answer. Use it when you cannot go on without them.";
+
+const inputSchema = z.object({
+  question: z.string().min(1),
+  options: z.array(z.string().min(1)).optional().describe("Likely answers. The user may give another."),
+});
+
+/**
+ * A tool for `withContext` that puts the model's question in the inbox, under the id `answer`, and returns
+ * the answer as text. A denial, or expiry after `timeoutMs`, is the tool's error.
+ */
+export function askUserTool({
+  description = DESCRIPTION,
+  timeoutMs,
+}: {
+  readonly description?: string | undefined;
+  readonly timeoutMs?: number | undefined;
+} = {}): Tool<Input, string> {
+  const run = async ({ question, options }: Input, { ctx, callId, signal }: Call): Promise<string> => {
+    const offered = options?.length ? [...new Set(options)].map((label) => ({ label })) : undefined;
+    const answer = await ctx.request({
+      kind: "question",
+      questions: [{ id: "answer", text: question, options: offered, allow_text: true }],
+      // After a restart a question is found by what it holds, and two calls may use the same words.
+      data: { call_id: callId },
+      timeoutMs,
+      signal,
+    });
+    if (answer.behavior === "deny") throw new SealboxError("permission_denied", answer.message);
+    return String(answer.answers.answer);
+  };
+  return { description, inputSchema, execute: unbound("askUserTool", { run, saved: true }) };
+}

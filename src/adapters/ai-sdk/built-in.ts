@@ -1,0 +1,38 @@
+import type { Tool } from "ai";
+import { type Context, SealboxError } from "../../index.ts";
+
+export interface Call {
+  readonly ctx: Context;
+  /** Unique within the agent, and the same after a restart. */
+  readonly callId: string;
+  readonly signal: AbortSignal | undefined;
+}
+
+/** A tool that acts through the calling agent and needs no approval itself. */
+export interface BuiltIn<Input = unknown, Output = unknown> {
+  run(input: Input, call: Call): Promise<Output>;
+  /** The runtime does not give its result again after a restart, so the transcript must. */
+  readonly saved: boolean;
+}
+
+/** Keyed by `execute`, which survives a spread of the tool. */
+const builtIns = new WeakMap<object, BuiltIn>();
+
+/** An `execute` for `withContext` to replace, so that one tool can be made once and serve many agents. */
+export function unbound<Input, Output>(
+  maker: string,
+  builtIn: BuiltIn<Input, Output>,
+): () => Promise<Output> {
+  const execute = async (): Promise<Output> => {
+    throw new SealboxError(
+      "invalid",
+      `A tool from ${maker} does not know which agent calls it. Pass it in the tools of withContext(ctx, { model, tools }).`,
+    );
+  };
+  builtIns.set(execute, builtIn);
+  return execute;
+}
+
+export function builtInOf({ execute }: Tool): BuiltIn | undefined {
+  return execute && builtIns.get(execute);
+}

@@ -1,0 +1,4 @@
+export { askUserTool } from "./ask-user.ts";
+export { type DelegateOptions, delegateTool } from "./delegate.ts";
+export { checkpoint, restored } from "./transcript.ts";
+export { type ContextOptions, type ContextSettings, withContext } from "./with-context.ts";
