@@ -2,12 +2,12 @@ import type { AnswerOptions, AnswerResult } from "../inbox/types.ts";
 import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { MailRecord, Outcome, Reply, SpawnOptions } from "../runtime/types.ts";
-import type { SessionInfo } from "../store/store.ts";
+import type { SessionInfo, Store } from "../store/store.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { RequestFilter } from "../views/requests.ts";
 import type { Snapshot } from "../views/views.ts";
 
-export type { AnswerResult, MailRecord, Outcome, Reply, SessionInfo, SpawnOptions };
+export type { AnswerResult, MailRecord, Outcome, Reply, SessionInfo, SpawnOptions, Store };
 
 export interface RequestQuery extends RequestFilter {
   readonly session?: string | undefined;
@@ -32,6 +32,8 @@ export interface ClientInbox {
 export interface EventsOptions {
   /** Default 0, the start of the session. */
   readonly after?: number | undefined;
+  /** Told when a transport that reconnects by itself loses its connection, and when it has it back. */
+  readonly onConnection?: ((live: boolean) => void) | undefined;
   /** Aborting it ends the iteration. */
   readonly signal?: AbortSignal | undefined;
 }

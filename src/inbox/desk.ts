@@ -159,6 +159,10 @@ export class Desk {
     };
   }
 
+  isWatched(party: Party | undefined): boolean {
+    return party !== undefined && this.#arrivals.has(party);
+  }
+
   /** Lets go of what is still pending, which stays pending in the store. */
   release(): void {
     for (const { unwatch } of this.#open.values()) unwatch();

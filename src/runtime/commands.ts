@@ -10,7 +10,7 @@ import { Handle } from "./handle.ts";
 import { resume } from "./parking.ts";
 import { loadRequest } from "./records.ts";
 import { checkMayControl, checkMayWait } from "./rights.ts";
-import { spawn } from "./spawn.ts";
+import { checkParent, spawn } from "./spawn.ts";
 import type { SpawnOptions } from "./types.ts";
 
 export interface Actor {
@@ -49,7 +49,7 @@ export interface Owner {
   /** It has none of the agents' code, and is there only to apply commands. */
   readonly brief?: boolean;
   /** Registers an agent of a file, and gives the name that it now has. */
-  load?(file: string, name: string): Promise<string>;
+  load?(file: string, name: string, bodies: Core["bodies"]): Promise<string>;
   close(reason: string): Promise<void>;
 }
 
@@ -99,7 +99,7 @@ function resumeSubtree(top: Agent, input: unknown): boolean {
 export async function prepareCommand(core: Core, owner: Owner, command: Command): Promise<() => unknown> {
   const name =
     command.op === "spawn" && command.file && owner.load
-      ? await owner.load(command.file, command.name)
+      ? await owner.load(command.file, command.name, core.bodies)
       : undefined;
   const forgotten =
     (command.op === "answer" || command.op === "dismiss") && !core.requests.view.get(command.id);
@@ -119,7 +119,14 @@ export async function prepareCommand(core: Core, owner: Owner, command: Command)
         if (core.party(actor.id) !== actor) {
           throw new SealboxError("forbidden", `Agent "${actor.id}" can spawn only in its own session.`);
         }
-        if (actor.active) needsOwner(core, owner, "run a new agent");
+        checkParent(actor);
+        needsOwner(core, owner, "run a new agent");
+        if (command.name === "" && name === undefined) {
+          throw new SealboxError(
+            "invalid",
+            `The owner of session "${core.session}" loads no files. Name one of its registered agents with --agent.`,
+          );
+        }
         return spawn(actor, name ?? command.name, command.options).id;
       case "send": {
         const target = agentOf(core, command.agent);

@@ -58,6 +58,16 @@ export function createAgent(parent: Agent, id: string, options: SpawnOptions, tu
   return agent;
 }
 
+export function checkParent(parent: Agent): void {
+  checkBudgetLeft(parent);
+  if (!parent.active) {
+    throw new SealboxError(
+      "parent_ended",
+      `Agent "${parent.id}" has ended or is stopping, so it cannot have new children. Spawn from a live agent or the host.`,
+    );
+  }
+}
+
 function checkRoom(parent: Agent, { id, approver }: SpawnOptions): void {
   const { settings, live, agents } = parent.core;
   if (parent.depth >= settings.maxDepth) {
@@ -144,13 +154,7 @@ export function spawn(
   }
   return core.atomically(() => {
     core.requireOpen();
-    checkBudgetLeft(parent);
-    if (!parent.active) {
-      throw new SealboxError(
-        "parent_ended",
-        `Agent "${parent.id}" has ended or is stopping, so it cannot have new children. Spawn from a live agent or the host.`,
-      );
-    }
+    checkParent(parent);
     const old = findAgain(parent, options.id, turn);
     if (old) return old;
     checkRoom(parent, options);

@@ -3,7 +3,7 @@ import type { RowQuery, SessionRef } from "./store.ts";
 
 export const ROW_COLUMNS = "session, kind, key, state, agent, at, seq, data";
 
-/** The `WHERE`, `ORDER BY` and `LIMIT` of a row query, in SQL that SQLite and PostgreSQL share. */
+/** The `WHERE`, `ORDER BY` and `LIMIT` of a row query. */
 export function rowClauses(
   scope: string,
   query: RowQuery,

@@ -23,6 +23,15 @@ export const systemClock: Clock = {
   },
 };
 
-export function sleep(clock: Clock, ms: number): Promise<void> {
-  return new Promise((resolve) => clock.setTimer(ms, resolve));
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      stop();
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const stop = clock.setTimer(signal?.aborted ? 0 : ms, wake);
+    signal?.addEventListener("abort", wake);
+  });
 }

@@ -49,8 +49,9 @@ export interface TreeSnapshot {
 
 export interface TreeView extends View<TreeSnapshot> {
   get(id: string): Card | undefined;
-  /** The agents that the host spawned. */
-  roots(): readonly string[];
+  /** An agent's children without building its card. By default the host's. */
+  children(id?: string): readonly string[];
+  status(id: string): AgentStatus | undefined;
   /** All agents by status, those whose cards were dropped too. */
   counts(): StatusCounts;
 }

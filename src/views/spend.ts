@@ -73,3 +73,9 @@ export function mergeUsage(known: Usage, report: Usage): Usage {
   }
   return merged;
 }
+
+export function addSpend(spend: Spend, more: Spend, sign: 1 | -1 = 1): Spend {
+  const sum: Record<keyof Spend, number> = { ...spend };
+  for (const field of Object.keys(NO_SPEND) as (keyof Spend)[]) sum[field] += sign * more[field];
+  return { ...sum, usd: (nanoOf(spend) + sign * nanoOf(more)) / NANO };
+}

@@ -28,14 +28,15 @@ export class TreeFold {
   readonly view: TreeView = {
     subscribe: this.listeners.subscribe,
     get: (id) => this.#nodes.get(id)?.build(),
-    roots: () => this.#root.children,
+    children: (id = ROOT) => (id === ROOT ? this.#root : this.#nodes.get(id))?.children ?? [],
+    status: (id) => this.#nodes.get(id)?.status,
     counts: () => {
       this.#countsCopy ??= { ...this.#counts };
       return this.#countsCopy;
     },
     snapshot: () => {
       this.#snapshot ??= {
-        roots: this.view.roots(),
+        roots: this.#root.children,
         agents: Array.from(this.#nodes.values(), (node) => node.build()),
         counts: this.view.counts(),
       };

@@ -1,0 +1,71 @@
+// The process that runs a spawned or resumed session. It gets one job from its parent, and ends with its agents.
+import { localClient } from "../client/local.ts";
+import { coreOf } from "../runtime/runtime.ts";
+import { messageOf, noop, SealboxError } from "../util/errors.ts";
+import { chooseAgent, loadAgentFile } from "./agent-file.ts";
+import { type Hosted, host, whenIdle } from "./hosting.ts";
+import type { Job, Report } from "./launch.ts";
+import { applyApprove } from "./unattended.ts";
+import { openStore } from "./workspace.ts";
+
+/** The parent may be gone already, and the work goes on regardless. */
+const report = (message: Report): Promise<unknown> => new Promise((sent) => process.send?.(message, sent));
+
+async function begin(runtime: Hosted, { session, start, resume }: Job, name: string): Promise<void> {
+  const client = localClient(runtime).session(session);
+  if (start) await client.spawn(name, { ...start.options, id: session, label: start.options.label ?? name });
+  if (resume) await client.resume(resume.agent, resume.input);
+}
+
+async function work(job: Job): Promise<void> {
+  const { launch, place, session, start } = job;
+  const main = await loadAgentFile(launch.file);
+  const name = start ? chooseAgent(main, start.name) : "";
+  const store = await openStore(place);
+  try {
+    const runtime = await host({
+      launch,
+      main,
+      session,
+      attended: false,
+      stored: { store, place },
+      onError: console.error,
+    });
+    try {
+      for (const signal of ["SIGTERM", "SIGINT"])
+        process.on(signal, () => void runtime.suspend?.().catch(noop));
+      for (const event of ["uncaughtException", "unhandledRejection"]) {
+        process.on(event, (error: unknown) => {
+          console.error(error);
+          const { host: root } = coreOf(runtime);
+          for (const { id } of root.children ?? [])
+            runtime.agent(id)?.cancel(`An error was thrown outside any agent's body: ${messageOf(error)}`);
+        });
+      }
+      applyApprove(runtime, launch.approve);
+      await begin(runtime, job, name);
+      await report({});
+      await whenIdle(runtime, true);
+    } finally {
+      await runtime.suspend?.();
+    }
+  } finally {
+    await store.close();
+  }
+}
+
+process.once("message", (job: Job) => {
+  work(job).then(
+    () => process.exit(0),
+    async (error: unknown) => {
+      console.error(messageOf(error));
+      await report({
+        error: {
+          code: error instanceof SealboxError ? error.code : "agent_failed",
+          message: messageOf(error),
+        },
+      });
+      process.exit(1);
+    },
+  );
+});

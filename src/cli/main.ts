@@ -1,0 +1,23 @@
+#!/usr/bin/env node
+import { CommanderError } from "commander";
+import { exitCodeOf, fail } from "./print.ts";
+import { program } from "./program.ts";
+
+// A reader that has seen enough, such as `head`, is no error.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") fail(error);
+  if (!process.emit("SIGPIPE")) process.exit(error.code === "EPIPE" ? 0 : 1);
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    fail(error, process.argv.includes("--json"));
+    process.exitCode = exitCodeOf(error);
+  }
+}
+// An agent that was given up may still hold a timer or a socket. Exit once the output is written.
+process.stdout.write("", () => process.stderr.write("", () => process.exit()));

@@ -1,0 +1,104 @@
+import type { Outcome } from "../runtime/types.ts";
+import { type ErrorCode, messageOf, SealboxError } from "../util/errors.ts";
+import { plainLine, plainText, safeJson } from "../util/text.ts";
+
+/** Bound before an agent's own output is diverted. */
+const write = process.stdout.write.bind(process.stdout);
+
+const USAGE: readonly ErrorCode[] = ["invalid", "not_found", "ambiguous_id"];
+const LIMITS: readonly ErrorCode[] = [
+  "timeout",
+  "too_large",
+  "depth_limit",
+  "agent_limit",
+  "budget_exhausted",
+];
+
+export function exitCodeOf(error: unknown): number {
+  if (!(error instanceof SealboxError)) return 1;
+  return USAGE.includes(error.code) ? 2 : LIMITS.includes(error.code) ? 3 : 1;
+}
+
+export function usage(message: string): never {
+  throw new SealboxError("invalid", message);
+}
+
+/** For lines that are already safe. Returns `false` when the reader is behind. */
+export function printRaw(lines: readonly string[]): boolean {
+  return lines.length === 0 || write(`${lines.join("\n")}\n`);
+}
+
+export const printText = (text: string): boolean => printRaw([plainText(text).replace(/\n$/, "")]);
+export const printJson = (value: unknown): boolean => printRaw([safeJson(value)]);
+
+/** Anything that is not the result goes to stderr. */
+export function note(text: string): void {
+  process.stderr.write(`${plainText(text)}\n`);
+}
+
+export const hint = (next: string): void => note(`Next: ${next}`);
+
+export function fail(error: unknown, json = false): void {
+  if (json)
+    printJson({
+      error: { code: error instanceof SealboxError ? error.code : "failed", message: messageOf(error) },
+    });
+  note(`sealbox: ${messageOf(error)}`);
+}
+
+/** An id as one word that a shell takes literally, for a command that a hint suggests. */
+export function word(text: string): string {
+  return /^\w[\w@%+=:,./-]*$/.test(text) ? text : `'${plainLine(text).replaceAll("'", "'\\''")}'`;
+}
+
+export function printTable(header: readonly string[], rows: readonly (readonly string[])[]): void {
+  if (rows.length === 0) return;
+  const table = [header, ...rows].map((row) => row.map(plainLine));
+  const widths = header.map((_, i) => table.reduce((most, row) => Math.max(most, row[i]?.length ?? 0), 0));
+  printRaw(
+    table.map((row) =>
+      row
+        .map((cell, i) => cell.padEnd(Math.min(widths[i] ?? 0, 60)))
+        .join("  ")
+        .trimEnd(),
+    ),
+  );
+}
+
+/** Text cells are quoted, and one that a spreadsheet would run as a formula gets a leading apostrophe. */
+export function printCsv(rows: readonly (readonly (string | number)[])[]): void {
+  const cell = (value: string | number): string =>
+    typeof value === "number"
+      ? value.toFixed(9).replace(/\.?0+$/, "")
+      : `"${plainLine(value)
+          .replace(/^(?=\s*[=+\-@＝＋－＠])/, "'")
+          .replaceAll('"', '""')}"`;
+  printRaw(rows.map((row) => `${row.map(cell).join(",")}\r`));
+}
+
+export function printValue(value: unknown): void {
+  if (typeof value === "string") printText(value);
+  else if (value !== undefined) printRaw([safeJson(value, 2)]);
+}
+
+export function describeOutcome({ agent_id, status, error, reason, value_unavailable }: Outcome): string {
+  const detail =
+    error ??
+    reason ??
+    (value_unavailable && "its value is not JSON within the limits, so it cannot be shown");
+  return `${agent_id} ${status}${detail ? `: ${detail}` : "."}`;
+}
+
+export function exitCodeOfOutcome({ status, stopped_by }: Outcome): number {
+  return status === "completed" ? 0 : stopped_by ? 3 : 1;
+}
+
+/** Prints the value on stdout and the rest on stderr, and returns the exit code. */
+export function printOutcome(outcome: Outcome, json: boolean | undefined): number {
+  if (json) printJson(outcome);
+  else {
+    printValue(outcome.value);
+    note(describeOutcome(outcome));
+  }
+  return exitCodeOfOutcome(outcome);
+}

@@ -1,0 +1,207 @@
+import { createRequire } from "node:module";
+import { Command, Option } from "commander";
+import { plainText } from "../util/text.ts";
+import { dollars, duration, HALF_AN_HOUR, repeated, timeout, wholeNumber } from "./flags.ts";
+
+const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+
+export const program = new Command("sealbox")
+  .description("Run agents as a tree, and watch, answer and stop them from any terminal.")
+  .version(version)
+  .exitOverride()
+  .showHelpAfterError("Add --help to see the options and an example.")
+  .configureOutput({ outputError: (text, write) => write(plainText(text)) })
+  .addHelpText(
+    "after",
+    "\nExit codes: 0 done or accepted, 1 failed or cancelled, 2 usage, 3 a limit or a time-out.",
+  );
+
+/** Gets its arguments and then its flags, and gives the exit code. */
+type Action = (...args: never[]) => Promise<number>;
+
+/** Each verb loads its own code when it runs, so that the small ones start quickly. */
+function verb(syntax: string, description: string, example: string, load: () => Promise<Action>): Command {
+  return program
+    .command(syntax)
+    .description(description)
+    .option("--json", "print JSON")
+    .addOption(
+      new Option("--store <where>", "a folder or a SQLite file (default: .sealbox of the workspace)").env(
+        "SEALBOX_STORE",
+      ),
+    )
+    .addOption(new Option("--scope <name>", "the scope within the store").env("SEALBOX_SCOPE"))
+    .addHelpText("after", `\nExample:\n  sealbox ${example}`)
+    .action(async (...args: unknown[]) => {
+      process.exitCode = await (await load())(...(args.slice(0, -1) as never[]));
+    });
+}
+
+function starting(command: Command): Command {
+  return command
+    .option("--agent <name>", "one of the file's `agents`, in place of its default export")
+    .addOption(
+      new Option("--approve <when>", "for calls that no rule decides").choices(["always", "prompt", "never"]),
+    )
+    .option("--allow <rule>", "allow a rule such as 'Bash(git *)'; may be repeated", repeated)
+    .option("--deny <rule>", "deny a rule; may be repeated", repeated)
+    .option("--policy <file>", "JSON with a policy, or a Claude Code settings.json")
+    .option("--max-tokens <n>", "token budget of the whole tree", wholeNumber)
+    .option("--max-usd <dollars>", "dollar budget of the whole tree", dollars)
+    .option("--max-tool-calls <n>", "tool call budget of the whole tree", wholeNumber);
+}
+
+const waiting = (): Option =>
+  new Option("--timeout <time>", "how long to wait, up to 7d; cancels nothing")
+    .argParser(timeout)
+    .default(HALF_AN_HOUR, "30m");
+const run = (): Promise<typeof import("./run.ts")> => import("./run.ts");
+const spawn = (): Promise<typeof import("./spawn.ts")> => import("./spawn.ts");
+const agents = (): Promise<typeof import("./agents.ts")> => import("./agents.ts");
+const requests = (): Promise<typeof import("./requests.ts")> => import("./requests.ts");
+const reports = (): Promise<typeof import("./reports.ts")> => import("./reports.ts");
+const history = (): Promise<typeof import("./history.ts")> => import("./history.ts");
+
+starting(
+  verb(
+    "run <file> [args...]",
+    "run a file's agent here, with a live view",
+    "run examples/survey.ts src --max-usd 5",
+    async () => (await run()).run,
+  ),
+)
+  .option("--deadline <time>", "working time before it is stopped", duration)
+  .option("--no-store", "record nothing");
+
+starting(
+  verb(
+    "spawn [file] [input]",
+    "start an agent in the background, and print its id",
+    'spawn review.ts "check the parser" --max-usd 2',
+    async () => (await spawn()).spawn,
+  ),
+)
+  .addOption(
+    new Option("--deadline <time>", "working time before it is stopped")
+      .argParser(duration)
+      .default(HALF_AN_HOUR, "30m"),
+  )
+  .option(
+    "--acp <command>",
+    "run an Agent Client Protocol program in place of a file; the argument is its prompt",
+  )
+  .option("--await", "wait for it and print its result")
+  .option("--detached", "with SEALBOX_AGENT: let it outlive that agent")
+  .addOption(waiting());
+
+verb(
+  "send <agent> [text]",
+  "mail an agent, and print the message's id",
+  'send agent_3f9 "skip the tests"',
+  async () => (await agents()).send,
+);
+verb(
+  "ask <agent> [text]",
+  "mail an agent, and print its reply",
+  'ask agent_3f9 "how far are you?"',
+  async () => (await agents()).ask,
+).addOption(waiting());
+verb(
+  "wait [agent]",
+  "print an agent's result, resuming it if its process is gone",
+  "wait agent_3f9 --timeout 2h",
+  async () => (await agents()).wait,
+)
+  .option("--message <id>", "wait for the reply to this message")
+  .addOption(waiting());
+verb(
+  "cancel <agent>",
+  "cancel an agent and its subtree",
+  "cancel agent_3f9",
+  async () => (await agents()).cancel,
+).option("--reason <text>", "why");
+verb(
+  "resume <agent> [input]",
+  "let an interrupted agent and its subtree go on",
+  "resume agent_3f9",
+  async () => (await agents()).resume,
+);
+verb(
+  "watch [agent]",
+  "show an agent or session from its start, then follow it (default: the latest)",
+  "watch agent_3f9",
+  async () => (await import("./watch.ts")).watch,
+);
+
+verb(
+  "inbox [id]",
+  "list pending requests, an agent's requests and mail, or one request in full",
+  "inbox",
+  async () => (await requests()).inbox,
+);
+verb(
+  "allow <request>",
+  "allow a request, or dismiss a notification",
+  "allow req_8k2 --always",
+  async () => (await requests()).allow,
+)
+  .option("--always", "also allow this call from now on")
+  .option("--rule <rule>", "with --always: a rule that covers the call, in place of the call itself")
+  .option("--input <json>", "run the tool with this input instead")
+  .option("--message <text>", "a remark for the agent");
+verb(
+  "deny <request>",
+  "deny a request",
+  'deny req_8k2 --message "use staging"',
+  async () => (await requests()).deny,
+)
+  .option("--message <text>", "tell the agent why")
+  .option("--cancel", "also cancel the agent");
+verb(
+  "answer <request> <answers...>",
+  "answer questions, in order or as ID=VALUE, or choose a plan's mode",
+  "answer req_8k2 color=blue size=2",
+  async () => (await requests()).answer,
+).option("--message <text>", "a remark for the agent");
+verb(
+  "rules [revoke] [rule]",
+  "list the remembered rules, or revoke one",
+  "rules revoke rule_5m1",
+  async () => (await requests()).rules,
+);
+
+verb("ls [agent]", "list the sessions, or show one's tree", "ls agent_3f9", async () => (await reports()).ls);
+verb("cost [agent]", "show what was spent", "cost --by model --csv", async () => (await reports()).cost)
+  .addOption(
+    new Option("--by <what>", "one row for each (default: session, or agent when one is given)").choices([
+      "agent",
+      "model",
+      "session",
+    ]),
+  )
+  .addOption(new Option("--csv", "print CSV").conflicts("json"));
+
+verb(
+  "export <session>",
+  "print a session's envelopes as JSON Lines",
+  "export agent_3f9 > run.jsonl",
+  async () => (await history()).exportSession,
+);
+verb(
+  "replay <file>",
+  "show a file of envelopes",
+  "replay run.jsonl",
+  async () => (await import("./replay.ts")).replay,
+);
+verb(
+  "prune",
+  "delete finished sessions",
+  "prune --older-than 7d --dry-run",
+  async () => (await history()).prune,
+)
+  .addOption(
+    new Option("--older-than <time>", "since their last event")
+      .argParser(duration)
+      .default(30 * 86_400_000, "30d"),
+  )
+  .option("--dry-run", "only list them");

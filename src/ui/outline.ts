@@ -1,0 +1,100 @@
+import { ROOT } from "../mailbox/subject.ts";
+import type { TreeView } from "../views/card.ts";
+import { totalOf } from "../views/format.ts";
+
+export interface OutlineRow {
+  /** An agent's id. In a row for `hidden` children, their parent's. */
+  readonly id: string;
+  readonly depth: number;
+  /** Whether a row has children, and whether they are shown. */
+  readonly open: boolean | undefined;
+  /** How many completed children this row stands for. */
+  readonly hidden?: number;
+  readonly last: boolean;
+  readonly above: OutlineRow | undefined;
+}
+
+/** Trees up to this size are shown whole. */
+const SMALL = 40;
+/** Past this many children, completed ones share a row. */
+const WIDE = 12;
+/** A tree is walked again at most once a millisecond for each this many rows. */
+const ROWS_PER_MS = 20;
+
+export const keyOf = (row: OutlineRow): string => `${row.hidden ? "+" : " "}${row.id}`;
+
+/**
+ * The tree as rows, with what is folded. Rows hold only ids, so a frame reads just the cards that it
+ * shows, and a large tree is walked again less often, so that walking costs the same at any size.
+ */
+export class Outline {
+  readonly #opened = new Map<string, boolean>();
+  readonly #unhidden = new Set<string>();
+  readonly #top: string;
+  #rows: OutlineRow[] = [];
+  #indexes: Map<string, number> | undefined;
+  #built: { tree: TreeView; counts: unknown; at: number } | undefined;
+
+  constructor(top: string = ROOT) {
+    this.#top = top;
+  }
+
+  /** Whether the rows are older than the tree, so that another frame is due. */
+  get stale(): boolean {
+    return this.#built?.counts !== this.#built?.tree.counts();
+  }
+
+  rows(tree: TreeView, now: number): readonly OutlineRow[] {
+    const built = this.#built;
+    const fresh =
+      built?.tree === tree &&
+      (!this.stale || Math.abs(now - built.at) < Math.floor(this.#rows.length / ROWS_PER_MS));
+    if (!fresh) {
+      this.#rows = this.#walk(tree);
+      this.#indexes = undefined;
+      this.#built = { tree, counts: tree.counts(), at: now };
+    }
+    return this.#rows;
+  }
+
+  indexOf(key: string | undefined): number | undefined {
+    if (key === undefined) return undefined;
+    this.#indexes ??= new Map(this.#rows.map((row, i) => [keyOf(row), i]));
+    return this.#indexes.get(key);
+  }
+
+  setOpen(row: OutlineRow, open: boolean): void {
+    if (!row.hidden) this.#opened.set(row.id, open);
+    else if (open) this.#unhidden.add(row.id);
+    if (!open) this.#unhidden.delete(row.id);
+    this.#built = undefined;
+  }
+
+  #walk(tree: TreeView): OutlineRow[] {
+    const large = totalOf(tree.counts()) > SMALL;
+    const rows: OutlineRow[] = [];
+    const todo: OutlineRow[] = [];
+    const queue = (parent: string, ids: readonly string[], above: OutlineRow | undefined): void => {
+      const depth = above ? above.depth + 1 : 0;
+      const crowded =
+        large && ids.length > WIDE && !this.#unhidden.has(parent) && tree.status(parent) !== "completed";
+      const shown = crowded ? ids.filter((id) => tree.status(id) !== "completed") : ids;
+      const hidden = ids.length - shown.length;
+      if (hidden > 0) todo.push({ id: parent, depth, open: false, hidden, last: true, above });
+      for (let i = shown.length - 1; i >= 0; i--) {
+        const id = shown[i] as string;
+        const open =
+          tree.children(id).length === 0
+            ? undefined
+            : (this.#opened.get(id) ?? (!large || depth === 0 || tree.status(id) !== "completed"));
+        todo.push({ id, depth, open, last: hidden === 0 && i === shown.length - 1, above });
+      }
+    };
+    queue(ROOT, this.#top === ROOT ? tree.children() : [this.#top], undefined);
+    for (let row = todo.pop(); row; row = todo.pop()) {
+      rows.push(row);
+      if (row.open) queue(row.id, tree.children(row.id), row);
+    }
+    return rows;
+  }
+}

@@ -1,0 +1,155 @@
+import { plainText } from "../../util/text.ts";
+import { type Card, STATUSES, type StatusCounts } from "../../views/card.ts";
+import {
+  activityOf,
+  elapsedOf,
+  formatCost,
+  formatCount,
+  formatCounts,
+  formatSpend,
+  formatTodo,
+  GLYPHS,
+  plural,
+  tokensOf,
+  totalOf,
+} from "../../views/format.ts";
+import type { Views } from "../../views/views.ts";
+import { Outline, type OutlineRow } from "../outline.ts";
+import { line, type RenderOptions, type Span, STATUS_STYLES, spread, wrap } from "./line.ts";
+
+/** A runtime will do, as will what `createViews` gives. */
+export type Shown = Pick<Views, "tree" | "meter">;
+
+const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]", cancelled: "[-]" } as const;
+const BAR = 24;
+
+const badge = ({ status }: Card): Span => [`${GLYPHS[status]} `, STATUS_STYLES[status]];
+
+function branches(row: OutlineRow, width: number): string {
+  if (!row.above) return "";
+  const most = Math.max(1, Math.floor(width / 8));
+  let drawn = row.last ? "└ " : "├ ";
+  for (let above = row.above, shown = 1; above.above; above = above.above) {
+    if (++shown >= most && above.above.above) return `… ${drawn}`;
+    drawn = (above.last ? "  " : "│ ") + drawn;
+  }
+  return drawn;
+}
+
+export function renderRow(
+  { tree, meter }: Shown,
+  row: OutlineRow,
+  options: RenderOptions,
+  selected?: boolean,
+): string {
+  const { width, now = Date.now() } = options;
+  const lead: Span[] = [
+    selected === undefined ? "" : [selected ? "› " : "  ", "bold"],
+    [branches(row, width), "dim"],
+  ];
+  const card = tree.get(row.id);
+  if (row.hidden)
+    return line(
+      [...lead, ["✓ ", "green"], [`${row.hidden} more completed`, selected ? "inverse" : "dim"]],
+      options,
+    );
+  if (!card) return line(lead, options);
+  const spend = meter.subtree(card.id);
+  const folded = row.open === false ? ` ▸ ${totalOf(card.counts)}` : "";
+  const columns: [text: string, size: number, needs: number][] = [
+    [formatTodo(card.todo), 7, 56],
+    [elapsedOf(card, now), 7, 90],
+    [spend.calls > 0 ? `${formatCount(tokensOf(spend))} tok` : "", 10, 70],
+    [spend.calls > 0 ? formatCost(spend) : "", 9, 0],
+  ];
+  const right = columns
+    .filter(([, , needs]) => width >= needs)
+    .map(([text, size]) => ` ${text}`.padStart(size))
+    .join("");
+  const left: Span[] = [
+    ...lead,
+    badge(card),
+    [card.label, selected ? "inverse" : undefined],
+    [folded, "dim"],
+    "  ",
+    [activityOf(card), card.status === "failed" ? "red" : "dim"],
+  ];
+  return spread(left, [[right.trimEnd() && right, "dim"]], options).trimEnd();
+}
+
+/** The agent tree, a line for each agent. In a large tree, completed agents are folded away. */
+export function renderTree(
+  shown: Shown,
+  options: RenderOptions & { readonly height?: number | undefined; readonly under?: string | undefined },
+): string[] {
+  const { height = Infinity, under } = options;
+  const rows = new Outline(under).rows(shown.tree, 0);
+  const visible = rows.length > height ? rows.slice(0, Math.max(0, height - 1)) : rows;
+  const lines = visible.map((row) => renderRow(shown, row, options));
+  if (visible !== rows && height > 0)
+    lines.push(line([[`… ${plural(rows.length - visible.length, "more row")}`, "dim"]], options));
+  return lines;
+}
+
+function bar(counts: StatusCounts, size: number): Span[] {
+  let [before, drawn] = [0, 0];
+  return STATUSES.toReversed().map((status) => {
+    before += counts[status];
+    const cells = Math.round((size * before) / totalOf(counts)) - drawn;
+    drawn += cells;
+    return [(STATUSES.indexOf(status) > 3 ? "█" : "░").repeat(cells), STATUS_STYLES[status]];
+  });
+}
+
+/** An agent's children counted by status, for when there are too many to list. Empty if it has none. */
+export function renderFanout({ tree, meter }: Shown, id: string, options: RenderOptions): string[] {
+  const card = tree.get(id);
+  const total = card ? totalOf(card.counts) : 0;
+  if (!card || total === 0) return [];
+  const { completed, failed, cancelled } = card.counts;
+  return [
+    spread(
+      [badge(card), [card.label, "bold"], `  ${plural(total, "agent")}`],
+      [[formatCost(meter.subtree(id)), "dim"]],
+      options,
+    ),
+    line(
+      [
+        "  ",
+        ...bar(card.counts, Math.max(1, Math.min(BAR, options.width - 20))),
+        ` ${completed + failed + cancelled}/${total} ended`,
+      ],
+      options,
+    ),
+    ...wrap(formatCounts(card.counts), options.width - 2).map((text) =>
+      line(["  ", [text.trim(), "dim"]], options),
+    ),
+  ];
+}
+
+/** One agent: its status, spend, to-do list, recent actions and how it ended. Empty for an unknown id. */
+export function renderCard(shown: Shown, id: string, options: RenderOptions): string[] {
+  const card = shown.tree.get(id);
+  if (!card) return [];
+  const indented = (text: string, style?: "dim" | "red"): string[] =>
+    wrap(plainText(text), options.width - 2).map((part) => line(["  ", [part, style]], options));
+  const spend = shown.meter.subtree(id);
+  return [
+    spread(
+      [badge(card), [card.label, "bold"]],
+      [[`${card.status} ${elapsedOf(card, options.now ?? Date.now())}`, STATUS_STYLES[card.status]]],
+      options,
+    ),
+    line(["  ", [`${card.type} · ${card.id}${card.detached ? " · detached" : ""}`, "dim"]], options),
+    ...(spend.calls > 0 ? indented(formatSpend(spend), "dim") : []),
+    ...renderFanout(shown, id, options).slice(1),
+    ...card.recent_actions.map((action) => line(["  ", ["· ", "dim"], action], options)),
+    ...(card.summary ? indented(card.summary, card.status === "failed" ? "red" : undefined) : []),
+    ...card.todo.items.map(({ status, content }) =>
+      line(
+        ["  ", [`${TODO_MARKS[status]} `, "dim"], [content, status === "in_progress" ? "bold" : undefined]],
+        options,
+      ),
+    ),
+  ];
+}

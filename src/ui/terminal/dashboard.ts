@@ -1,0 +1,246 @@
+import { denyAll } from "../../client/deny-all.ts";
+import type { Client } from "../../client/types.ts";
+import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import { messageOf } from "../../util/errors.ts";
+import { formatCost, formatCount, formatCounts, tokensOf } from "../../views/format.ts";
+import type { Views } from "../../views/views.ts";
+import { keyOf, Outline, type OutlineRow } from "../outline.ts";
+import { renderCard, renderRow } from "./cards.ts";
+import { line, type RenderOptions, spread, widthOf } from "./line.ts";
+import { type Choice, RequestPanel } from "./request-panel.ts";
+import type { Key } from "./text-field.ts";
+
+export interface DashboardOptions {
+  readonly client: Client;
+  readonly session: string;
+  readonly under?: string | undefined;
+  readonly by: string;
+  /** Whether requests are shown for answering. */
+  readonly answers: boolean;
+  /** The hint for leaving. */
+  readonly leave: string;
+  readonly onChange: () => void;
+}
+
+function pack(hints: readonly string[], options: RenderOptions): string[] {
+  const lines: string[] = [];
+  for (const hint of hints) {
+    const joined = `${lines.at(-1)} · ${hint}`;
+    if (lines.length > 0 && widthOf(joined) <= options.width) lines[lines.length - 1] = joined;
+    else lines.push(hint);
+  }
+  return lines.map((text) => line([[text, "dim"]], options));
+}
+
+/** The interactive view, as frames and keys. It holds only what the person has selected, folded and typed. */
+export class Dashboard {
+  readonly #options: DashboardOptions;
+  readonly #outline: Outline;
+  readonly #panels = new Map<string, RequestPanel>();
+  #rows: readonly OutlineRow[] = [];
+  #pending: readonly InboxRequest[] = [];
+  #panel: RequestPanel | undefined;
+  #onTree = false;
+  #selected: string | undefined;
+  #index = 0;
+  #top = 0;
+  #page = 1;
+  #details: number | undefined;
+  #cancelling: string | undefined;
+  #notice = "";
+
+  constructor(options: DashboardOptions) {
+    this.#options = options;
+    this.#outline = new Outline(options.under);
+  }
+
+  get takesText(): boolean {
+    return !this.#onTree && this.#panel?.takesText === true;
+  }
+
+  frame(
+    views: Views,
+    options: RenderOptions & { readonly height: number; readonly status?: string | undefined },
+  ): string[] {
+    this.#refresh(views, options.now ?? Date.now());
+    const { tree, meter } = views;
+    const { under = "root" } = this.#options;
+    const spend = meter.subtree(under);
+    const head = spread(
+      [[options.status ?? formatCounts(tree.counts()), options.status ? "yellow" : "bold"]],
+      [`${formatCount(tokensOf(spend))} tok  ${formatCost(spend)}`],
+      options,
+    );
+    const foot = [
+      ...(this.#notice ? [line([[this.#notice, "yellow"]], options)] : []),
+      ...pack(this.#hints(), options),
+    ];
+    const room = Math.max(1, options.height - 1 - foot.length);
+    const below = this.#below(
+      views,
+      options,
+      Math.max(room - Math.min(this.#rows.length, Math.floor(room / 3)), 3),
+    );
+    this.#page = Math.max(0, room - below.length);
+    const scrolls = this.#rows.length > this.#page && this.#page > 1;
+    if (scrolls) this.#page--;
+    this.#top = Math.max(
+      0,
+      Math.min(
+        Math.max(this.#top, this.#index - this.#page + 1),
+        this.#index,
+        this.#rows.length - this.#page,
+      ),
+    );
+    const rows = this.#rows
+      .slice(this.#top, this.#top + this.#page)
+      .map((row, i) =>
+        renderRow(views, row, options, this.#top + i === this.#index && (this.#onTree || !this.#panel)),
+      );
+    if (scrolls)
+      rows.push(
+        line(
+          [[`  … rows ${this.#top + 1}-${this.#top + rows.length} of ${this.#rows.length}`, "dim"]],
+          options,
+        ),
+      );
+    return [head, ...rows, ...below, ...foot].slice(0, options.height);
+  }
+
+  press(key: Key): void {
+    const cancelling = this.#cancelling;
+    this.#notice = "";
+    this.#cancelling = undefined;
+    if (cancelling !== undefined) {
+      if (key.sequence === "c")
+        this.#act(
+          this.#options.client
+            .session(this.#options.session)
+            .cancel(cancelling, `Cancelled by ${this.#options.by}.`),
+        );
+    } else if (key.name === "tab") this.#onTree = !this.#onTree;
+    else if (this.#panel && !this.#onTree) this.#pressOnRequest(this.#panel, key);
+    else this.#pressOnTree(key);
+  }
+
+  #refresh({ tree, requests }: Views, now: number): void {
+    const { under, answers } = this.#options;
+    this.#rows = this.#outline.rows(tree, now);
+    this.#index = Math.max(
+      0,
+      this.#outline.indexOf(this.#selected) ?? Math.min(this.#index, this.#rows.length - 1),
+    );
+    const pending = answers ? requests.list({ status: "pending", under }) : [];
+    this.#pending = pending.sort(
+      (a, b) => Number(a.kind === "notification") - Number(b.kind === "notification"),
+    );
+    for (const id of this.#panels.keys()) if (requests.get(id)?.status !== "pending") this.#panels.delete(id);
+    const shown = this.#panel?.request;
+    if (shown && this.#panels.has(shown.id) && shown.kind !== "notification") return;
+    if (shown && this.#panels.has(shown.id) && pending[0]?.kind === "notification") return;
+    this.#show(pending[0]);
+  }
+
+  #show(request: InboxRequest | undefined): void {
+    this.#panel = request && (this.#panels.get(request.id) ?? new RequestPanel(request));
+    if (this.#panel) this.#panels.set(this.#panel.request.id, this.#panel);
+    else this.#onTree = false;
+  }
+
+  #below(views: Views, options: RenderOptions, height: number): string[] {
+    const rule = (title: string, style: "dim" | "yellow"): string =>
+      line([[`── ${title} `.padEnd(options.width, "─"), style]], options);
+    if (this.#panel && !this.#onTree) {
+      const place = this.#pending.findIndex(({ id }) => id === this.#panel?.request.id) + 1;
+      return [
+        rule(`request ${place} of ${this.#pending.length}`, "yellow"),
+        ...this.#panel.render(views.tree, options, height - 1),
+      ];
+    }
+    if (this.#details === undefined) return [];
+    const card = renderCard(views, this.#rows[this.#index]?.id ?? "", options);
+    this.#details = Math.max(0, Math.min(this.#details, card.length - height + 1));
+    return [
+      rule(card.length >= height ? "agent, [ and ] scroll" : "agent", "dim"),
+      ...card.slice(this.#details, this.#details + height - 1),
+    ];
+  }
+
+  #hints(): string[] {
+    const panel = this.#panel;
+    if (panel && !this.#onTree)
+      return [
+        ...panel.hints,
+        ...(this.#pending.length > 1 && !panel.takesText ? ["←→ other"] : []),
+        "tab tree",
+      ];
+    return [
+      "↑↓ move",
+      "←→ fold",
+      "enter open",
+      "c cancel",
+      ...(panel ? [`tab ${this.#pending.length} waiting`] : []),
+      this.#options.leave,
+    ];
+  }
+
+  #pressOnTree({ name, sequence }: Key): void {
+    const row = this.#rows[this.#index];
+    if (!row) return;
+    const steps: Record<string, number> = {
+      up: -1,
+      k: -1,
+      down: 1,
+      j: 1,
+      pageup: -this.#page,
+      pagedown: this.#page,
+      home: -Infinity,
+      end: Infinity,
+    };
+    let next =
+      this.#rows[Math.max(0, Math.min(this.#rows.length - 1, this.#index + (steps[name ?? ""] ?? 0)))] ?? row;
+    if (name === "right" || (name === "return" && row.hidden)) this.#outline.setOpen(row, true);
+    else if (name === "left" && row.open) this.#outline.setOpen(row, false);
+    else if (name === "left") next = row.above ?? row;
+    else if (name === "return" || name === "escape")
+      this.#details = name === "return" && this.#details === undefined ? 0 : undefined;
+    else if ((sequence === "[" || sequence === "]") && this.#details !== undefined)
+      this.#details += sequence === "]" ? 3 : -3;
+    else if (sequence === "c" && !row.hidden) {
+      this.#cancelling = row.id;
+      this.#notice = "Press c again to cancel it and all below it.";
+    }
+    this.#selected = keyOf(next);
+    this.#index = this.#outline.indexOf(this.#selected) ?? this.#index;
+  }
+
+  #pressOnRequest(panel: RequestPanel, key: Key): void {
+    if (!panel.takesText && (key.name === "left" || key.name === "right")) {
+      const place = this.#pending.findIndex(({ id }) => id === panel.request.id);
+      this.#show(this.#pending.at((place + (key.name === "left" ? -1 : 1)) % this.#pending.length));
+      return;
+    }
+    const choice = panel.press(key);
+    if (choice) this.#act(this.#choose(panel.request.id, choice));
+  }
+
+  async #choose(id: string, choice: Choice): Promise<void> {
+    const { client, session, under, by } = this.#options;
+    if (choice === "deny all") {
+      await denyAll(client.inbox, { session, under }, undefined, by);
+      return;
+    }
+    const result = await (choice === "dismiss"
+      ? client.inbox.dismiss(id, { by })
+      : client.inbox.answer(id, choice, { by }));
+    if (!result.ok) this.#notice = result.message;
+  }
+
+  #act(action: Promise<void>): void {
+    void action
+      .catch((error: unknown) => {
+        this.#notice = messageOf(error);
+      })
+      .then(this.#options.onChange);
+  }
+}

@@ -1,0 +1,3 @@
+export { renderCard, renderFanout, renderTree } from "./cards.ts";
+export type { RenderOptions } from "./line.ts";
+export { renderRequest } from "./request.ts";

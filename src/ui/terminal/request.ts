@@ -1,0 +1,35 @@
+import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import { visibleLine, visibleText } from "../../util/text.ts";
+import type { TreeView } from "../../views/card.ts";
+import { fieldsOf, lineageOf } from "../../views/format.ts";
+import { line, type RenderOptions, type Style, wrap } from "./line.ts";
+
+/** A request in full: who asks, what for and why. Nothing is clipped, and invisible characters are spelled out. */
+export function renderRequest(request: InboxRequest, options: RenderOptions, tree?: TreeView): string[] {
+  const block = (text: string, style?: Style, margin = ""): string[] =>
+    wrap(text, options.width - margin.length).map((part) =>
+      line(
+        [
+          [margin, "dim"],
+          [part, style],
+        ],
+        options,
+      ),
+    );
+  const { kind, title, tool, body, why, input, path, writable } = request;
+  const fields = kind === "directory" ? fieldsOf({ path, writable }) : fieldsOf(input);
+  return [
+    ...block(visibleLine(tool === undefined || tool === title ? title : `${tool}: ${title}`), "bold"),
+    ...block(`${kind} from ${lineageOf(request, tree)}`, "dim"),
+    ...(kind === "approval" ? block(visibleLine(why), "dim") : []),
+    ...(body ? block(visibleText(body), undefined, "│ ") : []),
+    // Short values come first, so that a long one cannot push them out of sight.
+    ...fields
+      .sort(([, a], [, b]) => Number(a.length > 200) - Number(b.length > 200))
+      .flatMap(([name, text]) =>
+        text.includes("\n")
+          ? [...block(`${name}:`, "cyan"), ...block(text, undefined, "│ ")]
+          : block(`${name}: ${text}`, undefined, "│ "),
+      ),
+  ];
+}

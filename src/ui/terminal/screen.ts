@@ -1,0 +1,96 @@
+import { emitKeypressEvents } from "node:readline";
+import { createLogUpdate } from "log-update";
+import { followSession } from "../../client/follow.ts";
+import { plainText } from "../../util/text.ts";
+import { Dashboard, type DashboardOptions } from "./dashboard.ts";
+import { divert, wantsColor } from "./output.ts";
+import type { Key } from "./text-field.ts";
+
+const FRAME_MS = 50;
+/** Elapsed times move on without any event. */
+const IDLE_MS = 500;
+
+export interface ScreenOptions extends Omit<DashboardOptions, "onChange"> {
+  readonly output: NodeJS.WriteStream;
+  readonly onLeave: (key: "ctrl-c" | "q") => void;
+}
+
+/** Shows a session live below what the terminal already holds. Returns the function that restores the terminal. */
+export function openScreen(options: ScreenOptions): () => void {
+  const { output } = options;
+  const { stdin, stdout, stderr } = process;
+  const write = output.write.bind(output);
+  const paint = createLogUpdate(Object.create(output, { write: { value: write } }));
+  const followed = followSession(options.client.session(options.session));
+  let timer: NodeJS.Timeout | undefined;
+  let printed = "";
+  let open = true;
+
+  const flush = (upTo: number): void => {
+    if (upTo === 0) return;
+    paint.clear();
+    write(plainText(printed.slice(0, upTo)));
+    printed = printed.slice(upTo);
+  };
+  const draw = (): void => {
+    clearTimeout(timer);
+    timer = undefined;
+    if (!open) return;
+    flush(printed.lastIndexOf("\n") + 1);
+    const { views, status } = followed.state();
+    const size = { width: output.columns || 80, height: Math.max(1, (output.rows || 24) - 1) };
+    const notice = status === "reconnecting" ? "Reconnecting…" : undefined;
+    if (views)
+      paint(
+        dashboard
+          .frame(views, { ...size, color: wantsColor(output), now: Date.now(), status: notice })
+          .join("\n"),
+      );
+  };
+  const drawSoon = (): void => {
+    if (open) timer ??= setTimeout(draw, FRAME_MS);
+  };
+  const dashboard = new Dashboard({ ...options, onChange: drawSoon });
+  const onKey = (_: unknown, key: Key): void => {
+    if (key.ctrl && key.name === "c") options.onLeave("ctrl-c");
+    else if (key.sequence === "q" && !dashboard.takesText) options.onLeave("q");
+    else dashboard.press(key);
+    drawSoon();
+  };
+  // The terminal has rewrapped the old frame, so there is no telling how many lines to erase.
+  const onResize = (): void => {
+    paint.clear();
+    write("\x1b[2J\x1b[H");
+    draw();
+  };
+
+  const undivert = divert(
+    [stdout, stderr].filter((stream) => stream.isTTY),
+    (text) => {
+      printed += text;
+      drawSoon();
+    },
+  );
+  const idle = setInterval(drawSoon, IDLE_MS);
+  const close = (): void => {
+    if (!open) return;
+    open = false;
+    clearTimeout(timer);
+    clearInterval(idle);
+    followed.close();
+    undivert();
+    paint.clear();
+    flush(printed.length);
+    paint.done();
+    output.off("resize", onResize);
+    process.off("exit", close).off("uncaughtExceptionMonitor", close);
+    stdin.off("keypress", onKey).pause();
+    if (!stdin.destroyed) stdin.setRawMode(false);
+  };
+  followed.subscribe(drawSoon);
+  emitKeypressEvents(stdin);
+  stdin.setRawMode(true).on("keypress", onKey).resume();
+  output.on("resize", onResize);
+  process.on("exit", close).on("uncaughtExceptionMonitor", close);
+  return close;
+}

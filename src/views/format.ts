@@ -1,0 +1,116 @@
+import type { InboxRequest } from "../mailbox/request-schema.ts";
+import type { Todo } from "../mailbox/schema.ts";
+import { isRecord } from "../util/json.ts";
+import { safeJson, visibleLine, visibleText } from "../util/text.ts";
+import { type AgentStatus, type Card, STATUSES, type StatusCounts, type TreeView } from "./card.ts";
+import type { Spend } from "./spend.ts";
+
+export const GLYPHS: Readonly<Record<AgentStatus, string>> = {
+  pending: "○",
+  running: "●",
+  waiting: "?",
+  interrupted: "‖",
+  completed: "✓",
+  failed: "✗",
+  cancelled: "⊘",
+};
+
+export function formatCount(count: number): string {
+  const [unit, size] = count >= 999.5e6 ? ["B", 1e9] : count >= 999_500 ? ["M", 1e6] : ["k", 1e3];
+  return count < 1000 ? String(count) : `${(count / size).toFixed(count / size < 99.95 ? 1 : 0)}${unit}`;
+}
+
+export function formatUsd(usd: number): string {
+  return usd > 0 && usd < 0.00005 ? "<$0.0001" : `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
+}
+
+export const tokensOf = (spend: Spend): number => spend.input_tokens + spend.output_tokens;
+
+/** An unknown price never reads as $0. */
+export function formatCost({ usd, calls, unpriced_calls }: Spend): string {
+  if (unpriced_calls === 0) return formatUsd(usd);
+  return unpriced_calls === calls ? "unpriced" : `${formatUsd(usd)}+`;
+}
+
+export const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+
+export function formatSpend(spend: Spend): string {
+  const unpriced =
+    spend.unpriced_calls > 0 ? ` (${plural(spend.unpriced_calls, "call")} with no known price)` : "";
+  return `${plural(tokensOf(spend), "token")} in ${plural(spend.calls, "call")}, estimated cost ${formatCost(spend)}${unpriced}`;
+}
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.floor(Math.max(0, ms) / 1000);
+  if (seconds < 10) return `${(Math.floor(Math.max(0, ms) / 100) / 10).toFixed(1)}s`;
+  if (seconds < 60) return `${seconds}s`;
+  const pair = (big: number, small: number, units: string): string =>
+    `${Math.floor(big)}${units[0]}${String(Math.floor(small)).padStart(2, "0")}${units[1]}`;
+  if (seconds < 3600) return pair(seconds / 60, seconds % 60, "ms");
+  return seconds < 86_400
+    ? pair(seconds / 3600, (seconds % 3600) / 60, "hm")
+    : pair(seconds / 86_400, (seconds % 86_400) / 3600, "dh");
+}
+
+export const elapsedOf = (card: Card, now: number): string =>
+  formatDuration((card.ended_at ?? now) - card.spawned_at);
+
+export function formatCounts(counts: StatusCounts): string {
+  return STATUSES.filter((status) => counts[status] > 0)
+    .map((status) => `${counts[status]} ${status}`)
+    .join(", ");
+}
+
+export const totalOf = (counts: StatusCounts): number =>
+  STATUSES.reduce((sum, status) => sum + counts[status], 0);
+
+export function formatTodo({ items, completion_pct }: Todo): string {
+  if (items.length === 0) return "";
+  const done = items.filter(({ status }) => status === "completed" || status === "cancelled").length;
+  // A clipped list would give another share than the one that was sent.
+  return Math.abs((100 * done) / items.length - completion_pct) < 1.5
+    ? `${done}/${items.length}`
+    : `${completion_pct}%`;
+}
+
+/** What the agent is doing, or how it ended. */
+export function activityOf({ status, summary, recent_actions }: Card): string {
+  return (
+    summary || (status === "pending" ? "queued" : status === "completed" ? "" : (recent_actions.at(-1) ?? ""))
+  );
+}
+
+/** The asker and the agents above it, by label. */
+export function lineageOf({ ancestors, agent_id }: InboxRequest, tree?: TreeView): string {
+  return [...ancestors, agent_id].map((id) => visibleLine(tree?.get(id)?.label ?? id)).join(" › ");
+}
+
+/** A tool's whole input as pairs of name and text, with nothing invisible left in them. */
+export function fieldsOf(input: unknown): [name: string, text: string][] {
+  const fields: [string, unknown][] = isRecord(input)
+    ? Object.entries(input)
+    : input === undefined
+      ? []
+      : [["input", input]];
+  return fields.map(([name, value]) => [
+    visibleLine(name),
+    typeof value === "string" ? visibleText(value) : safeJson(value, 2),
+  ]);
+}
+
+/** Whether offering to remember an allow would spare anyone a question. */
+export function offers(request: InboxRequest, option: "allow" | "edit" | "session" | "always"): boolean {
+  return (
+    request.options.includes(option) &&
+    (option === "allow" || option === "edit" || request.asked_by === "mode")
+  );
+}
+
+/** What became of a request, in a few words. */
+export function fateOf({ status, answer, by, reason }: InboxRequest): string {
+  if (status === "pending" || status === "expired") return status;
+  if (!answer) return status === "resolved" ? "dismissed" : `cancelled${reason ? `: ${reason}` : ""}`;
+  const verb = answer.behavior === "deny" ? "denied" : answer.answers ? "answered" : "allowed";
+  return `${verb}${by ? ` by ${by}` : ""}${answer.message ? `: ${answer.message}` : ""}`;
+}
