@@ -1,0 +1,112 @@
+import { z } from "zod";
+import type { Store } from "../client/types.ts";
+import type { InboxRequest } from "../mailbox/request-schema.ts";
+import { SealboxError } from "../util/errors.ts";
+import { defined } from "../util/json.ts";
+import { Lane } from "./lane.ts";
+import type { Binding } from "./types.ts";
+
+export const bindingSchema = z.union(
+  [z.strictObject({ session: z.string().min(1) }), z.strictObject({ inbox: z.string().min(1) })],
+  { error: "expected { session: name } or { inbox: name }" },
+);
+
+const threadSchema = z.object({
+  thread: z.string(),
+  binding: bindingSchema.optional(),
+  /** The latest messages that were taken in. */
+  seen: z.array(z.string()),
+  /** The request that a late "yes" is about. A turn changes the subject. */
+  subject: z.string().optional(),
+});
+
+const promptSchema = z.object({
+  thread: z.string(),
+  request: z.string(),
+  /** The prompt itself, then the latest messages about it. Quoting any of them points at the request. */
+  messages: z.array(z.string()).min(1),
+  posted_at: z.number(),
+  answered_here: z.boolean().optional(),
+  /** When the thread was told what became of the request. */
+  closed_at: z.number().optional(),
+});
+
+const entrySchema = z.union([promptSchema, threadSchema]);
+
+export type ThreadRecord = z.infer<typeof threadSchema>;
+export type Prompt = z.infer<typeof promptSchema>;
+type Entry = ThreadRecord | Prompt;
+
+const KIND = "chat";
+
+export function covers(binding: Binding | undefined, request: InboxRequest): boolean {
+  if (!binding) return false;
+  if ("session" in binding) return request.session === binding.session;
+  return request.visibility === "inbox" && request.inbox === binding.inbox;
+}
+
+/** The gateway's rows in the store. A write that fails goes out again with the next one. */
+export class Ledger {
+  readonly #store: Store | undefined;
+  readonly #scope: string;
+  readonly #prefix: string;
+  readonly #unsaved = new Map<string, Entry | undefined>();
+  readonly #writes = new Lane();
+
+  constructor(store: Store | undefined, scope: string, name: string) {
+    this.#store = store;
+    this.#scope = scope;
+    this.#prefix = `${JSON.stringify(name)}:`;
+  }
+
+  /** Prompts come oldest first. */
+  async load(): Promise<Entry[]> {
+    const rows = await this.#store?.find(this.#scope, { session: "", kind: KIND, prefix: this.#prefix });
+    return (rows ?? []).map(({ key, data }) => {
+      const { data: entry } = entrySchema.safeParse(data);
+      if (entry) return entry;
+      throw new SealboxError(
+        "store_format",
+        `The chat record ${key} cannot be read. Upgrade sealbox, or start afresh under another gateway name.`,
+      );
+    });
+  }
+
+  save(entry: Entry): Promise<void> {
+    this.#unsaved.set(this.#keyOf(entry), entry);
+    return this.flush();
+  }
+
+  /** Takes effect with the next write. */
+  forget(entry: Entry): void {
+    this.#unsaved.set(this.#keyOf(entry), undefined);
+  }
+
+  flush(): Promise<void> {
+    return this.#writes.run(async () => {
+      const batch = [...this.#unsaved];
+      if (batch.length === 0) return;
+      this.#unsaved.clear();
+      const rows = batch.map(([key, entry]) => ({
+        session: "",
+        kind: KIND,
+        key,
+        state: "",
+        agent: "",
+        at: entry && "request" in entry ? Math.floor(entry.posted_at) : 0,
+        seq: 0,
+        data: entry && structuredClone(defined(entry)),
+      }));
+      try {
+        await this.#store?.write(this.#scope, rows);
+      } catch (error) {
+        for (const [key, entry] of batch) if (!this.#unsaved.has(key)) this.#unsaved.set(key, entry);
+        throw error;
+      }
+    });
+  }
+
+  #keyOf(entry: Entry): string {
+    return this.#prefix + JSON.stringify([entry.thread, "request" in entry ? entry.request : ""]);
+  }
+}

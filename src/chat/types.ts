@@ -1,0 +1,52 @@
+import type { Client, Store } from "../client/types.ts";
+import type { Clock } from "../util/clock.ts";
+import type { Channel, InboundMessage } from "./channel.ts";
+
+/** What a thread shows: all the requests of a session, or the unattended requests of a named inbox. */
+export type Binding = { readonly session: string } | { readonly inbox: string };
+
+/** A message that answers no request. */
+export interface ChatTurn {
+  readonly thread: string;
+  readonly text: string;
+  readonly from: InboundMessage["from"];
+  /** `undefined` in a thread that is not bound. */
+  readonly binding: Binding | undefined;
+  /** Aborted when the gateway closes. */
+  readonly signal: AbortSignal;
+}
+
+export interface GatewayOptions {
+  readonly client: Client;
+  readonly channel: Channel;
+  /** The ids of those who may answer and start turns. Everyone else is ignored. */
+  readonly people: readonly string[];
+  /** `outbound` posts and takes nothing in; `disabled` does neither. Default `two-way`. */
+  readonly mode?: "two-way" | "outbound" | "disabled" | undefined;
+  /** Runs a turn, one at a time for each thread. Its text, or its error's message, is the reply. */
+  readonly onMessage?: ((turn: ChatTurn) => string | undefined | Promise<string | undefined>) | undefined;
+  /** Keeps bindings and what was posted. Without it, they last as long as the gateway. */
+  readonly store?: Store | undefined;
+  /** The store's scope. Default `default`. */
+  readonly scope?: string | undefined;
+  /** Tells apart gateways that share a scope. Default `default`. */
+  readonly name?: string | undefined;
+  /** How often to look for changes. Default 1,000. */
+  readonly pollMs?: number | undefined;
+  readonly clock?: Clock | undefined;
+  /** Told of failed turns, and of failures of the channel, client and store. By default they are logged. */
+  readonly onError?: ((error: unknown) => unknown) | undefined;
+}
+
+export interface Gateway extends AsyncDisposable {
+  /** Replaces the thread's binding, durably. The session need not exist yet. */
+  bind(thread: string, binding: Binding): Promise<void>;
+  /** Resolves with whether it was bound. Its prompts can no longer be answered from there. */
+  unbind(thread: string): Promise<boolean>;
+  /** By thread. */
+  bindings(): ReadonlyMap<string, Binding>;
+  /** Looks for changes now, and resolves once all that is due is posted or has failed. It waits out rate limits. */
+  flush(): Promise<void>;
+  /** Stops listening, aborts turns and records posts in flight. Requests, the channel and the store stay open. */
+  close(): Promise<void>;
+}
