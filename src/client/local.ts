@@ -44,13 +44,21 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
       check(name);
       return new Handle(actorOf(core, as), agentOf(core, id));
     };
+    const stored = (): SessionClient | undefined =>
+      core.journal && storeClient(core.journal.store, { scope: core.journal.ref.scope }).session(name);
     async function* events({ after = 0, signal }: EventsOptions = {}): AsyncGenerator<Envelope> {
       check(name);
-      for await (const batch of runtime.mailbox.receiver({ after, signal }).batches()) {
-        for (const envelope of await durably(batch)) {
-          if (signal?.aborted) return;
-          yield envelope;
+      const receiver = runtime.mailbox.receiver({ after, signal });
+      try {
+        for await (const batch of receiver.batches()) {
+          for (const envelope of await durably(batch)) {
+            if (signal?.aborted) return;
+            yield envelope;
+          }
         }
+      } finally {
+        // A loop does not close an iterator that threw, as this one does when it lags.
+        receiver.close();
       }
     }
     return {
@@ -62,7 +70,10 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
         },
       }),
       events,
-      mail: async (id) => durably(handle(id).mail()),
+      async mail(id) {
+        const kept = handle(id).mail();
+        return (agentOf(core, id).storedOnly ? stored()?.mail(id) : undefined) ?? durably(kept);
+      },
       async snapshot() {
         check(name);
         return durably(core.folds.snapshot());
@@ -71,8 +82,7 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
         check(name);
         hostOnly(as, "delete a session");
         await runtime.close("Its session was deleted.");
-        const { journal } = core;
-        if (journal) await storeClient(journal.store, { scope: journal.ref.scope }).session(name).delete();
+        await stored()?.delete();
         deleted = true;
       },
     };

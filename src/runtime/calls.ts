@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
+import { handled } from "../util/errors.ts";
 import { canonicalJson } from "../util/json.ts";
 import { Recent } from "../util/recent.ts";
 import type { Agent } from "./agent.ts";
@@ -28,7 +29,9 @@ export interface NamedCall {
   result?: CallResult | undefined;
   /** Its one run in this process, which repeats share. */
   run?: Promise<unknown> | undefined;
-  /** Set until what the store knows has been read. */
+  /** The store may know more. It stays set after a read that failed, so that a repeat reads again. */
+  unread?: boolean | undefined;
+  /** Set while the store is being read. */
   loading?: Promise<void> | undefined;
 }
 
@@ -48,15 +51,20 @@ export function namedCall(agent: Agent, identity: readonly unknown[]): NamedCall
   if (!call) {
     call = { key };
     calls.known.set(key, call);
-    if (agent.core.journal && (agent.restored || calls.count++ >= KEPT)) call.loading = load(agent, call);
+    if (agent.core.journal && (agent.restored || calls.count++ >= KEPT)) call.unread = true;
   }
+  if (call.unread) call.loading ??= handled(load(agent, call));
   return call;
 }
 
 async function load(agent: Agent, call: NamedCall): Promise<void> {
-  const { request_id, started, result } = (await loadScratch<StoredCall>(agent, "call", call.key)) ?? {};
-  const request = request_id === undefined ? undefined : await loadRequest(agent.core, request_id);
-  Object.assign(call, { request, started, result, loading: undefined });
+  try {
+    const { request_id, started, result } = (await loadScratch<StoredCall>(agent, "call", call.key)) ?? {};
+    const request = request_id === undefined ? undefined : await loadRequest(agent.core, request_id);
+    Object.assign(call, { request, started, result, unread: false });
+  } finally {
+    call.loading = undefined;
+  }
 }
 
 export function saveCall(agent: Agent, call: NamedCall, stored: StoredCall): void {

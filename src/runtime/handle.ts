@@ -6,6 +6,7 @@ import { cancelAgent } from "./ending.ts";
 import { checkMailText, type Letter, sendMail } from "./mail.ts";
 import { outcomeOf } from "./outcomes.ts";
 import { resume } from "./parking.ts";
+import { loadMail } from "./records.ts";
 import { checkMayControl, checkMayWait } from "./rights.ts";
 import type { AgentHandle, MailRecord, Outcome, Reply } from "./types.ts";
 import { listenOn, wait } from "./waits.ts";
@@ -75,10 +76,7 @@ export class Handle<T> implements AgentHandle<T> {
 
   waitReply(id: string, options?: WaitOptions): Promise<Reply> {
     const letter = this.#target.postbox?.letters.get(id);
-    const missing = `Agent "${this.id}" has no mail "${id}". Use the id that send returned.`;
-    return handled(
-      letter ? this.#reply(letter, options) : Promise.reject(new SealboxError("not_found", missing)),
-    );
+    return handled(letter ? this.#reply(letter, options) : this.#storedReply(id));
   }
 
   ask(text: string, options: WaitOptions = {}): Promise<Reply> {
@@ -112,6 +110,18 @@ export class Handle<T> implements AgentHandle<T> {
       return Promise.resolve(outcomeOf(target) as Outcome).then((outcome) => ({ outcome }));
     };
     return read() ?? this.#until("reply", read, options, letter.onReply);
+  }
+
+  async #storedReply(id: string): Promise<Reply> {
+    const record = typeof id === "string" ? await loadMail(this.#target, id) : undefined;
+    if (!record) {
+      throw new SealboxError(
+        "not_found",
+        `Agent "${this.id}" has no mail "${id}". Use the id that send returned.`,
+      );
+    }
+    if (record.reply !== undefined) return { reply: record.reply };
+    return { outcome: await (outcomeOf(this.#target) as Outcome) };
   }
 
   #checkWait(need: "end" | "reply", options: WaitOptions = {}): void {

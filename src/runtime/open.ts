@@ -14,7 +14,7 @@ import { stopAgents } from "./ending.ts";
 import { Errands } from "./errands.ts";
 import { Journal } from "./journal.ts";
 import { nameSchema, runtimeOptionsSchema, type Settings } from "./options.ts";
-import { type AgentRecord, saveAgent } from "./records.ts";
+import { type AgentRecord, limitsOf, saveAgent } from "./records.ts";
 import { parkAll, recover } from "./recovery.ts";
 import { connect, once, runtimeOf } from "./runtime.ts";
 import { closeMailbox, shutDown, whenQuiet } from "./shutdown.ts";
@@ -83,7 +83,7 @@ async function own(
             policy: host.policy,
             budget: host.budget,
             inbox: host.inbox,
-            limits: host.limits ?? settings.limits,
+            limits: limitsOf(host) ?? settings.limits,
           }
         : {};
     const opened = new Journal(store, ref, lease, settings.clock, folds, snapshotSeq);

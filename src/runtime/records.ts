@@ -5,7 +5,7 @@ import type { Agent } from "./agent.ts";
 import type { Core } from "./core.ts";
 import type { Letter } from "./mail.ts";
 import type { Ending } from "./state.ts";
-import type { Budget, Limits, Outcome, SpawnOptions } from "./types.ts";
+import type { Budget, Limits, MailRecord, Outcome, SpawnOptions } from "./types.ts";
 
 /** What a store keeps of an agent beside its events, in order to bring it back. */
 export interface AgentRecord {
@@ -66,6 +66,18 @@ function recordOf(agent: Agent): AgentRecord {
     ending: agent.stop && "ending" in state ? state.ending : undefined,
     limits: parent ? undefined : agent.core.limits,
   });
+}
+
+/** JSON stores a limit of `Infinity` as `null`. */
+export function limitsOf({ limits }: AgentRecord): Limits | undefined {
+  return (
+    limits && {
+      nesting: limits.nesting,
+      mailBytes: limits.mailBytes ?? Infinity,
+      valueBytes: limits.valueBytes ?? Infinity,
+      unreadMails: limits.unreadMails ?? Infinity,
+    }
+  );
 }
 
 function rowStateOf({ parent, state }: Agent): AgentRowState {
@@ -140,6 +152,12 @@ export function saveMail(agent: Agent, letter: Letter): void {
     const { record, seq } = letter;
     return { state: record.state, agent: agent.id, at: record.at, seq, data: record };
   });
+}
+
+/** The mail of an agent that ended before a restart, which is not read back into memory. */
+export async function loadMail(agent: Agent, id: string): Promise<MailRecord | undefined> {
+  const record = agent.storedOnly ? await agent.core.journal?.get<MailRecord>("mail", id) : undefined;
+  return record?.to === agent.id ? record : undefined;
 }
 
 export function saveRequest(core: Core, request: InboxRequest): void {

@@ -1,12 +1,20 @@
 import { localClient, storeClient } from "sealbox";
 import { describe, expect, test } from "vitest";
 import { durable, firstPending, sqlite } from "../support/durable.ts";
-import { ALLOW, code, setup } from "../support/harness.ts";
+import { ALLOW, code, setup, tick } from "../support/harness.ts";
 import { agents, clientContract } from "./contract.ts";
 
 const local = (runtime) => ({ runtime, clientAs: (as) => localClient(runtime, { as }) });
 
 describe("localClient", () => clientContract((options) => local(setup(options).runtime)));
+
+test("a local client's events that end by lagging hold up no sender", async () => {
+  const { runtime, actor } = setup({ capacity: 4 });
+  const ctx = await actor();
+  for (let i = 0; i < 8; i++) ctx.progress(`${i}`);
+  await expect(localClient(runtime).session("default").events().next()).rejects.toEqual(code("lagged"));
+  expect(await Promise.race([runtime.mailbox.ready().then(() => "ready"), tick()])).toBe("ready");
+});
 
 describe("localClient on a store", () =>
   clientContract(async (options) => local(await durable().open(options))));

@@ -1,4 +1,4 @@
-import { openRuntime, storeClient } from "sealbox";
+import { localClient, openRuntime, storeClient } from "sealbox";
 import { describe, expect, test, vi } from "vitest";
 import { durable, eventually, firstPending } from "../support/durable.ts";
 import { ALLOW, code, collect, DENY, gate, never, tick, tokens, untilStopped } from "../support/harness.ts";
@@ -283,6 +283,58 @@ export function recoverySuite(backend) {
       expect((await agent.wait()).reason).toBe("name?");
       agent.resume("Ada");
       expect(await agent.result()).toBe("Ada");
+    });
+  });
+
+  describe("S3 what a restart keeps", () => {
+    test("the reply of an agent that has ended can still be read", async () => {
+      const once = async (ctx) => (await ctx.receive().next()).value.reply("pong");
+      const { open } = durable(backend, { agents: { once } });
+      const first = await open();
+      const agent = first.spawn("once", { id: "a" });
+      const id = agent.send("ping");
+      await agent.wait();
+      await first.suspend();
+      const second = await open();
+      expect(await second.agent("a").waitReply(id)).toEqual({ reply: "pong" });
+      expect(await localClient(second).session("s").mail("a")).toEqual(agent.mail());
+      await expect(second.agent("a").waitReply("nope")).rejects.toEqual(code("not_found"));
+    });
+
+    test("limits that were lifted stay lifted for a client with no owner", async () => {
+      const { open, client } = durable(backend, { agents: { ask: (ctx) => ctx.permit({ tool: "T" }) } });
+      const limits = { mailBytes: Infinity, valueBytes: Infinity, unreadMails: Infinity };
+      const runtime = await open({ limits });
+      runtime.spawn("ask", { id: "a" });
+      const { id } = await firstPending(runtime);
+      await runtime.suspend();
+      expect((await client.inbox.answer(id, ALLOW)).ok).toBe(true);
+      await client.session("s").send("a", "x".repeat(300_000));
+    });
+
+    test("a call whose record could not be read can be tried again", async () => {
+      const contexts = [];
+      const { open, connect } = durable(backend, {
+        policy: { mode: "allow" },
+        agents: { work: (ctx) => contexts.push(ctx) && untilStopped(ctx) },
+      });
+      const first = await open();
+      first.spawn("work", { id: "a" });
+      await running(first, 1);
+      const call = (run) => contexts.at(-1).tool("T", {}, run, { callId: "1" });
+      await call(() => "first");
+      await first.suspend();
+      const store = connect();
+      const second = await open({ store });
+      second.agent("a").resume();
+      await running(second, 1);
+      const find = store.find.bind(store);
+      let failures = 1;
+      vi.spyOn(store, "find").mockImplementation((scope, query) =>
+        query.kind === "call" && failures-- > 0 ? Promise.reject(new Error("blip")) : find(scope, query),
+      );
+      await expect(call(() => "second")).rejects.toThrow("blip");
+      expect(await call(() => "second")).toBe("first");
     });
   });
 
