@@ -2,6 +2,7 @@ import { lateAnswer, refusal } from "../inbox/refusals.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Actor, Command } from "../runtime/commands.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
+import { checkWaitOptions } from "../util/wait.ts";
 import type { AnswerResult, ClientInbox, ClientOptions, RequestQuery, SessionClient } from "./types.ts";
 
 /** Has a session's owner apply a command, and resolves with the result once it is committed. */
@@ -50,8 +51,9 @@ export function commandsOf(
     send: (agent, text) => post(name, { op: "send", agent, text }),
     cancel: (agent, reason) => post(name, { op: "cancel", agent, reason }),
     resume: (agent, input) => post(name, { op: "resume", agent, input }),
-    async ask(agent, text, options) {
-      options?.signal?.throwIfAborted();
+    async ask(agent, text, options = {}) {
+      checkWaitOptions(options);
+      options.signal?.throwIfAborted();
       let id: string;
       try {
         id = await post(name, { op: "send", agent, text, asks: true });

@@ -103,7 +103,14 @@ function onPending(
         `Agent "${party.id}" can only answer the requests of its descendants. Leave this one to an ancestor or a person.`,
       );
     }
-    if (request?.status === "pending") return settle(request);
+    if (request?.status === "pending") {
+      return party.active || !party.parent
+        ? settle(request)
+        : refusal(
+            "forbidden",
+            `Agent "${party.id}" has ended or is stopping, so it answers nothing. Leave this one to an ancestor or a person.`,
+          );
+    }
     if (request || !desk.ids.wasIssued(id)) return lateAnswer(id, request);
     return refusal("already_resolved", `Request "${id}" was settled long ago and is no longer in memory.`);
   });

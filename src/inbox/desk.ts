@@ -17,6 +17,8 @@ export interface Party {
   readonly layer: Layer;
   readonly approver: boolean;
   readonly inboxName: string;
+  /** False once it has been stopped or has ended. */
+  readonly active: boolean;
 }
 
 /** What the desk needs from the runtime around it. */

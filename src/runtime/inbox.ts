@@ -1,6 +1,6 @@
 import { answerAs, dismissAs, revoke, sees } from "../inbox/answering.ts";
 import { draftOf } from "../inbox/draft.ts";
-import { lateAnswer, refusal } from "../inbox/refusals.ts";
+import { lateAnswer } from "../inbox/refusals.ts";
 import type { AgentInbox, AnswerOptions, AnswerResult, Inbox } from "../inbox/types.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { handled, SealboxError } from "../util/errors.ts";
@@ -89,10 +89,7 @@ export function inboxOf(viewer: Agent): AgentInbox {
     act: () => AnswerResult,
   ): Promise<AnswerResult> => {
     if (by !== undefined) requireText(by, "by");
-    if (core.requests.pending.has(id)) {
-      if (core.log.sealed) core.requireOpen();
-      if (!viewer.active && viewer.parent) return refusal("forbidden", viewer.inactiveError.message);
-    }
+    if (core.log.sealed && core.requests.pending.has(id)) core.requireOpen();
     const stored = core.journal && !core.requests.view.get(id) ? await loadRequest(core, id) : undefined;
     const result = stored ? lateAnswer(id, stored) : act();
     if (result.ok || !core.log.sealed) await core.journal?.committed();

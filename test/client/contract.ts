@@ -39,6 +39,23 @@ export function clientContract(make) {
       expect(await client.sessions()).toMatchObject([{ session: "s", seq: 7, owned: true }]);
     });
 
+    test("an approver that was cancelled can no longer answer", async () => {
+      const boss = (ctx) => ctx.spawn("asker", { detached: true }).wait();
+      const { runtime, clientAs, session } = await start({ agents: { ...agents, boss } });
+      runtime.spawn("boss", { id: "boss", approver: true });
+      const { id } = await firstPending(runtime);
+      await session.cancel("boss");
+      expect((await (await clientAs("boss")).inbox.answer(id, ALLOW)).reason).toBe("forbidden");
+      expect(runtime.inbox.get(id).status).toBe("pending");
+    });
+
+    test("an ask with a wrong time limit sends no mail", async () => {
+      const { session } = await start();
+      const id = await session.spawn("echo");
+      await expect(session.ask(id, "hi", { timeoutMs: -1 })).rejects.toEqual(code("invalid"));
+      expect(await session.mail(id)).toEqual([]);
+    });
+
     test("errors keep their codes", async () => {
       const { client, session } = await start();
       const id = await session.spawn("idle", { id: "a/b ?#%" });
