@@ -63,7 +63,7 @@ async function answer(
   // For a button, the edit of the prompt is answer enough.
   if ("text" in message || !channel.edit || !prompt) tell(outcomeOf(id, result.request));
   if (!prompt) return;
-  prompt.answered_here = true;
+  prompt.answered_by = person;
   if (request.kind !== "notification") thread.record.subject = id;
   await Promise.all([ledger.save(prompt), ledger.save(thread.record)]).catch(report);
 }

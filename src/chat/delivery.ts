@@ -32,7 +32,7 @@ async function close(thread: Thread, prompt: Prompt): Promise<void> {
   const message = { text: outcomeOf(prompt.request, request) };
   const sent = await send(thread, async () => {
     if (channel.edit) await channel.edit(thread.id, prompt.messages[0] as string, message);
-    else if (!prompt.answered_here) prompt.messages.push(await channel.post(thread.id, message));
+    else if (!prompt.answered_by) prompt.messages.push(await channel.post(thread.id, message));
   });
   // A message that someone deleted can never be edited, so only closing leaves this for later.
   if (!sent && signal.aborted) return;

@@ -41,6 +41,8 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
 
   const looks = new Lane();
   let version: string | undefined;
+  /** A request of a session without an owner expires with no event. */
+  let nextExpiry = Infinity;
   /** Starts the deliveries that are due. It waits for none, so a rate limit holds up only its own thread. */
   const look = (force: boolean): Promise<void> =>
     looks.run(async () => {
@@ -48,10 +50,17 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
       await ledger.flush().catch(report);
       // Listing brings every pending input with it, so it is done only when a log has grown.
       const now = JSON.stringify((await client.sessions()).map(({ session, seq }) => [session, seq]));
-      const due = [...threads.values()].filter((thread) => force || now !== version || thread.behind);
+      const changed = force || now !== version || nextExpiry <= clock.now();
+      const due = [...threads.values()].filter((thread) => changed || thread.behind);
       const free = due.filter((thread) => force || thread.deliveries.size === 0);
       const pending = free.length > 0 ? await client.inbox.list({ status: "pending" }) : [];
       version = now;
+      if (free.length > 0) {
+        nextExpiry = pending.reduce(
+          (next, { expires_at = Infinity }) => Math.min(next, expires_at),
+          Infinity,
+        );
+      }
       for (const thread of due) thread.behind = true;
       for (const thread of free) void deliver(thread, pending);
     });

@@ -26,7 +26,8 @@ const promptSchema = z.object({
   /** The prompt itself, then the latest messages about it. Quoting any of them points at the request. */
   messages: z.array(z.string()).min(1),
   posted_at: z.number(),
-  answered_here: z.boolean().optional(),
+  /** Who answered it, if that was done in this thread. */
+  answered_by: z.string().optional(),
   /** When the thread was told what became of the request. */
   closed_at: z.number().optional(),
 });

@@ -15,7 +15,7 @@ export type Meaning =
 
 /** Services round a message's time down to the second, and their clocks are not ours. */
 const SKEW_MS = 2000;
-/** For how long someone may still be typing to a prompt that was settled from elsewhere. */
+/** For how long someone may still be typing to a prompt that someone else has settled. */
 const TYPING_MS = 10_000;
 
 const TAGGED = /^\s*(#[0-9a-z]{5})(?:[\s:,]+(.*))?$/is;
@@ -40,7 +40,7 @@ function addresses(request: InboxRequest, text: string): boolean {
 /** Works out which request a message is about. When in doubt it asks, since a wrong guess could allow something. */
 export async function meaningOf(thread: Thread, message: Typed): Promise<Meaning> {
   const { client, clock, onMessage } = thread.shared;
-  const { text, replyTo, at = clock.now() } = message;
+  const { text, from, replyTo, at = clock.now() } = message;
   const prompts = [...thread.prompts.values()];
 
   const [, tag, rest = ""] = TAGGED.exec(text) ?? [];
@@ -57,7 +57,7 @@ export async function meaningOf(thread: Thread, message: Typed): Promise<Meaning
   if (quoted) return { kind: "answer", request: quoted.request, text };
 
   const inView = prompts.filter(
-    ({ answered_here, closed_at = Infinity }) => !answered_here && closed_at > at - TYPING_MS,
+    ({ answered_by, closed_at = Infinity }) => answered_by !== from.id && closed_at > at - TYPING_MS,
   );
   const requests = (await Promise.all(inView.map(({ request }) => client.inbox.get(request)))).filter(
     (request): request is InboxRequest =>

@@ -15,6 +15,11 @@ export const tagOf = (id: string): string => `#${id.replace(/^req_/, "").slice(0
 
 const headOf = ({ id, kind, title }: InboxRequest): string => `${tagOf(id)} ${kind}: ${line(title, 120)}`;
 
+/** Of a long lineage, the asker at its end matters most. */
+function tailOf(text: string, limit: number): string {
+  return text.length <= limit ? text : `…${text.slice(1 - limit).replace(/^[\udc00-\udfff]/, "")}`;
+}
+
 function questionText({ text, options = [], multi }: Question): string {
   return lines(
     `${visibleText(text)}${multi ? " (several allowed, with commas)" : ""}`,
@@ -80,7 +85,7 @@ export function promptOf(
   const approval = request.kind === "approval";
   const head = lines(
     headOf(request),
-    `From: ${clip(lineage, 120)} in ${line(request.session, 40)}`,
+    `From: ${tailOf(lineage, 120)} in ${line(request.session, 40)}`,
     approval && request.title !== request.tool && `Tool: ${line(request.tool ?? "", 60)}`,
     approval && request.preview && `Input: ${request.preview}`,
     approval && `Why: ${line(request.why, 120)}`,

@@ -127,7 +127,9 @@ describe("turns", () => {
 
 describe("with a store", () => {
   async function stored() {
-    const world = durable(undefined, { agents: { asker: (ctx) => ctx.permit({ tool: ctx.input }) } });
+    const world = durable(undefined, {
+      agents: { asker: (ctx) => ctx.permit({ tool: ctx.input, timeoutMs: 30_000 }) },
+    });
     const channel = memoryChannel();
     const runtime = await world.open();
     const start = async (options) => {
@@ -180,6 +182,17 @@ describe("with a store", () => {
     expect((await client.inbox.get(first)).answer.behavior).toBe("allow");
     expect((await client.inbox.get(second)).status).toBe("pending");
     expect((await start({ name: "other", channel: memoryChannel() })).bindings().size).toBe(0);
+  });
+
+  test("a request that expires while its session has no owner is marked so", async () => {
+    const { start, ask, channel, runtime, clock } = await stored();
+    const gateway = await start();
+    await gateway.bind("t", { session: "s" });
+    await ask("First", 1);
+    await runtime.suspend();
+    await gateway.flush();
+    await clock.advance(31_000);
+    expect(channel.last()).toContain("Outcome: expired");
   });
 
   test("a post that is in flight at close, or whose record failed at first, is not repeated", async () => {

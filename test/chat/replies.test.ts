@@ -80,6 +80,15 @@ describe("a yes never lands on the wrong request", () => {
     expect(channel.last()).toMatch(/Which request|does not name one request/);
   });
 
+  test("when two people answer the same prompt", async () => {
+    const { ask, type, channel } = await bound({ people: ["ana", "bo"] });
+    await ask();
+    const other = await ask();
+    await type("yes", { replyTo: channel.posts[0].id });
+    await type("yes", { from: { id: "bo", bot: false } });
+    expect([other().status, channel.last()]).toEqual(["pending", expect.stringContaining("Which request")]);
+  });
+
   test("when it is delivered twice", async () => {
     const { ask, type } = await bound();
     await ask();
