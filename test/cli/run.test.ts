@@ -1,0 +1,178 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { checkLog } from "sealbox/testing";
+import { expect, test, vi } from "vitest";
+import { AGENTS, ROOT, workspace } from "../support/cli.ts";
+
+const SURVEY = path.join(ROOT, "examples/survey.ts");
+
+test("the survey copes with binaries, link loops and pipes, and prints its report when denied", async () => {
+  const { cwd, sealbox } = workspace();
+  const at = (name) => path.join(cwd, "input", name);
+  mkdirSync(at("a|b/c/d/e"), { recursive: true });
+  writeFileSync(at("a|b/c/d/e/text"), "x".repeat(4000));
+  writeFileSync(at("binary"), Buffer.from([1, 0, 2]));
+  symlinkSync("..", at("a|b/loop"));
+  execFileSync("mkfifo", [at("pipe")]);
+  const [denied, allowed] = await Promise.all([
+    sealbox("run", SURVEY, "input"),
+    sealbox("run", SURVEY, "input", "--approve", "always", "--no-store"),
+  ]);
+  expect(denied.out).toContain(
+    "5 folders, 1 text files, 1 binary, 0 unreadable, 2 skipped.\nAbout 1000 tokens. Estimated cost",
+  );
+  expect(denied.out).toContain("| a\\|b | 1 | 1000 |");
+  expect(denied.err).toMatch(
+    /Denied "Write".*no terminal[\s\S]*Spent 1,000 tokens in 1 call, estimated cost \$0.0010/,
+  );
+  expect([denied.code, allowed.code, readFileSync(path.join(cwd, "survey-report.md"), "utf8")]).toEqual([
+    0,
+    0,
+    denied.out,
+  ]);
+});
+
+test("no escape or control from an agent reaches the terminal, in lines or in JSON", async () => {
+  const { sealbox } = workspace();
+  const [plain, json] = await Promise.all([
+    sealbox("run", AGENTS, "a", "--no-store"),
+    sealbox("run", AGENTS, "--json", "--", "--b"),
+  ]);
+  expect(plain.err).toMatch(/before +middle[\s\S]*after/);
+  expect(plain.out + plain.err + json.out).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
+  const log = json.out
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect([checkLog(log), log.at(-1).message.summary, log[2].message.status.includes("\x1b[2J")]).toEqual([
+    undefined,
+    "input: [--b]",
+    true,
+  ]);
+  expect(json.err).toContain("said by the agent");
+});
+
+test("Ctrl-C cancels the tree, prints what was spent and exits 1", async () => {
+  const { start, client, seen } = workspace();
+  client();
+  const running = start(["run", AGENTS, "--agent", "echo"]);
+  const { session } = await vi.waitUntil(async () => (await client().sessions())[0], {
+    timeout: 20_000,
+    interval: 10,
+  });
+  await seen(session, ({ kind }) => kind === "progress");
+  running.child.kill("SIGINT");
+  expect(await running).toMatchObject({
+    code: 1,
+    err: expect.stringMatching(/cancelled: Interrupted[\s\S]*Spent 1,000 tokens/),
+  });
+});
+
+test("failing exits 1, a limit exits 3, and a wrong flag exits 2", async () => {
+  const { sealbox } = workspace();
+  const results = await Promise.all(
+    [
+      ["--agent", "fails"],
+      ["--max-tokens", "10"],
+      ["--approve", "maybe"],
+    ].map((args) => sealbox("run", AGENTS, "--no-store", ...args)),
+  );
+  expect(results.map(({ code }) => code)).toEqual([1, 3, 2]);
+  expect(results[0].err).toContain("failed: boom");
+});
+
+test("bad input names its cause and remedy, with no stack trace, and records nothing", async () => {
+  const { cwd, sealbox } = workspace();
+  const files = {
+    "none.js": "export const x = 1;",
+    "broken.js": "throw new Error('at the top');",
+    "bad.json": '{"alow":[]}',
+  };
+  for (const [name, content] of Object.entries(files)) writeFileSync(path.join(cwd, name), content);
+  const cases = [
+    [["missing.ts"], "There is no file missing.ts. Give the path"],
+    [["none.js"], "no default export that is a function. Add: export default"],
+    [["broken.js"], "broken.js failed to load: at the top"],
+    [[AGENTS, "--policy", "bad.json"], 'bad.json: Invalid policy. Unrecognized key: "alow". Use mode, allow'],
+    [
+      [AGENTS, "--no-store", "--deny", "bash(rm *)"],
+      'Rule "bash(rm *)" is wrong: tool names are case-sensitive. Write Bash(rm *)',
+    ],
+    [[AGENTS, "--deadline", "90"], "Give a number with a unit"],
+  ];
+  for (const [[, words], { code, err }] of await Promise.all(
+    cases.map(async (each) => [each, await sealbox("run", ...each[0])]),
+  )) {
+    expect([code, err, /^\s+at /m.test(err)]).toEqual([2, expect.stringContaining(words), false]);
+  }
+  expect(existsSync(path.join(cwd, ".sealbox"))).toBe(false);
+});
+
+test("Claude Code settings with a BOM and CRLF combine with --allow and --deny", async () => {
+  const { cwd, sealbox } = workspace();
+  const permissions = {
+    allow: ["Bash(git:*)", "Edit(/src/**)", "mcp__github", "Task(Explore)", "WebFetch(domain:a.test)"],
+    deny: ["Bash(git push:*)"],
+    defaultMode: "plan",
+  };
+  writeFileSync(
+    path.join(cwd, "settings.json"),
+    `\ufeff${JSON.stringify({ model: "x", permissions }, null, 2).replaceAll("\n", "\r\n")}\r\n`,
+  );
+  const flags = [
+    "--policy",
+    "settings.json",
+    "--allow",
+    "Bash(ls)",
+    "--deny",
+    "Bash(git gc)",
+    "--approve",
+    "never",
+    "--no-store",
+  ];
+  const { out } = await sealbox(
+    "run",
+    AGENTS,
+    "--agent",
+    "commands",
+    "git log",
+    "ls",
+    "git push",
+    "git gc",
+    "make",
+    ...flags,
+  );
+  expect(out.trim().split("\n")).toEqual([
+    "ran git log",
+    "ran ls",
+    "The deny rule Bash(git push:*) matches.",
+    "The deny rule Bash(git gc) matches.",
+    "Denied by --approve never.",
+  ]);
+});
+
+test("with --approve prompt and no terminal, every kind of request is answered from stdin", async () => {
+  const { start } = workspace();
+  const { out } = await start(
+    ["run", AGENTS, "--agent", "everything", "--approve", "prompt", "--no-store"],
+    "Blue\r\n1, 2\r\nGrace\r\nquick\r\nmaybe\r\nyes\r\n",
+  );
+  expect(JSON.parse(out)).toEqual([
+    { color: "blue", extras: ["tests", "docs"], name: "Grace" },
+    "quick",
+    true,
+  ]);
+});
+
+test("the supervisor answers the easy requests and leaves the hard one", async () => {
+  const { out, err } = await workspace().sealbox(
+    "run",
+    path.join(ROOT, "examples/supervisor.ts"),
+    "--no-store",
+  );
+  expect(out).toMatch(
+    /git status: allowed[\s\S]*\.env: denied. Leave secrets[\s\S]*npm publish: denied. Nobody[\s\S]*rm -r dist: denied. The deny rule/,
+  );
+  expect(err).toContain("left to a person: command: npm publish");
+});
