@@ -85,6 +85,49 @@ describe("rules", () => {
   });
 });
 
+describe("a deny rule for a domain", () => {
+  const { decide } = createPolicy({ mode: "allow", deny: ["Fetch(domain:Bad.example)"] });
+
+  test.each([
+    [{ url: "https://bad.example/a" }, "deny"],
+    [{ domain: "BAD.example" }, "deny"],
+    [{ url: "https://bad.example/a", domain: "good.example" }, "ask"],
+    [{ url: "bad.example:8080/a" }, "ask"],
+    [{ url: "https://good.example/a", domain: "good.example" }, "allow"],
+  ])("takes %j as %s", (input, decision) => expect(decide("Fetch", input).decision).toBe(decision));
+});
+
+describe("path patterns", () => {
+  const decide = (options, file_path) => createPolicy(options).decide("Read", { file_path }).decision;
+
+  test.each([
+    ["**/secrets/", "a/secrets/b"],
+    ["vault/*/", "vault/a/b"],
+    ["vault/**/", "vault/a"],
+    ["*/./a", "x/a"],
+    ["app/(admin)/**", "app/(admin)/a"],
+    ["**/(admin)/*", "app/(admin)/a"],
+    ["**/a\\{b,c\\}/*", "x/a{b,c}/d"],
+    ["(admin)", "app/(admin)/a"],
+    ["app/(admin)/*/(a)/b", "app/(admin)/x/(a)/b"],
+    ["app/(admin)/a (1).txt", "app/(admin)/a (1).txt"],
+    ["app/@(a|b)/*", "app/b/c"],
+    ["app/(a|b)/*", "app/b/c"],
+  ])("%s denies %s", (pattern, file) =>
+    expect(decide({ mode: "allow", deny: [`Read(${pattern})`] }, file)).toBe("deny"),
+  );
+
+  test("round brackets in a folder's name allow that folder and no other", () => {
+    const policy = { allow: ["Read(app/(shop)/**)"] };
+    expect([decide(policy, "app/(shop)/a"), decide(policy, "app/shop/a")]).toEqual(["allow", "ask"]);
+  });
+
+  test.each(["{/etc,/var}/**", "{a,~/.ssh}/**", "a/{b,../c}/*"])(
+    "%s, which could not match, is refused",
+    (pattern) => expect(() => createPolicy({ deny: [`Read(${pattern})`] })).toThrow("one rule for each"),
+  );
+});
+
 describe("P2 paths", () => {
   test.each([
     ["src/a", "allow"],

@@ -20,12 +20,17 @@ export class Call {
     this.input = input;
   }
 
-  /** An argument as text. `domain` is the host of `url`, as in Claude Code's rules. */
+  /** An argument as text. `domain` is the host of `url`, as in Claude Code's rules, in lower case. */
   text(key: string): string | undefined {
     const value = this.#argument(key);
-    if (["string", "number", "boolean"].includes(typeof value)) return String(value);
-    const url = key === "domain" && value === undefined ? this.text("url") : undefined;
-    return url && URL.canParse(url) ? new URL(url).hostname.replace(/\.$/, "") : undefined;
+    const text = ["string", "number", "boolean"].includes(typeof value) ? String(value) : undefined;
+    if (key !== "domain") return text;
+    const url = this.text("url");
+    const host = url && URL.canParse(url) ? new URL(url).hostname : "";
+    const [named, linked] = [text, host].map((name) => name?.toLowerCase().replace(/\.$/, ""));
+    if (url === undefined) return named;
+    // The tool may use either, so a `domain` beside the url must not speak for another host.
+    return linked && (value === undefined || named === linked) ? linked : undefined;
   }
 
   line(key: string): ShellLine | undefined {

@@ -78,21 +78,38 @@ export interface PathPattern {
   /** The folder or file before the first wildcard. */
   readonly base: string;
   readonly below: ((relative: string) => boolean) | undefined;
+  /** The same for a deny rule, to which `secrets/` names a folder as `secrets` does. */
+  readonly around: ((relative: string) => boolean) | undefined;
   /** Set for a pattern without a slash, which a deny rule matches at any depth. */
   readonly name: ((segment: string) => boolean) | undefined;
 }
 
 const GLOB: picomatch.PicomatchOptions = { dot: true, flags: "s", nonegate: true };
 
-export function parsePathPattern(pattern: string): PathPattern {
-  const { base, glob, negated } = picomatch.scan(pattern, { unescape: true });
+/** Round brackets that are no extglob and list no choices, as in `app/(admin)`, are part of a name. */
+const PLAIN_BRACKETS = /(?<![?*+@!\\])\(([^()|\\]*)\)/g;
+
+function matcherOf(glob: string): PathPattern["below"] {
+  if (glob === "") return undefined;
+  const matcher = picomatch(glob, GLOB);
+  return (relative) => (relative === "" ? glob === "**" : matcher(relative));
+}
+
+export function parsePathPattern(written: string): PathPattern {
+  const pattern = written.replace(PLAIN_BRACKETS, "\\($1\\)");
+  const { base } = picomatch.scan(pattern, { unescape: true });
+  const { glob, negated } = picomatch.scan(pattern);
   if (negated) throw new Error("a pattern cannot start with !; move it to the other list");
   if (glob.split("/").includes("..")) throw new Error(".. cannot follow a wildcard");
-  const matcher = glob === "" ? undefined : picomatch(glob, GLOB);
+  if (/^\{([^}]*,)?(\/|~\/)/.test(pattern) || /\{([^}]*[,/])?\.\.[/,}]/.test(glob)) {
+    throw new Error("a choice in braces cannot start at / or ~, or hold ..; write one rule for each");
+  }
+  const segments = glob.split("/").filter((segment) => segment !== "" && segment !== ".");
   const bare = pattern.replace(/\/$/, "");
   return {
     base: expandHome(base),
-    below: matcher && ((relative) => (relative === "" ? glob === "**" : matcher(relative))),
+    below: matcherOf(glob),
+    around: matcherOf(segments.join("/")),
     name: bare.includes("/") || /^(~|\.{0,2})$/.test(bare) ? undefined : picomatch(bare, GLOB),
   };
 }
@@ -119,7 +136,7 @@ export function allowsPath(
 
 /** A deny or ask rule also covers what lies inside a folder that it matches. */
 export function catchesPath(
-  { base, below, name }: PathPattern,
+  { base, around, name }: PathPattern,
   { cwd, realpath }: Place,
   target: Target,
 ): boolean {
@@ -136,6 +153,6 @@ export function catchesPath(
     )
       return true;
     const segments = inside(from, file)?.split("/");
-    return segments?.some((_, i) => !below || below(segments.slice(0, i + 1).join("/"))) ?? false;
+    return segments?.some((_, i) => !around || around(segments.slice(0, i + 1).join("/"))) ?? false;
   });
 }

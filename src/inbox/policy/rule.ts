@@ -53,7 +53,7 @@ function parseTest(tool: string, inner: string, shapes: ToolShapes): Test {
   }
   if (key === shape.command) return commandTest(tool, key, pattern);
   if (key === shape.path) return { type: "path", key, pattern: parsePathPattern(pattern) };
-  return { type: "text", key, pieces: pattern.split("*") };
+  return { type: "text", key, pieces: (key === "domain" ? pattern.toLowerCase() : pattern).split("*") };
 }
 
 /** Throws `invalid`, naming the rule and its right spelling. */

@@ -7,6 +7,7 @@ export type Wrapped =
   | { readonly hidden: string };
 
 const MOST_READINGS = 16;
+const FROM_ELSEWHERE: Wrapped = { hidden: "a shell reads its commands from elsewhere" };
 
 const names = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 
@@ -27,12 +28,20 @@ const SETTERS = names(
   "export declare typeset local readonly read unset let set shopt mapfile readarray getopts",
 );
 
+/** Given no command, these start a shell, which reads its input. */
+const SHELL_STARTERS = names("su sg sudo doas pkexec runuser script chroot unshare nsenter fakeroot");
+
 const isAssignment = (word: Word): boolean => /^[^-=][^=]*=/.test(word.value);
 
 export function setsVariables(words: readonly Word[]): boolean {
   const program = programOf(words[0]?.value ?? "");
   if (program === "env" || program === "sudo") return words.some(isAssignment);
   return SETTERS.has(program) || (program === "printf" && isOption(words[1]));
+}
+
+function mayBeOptionValue(words: readonly Word[], at: number): boolean {
+  const before = words[at - 1] as Word;
+  return isOption(before) && before.value !== "--" && !before.value.includes("=");
 }
 
 /**
@@ -46,8 +55,7 @@ function starts(words: readonly Word[], operands: number): number[] {
   for (let at = 1; at < words.length && least <= operands; at++) {
     const word = words[at] as Word;
     if (!word.expands && (isOption(word) || isAssignment(word))) continue;
-    const before = words[at - 1] as Word;
-    if (!isOption(before) || before.value === "--" || before.value.includes("=")) least++;
+    if (!mayBeOptionValue(words, at)) least++;
     if (word.expands || (most >= operands && !/^[\d.]+[smhd]?$/.test(word.value))) found.push(at);
     if (found.length > MOST_READINGS) throw new Error("a wrapper has too many options");
     most++;
@@ -81,11 +89,25 @@ function shell(words: readonly Word[]): Wrapped[] {
   const operands = words.flatMap((word, at) =>
     at > 0 && (word.expands || !/^[-+]/.test(word.value)) ? [{ at, script: word }] : [],
   );
-  const has = (flag: RegExp): boolean => words.some((word) => flag.test(word.value));
-  if (has(/^(-[a-zA-Z]*c[a-zA-Z]*|--command)$/)) return operands;
+  const readsInput = ({ value }: Word): boolean => /^-[a-zA-Z]*s|(^|\/)(dev|proc)\//.test(value);
+  const flag = words.findIndex((word) => /^(-[a-zA-Z]*c[a-zA-Z]*|--command)$/.test(word.value));
+  // Behind `-s` or a file, `-c` may be only an argument of the script.
+  if (flag >= 0) return words.slice(1, flag + 1).some(readsInput) ? [...operands, FROM_ELSEWHERE] : operands;
   const [file] = operands;
-  const readsFile = file?.at === 1 && !file.script.expands && !/(^|\/)(dev|proc)\//.test(file.script.value);
-  return readsFile ? [] : [{ hidden: "a shell reads its commands from elsewhere" }];
+  return file?.at === 1 && !file.script.expands && !readsInput(file.script) ? [] : [FROM_ELSEWHERE];
+}
+
+/** Whether there is a reading in which the wrapper is given no command, and so starts a shell. */
+function mayStartShell(program: string, words: readonly Word[], found: readonly Wrapped[]): boolean {
+  if (!SHELL_STARTERS.has(program)) return false;
+  if (found.length === 0) return true;
+  if (!PREFIXES.has(program) && !AFTER_OPERAND.has(program)) return false;
+  const operands = words.filter(
+    (word, at) => at > 0 && !isOption(word) && !isAssignment(word) && !mayBeOptionValue(words, at),
+  );
+  if (operands.length > (AFTER_OPERAND.has(program) ? 1 : 0)) return false;
+  const onRequest = program === "sudo" || program === "doas";
+  return !onRequest || words.some((word) => /^(-[a-zA-Z]*[si]|--sh|--lo)/.test(word.value));
 }
 
 function filled(words: readonly Word[], placeholders: readonly string[]): Word[] {
@@ -109,9 +131,11 @@ function find(words: readonly Word[]): Wrapped[] {
     return [{ hidden: "an argument of find is only known when it runs" }];
   }
   const found: Wrapped[] = [];
-  for (let at = 1; at < words.length; at++) {
-    if (!FIND_ACTIONS.has(words[at]?.value ?? "")) continue;
-    const from = at + 1;
+  // An action's name may also be another option's value, so none hides the actions behind it.
+  for (let from = 2; from <= words.length; from++) {
+    if (!FIND_ACTIONS.has(words[from - 1]?.value ?? "")) continue;
+    if (found.length > 2 * MOST_READINGS) throw new Error("find has too many actions");
+    let at = from;
     const ends = (): boolean =>
       words[at]?.value === ";" || (words[at]?.value === "+" && words[at - 1]?.value === "{}");
     while (at < words.length && !ends()) at++;
@@ -136,10 +160,11 @@ export function unwrap(words: readonly Word[]): Wrapped[] {
     return [{ hidden: `${program} evaluates its argument` }];
   }
   if (program === "trap") return starts(words, 0).map((at) => ({ at, script: words[at] as Word }));
-  if (JOINERS.has(program))
-    return (program === "eval" ? [1] : starts(words, 0)).map((at) =>
-      joined(words, words[at]?.value === "--" ? at + 1 : at),
-    );
+  if (JOINERS.has(program)) {
+    for (const at of program === "eval" ? [1] : starts(words, 0))
+      found.push(joined(words, words[at]?.value === "--" ? at + 1 : at));
+  }
+  if (program === "parallel") found.push({ hidden: "parallel builds its commands from its input" });
   if (program === "env") {
     for (const { at, script } of optionValues(words, /^(?:-[iv0]*S|--s[a-z-]*=?)(.*)$/s)) {
       const line = joined([{ value: "env", expands: false }, script, ...words.slice(at + 1)], 0);
@@ -151,8 +176,6 @@ export function unwrap(words: readonly Word[]): Wrapped[] {
   }
   if (PREFIXES.has(program)) found.push(...prefixed(words));
   if (AFTER_OPERAND.has(program)) found.push(...prefixed(words, 1));
-  if (found.length === 0 && /^(su|sudo|doas|runuser|script|chroot|unshare|nsenter)$/.test(program)) {
-    return shell([words[0] as Word]);
-  }
+  if (mayStartShell(program, words, found)) found.push(FROM_ELSEWHERE);
   return found;
 }
