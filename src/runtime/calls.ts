@@ -25,6 +25,8 @@ export interface NamedCall {
   request?: InboxRequest | undefined;
   /** It began to run, perhaps before a restart. */
   started?: boolean | undefined;
+  /** It began to run in this process. */
+  startedHere?: boolean | undefined;
   /** How it ended before a restart. */
   result?: CallResult | undefined;
   /** Its one run in this process, which repeats share. */

@@ -66,7 +66,7 @@ async function runOnce(agent: Agent, asked: Asked, run: Run, idempotent: boolean
   core.toolsRunning++;
   try {
     if (call) {
-      call.started = true;
+      call.started = call.startedHere = true;
       // The allow is used up, unless running again does no harm.
       saveCall(agent, call, { started: true, request_id: idempotent ? call.request?.id : undefined });
     }
@@ -107,7 +107,7 @@ export async function tool(
   if (!call) return runOnce(agent, asked, run, idempotent);
   call.run ??= runOnce(agent, asked, run, idempotent).catch((error: unknown) => {
     // A call that never began, say because its request expired, may be tried again.
-    if (!call.started) call.run = undefined;
+    if (!call.startedHere) call.run = undefined;
     throw error;
   });
   return call.run;

@@ -404,6 +404,31 @@ export function recoverySuite(backend) {
       expect(runs.slice(4)).toEqual(["open true"]);
     });
 
+    test("a call that may have run asks again after its request expired", async () => {
+      const [started, contexts] = [gate(), []];
+      const { open, clock } = durable(backend, {
+        policy: { mode: "allow" },
+        agents: { work: (ctx) => contexts.push(ctx) && untilStopped(ctx) },
+      });
+      const call = (run) => contexts.at(-1).tool("T", {}, run, { callId: "1", timeoutMs: 10 });
+      const first = await open();
+      first.spawn("work", { id: "a" });
+      await running(first, 1);
+      call(() => started.open() ?? never());
+      await started;
+      await first.crash();
+      const second = await open();
+      second.agent("a").resume();
+      await running(second, 1);
+      const unanswered = call(() => "again");
+      await firstPending(second);
+      await clock.advance(10);
+      await expect(unanswered).rejects.toEqual(code("permission_denied"));
+      const retried = call(() => "again");
+      await second.inbox.answer((await Promise.race([firstPending(second), retried])).id, ALLOW);
+      expect(await retried).toBe("again");
+    });
+
     test("suspend lets a running tool finish, and starts no other", async () => {
       const [started, finish, runs] = [gate(), gate(), []];
       const work = async (ctx) => [
