@@ -161,6 +161,11 @@ export class Desk {
     };
   }
 
+  /** Drops the listeners of a party that has ended, whose iterators may never be closed. */
+  forget(party: Party): void {
+    if (this.#arrivals.size > 0) this.#arrivals.delete(party);
+  }
+
   isWatched(party: Party | undefined): boolean {
     return party !== undefined && this.#arrivals.has(party);
   }

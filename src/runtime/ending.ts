@@ -143,6 +143,7 @@ function end(agent: Agent, ending: Ending): void {
     : { agent_id: agent.id, ...ending };
   transition(agent, { tag: "ended", outcome });
   letGo(agent);
+  core.desk.forget(agent);
   core.emit(agent, messageFor(agent, ending));
   saveOutcome(agent, outcome);
   agent.body = agent.input = agent.calls = agent.unread = undefined;

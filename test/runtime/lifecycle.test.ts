@@ -293,6 +293,24 @@ describe("R3 cancel", () => {
     expect(runtime.meter.subtree("parent").input_tokens).toBe(9);
     expect(runtime.tree.get("parent").counts.completed).toBe(45_001);
   });
+
+  test("an agent that left its inbox's iterator open is let go with its card", async () => {
+    const runtime = createRuntime();
+    let value;
+    await runtime
+      .spawn(async (ctx) => {
+        ctx.spawn((child) => child.notify("Hello"));
+        await ctx.inbox.pending().next();
+        value = new WeakRef({});
+        return value.deref();
+      })
+      .wait();
+    for (let i = 0; i <= 10_000; i++) runtime.spawn(never).cancel();
+    await tick();
+    heapUsed();
+    expect(value.deref()).toBeUndefined();
+    await runtime.close();
+  });
 });
 
 describe("R10 work state", () => {
