@@ -116,6 +116,13 @@ export async function permission(
   };
   const answer = await (earlier ? answerTo(agent, earlier, spec) : ask(agent, draft(), spec, call));
   if (answer.behavior === "deny") return { permit: answer as Denial, asked: true };
+  if (forced && earlier && call) {
+    const now = earlierRequest(agent, call);
+    const byRule = now?.by !== undefined && core.desk.remembered.get(now.by) !== undefined;
+    // No rule answers a forced check, not even through the request that it joined.
+    if (byRule && now.asked_by === "mode") call.request = undefined;
+    if (call.request?.id !== earlier.id) return permission(agent, { spec, call }, mayHaveRun);
+  }
   const updatedInput = structuredClone(finalInput(spec, answer));
   const allowed: Permit = {
     behavior: "allow",

@@ -374,3 +374,18 @@ describe("P3 remember", () => {
     expect((await pending()).map((request) => request.input)).toEqual([other]);
   });
 });
+
+describe("I4 forced checks", () => {
+  test("a forced repeat of a call does not take the answer that a rule gave", async () => {
+    const { runtime, actor, pending } = setup();
+    const ctx = await actor();
+    const call = { ...bash("make"), callId: "1" };
+    ctx.permit(bash("make"));
+    ctx.permit(call);
+    const forced = ctx.permit({ ...call, force: true });
+    await runtime.inbox.answer((await pending())[0].id, { ...ALLOW, remember: "session" });
+    expect(await pending()).toMatchObject([{ call_id: "1", asked_by: "force" }]);
+    await runtime.inbox.denyAll();
+    expect((await forced).behavior).toBe("deny");
+  });
+});
