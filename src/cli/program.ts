@@ -205,3 +205,9 @@ verb(
       .default(30 * 86_400_000, "30d"),
   )
   .option("--dry-run", "only list them");
+verb(
+  "serve",
+  "serve the web page and the HTTP API on loopback",
+  "serve --port 4400",
+  async () => (await import("./serve.ts")).serve,
+).option("--port <n>", "default: a free one", wholeNumber, 0);

@@ -67,12 +67,10 @@ export async function waitReviving(
   const { store, scope } = workspace;
   const until = Date.now() + (timeoutMs ?? Infinity);
   for (let revivals = 0; ; revivals++) {
-    const outcome = await client
-      .session(target.session)
-      .wait(target.agent, {
-        signal,
-        timeoutMs: revivals === 0 ? timeoutMs : Math.max(0, until - Date.now()),
-      });
+    const outcome = await client.session(target.session).wait(target.agent, {
+      signal,
+      timeoutMs: revivals === 0 ? timeoutMs : Math.max(0, until - Date.now()),
+    });
     if (outcome.status !== "interrupted" || revivals === MOST_REVIVALS) return outcome;
     const ours = await readRow(store, { scope, session: target.session }, "note", "launch");
     const top = ours ? await topInterrupted(workspace, target) : undefined;

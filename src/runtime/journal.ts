@@ -7,7 +7,7 @@ import { type Clock, sleep } from "../util/clock.ts";
 import { handled, hasCode, messageOf, noop, SealboxError } from "../util/errors.ts";
 import type { Folds } from "../views/views.ts";
 
-const RETRY_MS = [10, 50, 200, 500, 1000, 2000, 4000];
+const RETRY_MS = [10, 50, 200, 500, 1000, 1500];
 /** A snapshot is saved once the events behind it outnumber this, and the entries in it. */
 const SNAPSHOT_AFTER = 4096;
 

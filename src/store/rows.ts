@@ -12,6 +12,7 @@ export type RowKind =
   | "mail"
   | "rule"
   | "command"
+  | "chat" // scope-wide: the chat gateway's bindings, prompts and cursors
   | "snapshot" // ""
   | "note"; // a name; facts that the CLI and other clients keep about a session
 

@@ -1,0 +1,146 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { Envelope } from "../mailbox/schema.ts";
+import { type Clock, sleep, systemClock } from "../util/clock.ts";
+import { type ErrorCode, hasCode, messageOf, SealboxError } from "../util/errors.ts";
+import { isRecord } from "../util/json.ts";
+import { onAbort } from "../util/wait.ts";
+import type { EventsOptions } from "./types.ts";
+
+export interface HttpClientOptions {
+  readonly token?: string | undefined;
+  /** For other ways to sign in, or to call an app without a socket. */
+  readonly fetch?: ((url: string, init: RequestInit) => Response | Promise<Response>) | undefined;
+  readonly clock?: Clock | undefined;
+}
+
+export interface Call {
+  readonly query?: Readonly<Record<string, string | number | undefined>>;
+  readonly body?: unknown;
+  readonly signal?: AbortSignal | undefined;
+}
+
+const RETRY_MS = 1000;
+/** Three missed heartbeats. */
+const SILENCE_MS = 45_000;
+
+function throwIfFailure(body: unknown): void {
+  if (isRecord(body) && isRecord(body.error))
+    throw new SealboxError(body.error.code as ErrorCode, String(body.error.message));
+}
+
+export class HttpTransport {
+  readonly #base: string;
+  readonly #options: HttpClientOptions;
+
+  constructor(url: string | URL, options: HttpClientOptions) {
+    if (!URL.canParse(url))
+      throw new SealboxError(
+        "invalid",
+        'httpClient takes the server\'s whole address, such as "http://127.0.0.1:4400".',
+      );
+    const { origin, pathname, searchParams } = new URL(url);
+    this.#base = `${origin}${pathname.replace(/\/$/, "")}/api`;
+    this.#options = { ...options, token: options.token ?? searchParams.get("token") ?? undefined };
+  }
+
+  async call<T>(method: string, path: readonly string[], call: Call = {}): Promise<T> {
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    return this.#reach(call.signal, async () =>
+      this.#read<T>(
+        await this.#fetch(path, call, { method, body }, body ? { "content-type": "application/json" } : {}),
+      ),
+    );
+  }
+
+  /** Once it has been connected, it reconnects by itself and goes on behind the last envelope. */
+  async *events(
+    path: readonly string[],
+    { after = 0, signal, onConnection }: EventsOptions,
+  ): AsyncGenerator<Envelope> {
+    const clock = this.#options.clock ?? systemClock;
+    let live: boolean | undefined;
+    for (let seq = after; !signal?.aborted; await sleep(clock, RETRY_MS, signal)) {
+      const connection = new AbortController();
+      const drop = (): void => connection.abort();
+      const unlisten = onAbort(signal, drop);
+      const patiently = <T>(step: () => Promise<T>): Promise<T> =>
+        this.#reach(undefined, step).finally(clock.setTimer(SILENCE_MS, drop));
+      try {
+        const response = await patiently(async () =>
+          this.#fetch(path, connection, {}, { "last-event-id": `${seq}` }),
+        );
+        if (!response.ok || !response.body) await patiently(() => this.#read(response));
+        if (live === false) onConnection?.(true);
+        live = true;
+        const messages: EventSourceMessage[] = [];
+        const parser = createParser({ onEvent: (message) => messages.push(message) });
+        const [reader, decoder] = [
+          (response.body as ReadableStream<Uint8Array>).getReader(),
+          new TextDecoder(),
+        ];
+        for (
+          let chunk = await patiently(() => reader.read());
+          !chunk.done;
+          chunk = await patiently(() => reader.read())
+        ) {
+          parser.feed(decoder.decode(chunk.value, { stream: true }));
+          for (const { event, data } of messages.splice(0)) {
+            if (event === "end" || signal?.aborted) return;
+            if (event === "failure") throwIfFailure(JSON.parse(data));
+            if (event !== undefined) continue;
+            const envelope = JSON.parse(data) as Envelope;
+            seq = envelope.seq;
+            yield envelope;
+          }
+        }
+      } catch (error) {
+        if (signal?.aborted) return;
+        if (live === undefined || !hasCode(error, "unreachable")) throw error;
+      } finally {
+        unlisten();
+        drop();
+      }
+      if (live && !signal?.aborted) onConnection?.(false);
+      live = false;
+    }
+  }
+
+  #fetch(
+    path: readonly string[],
+    { query = {}, signal }: Call,
+    init: RequestInit,
+    headers: Record<string, string>,
+  ): Response | Promise<Response> {
+    const { token, fetch = globalThis.fetch } = this.#options;
+    const search = new URLSearchParams(
+      Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, `${value}`]])),
+    );
+    const url = `${this.#base}/${path.map(encodeURIComponent).join("/")}${search.size > 0 ? `?${search}` : ""}`;
+    return fetch(url, {
+      ...init,
+      signal,
+      headers: { ...headers, ...(token && { authorization: `Bearer ${token}` }) },
+    });
+  }
+
+  async #read<T>(response: Response): Promise<T> {
+    const body: unknown = await response.json();
+    throwIfFailure(body);
+    if (!response.ok) throw new Error(`status ${response.status}`);
+    return (body ?? undefined) as T;
+  }
+
+  async #reach<T>(signal: AbortSignal | undefined, step: () => Promise<T>): Promise<T> {
+    try {
+      return await step();
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (error instanceof SealboxError) throw error;
+      throw new SealboxError(
+        "unreachable",
+        `No usable answer from ${this.#base}: ${messageOf(error)}. Check that the server runs there.`,
+        { cause: error },
+      );
+    }
+  }
+}

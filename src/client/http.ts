@@ -1,0 +1,56 @@
+import { checkWaitOptions, type WaitOptions } from "../util/wait.ts";
+import { type HttpClientOptions, HttpTransport } from "./http-transport.ts";
+import type { Client, SessionClient } from "./types.ts";
+
+function sessionOf(http: HttpTransport, name: string): SessionClient {
+  const path = ["sessions", name];
+  const post = <T>(agent: string, action: string, body: unknown): Promise<T> =>
+    http.call("POST", [...path, "agents", agent, action], { body });
+  const wait = async <T>(rest: string[], options: WaitOptions = {}, body?: unknown): Promise<T> => {
+    checkWaitOptions(options);
+    const { signal, timeoutMs = Infinity } = options;
+    const query = { timeout_ms: timeoutMs < Infinity ? Math.ceil(timeoutMs) : undefined };
+    return http.call(body ? "POST" : "GET", [...path, "agents", ...rest], { query, signal, body });
+  };
+  return {
+    name,
+    snapshot: () => http.call("GET", path),
+    delete: () => http.call("DELETE", path),
+    events: (options = {}) => http.events([...path, "events"], options),
+    async spawn(agent, { deadlineMs, stallMs, budget, ...rest } = {}) {
+      const limits = budget && { tokens: budget.tokens, usd: budget.usd, tool_calls: budget.toolCalls };
+      const body = { ...rest, name: agent, deadline_ms: deadlineMs, stall_ms: stallMs, budget: limits };
+      return (await http.call<{ agent_id: string }>("POST", [...path, "agents"], { body })).agent_id;
+    },
+    send: async (agent, text) => (await post<{ mail_id: string }>(agent, "mail", { text })).mail_id,
+    cancel: (agent, reason) => post(agent, "cancel", { reason }),
+    resume: async (agent, input) => (await post<{ resumed: boolean }>(agent, "resume", { input })).resumed,
+    mail: (agent) => http.call("GET", [...path, "agents", agent, "mail"]),
+    wait: (agent, options) => wait([agent, "outcome"], options),
+    waitReply: (agent, id, options) => wait([agent, "mail", id, "reply"], options),
+    ask: (agent, text, options) => wait([agent, "ask"], options, { text }),
+  };
+}
+
+/**
+ * A client for a server made with `createApp`, in a browser or anywhere with `fetch`. The link that
+ * `sealbox serve` prints will do as `url`. The server decides `by`. Rejects with `unreachable` when it cannot be reached.
+ */
+export function httpClient(url: string | URL, options: HttpClientOptions = {}): Client {
+  const http = new HttpTransport(url, options);
+  return {
+    sessions: () => http.call("GET", ["sessions"]),
+    session: (name) => sessionOf(http, name),
+    inbox: {
+      list: ({ agentId, ...query } = {}) =>
+        http.call("GET", ["requests"], { query: { ...query, agent_id: agentId } }),
+      get: (id) => http.call("GET", ["requests", id]),
+      answer: (id, answer) => http.call("POST", ["requests", id, "answer"], { body: answer ?? null }),
+      dismiss: (id) => http.call("POST", ["requests", id, "dismiss"], { body: {} }),
+      rules: {
+        list: () => http.call("GET", ["rules"]),
+        revoke: async (id) => (await http.call<{ revoked: boolean }>("DELETE", ["rules", id])).revoked,
+      },
+    },
+  };
+}

@@ -1,0 +1,11 @@
+export { createMailbox } from "../mailbox/mailbox.ts";
+export type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
+export { type Envelope, type Message, parseEnvelope } from "../mailbox/schema.ts";
+export { subjectOf } from "../mailbox/subject.ts";
+export { SealboxError } from "../util/errors.ts";
+export type { Card } from "../views/card.ts";
+export type { Spend } from "../views/spend.ts";
+export { createViews, type Snapshot, type Views } from "../views/views.ts";
+export { type FollowedSession, followSession } from "./follow.ts";
+export { httpClient } from "./http.ts";
+export type { Client, SessionClient } from "./types.ts";

@@ -1,0 +1,32 @@
+import { type ErrorCode, SealboxError } from "../util/errors.ts";
+
+const STATUSES: Partial<Record<ErrorCode, number>> = {
+  invalid: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  too_large: 413,
+  store_failed: 500,
+  store_format: 500,
+  unreachable: 503,
+};
+
+export interface Failure {
+  readonly error: { readonly code: ErrorCode; readonly message: string };
+}
+
+export type Explain = (error: unknown) => Failure;
+
+/** Only the host is told the details of a fault on this side, which may name its files. */
+export function explainer(report: (error: unknown) => void): Explain {
+  return (error) => {
+    const code = error instanceof SealboxError ? error.code : "store_failed";
+    if (STATUSES[code] !== 500) return { error: { code, message: (error as SealboxError).message } };
+    report(error);
+    return { error: { code, message: "The server failed. Its own log says why." } };
+  };
+}
+
+export function respondWith(failure: Failure): Response {
+  return Response.json(failure, { status: STATUSES[failure.error.code] ?? 409 });
+}

@@ -1,0 +1,148 @@
+import type { Context, Hono } from "hono";
+import { z } from "zod";
+import type { Client, SessionClient, SpawnOptions } from "../client/types.ts";
+import { type Answer, requestStatusSchema } from "../mailbox/request-schema.ts";
+import { SealboxError } from "../util/errors.ts";
+import { validate } from "../util/validate.ts";
+import type { Env, Grant } from "./access.ts";
+import type { Streams } from "./streams.ts";
+
+const text = z.string().optional();
+const count = z
+  .string()
+  .regex(/^\d{1,15}$/, "expected a whole number from 0 up")
+  .transform(Number)
+  .optional();
+
+const requestQuery = z.object({
+  status: requestStatusSchema.optional(),
+  session: text,
+  agent_id: text,
+  under: text,
+  inbox: text,
+  visibility: z.enum(["inline", "inbox"]).optional(),
+  limit: count,
+  after: text,
+});
+const waitQuery = z.object({ timeout_ms: count });
+const mailBody = z.strictObject({ text: z.string() });
+const spawnBody = z.strictObject({
+  name: z.string(),
+  id: text,
+  type: text,
+  label: text,
+  inbox: text,
+  input: z.unknown().optional(),
+  detached: z.boolean().optional(),
+  deadline_ms: z.number().optional(),
+  stall_ms: z.number().optional(),
+  budget: z
+    .strictObject({ tokens: z.number(), usd: z.number(), tool_calls: z.number() })
+    .partial()
+    .optional(),
+  policy: z.unknown().optional(),
+  approver: z.unknown().optional(),
+});
+
+/** Only JSON is taken, which a form on another site cannot send. */
+async function bodyOf<S extends z.ZodType>(c: Context, schema: S): Promise<z.output<S>> {
+  const isJson = /^application\/json\b/i.test(c.req.header("content-type") ?? "");
+  const body: unknown = isJson
+    ? await c.req
+        .json()
+        .catch((error: unknown) => (error instanceof SyntaxError ? undefined : Promise.reject(error)))
+    : undefined;
+  if (body === undefined)
+    throw new SealboxError(
+      "invalid",
+      "The body is not JSON. Send JSON, with Content-Type: application/json.",
+    );
+  return validate(schema, body, "body");
+}
+
+function spawnOptionsOf({
+  name: _,
+  deadline_ms,
+  stall_ms,
+  budget,
+  policy,
+  approver,
+  ...rest
+}: z.output<typeof spawnBody>): SpawnOptions {
+  if (policy !== undefined || approver) {
+    throw new SealboxError(
+      "forbidden",
+      "An agent spawned over HTTP has the runtime's policy, and is no approver. Set those in the host's code.",
+    );
+  }
+  const limits = budget && { tokens: budget.tokens, usd: budget.usd, toolCalls: budget.tool_calls };
+  return { ...rest, deadlineMs: deadline_ms, stallMs: stall_ms, budget: limits };
+}
+
+export function addRoutes(app: Hono<Env>, clientFor: (grant: Grant) => Client, streams: Streams): void {
+  const client = (c: Context<Env>): Client => clientFor(c.get("grant"));
+  const session = (c: Context<Env>): SessionClient => client(c).session(c.req.param("session") as string);
+  const by = (c: Context<Env>): { by?: string | undefined } => ({ by: c.get("grant").by });
+  const waiting = (
+    c: Context,
+    wait: (options: { signal: AbortSignal; timeoutMs: number | undefined }) => Promise<unknown>,
+  ): Promise<Response> => {
+    const { timeout_ms: timeoutMs } = validate(waitQuery, c.req.query(), "query");
+    return streams.wait(c.req.raw, (signal) => wait({ signal, timeoutMs }));
+  };
+  const json = async (value: unknown): Promise<Response> => Response.json((await value) ?? null);
+  const one = "/api/sessions/:session";
+  const agent = `${one}/agents/:agent` as const;
+
+  app.get("/api/access", (c) => json({ read_only: c.get("grant").readOnly === true }));
+  app.get("/api/sessions", (c) => json(client(c).sessions()));
+  app.get(one, (c) => json(session(c).snapshot()));
+  app.delete(one, (c) => json(session(c).delete()));
+  app.get(`${one}/events`, (c) =>
+    streams.events(
+      c.req.raw,
+      session(c),
+      validate(count, c.req.header("last-event-id") ?? c.req.query("after"), "cursor"),
+    ),
+  );
+
+  app.post(`${one}/agents`, async (c) => {
+    const body = await bodyOf(c, spawnBody);
+    return json({ agent_id: await session(c).spawn(body.name, spawnOptionsOf(body)) });
+  });
+  app.get(`${agent}/outcome`, (c) => waiting(c, (options) => session(c).wait(c.req.param("agent"), options)));
+  app.post(`${agent}/cancel`, async (c) =>
+    json(session(c).cancel(c.req.param("agent"), (await bodyOf(c, z.strictObject({ reason: text }))).reason)),
+  );
+  app.post(`${agent}/resume`, async (c) => {
+    const { input } = await bodyOf(c, z.strictObject({ input: z.unknown().optional() }));
+    return json({ resumed: await session(c).resume(c.req.param("agent"), input) });
+  });
+  app.get(`${agent}/mail`, (c) => json(session(c).mail(c.req.param("agent"))));
+  app.post(`${agent}/mail`, async (c) =>
+    json({ mail_id: await session(c).send(c.req.param("agent"), (await bodyOf(c, mailBody)).text) }),
+  );
+  app.get(`${agent}/mail/:mail/reply`, (c) =>
+    waiting(c, (options) => session(c).waitReply(c.req.param("agent"), c.req.param("mail"), options)),
+  );
+  app.post(`${agent}/ask`, async (c) => {
+    const body = await bodyOf(c, mailBody);
+    return waiting(c, (options) => session(c).ask(c.req.param("agent"), body.text, options));
+  });
+
+  app.get("/api/requests", (c) => {
+    const { agent_id: agentId, ...query } = validate(requestQuery, c.req.query(), "query");
+    return json(client(c).inbox.list({ ...query, agentId }));
+  });
+  app.get("/api/requests/:id", (c) => json(client(c).inbox.get(c.req.param("id"))));
+  app.post("/api/requests/:id/answer", async (c) =>
+    json(client(c).inbox.answer(c.req.param("id"), (await bodyOf(c, z.unknown())) as Answer, by(c))),
+  );
+  app.post("/api/requests/:id/dismiss", async (c) =>
+    json(bodyOf(c, z.unknown()).then(() => client(c).inbox.dismiss(c.req.param("id"), by(c)))),
+  );
+  app.get("/api/rules", (c) => json(client(c).inbox.rules.list()));
+  app.delete("/api/rules/:id", async (c) =>
+    json({ revoked: await client(c).inbox.rules.revoke(c.req.param("id")) }),
+  );
+}

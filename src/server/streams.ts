@@ -1,0 +1,143 @@
+import type { SessionClient } from "../client/types.ts";
+import { type Clock, sleep } from "../util/clock.ts";
+import { SealboxError } from "../util/errors.ts";
+import { onAbort, Waiters } from "../util/wait.ts";
+import { type Explain, respondWith } from "./failures.ts";
+
+const HEARTBEAT_MS = 15_000;
+/** A reader that takes nothing for this long is dropped. It can come back by `Last-Event-ID`. */
+const STALL_MS = 30_000;
+const BUFFER = 64 * 1024;
+
+const encoder = new TextEncoder();
+
+type Write = (text: string) => Promise<void> | undefined;
+
+/** The responses that stay open: event streams and waits. Each costs a bounded buffer, and their number is limited. */
+export class Streams {
+  readonly #clock: Clock;
+  readonly #explain: Explain;
+  readonly #most: number;
+  #open = 0;
+
+  constructor(clock: Clock, explain: Explain, most: number) {
+    this.#clock = clock;
+    this.#explain = explain;
+    this.#most = most;
+  }
+
+  /** Without a cursor the stream begins with a snapshot. Heartbeats are comments, so they never move the cursor. */
+  events(request: Request, session: SessionClient, cursor: number | undefined): Response {
+    const controller = this.#admit(request);
+    const { signal } = controller;
+    return this.#stream(controller, "text/event-stream", ": heartbeat\n\n", async (write) => {
+      try {
+        const snapshot = cursor === undefined ? await session.snapshot() : undefined;
+        await write(
+          snapshot
+            ? `event: snapshot\nid: ${snapshot.seq}\ndata: ${JSON.stringify(snapshot)}\n\n`
+            : ": open\n\n",
+        );
+        for await (const envelope of session.events({ after: snapshot?.seq ?? cursor, signal })) {
+          const full = write(`id: ${envelope.seq}\ndata: ${JSON.stringify(envelope)}\n\n`);
+          if (full) await full;
+        }
+        await write("event: end\ndata: {}\n\n");
+      } catch (error) {
+        if (!signal.aborted) await write(`event: failure\ndata: ${JSON.stringify(this.#explain(error))}\n\n`);
+      }
+    });
+  }
+
+  /** A long wait sends spaces before its JSON, so that nothing in between takes it for dead. */
+  async wait(request: Request, wait: (signal: AbortSignal) => Promise<unknown>): Promise<Response> {
+    const controller = this.#admit(request);
+    const { signal } = controller;
+    const result = wait(signal).then(
+      (value) => Response.json(value),
+      (error: unknown) =>
+        signal.aborted ? new Response(null, { status: 408 }) : respondWith(this.#explain(error)),
+    );
+    const quick = await Promise.race([result, sleep(this.#clock, HEARTBEAT_MS, signal)]);
+    if (!quick)
+      return this.#stream(controller, "application/json", " ", async (write) =>
+        write(await (await result).text()),
+      );
+    controller.abort();
+    return quick;
+  }
+
+  /** Takes a connection, which is given back when the controller aborts. */
+  #admit({ signal, method }: Request): AbortController {
+    if (this.#open >= this.#most) {
+      throw new SealboxError(
+        "unreachable",
+        `The server has ${this.#most} open streams and waits, the limit. Try again, or raise maxConnections.`,
+      );
+    }
+    const controller = new AbortController();
+    const unlisten = onAbort(signal, () => controller.abort());
+    this.#open++;
+    onAbort(controller.signal, () => {
+      this.#open--;
+      unlisten();
+    });
+    if (signal.aborted || method === "HEAD") controller.abort();
+    return controller;
+  }
+
+  #stream(
+    controller: AbortController,
+    type: string,
+    heartbeat: string,
+    produce: (write: Write) => Promise<void>,
+  ): Response {
+    const { signal } = controller;
+    const changed = new Waiters();
+    let buffer = "";
+    let cancelled = false;
+    const room = (): Promise<void> =>
+      changed
+        .until(
+          () => buffer === "",
+          this.#clock,
+          { signal, timeoutMs: STALL_MS },
+          () => new Error(),
+        )
+        .catch(() => controller.abort());
+    const write: Write = (text) => {
+      if (signal.aborted) return undefined;
+      buffer += text;
+      changed.wake();
+      return buffer.length < BUFFER ? undefined : room();
+    };
+    void produce(write)
+      .then(room)
+      .then(() => controller.abort());
+    const pull = async (stream: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+      const quiet = await changed
+        .until(
+          () => buffer !== "",
+          this.#clock,
+          { signal, timeoutMs: HEARTBEAT_MS },
+          () => new Error(),
+        )
+        .then(
+          () => false,
+          () => true,
+        );
+      // Lets a burst of envelopes gather into one chunk.
+      if (!quiet && buffer.length < BUFFER) await new Promise((gathered) => setTimeout(gathered));
+      if (signal.aborted && !cancelled) stream.close();
+      else if (!signal.aborted) stream.enqueue(encoder.encode(buffer || heartbeat));
+      buffer = "";
+      changed.wake();
+    };
+    const cancel = (): void => {
+      cancelled = true;
+      controller.abort();
+    };
+    const headers = { "content-type": type, "x-accel-buffering": "no" };
+    return new Response(new ReadableStream({ pull, cancel }), { headers });
+  }
+}

@@ -1,0 +1,109 @@
+import {
+  type CSSResultGroup,
+  css,
+  html,
+  nothing,
+  type PropertyDeclarations,
+  svg,
+  type TemplateResult,
+} from "lit";
+import { plainLine } from "../../util/text.ts";
+import { formatCost, formatCount, formatDuration, formatUsd, plural, tokensOf } from "../../views/format.ts";
+import type { SpendPoint } from "../../views/meter.ts";
+import type { Views } from "../../views/views.ts";
+import { SessionElement } from "./session-element.ts";
+import { theme } from "./theme.ts";
+
+const COLORS = ["--accent", "--good", "--parked", "--warn", "--muted"];
+const colorOf = (i: number): string => `var(${COLORS[i % COLORS.length]})`;
+
+/** The sum of the top agents' dollar budgets, if each has one. */
+function budgetOf({ tree }: Views): number | undefined {
+  let sum = 0;
+  for (const id of tree.children()) {
+    sum += tree.get(id)?.budget?.usd ?? Number.NaN;
+    if (Number.isNaN(sum)) return undefined;
+  }
+  return sum || undefined;
+}
+
+function chart(
+  points: readonly SpendPoint[],
+  models: readonly string[],
+  top: number,
+  budget: number | undefined,
+): TemplateResult {
+  const from = points[0]?.at ?? 0;
+  const span = (points.at(-1)?.at ?? 0) - from || 1;
+  const y = (usd: number): string => (100 - (100 * usd) / top).toFixed(2);
+  const layers = models.map((_, layer) => {
+    const below = models.slice(0, layer + 1);
+    const height = ({ usd }: SpendPoint): number =>
+      below.reduce((sum, model) => sum + (Object.hasOwn(usd, model) ? (usd[model] as number) : 0), 0);
+    const steps = points
+      .map((point) => `H${((96 * (point.at - from)) / span).toFixed(2)}V${y(height(point))}`)
+      .join("");
+    return svg`<path d="M0 100${steps}H100V100Z" style="fill: ${colorOf(layer)}"></path>`;
+  });
+  return html`<svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="Spend over time, by model">
+      ${layers.toReversed()}${budget ? svg`<line x1="0" x2="100" y1=${y(budget)} y2=${y(budget)}></line>` : nothing}
+    </svg>
+    <p class="axis muted"><span>first call</span>${budget ? html`<span class="problem">╌ budget ${formatUsd(budget)}</span>` : nothing}<span>${formatDuration(span)} later</span></p>`;
+}
+
+/** `<sealbox-cost>`: spend over time and by model, against the budget. */
+export class SealboxCost extends SessionElement {
+  static override properties: PropertyDeclarations = { budget: { type: Number } };
+  static override styles: CSSResultGroup = [
+    theme,
+    css`
+      .total { font-size: 26px; font-weight: 650; line-height: 1.1; font-variant-numeric: tabular-nums; }
+      .bar { align-items: baseline; }
+      svg { display: block; width: 100%; height: 110px; background: var(--sunken); border-radius: 7px; }
+      line { stroke: var(--bad); stroke-width: 1.5; stroke-dasharray: 5 4; vector-effect: non-scaling-stroke; }
+      .axis { display: flex; justify-content: space-between; font-size: 12px; margin-top: 3px; }
+      table { width: 100%; border-collapse: collapse; }
+      th { font-weight: 400; color: var(--muted); text-align: left; }
+      th, td { padding: 3px 0; }
+      .number { padding-left: 10px; }
+    `,
+  ];
+  /** In dollars, for a budget that the log does not show, such as the runtime's own. */
+  declare budget: number | undefined;
+
+  protected override renderViews(views: Views): TemplateResult {
+    const { meter } = views;
+    const total = meter.total();
+    const models = Object.entries(meter.byModel());
+    const budget = this.budget ?? budgetOf(views);
+    const top = 1.08 * Math.max(total.usd, budget ?? 0);
+    return html`<div class="stack">
+      <p class="bar"><span class="total">${formatCost(total)}</span><span class="muted">${budget ? `of ${formatUsd(budget)} · ` : ""}${formatCount(tokensOf(total))} tokens · estimated</span></p>
+      ${total.unpriced_calls > 0 ? html`<p class="waiting status">${plural(total.unpriced_calls, "call")} with no known price, not in this sum.</p>` : nothing}
+      ${
+        total.usd > 0
+          ? html`<div>${chart(
+              meter.history(),
+              models.map(([model]) => model),
+              top,
+              budget,
+            )}</div>`
+          : nothing
+      }
+      ${
+        models.length === 0
+          ? html`<p class="empty">No model call has been reported.</p>`
+          : html`<table>
+              <tr><th>Model</th><th class="number">Calls</th><th class="number">Tokens</th><th class="number">Cost</th></tr>
+              ${models.map(
+                (
+                  [model, spend],
+                  i,
+                ) => html`<tr><td><span class="swatch" style="--status: ${colorOf(i)}"></span>${plainLine(model)}</td>
+                  <td class="number">${formatCount(spend.calls)}</td><td class="number">${formatCount(tokensOf(spend))}</td><td class="number">${formatCost(spend)}</td></tr>`,
+              )}
+            </table>`
+      }
+    </div>`;
+  }
+}
