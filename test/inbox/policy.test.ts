@@ -176,6 +176,14 @@ describe("P2 paths", () => {
     expect(policy.decide("Read", { file_path }).decision).toBe(decision);
   });
 
+  test("a deny pattern of a name under ** also holds outside the working folder", () => {
+    expect(
+      createPolicy({ mode: "allow", deny: ["Read(**/.env)"] }).decide("Read", {
+        file_path: "/elsewhere/.env",
+      }).decision,
+    ).toBe("deny");
+  });
+
   test("realpath can stand for another file system", () => {
     const policy = createPolicy({
       cwd: "/w",

@@ -105,7 +105,7 @@ export function parsePathPattern(written: string): PathPattern {
     throw new Error("a choice in braces cannot start at / or ~, or hold ..; write one rule for each");
   }
   const segments = glob.split("/").filter((segment) => segment !== "" && segment !== ".");
-  const bare = pattern.replace(/\/$/, "");
+  const bare = pattern.replace(/\/$/, "").replace(/^\*\*\/(?=[^/]*[^*/][^/]*$)/, "");
   return {
     base: expandHome(base),
     below: matcherOf(glob),

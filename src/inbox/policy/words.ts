@@ -27,7 +27,10 @@ export function readWord({ value, parts = [] }: SyntaxWord): Word {
 
 /** The program that a command's first word names, as deny rules compare it. */
 export function programOf(name: string): string {
-  return name.slice(name.lastIndexOf("/") + 1).toLowerCase();
+  return name
+    .slice(name.lastIndexOf("/") + 1)
+    .toLowerCase()
+    .replace(/\.exe$/, "");
 }
 
 export function isOption(word: Word | undefined): boolean {

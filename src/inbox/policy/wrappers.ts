@@ -18,6 +18,9 @@ const PREFIXES = names(
 const AFTER_OPERAND = names("timeout chroot flock taskset chrt");
 const SHELLS = names("sh bash rbash zsh dash ash ksh mksh fish csh tcsh");
 const WITH_SCRIPT_OPTION = names("su runuser script flock npx sg");
+/** These take `NAME=value` before the command. To any other wrapper that is a program's name. */
+const ASSIGNERS = names("env sudo time");
+const RUNNERS = names("npm pnpm yarn bun bundle");
 const JOINERS = names("eval watch parallel");
 const REDEFINERS = names("alias hash enable source . fc");
 /** Builtins that evaluate a subscript such as `a[$(…)]` in a quoted argument. */
@@ -52,9 +55,10 @@ function starts(words: readonly Word[], operands: number): number[] {
   const found: number[] = [];
   // How many operands lie behind, at the least and at the most.
   let [least, most] = [0, 0];
+  const assigns = ASSIGNERS.has(programOf(words[0]?.value ?? ""));
   for (let at = 1; at < words.length && least <= operands; at++) {
     const word = words[at] as Word;
-    if (!word.expands && (isOption(word) || isAssignment(word))) continue;
+    if (!word.expands && (isOption(word) || (assigns && isAssignment(word)))) continue;
     if (!mayBeOptionValue(words, at)) least++;
     if (word.expands || (most >= operands && !/^[\d.]+[smhd]?$/.test(word.value))) found.push(at);
     if (found.length > MOST_READINGS) throw new Error("a wrapper has too many options");
@@ -174,6 +178,7 @@ export function unwrap(words: readonly Word[]): Wrapped[] {
   if (WITH_SCRIPT_OPTION.has(program)) {
     found.push(...optionValues(words, /^(?:-[a-bd-z]*c|--(?:command|call)=?)(.*)$/s));
   }
+  if (RUNNERS.has(program) && /^(exec|x|dlx)$/.test(words[1]?.value ?? "")) found.push(...prefixed(words, 1));
   if (PREFIXES.has(program)) found.push(...prefixed(words));
   if (AFTER_OPERAND.has(program)) found.push(...prefixed(words, 1));
   if (mayStartShell(program, words, found)) found.push(FROM_ELSEWHERE);

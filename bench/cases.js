@@ -1,0 +1,158 @@
+/** A target is its name, how it follows from the figures, and the most that it may be. */
+const against = (peer, most) => [`against ${peer}`, (f) => f.sealbox / f[peer], most];
+const fastest = (most) => [
+  "against the fastest",
+  ({ sealbox, ...peers }) => sealbox / Math.min(...Object.values(peers)),
+  most,
+];
+const atMost = (most) => [["figure", (f) => f.sealbox, most]];
+
+const emitters = (subscribers) =>
+  Object.fromEntries(
+    ["sealbox", "node:events", "eventemitter3", "rxjs"].map((name) => [
+      name,
+      ["mailbox", "synchronous", name, subscribers],
+    ]),
+  );
+const readers = (names) =>
+  Object.fromEntries(names.map((name) => [name.replace(" batches", ""), ["mailbox", "readers", name]]));
+const growth = (group, title, unit, job, [small, large], most, rounds = 3) => ({
+  group,
+  title,
+  unit,
+  rounds,
+  contenders: { [`at ${small}`]: [...job, small], [`at ${large}`]: [...job, large] },
+  targets: [["growth", (f) => f[`at ${large}`] / f[`at ${small}`], most]],
+});
+const alone = (group, title, unit, job, most, rounds = 1) => ({
+  group,
+  title,
+  unit,
+  rounds,
+  contenders: { sealbox: job },
+  targets: atMost(most),
+});
+
+export const cases = [
+  {
+    group: "mailbox",
+    title: "8 synchronous subscribers",
+    unit: "ns a send",
+    contenders: emitters(8),
+    targets: [fastest(1.25)],
+  },
+  {
+    group: "mailbox",
+    title: "1 synchronous subscriber",
+    unit: "ns a send",
+    contenders: emitters(1),
+    targets: [fastest(1.7)],
+  },
+  {
+    group: "mailbox",
+    title: "8 for await readers",
+    unit: "ns a send",
+    rounds: 3,
+    contenders: readers(["sealbox", "events.on", "emittery", "Effect PubSub"]),
+    targets: [against("events.on", 1), against("emittery", 0.25), against("Effect PubSub", 0.25)],
+  },
+  {
+    group: "mailbox",
+    title: "8 batch readers",
+    unit: "ns a send",
+    rounds: 3,
+    contenders: readers(["sealbox batches", "events.on"]),
+    targets: [against("events.on", 0.5)],
+  },
+  alone(
+    "mailbox",
+    "heap growth from 1 to 10 million events, a reader stalled",
+    "MB",
+    ["mailbox", "stalledHeap"],
+    1,
+  ),
+
+  {
+    group: "runtime",
+    title: "spawn and cancel 100 × 100",
+    unit: "ns an agent",
+    contenders: { sealbox: ["runtime", "sealboxTree"], Effect: ["runtime", "effectTree"] },
+    targets: [against("Effect", 1)],
+  },
+  growth("runtime", "agents side by side", "ns an agent", ["runtime", "wide"], [10_000, 100_000], 1.5),
+  growth("runtime", "agents in sequence", "ns an agent", ["runtime", "sequence"], [10_000, 100_000], 1.5),
+  growth("runtime", "events", "ns an event", ["runtime", "events"], [100_000, 1_000_000], 1.5),
+  alone("runtime", "heap growth from 200,000 to 1 million short agents", "MB", ["runtime", "agentsHeap"], 2),
+
+  growth(
+    "inbox",
+    "open and answer, by pending requests",
+    "ns",
+    ["inbox", "openAndAnswer"],
+    [1000, 100_000],
+    1.5,
+  ),
+  growth(
+    "inbox",
+    "list 100 pending, by settled requests",
+    "ns",
+    ["inbox", "listPending"],
+    [1000, 100_000],
+    1.5,
+  ),
+  growth("inbox", "decide, by remembered rules", "ns", ["inbox", "decide"], [10, 1000], 3),
+  alone("inbox", "heap growth from 100,000 to 300,000 settled requests", "MB", ["inbox", "settledHeap"], 2),
+  alone("inbox", "the slowest of the hostile shell lines", "ms", ["inbox", "hostileLines"], 1000),
+
+  {
+    group: "store",
+    title: "durable sends",
+    unit: "ns an event",
+    rounds: 3,
+    contenders: {
+      sealbox: ["store", "durableSends"],
+      "raw batches": ["store", "rawInserts", 1000],
+      "a commit each": ["store", "rawInserts", 1],
+    },
+    targets: [against("raw batches", 2), against("a commit each", 0.05)],
+  },
+  {
+    group: "store",
+    title: "from an answer to the tool's start in another process",
+    unit: "ms",
+    rounds: 3,
+    contenders: {
+      sealbox: ["store", "answerLatency", "sealbox"],
+      "100 ms polling": ["store", "answerLatency", "polling"],
+    },
+    targets: [against("100 ms polling", 0.25)],
+  },
+  alone("store", "an idle owner and an idle watcher together", "% of a core", ["store", "idle"], 1),
+  growth("store", "reopening after a crash, by events", "ms", ["store", "reopen"], [100_000, 1_000_000], 2),
+  {
+    group: "store",
+    title: "starting",
+    unit: "ms",
+    rounds: 3,
+    contenders: { sealbox: ["store", "start", "inbox"], "node -e 0": ["store", "start", "node"] },
+    targets: [against("node -e 0", 5)],
+  },
+
+  growth(
+    "ui",
+    "a terminal frame at 50,000 events a second, by agents",
+    "ms",
+    ["ui", "terminalFrame"],
+    [100, 10_000],
+    2,
+  ),
+  growth(
+    "ui",
+    "a page frame at 50,000 events a second, by agents",
+    "ms",
+    ["ui", "pageFrame"],
+    [100, 10_000],
+    2,
+  ),
+  alone("ui", "events lost or out of order among 200 SSE clients", "of 2,000,000", ["ui", "sseClients"], 0),
+];

@@ -1,0 +1,44 @@
+// npm run bench [-- WORD]: every case, or those whose group or title holds WORD. ROUNDS=n sets the rounds.
+import { execFileSync } from "node:child_process";
+import { cpus } from "node:os";
+import path from "node:path";
+import { cases } from "./cases.js";
+import { median } from "./measure.js";
+
+const [word = ""] = process.argv.slice(2);
+const once = ([file, name, ...args]) =>
+  JSON.parse(
+    execFileSync(
+      process.execPath,
+      [
+        "--expose-gc",
+        path.join(import.meta.dirname, "child.js"),
+        file,
+        name,
+        ...args.map((arg) => JSON.stringify(arg)),
+      ],
+      { encoding: "utf8" },
+    ),
+  );
+const show = (value) =>
+  Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en-US") : value.toPrecision(3);
+
+console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}`);
+for (const { group, title, unit, contenders, targets, rounds = 5 } of cases.filter((each) =>
+  `${each.group} ${each.title}`.includes(word),
+)) {
+  const entries = Object.entries(contenders);
+  const samples = entries.map(() => []);
+  for (let round = 0; round < Number(process.env.ROUNDS ?? rounds); round++)
+    entries.forEach(([, job], i) => void samples[i].push(once(job)));
+  const figures = Object.fromEntries(entries.map(([name], i) => [name, median(samples[i])]));
+  console.log(
+    `\n${group}: ${title} (${unit})\n  ${Object.entries(figures)
+      .map(([name, value]) => `${name} ${show(value)}`)
+      .join(" · ")}`,
+  );
+  for (const [what, compute, most] of targets) {
+    const value = compute(figures);
+    console.log(`  ${value <= most ? "met   " : "MISSED"} ${what}: ${show(value)}, at most ${most}`);
+  }
+}
