@@ -53,7 +53,7 @@ export const cases = [
     title: "8 for await readers",
     unit: "ns a send",
     rounds: 3,
-    contenders: readers(["sealbox", "events.on", "emittery", "Effect PubSub"]),
+    contenders: readers(["sealbox", "events.on", "emittery", "Effect PubSub", "bare loop"]),
     targets: [against("events.on", 1), against("emittery", 0.25), against("Effect PubSub", 0.25)],
   },
   {
@@ -81,6 +81,14 @@ export const cases = [
   },
   growth("runtime", "agents side by side", "ns an agent", ["runtime", "wide"], [10_000, 100_000], 1.5),
   growth("runtime", "agents in sequence", "ns an agent", ["runtime", "sequence"], [10_000, 100_000], 1.5),
+  growth(
+    "runtime",
+    "agents in sequence, once cards are dropped",
+    "ns an agent",
+    ["runtime", "sequence"],
+    [30_000, 300_000],
+    1.5,
+  ),
   growth("runtime", "events", "ns an event", ["runtime", "events"], [100_000, 1_000_000], 1.5),
   alone("runtime", "heap growth from 200,000 to 1 million short agents", "MB", ["runtime", "agentsHeap"], 2),
 

@@ -55,6 +55,17 @@ const iterables = {
       send: mailbox.send,
     };
   },
+  /** Not a peer: what `for await` itself costs, over an array that is read in place. */
+  "bare loop"() {
+    const items = Array(1024);
+    const open = () => {
+      let at = 0;
+      const next = () =>
+        at < seq ? Promise.resolve({ done: false, value: items[at++ % 1024] }) : tick().then(next);
+      return { [Symbol.asyncIterator]: () => ({ next }) };
+    };
+    return { read: iterating(open), send: (sent) => (items[seq % 1024] = stamp(sent)) };
+  },
   "events.on"() {
     const emitter = new EventEmitter();
     return { read: iterating(() => on(emitter, "e")), send: viaEmitter(emitter).send };

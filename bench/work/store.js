@@ -5,13 +5,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { openRuntime, storeClient } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
+import { keep } from "../../dist/store/sqlite/database.js";
 import { check, median, message, nanosEach, scratchFile, tick } from "../measure.js";
 
 const ANSWERS = 31;
 const clock = () => Number(process.hrtime.bigint()) / 1e6;
 
 function rawDatabase(file) {
-  const db = new Database(file);
+  const db = keep(new Database(file));
   db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
   return db.exec(
     "CREATE TABLE IF NOT EXISTS events (session INTEGER, seq INTEGER, envelope TEXT, PRIMARY KEY (session, seq)) WITHOUT ROWID",
@@ -20,7 +21,7 @@ function rawDatabase(file) {
 
 export function rawInserts(batch) {
   const db = rawDatabase(scratchFile());
-  const insert = db.prepare("INSERT INTO events VALUES (1, ?, ?)");
+  const insert = keep(db.prepare("INSERT INTO events VALUES (1, ?, ?)"));
   const count = batch === 1 ? 500 : 100_000;
   let seq = 0;
   const commit = db.transaction(() => {
@@ -46,7 +47,7 @@ export async function durableSends() {
 /** The other process of `answerLatency`. It says when it waits, and when each tool starts. */
 export async function waitForAnswers(how, file) {
   if (how === "polling") {
-    const last = rawDatabase(file).prepare("SELECT count(*) FROM events").pluck();
+    const last = keep(rawDatabase(file).prepare("SELECT count(*) FROM events")).pluck();
     for (let seen = 0; seen < ANSWERS; seen++) {
       process.send({});
       while (last.get() === seen) await sleep(100);
@@ -67,7 +68,8 @@ export async function waitForAnswers(how, file) {
 
 export async function answerLatency(how) {
   const file = scratchFile();
-  const raw = how === "polling" && rawDatabase(file).prepare("INSERT INTO events VALUES (1, ?, 'allow')");
+  const raw =
+    how === "polling" && keep(rawDatabase(file).prepare("INSERT INTO events VALUES (1, ?, 'allow')"));
   const client = raw || storeClient(sqliteStore(file));
   const args = [
     path.join(import.meta.dirname, "../child.js"),

@@ -48,6 +48,7 @@ export class Backlog {
   }
 
   wants({ message }: Envelope): boolean {
+    if (!this.filtered) return true;
     return (
       (this.#kinds === undefined || this.#kinds.has(message.kind)) &&
       (this.#agentId === undefined || subjectOf(message) === this.#agentId)
@@ -80,7 +81,13 @@ export class Backlog {
   /** Throws `lagged` once for a gap that nobody asked to be told of. */
   take(): Envelope | undefined {
     if (this.#fetched?.size) return this.#fetched.shift();
+    this.#fetched = undefined;
     return this.#gap && !this.#closeGap() ? undefined : this.#queue.shift();
+  }
+
+  /** The next envelope, if nothing has to be fetched or reported before it. */
+  takeQueued(): Envelope | undefined {
+    return this.#gap === undefined && this.#fetched === undefined ? this.#queue.shift() : undefined;
   }
 
   takeAll(): Envelope[] {

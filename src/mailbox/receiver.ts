@@ -80,7 +80,7 @@ export class LogReceiver implements Receiver {
   [Symbol.asyncIterator](): AsyncIterableIterator<Envelope> {
     return this.#iterator(() => {
       // The common case costs one resolved promise and no closure.
-      const value = this.#calls.size === 0 ? this.#backlog.take() : undefined;
+      const value = this.#calls.size === 0 ? this.#backlog.takeQueued() : undefined;
       if (value) {
         this.#log.progress.wake();
         return Promise.resolve({ done: false, value });
@@ -106,13 +106,7 @@ export class LogReceiver implements Receiver {
 
   #iterator<T>(next: () => Promise<IteratorResult<T>>): AsyncIterableIterator<T> {
     return {
-      next() {
-        try {
-          return next();
-        } catch (lagged) {
-          return Promise.reject(lagged);
-        }
-      },
+      next,
       return: () => {
         this.close();
         return Promise.resolve(DONE);

@@ -69,7 +69,7 @@ export class Core implements Surroundings {
     this.log.sinks = journal ? [folds, journal] : [folds];
     this.mailbox = new LogMailbox(this.log, this.ids);
     this.desk = new Desk(this);
-    this.slots = new Slots(settings.concurrency);
+    this.slots = new Slots(settings.concurrency, settings.maxAgents);
     const { budget, inbox } = settings;
     this.host = new Agent(this, ROOT, undefined, new Layer(settings.policy), {
       budget,

@@ -146,13 +146,14 @@ function end(agent: Agent, ending: Ending): void {
   core.desk.forget(agent);
   core.emit(agent, messageFor(agent, ending));
   saveOutcome(agent, outcome);
-  agent.body = agent.input = agent.calls = agent.unread = undefined;
+  agent.body = agent.input = agent.calls = agent.unread = agent.returned = undefined;
   agent.turn?.members.delete(agent);
   for (let done = agent; done.ended && !done.children?.size && done.parent; done = done.parent) {
     done.parent.children?.delete(done);
   }
   if (--core.live === 0) core.quiet.wake();
   announce(agent);
+  agent.watchers = agent.waitedOnBy = agent.waits = undefined;
 }
 
 /** Tells those who wait that the agent has parked or ended. */

@@ -8,7 +8,7 @@ import { handled, hasCode, messageOf, noop, SealboxError } from "../util/errors.
 import type { Folds } from "../views/views.ts";
 
 const RETRY_MS = [10, 50, 200, 500, 1000, 1500];
-/** A snapshot is saved once the events behind it outnumber this, and the entries in it. */
+/** A snapshot is saved once the events behind it outnumber this, and half the entries in it. */
 const SNAPSHOT_AFTER = 4096;
 
 /** What goes into one commit. Rows are built when it begins, so a row that changes often is written once. */
@@ -134,7 +134,7 @@ export class Journal implements History, Sink {
   async #write(): Promise<void> {
     const batch = this.#next;
     if (!batch) return;
-    if (this.#folds.seq - this.#snapshotSeq > Math.max(SNAPSHOT_AFTER, 4 * this.#folds.size))
+    if (this.#folds.seq - this.#snapshotSeq > Math.max(SNAPSHOT_AFTER, this.#folds.size / 2))
       this.#saveSnapshot();
     this.#writing = batch;
     this.#next = undefined;

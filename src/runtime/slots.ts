@@ -1,4 +1,5 @@
 import PQueue, { type Queue, type QueueAddOptions } from "p-queue";
+import { noop } from "../util/errors.ts";
 import { Line, type Place } from "../util/line.ts";
 
 type Task = () => Promise<unknown>;
@@ -56,14 +57,20 @@ class TwoLines implements Queue<Task, Options> {
 }
 
 export class Slots {
-  readonly #queue: PQueue<TwoLines, Options>;
+  /** None when there is a slot for every agent that can be live. */
+  readonly #queue: PQueue<TwoLines, Options> | undefined;
 
-  constructor(concurrency: number) {
-    this.#queue = new PQueue({ concurrency, queueClass: TwoLines });
+  constructor(concurrency: number, maxAgents: number) {
+    this.#queue = concurrency < maxAgents ? new PQueue({ concurrency, queueClass: TwoLines }) : undefined;
   }
 
   /** `granted` may be called before this returns. An urgent ticket goes ahead of agents yet to start. */
   take(ticket: Ticket, granted: () => void): void {
+    if (!this.#queue) {
+      ticket.free = noop;
+      granted();
+      return;
+    }
     const hold = (): Promise<void> =>
       new Promise((free) => {
         ticket.free = free;

@@ -1,40 +1,44 @@
+/** An emptied queue reuses its array up to this length, so that bursts do not grow a new one each time. */
+const REUSED = 1024;
+
 /** A first-in, first-out queue with constant-time ends, which holds nothing that has left it. */
 export class Fifo<T> {
   #items: (T | undefined)[] = [];
   #head = 0;
+  #tail = 0;
 
   get size(): number {
-    return this.#items.length - this.#head;
+    return this.#tail - this.#head;
   }
 
   push(item: T): void {
-    this.#items.push(item);
+    this.#items[this.#tail++] = item;
   }
 
   peek(): T | undefined {
-    return this.#items[this.#head];
+    return this.#head < this.#tail ? this.#items[this.#head] : undefined;
   }
 
   shift(): T | undefined {
-    const items = this.#items;
-    if (this.#head === items.length) return undefined;
-    const item = items[this.#head];
-    items[this.#head++] = undefined;
-    if (this.#head >= 1024 && this.#head * 2 >= items.length) {
-      this.#items = items.slice(this.#head);
-      this.#head = 0;
-    }
+    if (this.#head === this.#tail) return undefined;
+    const item = this.#items[this.#head];
+    this.#items[this.#head++] = undefined;
+    if (this.#head >= REUSED && this.#head * 2 >= this.#tail)
+      this.#restart(this.#items.slice(this.#head, this.#tail));
+    else if (this.#head === this.#tail) this.#head = this.#tail = 0;
     return item;
   }
 
-  toArray(): T[] {
-    return this.#items.slice(this.#head) as T[];
+  takeAll(): T[] {
+    const whole = this.#head === 0 && this.#tail === this.#items.length;
+    const items = whole ? this.#items : this.#items.slice(this.#head, this.#tail);
+    this.#restart([]);
+    return items as T[];
   }
 
-  takeAll(): T[] {
-    const items = this.#head === 0 ? (this.#items as T[]) : this.toArray();
-    this.#items = [];
+  #restart(items: (T | undefined)[]): void {
+    this.#items = items;
     this.#head = 0;
-    return items;
+    this.#tail = items.length;
   }
 }

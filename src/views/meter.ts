@@ -96,7 +96,7 @@ export class MeterFold {
     this.#tree = tree;
   }
 
-  restore(from: MeterSnapshot, calls: readonly (readonly [string, Call])[]): void {
+  restore(from: MeterSnapshot): void {
     this.#total = from.total;
     this.#points = from.history.slice(0, -1);
     this.#lastAt = from.history.at(-1)?.at;
@@ -104,7 +104,6 @@ export class MeterFold {
     for (const [id, spend] of Object.entries(from.subtree)) this.#subtree.set(id, spend);
     for (const [id, spend] of Object.entries(from.turns)) this.#turns.set(id, spend);
     for (const [id, spend] of Object.entries(from.models)) this.#models.set(id, spend);
-    for (const [key, call] of calls) this.calls.set(key, call);
   }
 
   drop(id: string): void {

@@ -69,7 +69,8 @@ export class TreeNode {
   setStatus(status: AgentStatus, at: number): void {
     this.parent?.countChild(this.status, status);
     this.status = status;
-    if (this.#changes.push(at, status) > 2 * TIMELINE) this.#changes.splice(0, 2);
+    // `push` would reserve room for many more changes than a short agent has.
+    this.#changes = this.#changes.slice(2 - 2 * TIMELINE).concat(at, status);
   }
 
   build(): Card {

@@ -1,7 +1,8 @@
 import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { noop, type Report, reporter } from "../util/errors.ts";
 import type { TreeSnapshot, TreeView } from "./card.ts";
-import { type Call, MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
+import { MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
+import { type PackedCalls, packCalls, unpackCalls } from "./packed-calls.ts";
 import { blocks, RequestsFold, type RequestsSnapshot, type RequestsView } from "./requests.ts";
 import { TreeFold } from "./tree.ts";
 
@@ -16,7 +17,7 @@ export interface Snapshot {
 }
 
 interface Carry {
-  readonly calls: readonly (readonly [string, Call])[];
+  readonly calls: PackedCalls;
   readonly turns: readonly string[];
 }
 
@@ -45,7 +46,8 @@ export class Folds {
     if (!from) return;
     const { calls, turns } = from.carry as Carry;
     this.seq = from.seq;
-    this.meter.restore(from.meter, calls);
+    this.meter.restore(from.meter);
+    unpackCalls(calls, (key, call) => this.meter.calls.set(key, call));
     this.tree.restore(from.tree);
     this.requests.restore(from.requests);
     for (const id of turns) this.openTurns.add(id);
@@ -94,7 +96,7 @@ export class Folds {
   }
 
   snapshot(): Snapshot {
-    const carry: Carry = { calls: [...this.meter.calls.entries()], turns: [...this.openTurns] };
+    const carry: Carry = { calls: packCalls(this.meter.calls.entries()), turns: [...this.openTurns] };
     return {
       seq: this.seq,
       tree: this.tree.view.snapshot(),

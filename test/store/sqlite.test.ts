@@ -3,6 +3,7 @@ import path from "node:path";
 import Database from "better-sqlite3";
 import { sqliteStore } from "sealbox/sqlite";
 import { describe, expect, test } from "vitest";
+import { keep } from "../../src/store/sqlite/database.ts";
 import { durable, sqlite } from "../support/durable.ts";
 import { scratch } from "../support/files.ts";
 import { code } from "../support/harness.ts";
@@ -12,7 +13,7 @@ import { recoverySuite } from "./recovery.ts";
 storeContract(sqlite);
 recoverySuite(sqlite);
 
-const withRaw = (file, sql) => new Database(file).exec(sql).close();
+const withRaw = (file, sql) => keep(new Database(file)).exec(sql).close();
 
 describe("S5 formats", () => {
   test.each([

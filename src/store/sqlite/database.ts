@@ -31,12 +31,23 @@ const MIGRATIONS = [
 
 let driver: typeof Driver | undefined;
 
+/**
+ * Built against Node 24.19 or later, the driver aborts the process when one of its objects is collected
+ * (nodejs/node issue 65446). So each is kept for good, and few are made: a handful for each store.
+ */
+const kept: object[] = [];
+
+export function keep<T extends object>(driverObject: T): T {
+  kept.push(driverObject);
+  return driverObject;
+}
+
 /** Throws `not_found` if the optional dependency is missing, or was built for another Node. */
 export function loadDriver(): typeof Driver {
   try {
     if (driver) return driver;
     const loaded = createRequire(import.meta.url)("better-sqlite3") as typeof Driver;
-    new loaded(":memory:").close();
+    keep(new loaded(":memory:")).close();
     driver = loaded;
     return loaded;
   } catch (error) {
@@ -60,11 +71,11 @@ export function createPrivately(file: string): void {
 }
 
 function formatOf(db: Database, file: string): number {
-  const { id, format, tables } = db
-    .prepare(
+  const { id, format, tables } = keep(
+    db.prepare(
       "SELECT application_id AS id, user_version AS format, (SELECT count(*) FROM sqlite_schema) AS tables FROM pragma_application_id, pragma_user_version",
-    )
-    .get() as { id: number; format: number; tables: number };
+    ),
+  ).get() as { id: number; format: number; tables: number };
   if (id !== APPLICATION_ID && (id !== 0 || format !== 0 || tables > 0)) {
     throw new SealboxError(
       "store_format",
@@ -83,7 +94,7 @@ function useWal(db: Database): void {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5)
   ) {
     try {
-      db.pragma("journal_mode = WAL");
+      db.exec("PRAGMA journal_mode = WAL");
       return;
     } catch (error) {
       if (codeOf(error) !== "SQLITE_BUSY" || Date.now() > until) throw error;
@@ -94,18 +105,18 @@ function useWal(db: Database): void {
 export function openDatabase(file: string): Database {
   const Connection = loadDriver();
   createPrivately(file);
-  const db = new Connection(file, { timeout: BUSY_MS });
+  const db = keep(new Connection(file, { timeout: BUSY_MS }));
   try {
     const current = formatOf(db, file) === MIGRATIONS.length;
     useWal(db);
-    db.pragma("synchronous = FULL");
+    db.exec("PRAGMA synchronous = FULL");
     // On macOS a plain fsync stops at the drive's cache.
-    db.pragma("fullfsync = ON");
+    db.exec("PRAGMA fullfsync = ON");
     if (current) return db;
     const migrate = db.transaction(() => {
       for (const step of MIGRATIONS.slice(formatOf(db, file))) db.exec(step);
-      db.pragma(`application_id = ${APPLICATION_ID}`);
-      db.pragma(`user_version = ${MIGRATIONS.length}`);
+      db.exec(`PRAGMA application_id = ${APPLICATION_ID}`);
+      db.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
     });
     migrate.immediate();
     return db;

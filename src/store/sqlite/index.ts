@@ -18,7 +18,7 @@ import type {
   Topic,
 } from "../store.ts";
 import { Bell } from "./bell.ts";
-import { type Database, openDatabase } from "./database.ts";
+import { type Database, keep, openDatabase } from "./database.ts";
 import { explain } from "./errors.ts";
 import { Presence } from "./presence.ts";
 
@@ -190,7 +190,7 @@ class SqliteStore implements Store {
   }
 
   #sql(text: string): Statement {
-    const statement = this.#statements.get(text) ?? this.#db.prepare(text);
+    const statement = this.#statements.get(text) ?? keep(this.#db.prepare(text));
     this.#statements.set(text, statement);
     return statement;
   }

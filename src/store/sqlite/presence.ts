@@ -1,8 +1,12 @@
 import { existsSync, rmSync } from "node:fs";
 import path from "node:path";
+import type { Statement } from "better-sqlite3";
 import { randomIds } from "../../util/ids.ts";
-import { createPrivately, type Database, loadDriver } from "./database.ts";
+import { createPrivately, type Database, keep, loadDriver } from "./database.ts";
 import { codeOf } from "./errors.ts";
+
+let probe: Database | undefined;
+let attach: Statement | undefined;
 
 /**
  * Tells live owners from dead ones. An owner holds the system's lock on a file of its own, which
@@ -21,9 +25,8 @@ export class Presence {
     if (!this.#own) {
       const token = randomIds("owner");
       createPrivately(this.#file(token));
-      const lock = new (loadDriver())(this.#file(token));
-      lock.pragma("journal_mode = MEMORY");
-      lock.exec("BEGIN EXCLUSIVE");
+      const lock = keep(new (loadDriver())(this.#file(token)));
+      lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
       this.#own = { token, lock };
     }
     return this.#own.token;
@@ -31,17 +34,17 @@ export class Presence {
 
   isAlive(token: string | null): boolean {
     if (token === null || !existsSync(this.#file(token))) return false;
-    let probe: Database | undefined;
+    probe ??= keep(new (loadDriver())(":memory:", { timeout: 0 }));
+    attach ??= keep(probe.prepare("ATTACH ? AS owner"));
     try {
-      probe = new (loadDriver())(this.#file(token), { readonly: true, timeout: 0 });
-      probe.pragma("schema_version");
+      // Attaching reads the file, which its owner's lock prevents.
+      attach.run(this.#file(token));
+      probe.exec("DETACH owner");
       return false;
     } catch (error) {
       if (codeOf(error) === "SQLITE_BUSY") return true;
       if (!existsSync(this.#file(token))) return false;
       throw error;
-    } finally {
-      probe?.close();
     }
   }
 
