@@ -1,6 +1,7 @@
 import { SealboxError } from "../util/errors.ts";
 import { Fifo } from "../util/fifo.ts";
 import type { Log } from "./log.ts";
+import { RingCursor } from "./ring-cursor.ts";
 import type { Envelope } from "./schema.ts";
 import { subjectOf } from "./subject.ts";
 import type { Gap, ReaderOptions } from "./types.ts";
@@ -9,7 +10,7 @@ const PAGE = 1024;
 
 /**
  * What one reader has yet to read: a page fetched from the store, then a gap, then a queue.
- * Each reader queues only what its filter lets in, so other traffic cannot make it lag.
+ * A reader with a filter queues only what that lets in, so other traffic cannot make it lag.
  */
 export class Backlog {
   /** Live envelopes up to here were skipped or loaded when the reader began. */
@@ -20,12 +21,15 @@ export class Backlog {
   readonly #agentId: string | undefined;
   readonly #onGap: ((gap: Gap) => void) | undefined;
   readonly #onFetched: () => void;
-  readonly #queue = new Fifo<Envelope>();
+  #queue: Fifo<Envelope> | RingCursor = new Fifo();
+  /** The queue, when that is the log's own ring. */
+  #cursor: RingCursor | undefined;
   #fetched: Fifo<Envelope> | undefined;
   #gap: { from: number; to: number } | undefined;
   #source: "none" | "idle" | "fetching";
 
-  constructor(log: Log, options: ReaderOptions, onFetched: () => void) {
+  /** Only a reader that may always be overrun can read `inPlace`. */
+  constructor(log: Log, options: ReaderOptions, onFetched: () => void, inPlace = false) {
     const { after = log.seq, kinds, agentId } = options;
     if (!Number.isSafeInteger(after) || after < 0) {
       throw new SealboxError("invalid", `after is ${after}. Give a seq, or 0 to read from the start.`);
@@ -41,14 +45,17 @@ export class Backlog {
     this.#source = log.history ? "idle" : "none";
     this.start = Math.max(after, log.seq);
     this.filtered = kinds !== undefined || agentId !== undefined;
+    if (inPlace && !this.filtered) {
+      this.#queue = this.#cursor = new RingCursor(log, after);
+      return;
+    }
     if (after + 1 < log.oldest) this.#gap = { from: after + 1, to: log.oldest - 1 };
     for (let seq = Math.max(after + 1, log.oldest); seq <= log.seq; seq++) {
-      if (this.wants(log.at(seq))) this.#queue.push(log.at(seq));
+      if (this.wants(log.at(seq))) this.push(log.at(seq), false);
     }
   }
 
   wants({ message }: Envelope): boolean {
-    if (!this.filtered) return true;
     return (
       (this.#kinds === undefined || this.#kinds.has(message.kind)) &&
       (this.#agentId === undefined || subjectOf(message) === this.#agentId)
@@ -57,12 +64,12 @@ export class Backlog {
 
   /** The first `seq` still to be read or reported missing; `Infinity` when there is none. */
   get next(): number {
-    return this.#fetched?.peek()?.seq ?? this.#gap?.from ?? this.#queue.peek()?.seq ?? Infinity;
+    return this.#fetched?.peek()?.seq ?? this.#currentGap()?.from ?? this.#queue.peek()?.seq ?? Infinity;
   }
 
   /** Whether something was missed that the reader has not been told of or fetched. */
   get broken(): boolean {
-    return this.#gap !== undefined;
+    return this.#currentGap() !== undefined;
   }
 
   get full(): boolean {
@@ -72,38 +79,47 @@ export class Backlog {
   push(envelope: Envelope, bounded: boolean): void {
     if (bounded && this.full) {
       const { seq } = this.#queue.shift() as Envelope;
-      if (this.#gap) this.#gap.to = seq;
-      else this.#gap = { from: seq, to: seq };
+      this.#miss({ from: seq, to: seq });
     }
-    this.#queue.push(envelope);
+    (this.#queue as Fifo<Envelope>).push(envelope);
   }
 
   /** Throws `lagged` once for a gap that nobody asked to be told of. */
   take(): Envelope | undefined {
     if (this.#fetched?.size) return this.#fetched.shift();
     this.#fetched = undefined;
-    return this.#gap && !this.#closeGap() ? undefined : this.#queue.shift();
+    return this.#closeGap() ? this.#queue.shift() : undefined;
   }
 
   /** The next envelope, if nothing has to be fetched or reported before it. */
   takeQueued(): Envelope | undefined {
-    return this.#gap === undefined && this.#fetched === undefined ? this.#queue.shift() : undefined;
+    return this.#currentGap() === undefined && this.#fetched === undefined ? this.#queue.shift() : undefined;
   }
 
   takeAll(): Envelope[] {
     if (this.#fetched?.size) return this.#fetched.takeAll();
-    return this.#gap && !this.#closeGap() ? [] : this.#queue.takeAll();
+    return this.#closeGap() ? this.#queue.takeAll() : [];
   }
 
   clear(): void {
-    this.#queue.takeAll();
-    this.#fetched = this.#gap = undefined;
+    this.#queue = new Fifo();
+    this.#fetched = this.#gap = this.#cursor = undefined;
+  }
+
+  #miss({ from, to }: Gap): void {
+    if (this.#gap) this.#gap.to = to;
+    else this.#gap = { from, to };
+  }
+
+  #currentGap(): { from: number; to: number } | undefined {
+    const lost = this.#cursor?.skipLost();
+    if (lost) this.#miss(lost);
+    return this.#gap;
   }
 
   /** Returns whether reading can go on now. If not, `onFetched` is called when it can. */
   #closeGap(): boolean {
-    while (this.#gap) {
-      const gap = this.#gap;
+    for (let gap = this.#currentGap(); gap; gap = this.#currentGap()) {
       if (this.#source !== "none") {
         if (this.#source === "idle") void this.#fetch(gap);
         return false;

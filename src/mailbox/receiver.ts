@@ -23,15 +23,16 @@ export class LogReceiver implements Receiver {
   #unlisten: () => void = noop;
 
   constructor(log: Log, options: ReaderOptions) {
-    const backlog = new Backlog(log, options, () => queueMicrotask(() => this.#serve()));
+    const backlog = new Backlog(log, options, () => queueMicrotask(() => this.#serve()), true);
     this.#log = log;
     this.#backlog = backlog;
     this.#sink = {
       backlog,
       accept: (envelope) => {
-        if (envelope.seq <= backlog.start || !backlog.wants(envelope)) return;
-        if (this.#calls.size > 0 && backlog.next === Infinity) this.#calls.shift()?.resolve(envelope);
-        else backlog.push(envelope, true);
+        if (backlog.filtered && envelope.seq > backlog.start && backlog.wants(envelope))
+          backlog.push(envelope, true);
+        if (this.#calls.size > 0 && backlog.next === envelope.seq)
+          this.#calls.shift()?.resolve(backlog.take());
       },
       sealed: () => {
         if (this.#calls.size > 0 || !this.hasPending) this.#serve();

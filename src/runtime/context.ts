@@ -12,7 +12,7 @@ import { outcomes } from "./outcomes.ts";
 import { interrupt } from "./parking.ts";
 import { checkpoint, emitCustom, progress, todo } from "./reports.ts";
 import { EXTERNAL, spawn } from "./spawn.ts";
-import { beginTool, tool } from "./tools.ts";
+import { beginTool, checkUnasked, tool } from "./tools.ts";
 import type { AgentBody, Context, External } from "./types.ts";
 import { recordUsage } from "./usage.ts";
 
@@ -103,7 +103,10 @@ export class AgentContext implements Context {
 
   get external(): External {
     return {
-      tool: (name, options) => ({ complete: beginTool(this.#agent, name, options?.callId) }),
+      tool: (name, options = {}) => {
+        if ("input" in options) checkUnasked(this.#agent, name, options.input);
+        return { complete: beginTool(this.#agent, name, options.callId) };
+      },
       agent: (options) => {
         const child = spawn(this.#agent, EXTERNAL, options);
         return {

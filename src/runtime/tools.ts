@@ -1,3 +1,4 @@
+import { Call } from "../inbox/policy/call.ts";
 import { messageOf, noop, SealboxError } from "../util/errors.ts";
 import { copyJson, defined } from "../util/json.ts";
 import { clip } from "../util/text.ts";
@@ -26,6 +27,12 @@ export function beginTool(agent: Agent, tool_name: string, call_id?: string): (o
     if (open) report(agent, { kind: "tool_call_completed", ...fields, ok });
     open = false;
   };
+}
+
+/** For a call that nobody will be asked about: only the deny rules apply. */
+export function checkUnasked(agent: Agent, name: string, input: unknown): void {
+  const why = agent.layer.objection(new Call(name, input));
+  if (why !== undefined) throw new SealboxError("permission_denied", why);
 }
 
 function recorded(tool: string, result: CallResult): unknown {

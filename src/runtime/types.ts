@@ -175,8 +175,12 @@ export interface ExternalAgent {
 export interface External {
   /** Starts a child at once. If it is still open when this agent's body returns, it is cancelled. */
   agent(options?: SpawnOptions): ExternalAgent;
-  /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it. */
-  tool(name: string, options?: { readonly callId?: string | undefined }): { complete(ok: boolean): void };
+  /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
+   * Given the `input` of a call that has yet to run, it throws `permission_denied` if a deny rule matches or cannot check it. */
+  tool(
+    name: string,
+    options?: { readonly callId?: string | undefined; readonly input?: unknown },
+  ): { complete(ok: boolean): void };
 }
 
 /** What a body works with. Once the agent has ended, only `usage` is still recorded. */

@@ -104,6 +104,15 @@ describe("M4 no silent loss, bounded memory", () => {
 });
 
 describe("receivers", () => {
+  test("a closed receiver with a filter takes nothing more, and one that waits gets what it wants", async () => {
+    const mailbox = createMailbox({ capacity: 1 });
+    const [closed, waiting] = [mailbox.receiver({ agentId: "b" }), mailbox.receiver({ agentId: "b" })];
+    const next = waiting.recv();
+    closed.close();
+    for (const agent of "abb") mailbox.send(note("n", agent));
+    expect([(await next).seq, seqs(waiting.drain()), closed.hasPending]).toEqual([2, [3], false]);
+  });
+
   test("a time-out or an abort consumes nothing", async () => {
     const clock = manualClock();
     const mailbox = createMailbox({ clock });

@@ -354,6 +354,15 @@ describe("R10 work state", () => {
 });
 
 describe("agents that another program runs", () => {
+  test("a deny rule stops a tool that is reported with its input, and nothing else of the policy does", async () => {
+    const { actor, kinds } = setup({ policy: { mode: "deny", ask: ["Bash"], deny: ["Bash(rm *)"] } });
+    const { external, id } = await actor();
+    for (const command of ["rm x", "$X a"])
+      expect(() => external.tool("Bash", { input: { command } })).toThrow(code("permission_denied"));
+    external.tool("Bash", { input: { command: "ls" } });
+    expect(kinds(id).slice(2)).toEqual(["tool_call_started"]);
+  });
+
   test("they take no slot, are cancelled one by one, and do not outlast their reporter", async () => {
     const { runtime, kinds } = setup({ concurrency: 1 });
     await runtime

@@ -191,6 +191,13 @@ export class Layer {
     return decision === "deny" && source === "rule" ? why : undefined;
   }
 
+  /** Why a deny rule refuses the call or cannot check it, whatever the mode. */
+  objection(call: Call): string | undefined {
+    const policy: Compiled = { ...this.#current(), mode: "allow", ask: [] };
+    const { decision, why } = judge(policy, call, policy.place.cwd, undefined);
+    return decision === "allow" ? (this.#trusted ? undefined : this.#parent?.objection(call)) : why;
+  }
+
   #current(): Compiled {
     const above = this.#parent ? this.#parent.#current() : undefined;
     const { options, shapes } = this.#compiled;

@@ -6,7 +6,7 @@ import { formatCost, formatCount, formatCounts, tokensOf } from "../../views/for
 import type { Views } from "../../views/views.ts";
 import { keyOf, Outline, type OutlineRow } from "../outline.ts";
 import { renderCard, renderRow } from "./cards.ts";
-import { line, type RenderOptions, spread, widthOf } from "./line.ts";
+import { line, type RenderOptions, type Span, spread, widthOf } from "./line.ts";
 import { type Choice, RequestPanel } from "./request-panel.ts";
 import type { Key } from "./text-field.ts";
 
@@ -29,7 +29,13 @@ function pack(hints: readonly string[], options: RenderOptions): string[] {
     if (lines.length > 0 && widthOf(joined) <= options.width) lines[lines.length - 1] = joined;
     else lines.push(hint);
   }
-  return lines.map((text) => line([[text, "dim"]], options));
+  // Each hint begins with its key, which stands out from the words after it.
+  const spansOf = (hint: string, i: number): Span[] => [
+    [i > 0 ? " · " : "", "dim"],
+    [hint.split(" ")[0] as string, "bold"],
+    [hint.replace(/^\S+/, ""), "dim"],
+  ];
+  return lines.map((text) => line(text.split(" · ").flatMap(spansOf), options));
 }
 
 /** The interactive view, as frames and keys. It holds only what the person has selected, folded and typed. */

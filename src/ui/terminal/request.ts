@@ -22,7 +22,7 @@ export function renderRequest(request: InboxRequest, options: RenderOptions, tre
     ...block(visibleLine(tool === undefined || tool === title ? title : `${tool}: ${title}`), "bold"),
     ...block(`${kind} from ${lineageOf(request, tree)}`, "dim"),
     ...(kind === "approval" ? block(visibleLine(why), "dim") : []),
-    ...(body ? block(visibleText(body), undefined, "│ ") : []),
+    ...(body ? block(visibleText(body), undefined, "> ") : []),
     // Short values come first, so that a long one cannot push them out of sight.
     ...fields
       .sort(([, a], [, b]) => Number(a.length > 200) - Number(b.length > 200))

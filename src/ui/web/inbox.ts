@@ -70,7 +70,8 @@ export class SealboxInbox extends SessionElement {
       expires_at === undefined
         ? `${formatDuration(Date.now() - created_at)} ago`
         : `expires in ${formatDuration(expires_at - Date.now())}`;
-    const heading = questions?.[0]?.text === title ? plural(questions.length, "question") : titleOf(request);
+    const heading =
+      questions?.[0]?.text === title ? (questions.length > 1 ? "Questions" : "Question") : titleOf(request);
     return html`<article class="request stack" aria-label=${titleOf(request)}>
       <div>
         <p class="bar head"><span class="title">${heading}</span><span class="muted">${kind} · ${time}</span></p>

@@ -38,6 +38,7 @@ export class RequestCard extends LitElement {
       fieldset { border: 0; margin: 0; padding: 0; min-width: 0; }
       legend { padding: 0; margin-bottom: 3px; font-weight: 550; }
       label { display: flex; gap: 7px; align-items: center; min-height: 28px; }
+      fieldset > input { margin-top: 4px; }
       label > span { flex: 0 1 auto; }
       label:has(select, [type="text"]) > span { flex: none; }
       .feedback { flex: 1 1 170px; width: auto; }

@@ -1,0 +1,41 @@
+import type { Log } from "./log.ts";
+import type { Envelope } from "./schema.ts";
+import type { Gap } from "./types.ts";
+
+/** A queue of everything behind a `seq`, read in place from the log's ring, so that a send costs it nothing. */
+export class RingCursor {
+  readonly #log: Log;
+  #read: number;
+
+  constructor(log: Log, after: number) {
+    this.#log = log;
+    this.#read = after;
+  }
+
+  get size(): number {
+    return Math.max(0, this.#log.seq - this.#read);
+  }
+
+  /** Moves past what the ring no longer holds, and says what that was. Call it before reading. */
+  skipLost(): Gap | undefined {
+    const to = this.#log.oldest - 1;
+    if (this.#read >= to) return undefined;
+    const from = this.#read + 1;
+    this.#read = to;
+    return { from, to };
+  }
+
+  peek(): Envelope | undefined {
+    return this.#read < this.#log.seq ? this.#log.at(this.#read + 1) : undefined;
+  }
+
+  shift(): Envelope | undefined {
+    return this.#read < this.#log.seq ? this.#log.at(++this.#read) : undefined;
+  }
+
+  takeAll(): Envelope[] {
+    const all: Envelope[] = [];
+    while (this.#read < this.#log.seq) all.push(this.#log.at(++this.#read));
+    return all;
+  }
+}
