@@ -38,7 +38,6 @@ export class Log {
   readonly clock: Clock;
   readonly report: Report;
   readonly history: History | undefined;
-  readonly #base: number;
   readonly #ring: Envelope[] = [];
   #slot = 0;
   #holds = 0;
@@ -50,7 +49,7 @@ export class Log {
     this.clock = options.clock;
     this.report = options.report;
     this.history = options.history;
-    this.seq = this.#base = options.seq ?? 0;
+    this.seq = options.seq ?? 0;
   }
 
   get oldest(): number {
@@ -58,7 +57,16 @@ export class Log {
   }
 
   at(seq: number): Envelope {
-    return this.#ring[(seq - this.#base - 1) % this.capacity] as Envelope;
+    const index = this.#slot - (this.seq - seq) - 1;
+    return this.#ring[index < 0 ? index + this.capacity : index] as Envelope;
+  }
+
+  /** The latest `count` envelopes, which the ring must still hold. */
+  latest(count: number): Envelope[] {
+    const from = this.#slot - count;
+    return from >= 0
+      ? this.#ring.slice(from, this.#slot)
+      : this.#ring.slice(from).concat(this.#ring.slice(0, this.#slot));
   }
 
   append(message: Message, turnId?: string): number | undefined {

@@ -34,8 +34,8 @@ export class RingCursor {
   }
 
   takeAll(): Envelope[] {
-    const all: Envelope[] = [];
-    while (this.#read < this.#log.seq) all.push(this.#log.at(++this.#read));
+    const all = this.#log.latest(this.size);
+    this.#read += all.length;
     return all;
   }
 }

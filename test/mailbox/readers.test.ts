@@ -104,6 +104,18 @@ describe("M4 no silent loss, bounded memory", () => {
 });
 
 describe("receivers", () => {
+  test("draining gives the right envelopes wherever the ring wraps", () => {
+    for (let sent = 0; sent <= 9; sent++) {
+      const mailbox = createMailbox({ capacity: 4 });
+      sendMany(mailbox, sent);
+      for (let after = Math.max(0, sent - 4); after <= sent; after++) {
+        const expected = Array.from({ length: sent - after }, (_, i) => after + i + 1);
+        for (const kinds of [undefined, ["progress"]])
+          expect(seqs(mailbox.receiver({ after, kinds }).drain())).toEqual(expected);
+      }
+    }
+  });
+
   test("a closed receiver with a filter takes nothing more, and one that waits gets what it wants", async () => {
     const mailbox = createMailbox({ capacity: 1 });
     const [closed, waiting] = [mailbox.receiver({ agentId: "b" }), mailbox.receiver({ agentId: "b" })];

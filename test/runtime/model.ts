@@ -10,12 +10,20 @@ const sometimes = (arbitrary) =>
 const step = (op, fields = {}) => fc.record({ op: fc.constant(op), ...fields });
 const timeoutMs = sometimes(fc.integer({ min: 1, max: 60 }));
 
+const questions = [{ id: "q", text: "?", initial: "yes" }];
+const REQUESTS = [
+  { kind: "question", questions },
+  { kind: "plan", title: "Plan", body: "" },
+  { kind: "directory", path: "/d" },
+];
+
 const { agent } = fc.letrec((tie) => ({
   agent: fc.record({
     steps: fc.array(tie("step"), { maxLength: 6, depthIdentifier: "tree" }),
     serves: fc.boolean(),
     options: fc.record({
       detached: sometimes(fc.constant(true)),
+      approver: sometimes(fc.constant(true)),
       deadlineMs: sometimes(fc.integer({ min: 1, max: 90 })),
       budget: sometimes(
         fc.oneof(fc.record({ tokens: fc.integer({ min: 1, max: 20 }) }), fc.record({ toolCalls: fc.nat(2) })),
@@ -34,7 +42,8 @@ const { agent } = fc.letrec((tie) => ({
     step("cancel", { target: small }),
     step("outcomes"),
     step("interrupt"),
-    step("deny"),
+    step("answer", { behavior: fc.constantFrom("allow", "deny") }),
+    step("request", { spec: fc.constantFrom(...REQUESTS), timeoutMs }),
     step("ignoreSignal"),
     step("throw"),
   ),
@@ -77,6 +86,7 @@ export async function play({ concurrency, turns, host }, scheduler) {
   });
   const model = {
     ids: [],
+    approvers: new Set(),
     calls: new Map(),
     working: new Set(),
     wins: new Map(),
@@ -112,6 +122,7 @@ export async function play({ concurrency, turns, host }, scheduler) {
     const id = `a${model.serial++}`;
     const handle = spawner.spawn((ctx) => run(ctx, steps, serves), { ...options, id });
     model.ids.push(id);
+    if (options.approver) model.approvers.add(id);
     return handle;
   };
 
@@ -168,8 +179,13 @@ export async function play({ concurrency, turns, host }, scheduler) {
         for await (const _ of ctx.outcomes()) await work();
       },
       interrupt: () => ctx.interrupt("parked"),
-      deny: () =>
-        Promise.all(ctx.inbox.list({ status: "pending" }).map(({ id }) => answer(ctx.inbox, id, "deny"))),
+      answer: (s) =>
+        Promise.all(ctx.inbox.list({ status: "pending" }).map(({ id }) => answer(ctx.inbox, id, s.behavior))),
+      async request(s) {
+        const { behavior } = await ctx.request({ ...s.spec, timeoutMs: s.timeoutMs });
+        const { answer: given } = runtime.inbox.list({ agentId: ctx.id }).at(-1) ?? {};
+        if (behavior === "allow" && given?.behavior !== "allow") problems.push("allowed without an allow");
+      },
       ignoreSignal: () => ctx.signal.aborted && new Promise(() => {}),
     };
     for (const s of steps) {
@@ -272,9 +288,11 @@ export async function play({ concurrency, turns, host }, scheduler) {
   return log;
 }
 
-function checkRequests(runtime, { wins, ran }) {
+function checkRequests(runtime, { wins, ran, approvers }) {
   const requests = runtime.inbox.list();
-  for (const { id, status, answer } of requests) {
+  for (const { id, kind, status, answer, by } of requests) {
+    if (by && answer?.behavior === "allow" && kind !== "question")
+      expect(approvers, "allowed beyond its rights").toContain(by);
     expect(wins.get(id) ?? [], "exactly one winner").toEqual(status === "resolved" ? [answer.behavior] : []);
     expect(status).not.toBe("pending");
   }
