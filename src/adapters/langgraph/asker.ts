@@ -1,8 +1,11 @@
 import { type Context, type Permit, type PermitSpec, SealboxError } from "../../index.ts";
+import type { Scope, ToolCall } from "./scope.ts";
 
 /** Opens the requests for one interrupt, in the name of the graph that raised it. */
 export interface Asker {
   readonly permit: (spec: PermitSpec) => Promise<Permit>;
+  /** Notes an allow that the graph is about to get. */
+  readonly approve: (id: string, call: ToolCall) => void;
   readonly request: Context["request"];
 }
 
@@ -14,7 +17,7 @@ export class Refusal extends SealboxError {
 }
 
 /** Aborting `signal` withdraws the requests. */
-export function createAsker(top: Context, owner: Context, signal: AbortSignal): Asker {
+export function createAsker(top: Context, { ctx: owner, approved }: Scope, signal: AbortSignal): Asker {
   const pending = (): string[] =>
     top.inbox.list({ status: "pending", agentId: owner.id }).map(({ id }) => id);
   // A subgraph has no slot to give up while a person decides, so `top` waits too and gives up its own.
@@ -28,6 +31,7 @@ export function createAsker(top: Context, owner: Context, signal: AbortSignal): 
   const request = (spec: object): Promise<unknown> => ask(() => owner.request({ ...spec, signal } as never));
   return {
     permit: (spec) => ask(() => owner.permit({ ...spec, signal })),
+    approve: (id, call) => void approved.set(id, call),
     request: request as Context["request"],
   };
 }

@@ -29,7 +29,11 @@ async function askFor(
   if (isRequest && kind === "approval") {
     const spec = { callId: id, ...fields } as PermitSpec;
     const first = await asker.permit(spec);
-    return async () => (first.behavior === "allow" ? asker.permit(spec) : first);
+    return async () => {
+      const permit = first.behavior === "allow" ? await asker.permit(spec) : first;
+      if (permit.behavior === "allow") asker.approve(id, { name: spec.tool, input: permit.updatedInput });
+      return permit;
+    };
   }
   const answer = await (isRequest ? asker.request(value as never) : askQuestion(asker, value, schema));
   return async () => answer;
@@ -84,11 +88,7 @@ export class Interrupts {
     // An id comes again when its node starts afresh. The earlier allow was for the earlier call.
     const times = (this.#timesSeen.get(id) ?? 0) + 1;
     this.#timesSeen.set(id, times);
-    return askFor(
-      createAsker(this.#root.ctx, owner.ctx, signal),
-      times === 1 ? id : `${id}#${times}`,
-      interrupt,
-    );
+    return askFor(createAsker(this.#root.ctx, owner, signal), times === 1 ? id : `${id}#${times}`, interrupt);
   }
 
   /** A refusal stops the graph that asked. For a subgraph, the node that called it gets the error on resume. */

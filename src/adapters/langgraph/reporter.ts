@@ -4,7 +4,8 @@ import { ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphInterrupt, isParentCommand } from "@langchain/langgraph";
 import type { Route } from "../../index.ts";
-import type { OpenTool, Scope } from "./scope.ts";
+import { admit, nameOf, parseInput } from "./deny.ts";
+import type { OpenTool, Scope, ToolCall } from "./scope.ts";
 import { reportOf, routeOf } from "./usage.ts";
 
 type Metadata = Record<string, unknown> | undefined;
@@ -22,6 +23,15 @@ const taskOf = (metadata: Metadata): string | undefined =>
   metadata?.langgraph_checkpoint_ns as string | undefined;
 
 const isGraph = ({ id }: Serialized): boolean => id[0] === "langgraph" && id[1] === "pregel";
+
+/** A runnable made with `asTool` sends no tool callbacks. Its first step has this after the tool's name. */
+const PARSE_STEP = ":parse_input";
+
+function runnableCall(step: string, inputs: unknown): ToolCall {
+  const name = step.slice(0, -PARSE_STEP.length);
+  const { type, args, id } = Object(inputs) as { type?: unknown; args?: unknown; id?: string };
+  return type === "tool_call" ? { name, input: args, callId: id } : { name, input: inputs };
+}
 
 /** What a subgraph said last. Its whole state can be large, and need not be JSON. */
 function summaryOf(state: unknown): string | undefined {
@@ -77,10 +87,16 @@ export class Reporter extends BaseCallbackHandler {
     return run;
   }
 
+  #startTool(id: string, scope: Scope, call: ToolCall, metadata: Metadata): void {
+    const key = JSON.stringify([taskOf(metadata), call.name, call.callId, call.input]);
+    const open = scope.pausedTools.get(key)?.shift() ?? admit(scope, call, key);
+    this.#runs.set(id, { scope, tool: { key, open } });
+  }
+
   // The declared type names these parameters in another order than they are passed.
   override handleChainStart(
     chain: Serialized,
-    _inputs: unknown,
+    inputs: unknown,
     id: string,
     parentId?: string,
     _tags?: string[],
@@ -90,6 +106,8 @@ export class Reporter extends BaseCallbackHandler {
   ): void {
     // LangGraph stops by itself on the root's signal, and LangChain logs each throw.
     const scope = this.#root.ctx.signal.aborted ? this.#scopeOf(parentId) : this.#enter(parentId);
+    if (parentId && name?.endsWith(PARSE_STEP))
+      this.#startTool(parentId, this.#enter(parentId), runnableCall(name, inputs), metadata);
     const task = taskOf(metadata);
     if (task === undefined || !isGraph(chain)) {
       // A node that is retried calls its subgraphs from the first again.
@@ -104,11 +122,13 @@ export class Reporter extends BaseCallbackHandler {
   }
 
   override handleChainEnd(outputs: unknown, id: string): void {
+    if (this.#runs.get(id)?.tool) this.handleToolEnd(outputs, id);
     const run = this.#take(id);
     if (run?.graph === "sub") run.scope.end((child) => child.complete(summaryOf(outputs)));
   }
 
   override handleChainError(error: unknown, id: string): void {
+    if (this.#runs.get(id)?.tool) this.handleToolError(error, id);
     const run = this.#take(id);
     if (!run) return;
     if (isGraphInterrupt(error)) {
@@ -149,18 +169,16 @@ export class Reporter extends BaseCallbackHandler {
 
   override handleToolStart(
     tool: Serialized,
-    _input: string,
+    input: string,
     id: string,
     parentId?: string,
     _tags?: string[],
     metadata?: Metadata,
-    name: string = tool.id.at(-1) ?? "tool",
+    runName?: string,
     callId?: string,
   ): void {
-    const scope = this.#enter(parentId);
-    const key = `${taskOf(metadata)} ${name} ${callId}`;
-    const open = scope.pausedTools.get(key)?.shift() ?? scope.ctx.external.tool(name, { callId });
-    this.#runs.set(id, { scope, tool: { key, open } });
+    const call = { name: nameOf(tool, runName), input: parseInput(input), callId };
+    this.#startTool(id, this.#enter(parentId), call, metadata);
   }
 
   override handleToolEnd(output: unknown, id: string): void {

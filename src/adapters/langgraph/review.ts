@@ -7,6 +7,8 @@ interface Action {
   readonly name: string;
   readonly args: unknown;
   readonly description?: string;
+  /** Only in `per_call` mode. */
+  readonly tool_call_id?: string;
 }
 
 /** What `humanInTheLoopMiddleware` sends by default: all the calls of one model turn. */
@@ -85,6 +87,7 @@ async function decide(asker: Asker, review: Review): Promise<Decide> {
   return async () => {
     const permit = await asker.permit(spec);
     if (permit.behavior === "deny") return denial(review, permit.message);
+    asker.approve(callId, { name: action.name, input: permit.updatedInput, callId: action.tool_call_id });
     if (mayApprove && isDeepStrictEqual(permit.updatedInput, structuredClone(action.args)))
       return { type: "approve" };
     return { type: "edit", [editKey]: { name: action.name, args: permit.updatedInput } };

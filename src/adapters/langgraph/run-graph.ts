@@ -3,6 +3,7 @@ import type { Callbacks } from "@langchain/core/callbacks/manager";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { Command, INTERRUPT, isInterrupted, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { type Context, SealboxError } from "../../index.ts";
+import { learnToolNames, unwrap } from "./deny.ts";
 import { Interrupts } from "./interrupts.ts";
 import { Reporter } from "./reporter.ts";
 import { Scope } from "./scope.ts";
@@ -33,9 +34,9 @@ function detached<T>(run: () => T): T {
 
 /**
  * Runs a graph as the work of `ctx`, and resolves with its output once no interrupt is left.
- * Interrupts go to the policy and the inbox, and subgraphs become children. Without a `thread_id` it
- * starts a new thread. Rejects with what the graph threw, with the reason of `ctx.signal`, or with
- * `permission_denied` for a denial that the graph cannot receive.
+ * Deny rules apply to every tool call, interrupts go to the policy and the inbox, and subgraphs become
+ * children. Without a `thread_id` it starts a new thread. Rejects with what the graph threw, with the
+ * reason of `ctx.signal`, or with `permission_denied` for a denial that the graph cannot receive.
  */
 export async function runGraph<Input, Output>(
   ctx: Context,
@@ -49,6 +50,7 @@ export async function runGraph<Input, Output>(
       "runGraph takes a context, a compiled graph and the input. Call compile({ checkpointer }) on a StateGraph first.",
     );
   }
+  learnToolNames();
   const { onInterrupt, callbacks, ...rest } = options;
   const root = new Scope(ctx);
   const interrupts = new Interrupts(root, onInterrupt);
@@ -78,7 +80,7 @@ export async function runGraph<Input, Output>(
       delete configurable.checkpoint_id;
     }
   } catch (error) {
-    throw ctx.signal.aborted ? ctx.signal.reason : error;
+    throw ctx.signal.aborted ? ctx.signal.reason : unwrap(error);
   } finally {
     reporter?.abandonTools();
     root.end(() => undefined);

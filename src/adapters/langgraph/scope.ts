@@ -4,10 +4,19 @@ export interface OpenTool {
   complete(ok: boolean): void;
 }
 
+export interface ToolCall {
+  readonly name: string;
+  readonly input: unknown;
+  /** The model's id for the call, where it is known. */
+  readonly callId?: string | undefined;
+}
+
 /** One graph or subgraph, resumes included, and the sealbox agent that stands for it. */
 export class Scope {
   /** Tool calls that an interrupt cut short, by task and call. They start again on resume. */
   readonly pausedTools: Map<string, OpenTool[]> = new Map();
+  /** The calls that were allowed, by the id they were asked under, and the call that used each. */
+  readonly approved: Map<string, ToolCall & { usedBy?: string }> = new Map();
   readonly #parent: Scope | Context;
   readonly #label: string | undefined;
   readonly #subgraphs = new Map<string, Scope>();

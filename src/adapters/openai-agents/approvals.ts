@@ -1,6 +1,6 @@
-import type { RunState, RunToolApprovalItem } from "@openai/agents";
+import type { RunState } from "@openai/agents";
 import type { Context, Permit, PermitSpec } from "../../index.ts";
-import { idOf } from "./hooks.ts";
+import { idOf, inputOf, keyOf } from "./calls.ts";
 import type { Scope, SomeAgent } from "./scope.ts";
 
 const timesAsked = new WeakMap<Context, Map<string, number>>();
@@ -13,21 +13,9 @@ function freshId(ctx: Context, id: string): string {
   return count === 1 ? id : `${id}#${count}`;
 }
 
-function inputOf({ rawItem: call }: RunToolApprovalItem): unknown {
-  if (call.type === "shell_call") return call.action;
-  if (call.type === "apply_patch_call") return call.operation;
-  if (call.type === "computer_call") return { actions: call.actions ?? [call.action] };
-  const text: string = call.arguments ?? call.providerData?.arguments ?? "{}";
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
-function ownerOf(scope: Scope, id: string): Context {
+function ownerOf(scope: Scope, id: string): Scope {
   const nested = [...scope.nested].find(({ pausedOn }) => pausedOn.includes(id));
-  return nested ? ownerOf(nested.scope, id) : scope.ctx;
+  return nested ? ownerOf(nested.scope, id) : scope;
 }
 
 /** A nested agent has no slot to give up while a person decides, so `top` waits too and gives up its own. */
@@ -46,20 +34,21 @@ export async function settle(scope: Scope, state: RunState<unknown, SomeAgent>):
     const owner = ownerOf(scope, id);
     const spec: PermitSpec = {
       tool: item.name ?? item.rawItem.type,
-      input: inputOf(item),
-      callId: freshId(owner, id),
+      input: inputOf(item.rawItem),
+      callId: freshId(owner.ctx, id),
       // The SDK binds an approval to the arguments that the model wrote.
       options: ["allow", "session", "always", "deny"],
     };
-    return { item, ask: () => permit(scope.top, owner, spec) };
+    return { item, owner, ask: () => permit(scope.top, owner.ctx, spec) };
   });
   const first = await Promise.all(calls.map(async (call) => ({ ...call, answer: await call.ask() })));
   // An allow may have waited long for the others. Asking again reuses it, and applies today's deny rules.
   await Promise.all(
-    first.map(async ({ item, ask, answer }) => {
+    first.map(async ({ item, owner, ask, answer }) => {
       const final = answer.behavior === "allow" ? await ask() : answer;
-      if (final.behavior === "allow") state.approve(item);
-      else state.reject(item, { message: final.message });
+      if (final.behavior === "deny") return state.reject(item, { message: final.message });
+      owner.approved.add(keyOf(item.rawItem));
+      state.approve(item);
     }),
   );
   scope.ctx.signal.throwIfAborted();

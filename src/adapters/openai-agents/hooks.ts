@@ -1,4 +1,6 @@
-import type { protocol, Runner } from "@openai/agents";
+import type { Runner } from "@openai/agents";
+import { keyOf } from "./calls.ts";
+import { admit } from "./deny.ts";
 import { activeScope } from "./scope.ts";
 
 /** The SDK turns a tool's error into its result, so only its stock wording tells a failure apart. */
@@ -6,11 +8,7 @@ const FAILED = /^(An error occurred while running the tool\.|Tool '.*' timed out
 
 const listening = new WeakSet<Runner>();
 
-export function idOf(call: protocol.ToolCallItem): string {
-  return "callId" in call ? call.callId : (call.id ?? call.name);
-}
-
-/** Reports tool calls and handoffs. The listeners do nothing for a run outside `runAgent`. */
+/** Checks and reports tool calls, and reports handoffs. The listeners do nothing for a run outside `runAgent`. */
 export function listen(runner: Runner): void {
   if (listening.has(runner)) return;
   listening.add(runner);
@@ -20,20 +18,19 @@ export function listen(runner: Runner): void {
     scope.agent = to;
     scope.ctx.progress(`Handed off to ${to.name}`);
   });
-  runner.on("agent_tool_start", (_context, _agent, tool, { toolCall }) => {
+  runner.on("agent_tool_start", (context, _agent, tool, { toolCall }) => {
     const scope = activeScope();
     if (!scope) return;
     // A throw here keeps the tool from running.
     scope.ctx.signal.throwIfAborted();
-    const callId = idOf(toolCall);
-    if (!scope.tools.has(callId)) scope.tools.set(callId, scope.ctx.external.tool(tool.name, { callId }));
+    admit(scope, tool, toolCall, context);
   });
   runner.on("agent_tool_end", (_context, _agent, _tool, result, { toolCall }) => {
     const scope = activeScope();
     // A streamed agent tool that stops for an approval ends with no result, and starts again on resume.
     if (!scope || (result === "" && [...scope.nested].some(({ pausedOn }) => pausedOn.length > 0))) return;
-    const callId = idOf(toolCall);
-    scope.tools.get(callId)?.complete(!FAILED.test(result));
-    scope.tools.delete(callId);
+    const key = keyOf(toolCall);
+    scope.tools.get(key)?.complete(!FAILED.test(result));
+    scope.tools.delete(key);
   });
 }

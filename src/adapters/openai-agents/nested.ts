@@ -1,6 +1,6 @@
 import { Runner, RunState } from "@openai/agents";
+import { idOf } from "./calls.ts";
 import { drive, type Job, plainRun, type Result, type Run, type Streamed, start } from "./drive.ts";
-import { idOf } from "./hooks.ts";
 import { activeScope, closeScope, createScope, type Nested, type Scope, scopes } from "./scope.ts";
 
 function nestedFor(parent: Scope, { agent, input }: Job): Nested {

@@ -5,8 +5,10 @@ import {
   Runner,
   type RunResult,
   type RunStreamEvent,
+  ToolCallError,
 } from "@openai/agents";
 import { type Context, type Route, SealboxError } from "../../index.ts";
+import { isDenial } from "./deny.ts";
 import { drive, type Options, type Streamed } from "./drive.ts";
 import { adoptNestedRuns } from "./nested.ts";
 import { closeScope, createScope, type SomeAgent } from "./scope.ts";
@@ -42,8 +44,9 @@ function check(agent: unknown, input: unknown): void {
 
 /**
  * Runs an OpenAI agent as the work of `ctx`, and resolves with the result once no approval is left.
- * Calls that need approval go to the policy and the inbox, and a denial goes back to the model. Nested
- * runs become children. Rejects with what the run threw, or with the reason of `ctx.signal`.
+ * Deny rules apply to every tool call, calls that need approval go to the policy and the inbox, and a
+ * denial goes back to the model. Nested runs become children. Rejects with what the run threw, with the
+ * reason of `ctx.signal`, or with `permission_denied` for a denial that the model cannot receive.
  */
 export async function runAgent<TAgent extends Runnable, TContext = undefined>(
   ctx: Context,
@@ -65,7 +68,8 @@ export async function runAgent<TAgent extends Runnable, TContext = undefined>(
   try {
     return (await drive(scope, job, onEvent && drain)) as RunResult<TContext, TAgent>;
   } catch (error) {
-    throw ctx.signal.aborted ? ctx.signal.reason : error;
+    if (ctx.signal.aborted) throw ctx.signal.reason;
+    throw error instanceof ToolCallError && isDenial(error.error) ? error.error : error;
   } finally {
     closeScope(scope);
   }

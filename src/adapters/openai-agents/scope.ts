@@ -13,8 +13,10 @@ export interface Scope {
   readonly route: RouteOf | undefined;
   /** A handoff changes it. */
   agent: SomeAgent;
-  /** The tool calls that have started and not ended, by id. */
+  /** The tool calls that have started and not ended, by key. */
   readonly tools: Map<string, { complete(ok: boolean): void }>;
+  /** The keys of the calls that were allowed and have yet to start. */
+  readonly approved: Set<string>;
   readonly nested: Set<Nested>;
   closed: boolean;
 }
@@ -34,7 +36,7 @@ export function createScope(
   agent: SomeAgent,
   { top, route }: Pick<Scope, "top" | "route">,
 ): Scope {
-  return { ctx, top, route, agent, tools: new Map(), nested: new Set(), closed: false };
+  return { ctx, top, route, agent, tools: new Map(), approved: new Set(), nested: new Set(), closed: false };
 }
 
 export function closeScope(scope: Scope): void {

@@ -1,0 +1,89 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Serialized } from "@langchain/core/load/serializable";
+import { StructuredTool, ToolInputParsingException } from "@langchain/core/tools";
+import { SealboxError } from "../../index.ts";
+import type { OpenTool, Scope, ToolCall } from "./scope.ts";
+
+/** Ends the text of a denial by a rule that matches, and not of one by a rule that cannot check the call. */
+const MATCHES = " matches.";
+
+/** Under `wrapToolCall` middleware, this is the one class of error that `createAgent` gives to the model. */
+class Denial extends ToolInputParsingException {
+  readonly code = "permission_denied";
+
+  constructor(cause: SealboxError) {
+    super(cause.message);
+    this.cause = cause;
+    // The model is shown the stack.
+    this.stack = cause.message;
+  }
+}
+
+/** The denial inside LangChain's wrappers, or else the error as it is. */
+export function unwrap(error: unknown): unknown {
+  const seen = new Set<unknown>();
+  for (let inner = error; inner instanceof Error && !seen.has(inner); ) {
+    if (inner instanceof Denial) return inner.cause;
+    if (!("~brand" in inner)) break;
+    seen.add(inner);
+    inner = "toolError" in inner ? inner.toolError : inner.cause;
+  }
+  return error;
+}
+
+const names = new WeakMap<Serialized, string>();
+let learning = false;
+
+/** Callbacks get a tool's serialized form and the name of its run. Neither need hold the name that the model calls. */
+export function learnToolNames(): void {
+  if (learning) return;
+  learning = true;
+  const plain = StructuredTool.prototype.toJSON;
+  StructuredTool.prototype.toJSON = function (this: StructuredTool): Serialized {
+    const serialized = plain.call(this);
+    names.set(serialized, this.name);
+    return serialized;
+  };
+}
+
+export function nameOf(tool: Serialized, runName: string | undefined): string {
+  return names.get(tool) ?? runName ?? tool.id.at(-1) ?? "tool";
+}
+
+export function parseInput(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Uses up an approval of the call. One that has a call id keeps it, for retries within the same task. */
+function claim({ approved }: Scope, call: ToolCall, key: string): boolean {
+  const all = [...approved.values()];
+  if (call.callId !== undefined && all.some(({ usedBy }) => usedBy === key)) return true;
+  const approval = all.find(
+    ({ name, input, callId, usedBy }) =>
+      usedBy === undefined &&
+      name === call.name &&
+      // An edit passes through the tool's schema, which may change it.
+      (callId === undefined
+        ? isDeepStrictEqual(parseInput(JSON.stringify(input)), call.input)
+        : callId === call.callId),
+  );
+  if (approval) approval.usedBy = key;
+  return approval !== undefined;
+}
+
+/** Reports the start of a call, or throws if a deny rule objects. */
+export function admit(scope: Scope, call: ToolCall, key: string): OpenTool {
+  const { name, callId, input } = call;
+  const approved = claim(scope, call, key);
+  try {
+    return scope.ctx.external.tool(name, { callId, input });
+  } catch (error) {
+    if (!(error instanceof SealboxError) || error.code !== "permission_denied") throw error;
+    if (approved && !error.message.endsWith(MATCHES)) return scope.ctx.external.tool(name, { callId });
+    throw new Denial(error);
+  }
+}

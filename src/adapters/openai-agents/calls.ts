@@ -1,0 +1,31 @@
+import type { protocol } from "@openai/agents";
+
+export function idOf(call: protocol.ToolCallItem): string {
+  return "callId" in call ? call.callId : (call.id ?? call.name);
+}
+
+/** What the rules see of a call. */
+export function inputOf(call: protocol.ToolCallItem): unknown {
+  if (call.type === "shell_call") return call.action;
+  if (call.type === "apply_patch_call") return call.operation;
+  if (call.type === "computer_call") return { actions: call.actions ?? [call.action] };
+  if (call.type === "program") return { code: call.code };
+  const text: string = call.arguments ?? call.providerData?.arguments ?? "{}";
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Some providers use a call id again, so the id alone does not tell calls apart. */
+export function keyOf(call: protocol.ToolCallItem): string {
+  return JSON.stringify([idOf(call), "name" in call ? call.name : call.type, inputOf(call)]);
+}
+
+/** The name that the SDK gives the call's approval: a function's includes its namespace. */
+export function nameOf(tool: { readonly name: string }, call: protocol.ToolCallItem): string {
+  if (call.type !== "function_call") return tool.name;
+  if (call.namespace && call.namespace !== tool.name) return `${call.namespace}.${tool.name}`;
+  return call.name.endsWith(`.${tool.name}`) ? call.name : tool.name;
+}
