@@ -116,6 +116,17 @@ describe("the interactive view", () => {
     expect(runtime.inbox.list()[0].answer).toEqual(answer);
   });
 
+  test("a question does not bar the way to the requests behind it", async () => {
+    const { runtime } = setup();
+    runtime.inbox.open({ kind: "question", questions: [{ id: "name", text: "Name?" }] });
+    runtime.inbox.open({ kind: "approval", tool: "T", input: {} });
+    await dashboard(runtime).press("right", "y", "b", "left", "a", "return");
+    expect(runtime.inbox.list().map(({ answer }) => answer)).toEqual([
+      { behavior: "allow", answers: { name: "ab" } },
+      { behavior: "allow" },
+    ]);
+  });
+
   test("a key counts only for the request that is on screen, and a long input says that there is more", async () => {
     const { runtime } = setup();
     for (const input of [{ text: "line\n".repeat(99) }, {}])

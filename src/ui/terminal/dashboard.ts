@@ -177,7 +177,7 @@ export class Dashboard {
     if (panel && !this.#onTree)
       return [
         ...panel.hints,
-        ...(this.#pending.length > 1 && !panel.takesText ? ["←→ other"] : []),
+        ...(this.#pending.length > 1 && !panel.takesArrows ? ["←→ other"] : []),
         "tab tree",
       ];
     return [
@@ -221,7 +221,7 @@ export class Dashboard {
   }
 
   #pressOnRequest(panel: RequestPanel, key: Key): void {
-    if (!panel.takesText && (key.name === "left" || key.name === "right")) {
+    if (!panel.takesArrows && (key.name === "left" || key.name === "right")) {
       const place = this.#pending.findIndex(({ id }) => id === panel.request.id);
       this.#show(this.#pending.at((place + (key.name === "left" ? -1 : 1)) % this.#pending.length));
       return;

@@ -21,6 +21,11 @@ export class QuestionForm {
     return [...choosing, ...(this.#question.multi ? ["space toggle"] : []), "enter confirm", "ctrl-n deny"];
   }
 
+  /** Whether the side arrows have text to move through. */
+  get editing(): boolean {
+    return this.#row === this.#labels.length && this.#field.text !== "";
+  }
+
   /** Returns the answers once the last question is confirmed. */
   press(key: Key): Answers | undefined {
     const labels = this.#labels;

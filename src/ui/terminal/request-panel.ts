@@ -105,7 +105,12 @@ export class RequestPanel {
     this.#form = request.questions && new QuestionForm(request.questions);
   }
 
-  /** Whether letters and the side arrows are text here. */
+  /** Whether the side arrows move a cursor here. */
+  get takesArrows(): boolean {
+    return this.#typing !== undefined || this.#form?.editing === true;
+  }
+
+  /** Whether letters are text here. */
   get takesText(): boolean {
     return this.#typing !== undefined || this.#form !== undefined;
   }
