@@ -1,6 +1,6 @@
 // Surveys a folder with one agent for each folder in it: sealbox run examples/survey.ts DIR
 // It calls no model. It reports the tokens that a model would have been sent, at 4 bytes a token.
-import { createReadStream } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { readdir, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { type Context, listPrice, type RuntimeOptions, SealboxError } from "sealbox";
@@ -100,6 +100,8 @@ function reportOf(dir: string, total: Tally, parts: [string, Tally][]): string {
 
 export default async function main(ctx: Context<string[] | string | undefined>): Promise<string> {
   const dir = path.resolve([ctx.input ?? []].flat()[0] ?? ".");
+  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory())
+    throw new Error(`There is no folder ${dir}. Give the path of the folder to survey.`);
   const content = reportOf(dir, ...(await survey(ctx, dir)));
   const file_path = path.resolve("survey-report.md");
   try {
