@@ -9,7 +9,7 @@ import type { Store } from "../store/store.ts";
 import { SealboxError } from "../util/errors.ts";
 import type { CommonFlags } from "./flags.ts";
 import { findAgent } from "./ids.ts";
-import { usage } from "./print.ts";
+import { note, usage } from "./print.ts";
 
 export interface Place {
   /** The database's absolute path. */
@@ -68,6 +68,15 @@ const NO_STORE: Store = {
   write: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
 };
 
+/** A store that may not be looked at counts as there, so that opening it says why, and it does not pass for empty. */
+function isThere({ store }: Place): boolean {
+  try {
+    return statSync(store, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return true;
+  }
+}
+
 export async function inWorkspace<T>(
   flags: CommonFlags,
   use: (workspace: Workspace) => Promise<T>,
@@ -75,7 +84,8 @@ export async function inWorkspace<T>(
 ): Promise<T> {
   const place = placeOf(flags);
   const { scope } = place;
-  const store = create || existsSync(place.store) ? await openStore(place) : NO_STORE;
+  const store = create || isThere(place) ? await openStore(place) : NO_STORE;
+  if (store === NO_STORE && flags.store) note(`There is no store at ${place.store}.`);
   try {
     const given = process.env.SEALBOX_AGENT;
     const actor = given ? await findAgent({ store, scope }, given, "SEALBOX_AGENT") : undefined;
