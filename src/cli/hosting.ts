@@ -68,8 +68,12 @@ export async function host({ launch, main, session, attended, stored, onError }:
   };
   const runtime = await openOwned({ ...options, store, scope: place.scope }, { load });
   await save();
-  // So that a program which an agent starts finds the same store.
-  Object.assign(process.env, { SEALBOX_STORE: place.store, SEALBOX_SCOPE: place.scope });
+  // So that a program which an agent starts finds the same store, and this session's agent of that id.
+  Object.assign(process.env, {
+    SEALBOX_STORE: place.store,
+    SEALBOX_SCOPE: place.scope,
+    SEALBOX_SESSION: session,
+  });
   return runtime;
 }
 

@@ -51,7 +51,10 @@ export async function candidates(
   const inSession =
     kind === "agent" && slash > 0 ? [{ session: given.slice(0, slash), prefix: given.slice(slash + 1) }] : [];
   const lower = given.toLowerCase();
+  const own = kind === "agent" && process.env.SEALBOX_SESSION;
   const queries = [
+    // An id that the host chose recurs in every run of a file. A program that an agent started means its own run's.
+    ...(own ? [{ session: own, key: given }] : []),
     { key: given },
     ...inSession.map(({ session, prefix }) => ({ session, key: prefix })),
     { prefix: given },

@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { checkLog } from "sealbox/testing";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { findAgent } from "../../src/cli/ids.ts";
 import { program } from "../../src/cli/program.ts";
 import { readLog } from "../../src/cli/replay.ts";
 import { AGENTS, CLI, workspace } from "../support/cli.ts";
@@ -129,6 +130,16 @@ test("under SEALBOX_AGENT a spawn is that agent's child, even with one slot, and
     expect.stringContaining("which is itself"),
     true,
   ]);
+});
+
+test("a program that an agent started finds an id in its own session first", async () => {
+  const rows = ["first", "second"].map((session) => ({ session, key: "worker" }));
+  const find = async (_, { session }) => rows.filter((row) => row.session === (session ?? row.session));
+  const within = { store: { find }, scope: "default" };
+  await expect(findAgent(within, "worker")).rejects.toThrow("first/worker, second/worker");
+  vi.stubEnv("SEALBOX_SESSION", "second");
+  onTestFinished(() => vi.unstubAllEnvs());
+  expect(await findAgent(within, "worker")).toEqual({ session: "second", agent: "worker" });
 });
 
 test("a finished session is listed, costed, exported, replayed and pruned", async () => {
