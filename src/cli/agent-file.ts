@@ -30,6 +30,15 @@ function ownEntries(): Record<string, string> {
   );
 }
 
+/** Node would otherwise exit without a word once nothing is left that could finish the import. */
+function unlessStuck<T>(loading: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stuck = (): void => reject(new Error("a top-level await never finishes"));
+    process.once("beforeExit", stuck);
+    void loading.then(resolve, reject).finally(() => process.off("beforeExit", stuck));
+  });
+}
+
 export async function loadAgentFile(given: string): Promise<AgentFile> {
   const file = path.resolve(given);
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
@@ -43,11 +52,8 @@ export async function loadAgentFile(given: string): Promise<AgentFile> {
   let exported: Record<string, unknown>;
   try {
     // Without the cache, no compiled copy of the file is left in a shared temporary folder.
-    exported = await createJiti(import.meta.url, {
-      alias: ownEntries(),
-      interopDefault: false,
-      fsCache: false,
-    }).import(file);
+    const jiti = createJiti(import.meta.url, { alias: ownEntries(), interopDefault: false, fsCache: false });
+    exported = await unlessStuck(jiti.import<Record<string, unknown>>(file));
   } catch (error) {
     usage(
       `${given} failed to load: ${messageOf(error)

@@ -1,13 +1,15 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { exitCodeOf, fail } from "./print.ts";
+import { exitCodeOf, fail, readers } from "./print.ts";
 import { program } from "./program.ts";
 
 // A reader that has seen enough, such as `head`, is no error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") fail(error);
-  if (!process.emit("SIGPIPE")) process.exit(error.code === "EPIPE" ? 0 : 1);
+  if (!readers.emit("gone")) process.exit(error.code === "EPIPE" ? 0 : 1);
 });
+// Only remarks go to stderr, so a verb's exit code does not depend on anyone reading them.
+process.stderr.on("error", () => readers.emit("gone"));
 
 try {
   await program.parseAsync();

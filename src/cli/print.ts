@@ -1,9 +1,13 @@
+import { EventEmitter } from "node:events";
 import type { Outcome } from "../runtime/types.ts";
 import { type ErrorCode, messageOf, SealboxError } from "../util/errors.ts";
 import { plainLine, plainText, safeJson } from "../util/text.ts";
 
 /** Bound before an agent's own output is diverted. */
 const write = process.stdout.write.bind(process.stdout);
+
+/** Tells when stdout or stderr has lost its reader. SIGPIPE would not do, as any pipe of an agent's raises it too. */
+export const readers = new EventEmitter<{ gone: [] }>();
 
 const USAGE: readonly ErrorCode[] = ["invalid", "not_found", "ambiguous_id"];
 const LIMITS: readonly ErrorCode[] = [

@@ -16,11 +16,11 @@ import type { StartFlags } from "./flags.ts";
 import { type Hosted, host, whenIdle } from "./hosting.ts";
 import { lineOf } from "./lines.ts";
 import { limitsOf, policyOf } from "./policy-flags.ts";
-import { describeOutcome, exitCodeOfOutcome, hint, note, printJson, printValue } from "./print.ts";
+import { describeOutcome, exitCodeOfOutcome, hint, note, printJson, printValue, readers } from "./print.ts";
 import { applyApprove, askByLines, denyForLackOfTerminal } from "./unattended.ts";
 import { openStore, type Place, placeOf, userName } from "./workspace.ts";
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGPIPE"] as const;
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 async function recordIn(flags: StartFlags): Promise<{ store: Store; place: Place } | undefined> {
   if (flags.store === false) return undefined;
@@ -126,17 +126,23 @@ export async function run(file: string, args: string[], flags: StartFlags): Prom
         stop(`An error was thrown outside any agent's body: ${messageOf(error)}`),
       );
     }
+    readers.on("gone", () => stop("Nothing reads its output any more."));
     process.once("beforeExit", () => stop("Every agent waits for something that nothing can bring about."));
     const hide = show(runtime, flags, stop);
     const agent = runtime.spawn(name, { ...limits, id, label: name, input: args });
     await whenIdle(runtime, false);
     const parked = runtime.tree.counts().interrupted > 0 && runtime.suspend && !stopped;
+    // Suspending would replace the reason for which the agent parked itself.
+    const asParked = parked && runtime.tree.status(id) === "interrupted" ? await agent.wait() : undefined;
     const closing = parked
       ? runtime.suspend?.()
       : runtime.close("It parked itself, and no store is there to resume it from.");
     const failure = await closing?.catch((error: unknown) => error ?? true);
     hide();
-    const outcome = storableOutcome(await agent.wait(), { ...coreOf(runtime).limits, valueBytes: Infinity });
+    const outcome = storableOutcome(asParked ?? (await agent.wait()), {
+      ...coreOf(runtime).limits,
+      valueBytes: Infinity,
+    });
     if (!flags.json) printValue(outcome.value);
     if (outcome.status !== "completed" || outcome.value_unavailable) note(describeOutcome(outcome));
     note(`Spent ${formatSpend(runtime.meter.total())}.`);

@@ -69,6 +69,11 @@ test("Ctrl-C cancels the tree, prints what was spent and exits 1", async () => {
   });
 });
 
+test("an agent's own broken pipe does not stop a run, and one that parks itself says why", async () => {
+  const { code, err } = await workspace().sealbox("run", AGENTS, "--agent", "parks");
+  expect([code, err]).toEqual([1, expect.stringMatching(/^agent_\w+ interrupted: needs a key$/m)]);
+});
+
 test("failing exits 1, a limit exits 3, and a wrong flag exits 2", async () => {
   const { sealbox } = workspace();
   const results = await Promise.all(
@@ -87,12 +92,14 @@ test("bad input names its cause and remedy, with no stack trace, and records not
   const files = {
     "none.js": "export const x = 1;",
     "broken.js": "throw new Error('at the top');",
+    "stuck.mjs": "await new Promise(() => {});",
     "bad.json": '{"alow":[]}',
   };
   for (const [name, content] of Object.entries(files)) writeFileSync(path.join(cwd, name), content);
   const cases = [
     [["missing.ts"], "There is no file missing.ts. Give the path"],
     [["none.js"], "no default export that is a function. Add: export default"],
+    [["stuck.mjs"], "stuck.mjs failed to load: a top-level await never finishes"],
     [["broken.js"], "broken.js failed to load: at the top"],
     [[AGENTS, "--policy", "bad.json"], 'bad.json: Invalid policy. Unrecognized key: "alow". Use mode, allow'],
     [
