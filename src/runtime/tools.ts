@@ -31,8 +31,8 @@ export function beginTool(agent: Agent, tool_name: string, call_id?: string): (o
 
 /** For a call that nobody will be asked about: only the deny rules apply. */
 export function checkUnasked(agent: Agent, name: string, input: unknown): void {
-  const why = agent.layer.objection(new Call(name, input));
-  if (why !== undefined) throw new SealboxError("permission_denied", why);
+  const { decision, why } = agent.layer.objection(new Call(name, input));
+  if (decision !== "allow") throw new SealboxError("permission_denied", why, { cause: { decision } });
 }
 
 function recorded(tool: string, result: CallResult): unknown {

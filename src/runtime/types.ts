@@ -176,7 +176,8 @@ export interface External {
   /** Starts a child at once. If it is still open when this agent's body returns, it is cancelled. */
   agent(options?: SpawnOptions): ExternalAgent;
   /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
-   * Given the `input` of a call that has yet to run, it throws `permission_denied` if a deny rule matches or cannot check it. */
+   * Given the `input` of a call that has yet to run, it throws `permission_denied` if a deny rule matches
+   * (its `cause` is `{ decision: "deny" }`) or cannot check it (`{ decision: "ask" }`). */
   tool(
     name: string,
     options?: { readonly callId?: string | undefined; readonly input?: unknown },

@@ -108,6 +108,8 @@ class Checker {
         agent.phase = "parked";
         return undefined;
       case "detached":
+        if (agent.phase !== "parked")
+          return ["R2", `Agent "${id}" is let go by its parent or turn while it is at work.`];
         agent.parent?.children.delete(agent);
         agent.turn = undefined;
         return undefined;

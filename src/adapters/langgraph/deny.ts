@@ -4,8 +4,8 @@ import { StructuredTool, ToolInputParsingException } from "@langchain/core/tools
 import { SealboxError } from "../../index.ts";
 import type { OpenTool, Scope, ToolCall } from "./scope.ts";
 
-/** Ends the text of a denial by a rule that matches, and not of one by a rule that cannot check the call. */
-const MATCHES = " matches.";
+/** Whether a deny rule matched the call, and was not merely unable to check it. */
+const matched = ({ cause }: SealboxError): boolean => (cause as { decision?: string }).decision === "deny";
 
 /** Under `wrapToolCall` middleware, this is the one class of error that `createAgent` gives to the model. */
 class Denial extends ToolInputParsingException {
@@ -83,7 +83,7 @@ export function admit(scope: Scope, call: ToolCall, key: string): OpenTool {
     return scope.ctx.external.tool(name, { callId, input });
   } catch (error) {
     if (!(error instanceof SealboxError) || error.code !== "permission_denied") throw error;
-    if (approved && !error.message.endsWith(MATCHES)) return scope.ctx.external.tool(name, { callId });
+    if (approved && !matched(error)) return scope.ctx.external.tool(name, { callId });
     throw new Denial(error);
   }
 }

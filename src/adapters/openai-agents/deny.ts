@@ -5,8 +5,8 @@ import type { Scope } from "./scope.ts";
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
 
-/** Ends the text of a denial by a rule that matches, and not of one by a rule that cannot check the call. */
-const MATCHES = " matches.";
+/** Whether a deny rule matched the call, and was not merely unable to check it. */
+const matched = ({ cause }: SealboxError): boolean => (cause as { decision?: string }).decision === "deny";
 
 /** What to do in place of a refused call, by the object that the SDK hands to the tool for it. */
 const refused = new WeakMap<object, () => unknown>();
@@ -66,8 +66,7 @@ export function admit(scope: Scope, tool: Tool, call: protocol.ToolCallItem, con
     scope.tools.set(key, scope.ctx.external.tool(name, { callId, input: inputOf(call) }));
   } catch (error) {
     if (!isDenial(error)) throw error;
-    if (approved && !error.message.endsWith(MATCHES))
-      scope.tools.set(key, scope.ctx.external.tool(name, { callId }));
+    if (approved && !matched(error)) scope.tools.set(key, scope.ctx.external.tool(name, { callId }));
     else if (!divert(tool, call, error, context)) throw error;
   }
 }

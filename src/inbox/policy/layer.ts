@@ -191,11 +191,11 @@ export class Layer {
     return decision === "deny" && source === "rule" ? why : undefined;
   }
 
-  /** Why a deny rule refuses the call or cannot check it, whatever the mode. */
-  objection(call: Call): string | undefined {
+  /** The verdict of the deny rules alone, whatever the mode. */
+  objection(call: Call): Verdict {
     const policy: Compiled = { ...this.#current(), mode: "allow", ask: [] };
-    const { decision, why } = judge(policy, call, policy.place.cwd, undefined);
-    return decision === "allow" ? (this.#trusted ? undefined : this.#parent?.objection(call)) : why;
+    const own = judge(policy, call, policy.place.cwd, undefined);
+    return this.#trusted || !this.#parent ? own : stricter(own, this.#parent.objection(call));
   }
 
   #current(): Compiled {

@@ -1,0 +1,34 @@
+import { checkLog } from "sealbox/testing";
+import { expect, test } from "vitest";
+
+const spawn = (child_id, parent_id = "root") => ({ kind: "child_spawned", parent_id, child_id });
+const about = (kind, agent_id = "a", fields = {}) => ({ kind, agent_id, ...fields });
+const inTurn = (message) => ({ ...message, turn: "t" });
+const running = [spawn("a"), about("started")];
+const opened = about("request_opened", "a", { request: { id: "r", kind: "approval" } });
+const settled = about("request_settled", "a", { request_id: "r" });
+const mail = (kind, mail_id) => about(kind, "a", { mail_id });
+const logOf = (messages) =>
+  messages.map(({ turn, ...message }, i) => ({ seq: i + 1, at: 0, turn_id: turn, message }));
+
+test.each([
+  ["R1", [...running, about("completed"), about("cancelled")]],
+  ["R1", [...running, about("failed"), about("progress")]],
+  ["R1", [spawn("a"), about("completed")]],
+  ["R1", [...running, about("tool_call_completed", "a", { step: 1 })]],
+  ["R2", [...running, spawn("b", "a"), about("completed")]],
+  ["R2", [...running, spawn("b", "a"), about("detached", "b")]],
+  ["R3", [...running, opened, about("cancelled")]],
+  ["R4", [{ kind: "turn_started" }, spawn("a"), { kind: "turn_completed" }].map(inTurn)],
+  ["M7", [{ kind: "turn_started" }, { kind: "turn_completed" }, spawn("a")].map(inTurn)],
+  ["I1", [...running, opened, settled, settled]],
+  ["R9", [...running, mail("mail_sent", "1"), mail("mail_sent", "2"), mail("mail_read", "2")]],
+])("a broken %s is named at the envelope that breaks it (%#)", (rule, messages) => {
+  expect(checkLog(logOf(messages))).toMatchObject({ rule, seq: messages.length });
+  expect(checkLog(logOf(messages.slice(0, -1)))).toBeUndefined();
+});
+
+test("a gap in seq breaks M1, and late usage breaks nothing", () => {
+  const log = logOf([...running, about("completed"), about("token_usage")]);
+  expect([checkLog(log), checkLog(log.toSpliced(1, 1)).rule]).toEqual([undefined, "M1"]);
+});
