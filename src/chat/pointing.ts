@@ -1,6 +1,6 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { readReply, readVerdict } from "../views/reply.ts";
-import { blocks } from "../views/requests.ts";
+import { blocks, takesText } from "../views/requests.ts";
 import type { InboundMessage } from "./channel.ts";
 import { covers } from "./ledger.ts";
 import type { Thread } from "./thread.ts";
@@ -30,10 +30,11 @@ function addresses(request: InboxRequest, text: string): boolean {
   if (isWord(text, "show") || readVerdict(text) || HEDGED.test(text)) return true;
   const answer = readReply(request, text);
   if (answer?.behavior !== "allow") return false;
-  return (request.questions ?? []).every(({ id, options = [], allow_text = options.length === 0 }) => {
+  return (request.questions ?? []).every((question) => {
+    const { id, options = [] } = question;
     const chosen = [answer.answers?.[id] ?? []].flat();
     const offered = chosen.length > 0 && chosen.every((one) => options.some(({ label }) => label === one));
-    return offered || (allow_text && blocks(request));
+    return offered || (takesText(question) && blocks(request));
   });
 }
 

@@ -11,6 +11,7 @@ import { SealboxError } from "../util/errors.ts";
 import { copyJson, isRecord, type JsonLimits, own } from "../util/json.ts";
 import { clip } from "../util/text.ts";
 import { validate } from "../util/validate.ts";
+import { takesText } from "../views/requests.ts";
 
 type Allow = Extract<Answer, { behavior: "allow" }>;
 
@@ -31,14 +32,14 @@ function refuse(problem: string): never {
 }
 
 export function answerProblem(question: Question, given: string | readonly string[]): string | undefined {
-  const { options = [], multi, allow_text = options.length === 0 } = question;
+  const { options = [], multi } = question;
   const chosen = [given].flat();
   const labels = options.map(({ label }) => label);
   if (!multi && chosen.length !== 1) return "it takes exactly one answer";
   if (new Set(chosen).size < chosen.length) return "an option is chosen twice";
   const other = chosen.find((one) => !labels.includes(one));
   if (other === undefined) return undefined;
-  if (allow_text) return other.trim() === "" ? "the answer is blank" : undefined;
+  if (takesText(question)) return other.trim() === "" ? "the answer is blank" : undefined;
   return `"${other}" was not offered; choose from ${labels.map((label) => `"${label}"`).join(", ")}`;
 }
 

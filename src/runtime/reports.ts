@@ -4,6 +4,7 @@ import { SealboxError } from "../util/errors.ts";
 import { copyJson } from "../util/json.ts";
 import { clip } from "../util/text.ts";
 import { validate } from "../util/validate.ts";
+import { countDone } from "../views/card.ts";
 import type { Agent } from "./agent.ts";
 import { saveScratch } from "./records.ts";
 import { restartStall } from "./transition.ts";
@@ -39,7 +40,7 @@ export function progress(agent: Agent, status: string): void {
 
 export function todo(agent: Agent, given: readonly TodoItem[]): void {
   const all = validate(todoListSchema, given, "to-do list");
-  const done = all.filter(({ status }) => status === "completed" || status === "cancelled").length;
+  const done = countDone(all);
   const items = all.slice(0, TODO_ITEMS).map((item) => ({ ...item, content: clip(item.content, TODO_TEXT) }));
   const rounded = Math.round((100 * done) / (all.length || 1));
   const next = {

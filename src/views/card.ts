@@ -1,4 +1,4 @@
-import type { MessageOf, StoppedBy, Todo } from "../mailbox/schema.ts";
+import type { MessageOf, StoppedBy, Todo, TodoItem } from "../mailbox/schema.ts";
 import type { View } from "./listeners.ts";
 
 export const STATUSES = [
@@ -60,6 +60,11 @@ export const NO_TODO: Todo = Object.freeze({ items: [], completion_pct: 0, in_pr
 
 export function noCounts(): Record<AgentStatus, number> {
   return { pending: 0, running: 0, waiting: 0, interrupted: 0, completed: 0, failed: 0, cancelled: 0 };
+}
+
+/** Cancelled items count as done. */
+export function countDone(items: readonly TodoItem[]): number {
+  return items.filter(({ status }) => status === "completed" || status === "cancelled").length;
 }
 
 export function isFinal(status: AgentStatus): boolean {

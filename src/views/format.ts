@@ -2,7 +2,14 @@ import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Todo } from "../mailbox/schema.ts";
 import { isRecord } from "../util/json.ts";
 import { safeJson, visibleLine, visibleText } from "../util/text.ts";
-import { type AgentStatus, type Card, STATUSES, type StatusCounts, type TreeView } from "./card.ts";
+import {
+  type AgentStatus,
+  type Card,
+  countDone,
+  STATUSES,
+  type StatusCounts,
+  type TreeView,
+} from "./card.ts";
 import type { Spend } from "./spend.ts";
 
 export const GLYPHS: Readonly<Record<AgentStatus, string>> = {
@@ -67,7 +74,7 @@ export const totalOf = (counts: StatusCounts): number =>
 
 export function formatTodo({ items, completion_pct }: Todo): string {
   if (items.length === 0) return "";
-  const done = items.filter(({ status }) => status === "completed" || status === "cancelled").length;
+  const done = countDone(items);
   // A clipped list would give another share than the one that was sent.
   return Math.abs((100 * done) / items.length - completion_pct) < 1.5
     ? `${done}/${items.length}`

@@ -1,4 +1,4 @@
-import type { InboxRequest, RequestStatus } from "../mailbox/request-schema.ts";
+import type { InboxRequest, Question, RequestStatus } from "../mailbox/request-schema.ts";
 import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
 import { defined } from "../util/json.ts";
@@ -43,6 +43,11 @@ export function matches(request: InboxRequest, filter: RequestFilter): boolean {
 /** Whether the asker waits for the answer. */
 export function blocks(request: InboxRequest): boolean {
   return request.kind !== "notification" && request.response_capability !== "message";
+}
+
+/** Whether an answer may be free text. By default, only when there are no options. */
+export function takesText({ allow_text, options = [] }: Question): boolean {
+  return allow_text ?? options.length === 0;
 }
 
 export class RequestsFold {

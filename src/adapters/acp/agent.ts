@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { type AgentBody, type Context, type Mail, SealboxError } from "../../index.ts";
+import { promptOf } from "../prompt.ts";
 import { Link } from "./link.ts";
 
 export interface AcpAgentOptions {
@@ -45,18 +46,13 @@ export function acpAgent(options: AcpAgentOptions): AgentBody<string> {
     throw new SealboxError("invalid", "acpAgent takes an idleMs of 0 or more, and a startTimeoutMs above 0.");
   }
   return async (ctx) => {
-    if (typeof ctx.input !== "string" || ctx.input.trim() === "") {
-      throw new SealboxError(
-        "invalid",
-        `Agent "${ctx.id}" has no prompt. Spawn it with { input: "what to do" }.`,
-      );
-    }
+    const prompt = promptOf(ctx);
     ctx.signal.throwIfAborted();
     const env = { ...process.env, ...options.env };
     const link = new Link(ctx, { command, args, cwd: resolve(options.cwd ?? "."), env });
     try {
       await link.open(startTimeoutMs);
-      let answer = await link.prompt(ctx.input);
+      let answer = await link.prompt(prompt);
       for (;;) {
         const mail = await nextMail(ctx, idleMs, link.signal);
         if (!mail) break;

@@ -1,5 +1,6 @@
 import type { Options, SDKMessage, SDKResultMessage } from "@anthropic-ai/claude-agent-sdk";
 import { type AgentBody, SealboxError } from "../../index.ts";
+import { promptOf } from "../prompt.ts";
 import { Run } from "./run.ts";
 
 /** The runtime does the work of these. */
@@ -45,13 +46,8 @@ export function claudeAgent(options: ClaudeAgentOptions = {}): AgentBody<string>
     );
   }
   return async (ctx) => {
-    if (typeof ctx.input !== "string" || ctx.input.trim() === "") {
-      throw new SealboxError(
-        "invalid",
-        `Agent "${ctx.id}" has no prompt. Spawn it with { input: "what to do" }.`,
-      );
-    }
+    const prompt = promptOf(ctx);
     ctx.signal.throwIfAborted();
-    return answerOf(await new Run(ctx, ctx.input, rest).follow(onMessage));
+    return answerOf(await new Run(ctx, prompt, rest).follow(onMessage));
   };
 }

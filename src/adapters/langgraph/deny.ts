@@ -2,10 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Serialized } from "@langchain/core/load/serializable";
 import { StructuredTool, ToolInputParsingException } from "@langchain/core/tools";
 import { SealboxError } from "../../index.ts";
+import { matched } from "../denial.ts";
 import type { OpenTool, Scope, ToolCall } from "./scope.ts";
-
-/** Whether a deny rule matched the call, and was not merely unable to check it. */
-const matched = ({ cause }: SealboxError): boolean => (cause as { decision?: string }).decision === "deny";
 
 /** Under `wrapToolCall` middleware, this is the one class of error that `createAgent` gives to the model. */
 class Denial extends ToolInputParsingException {

@@ -1,12 +1,10 @@
 import type { protocol, RunContext, Tool } from "@openai/agents";
 import { SealboxError } from "../../index.ts";
+import { matched } from "../denial.ts";
 import { idOf, inputOf, keyOf, nameOf } from "./calls.ts";
 import type { Scope } from "./scope.ts";
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
-
-/** Whether a deny rule matched the call, and was not merely unable to check it. */
-const matched = ({ cause }: SealboxError): boolean => (cause as { decision?: string }).decision === "deny";
 
 /** What to do in place of a refused call, by the object that the SDK hands to the tool for it. */
 const refused = new WeakMap<object, () => unknown>();

@@ -1,5 +1,6 @@
 import type { Answers, Question } from "../../mailbox/request-schema.ts";
 import { visibleLine, visibleText } from "../../util/text.ts";
+import { takesText } from "../../views/requests.ts";
 import { line, type RenderOptions, wrap } from "./line.ts";
 import { type Key, TextField } from "./text-field.ts";
 
@@ -87,7 +88,7 @@ export class QuestionForm {
   }
 
   get #takesText(): boolean {
-    return this.#question.allow_text ?? this.#labels.length === 0;
+    return takesText(this.#question);
   }
 
   #begin(): void {

@@ -4,6 +4,7 @@ import type { Answers, InboxRequest, Question } from "../../mailbox/request-sche
 import { isRecord } from "../../util/json.ts";
 import { visibleLine, visibleText } from "../../util/text.ts";
 import { fieldsOf } from "../../views/format.ts";
+import { takesText } from "../../views/requests.ts";
 
 const SHOWN = 20_000;
 
@@ -53,10 +54,8 @@ export function renderBody({ body }: InboxRequest): unknown {
 }
 
 /** Controls are named by position and given only defaults, so the page's own state is the draft. */
-export function renderQuestion(
-  { text, header, options = [], multi, allow_text = options.length === 0, initial = [] }: Question,
-  i: number,
-): TemplateResult {
+export function renderQuestion(question: Question, i: number): TemplateResult {
+  const { text, header, options = [], multi, initial = [] } = question;
   const chosen = [initial].flat();
   const typed = chosen.find((value) => !options.some(({ label }) => label === value)) ?? "";
   const clear =
@@ -79,7 +78,7 @@ export function renderQuestion(
       ) => html`<label><input type=${multi ? "checkbox" : "radio"} name="choice-${i}" value=${j} ?checked=${chosen.includes(label)} @change=${clear("[type=text]")}>
         <span>${visibleLine(label)} ${description ? html`<span class="muted">${visibleLine(description)}</span>` : nothing}</span></label>`,
     )}
-    ${allow_text ? html`<input type="text" name="text-${i}" value=${typed} aria-label=${options.length > 0 ? `Other answer to: ${text}` : text} placeholder=${options.length > 0 ? "Something else" : ""} @input=${clear("[type=radio]")}>` : nothing}
+    ${takesText(question) ? html`<input type="text" name="text-${i}" value=${typed} aria-label=${options.length > 0 ? `Other answer to: ${text}` : text} placeholder=${options.length > 0 ? "Something else" : ""} @input=${clear("[type=radio]")}>` : nothing}
   </fieldset>`;
 }
 
