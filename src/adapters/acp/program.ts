@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { SealboxError } from "../../index.ts";
 
 const STDERR_KEPT = 1000;
@@ -16,7 +17,7 @@ export interface Launch {
 export interface Program {
   readonly stdin: Writable;
   readonly stdout: Readable;
-  /** Resolves, once the process is gone, with the error to give if it was still needed. */
+  /** Resolves, once the process and its group are gone, with the error to give if it was still needed. */
   readonly gone: Promise<SealboxError>;
   /** An error that begins with the program's name and ends with its last words on stderr. */
   failure(what: string, cause?: unknown): SealboxError;
@@ -32,6 +33,18 @@ export async function briefly(work: Promise<unknown>): Promise<void> {
   });
   await Promise.race([Promise.allSettled([work]), patience]);
   clearTimeout(timer);
+}
+
+/** A killed process dies a moment later, and only its parent is told. The wait is short, as a zombie counts too. */
+async function emptied(group: number | undefined): Promise<void> {
+  if (group === undefined || !HAS_GROUPS) return;
+  for (const until = performance.now() + PATIENCE_MS; performance.now() < until; await sleep(5)) {
+    try {
+      process.kill(-group, 0);
+    } catch {
+      return;
+    }
+  }
 }
 
 /** Programs in a group of their own do not share the host's end, so one listener passes it on. */
@@ -82,7 +95,7 @@ export function launch({ command, args, cwd, env }: Launch): Program {
     running.delete(kill);
     if (running.size === 0) process.off("exit", killAll);
     // A process that left the group may hold the pipes open for ever.
-    await briefly(closed);
+    await Promise.all([briefly(closed), emptied(child.pid)]);
     for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
     return failure(what);
   });
