@@ -16,7 +16,7 @@ export default defineConfig({
   resolve: { alias },
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/browser/**"],
+    exclude: ["test/browser/**", "test/postgres/**"],
     execArgv: ["--expose-gc"],
     isolate: false,
     maxWorkers: 2,

@@ -5,8 +5,8 @@ import { messageOf, noop, SealboxError } from "../util/errors.ts";
 import { chooseAgent, loadAgentFile } from "./agent-file.ts";
 import { type Hosted, host, whenIdle } from "./hosting.ts";
 import type { Job, Report } from "./launch.ts";
+import { openStore } from "./place.ts";
 import { applyApprove } from "./unattended.ts";
-import { openStore } from "./workspace.ts";
 
 /** The parent may be gone already, and the work goes on regardless. */
 const report = (message: Report): Promise<unknown> => new Promise((sent) => process.send?.(message, sent));

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { plural } from "../views/format.ts";
 import type { CommonFlags } from "./flags.ts";
 import { findSession } from "./ids.ts";
-import { logFileOf } from "./launch.ts";
+import { logFileOf } from "./place.ts";
 import { hint, note, printJson, printText } from "./print.ts";
 import { inWorkspace } from "./workspace.ts";
 

@@ -9,8 +9,8 @@ import { row } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import { type AgentFile, chooseAgent, loadAgentFile } from "./agent-file.ts";
 import type { PolicyFlags } from "./flags.ts";
+import type { Place } from "./place.ts";
 import { mergePolicies } from "./policy-flags.ts";
-import type { Place } from "./workspace.ts";
 
 /** What it takes to run a session again in a new process. It is stored as the session's note `launch`. */
 export interface Launch {

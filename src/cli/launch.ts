@@ -1,11 +1,10 @@
 import { fork } from "node:child_process";
-import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
-import path from "node:path";
+import { closeSync, existsSync, openSync } from "node:fs";
 import type { SpawnOptions } from "../runtime/types.ts";
 import type { CommandResult } from "../store/rows.ts";
 import { SealboxError } from "../util/errors.ts";
 import type { Launch } from "./hosting.ts";
-import type { Place } from "./workspace.ts";
+import { logFileOf, makeLogFolder, type Place } from "./place.ts";
 
 export interface Job {
   readonly place: Place;
@@ -17,11 +16,6 @@ export interface Job {
 
 export type Report = Pick<CommandResult, "error">;
 
-/** Where a background process's own output goes. */
-export function logFileOf({ store }: Place, session: string): string {
-  return path.join(`${store}-logs`, `${encodeURIComponent(session)}.log`);
-}
-
 /** Starts a background process, and resolves once what it was asked to do is committed. */
 export function launch(job: Job): Promise<void> {
   const { cwd } = job.launch;
@@ -31,7 +25,7 @@ export function launch(job: Job): Promise<void> {
       `The session ran in ${cwd}, which is gone. Restore that folder, or cancel the agent.`,
     );
   const logFile = logFileOf(job.place, job.session);
-  mkdirSync(path.dirname(logFile), { recursive: true, mode: 0o700 });
+  makeLogFolder(job.place);
   const log = openSync(logFile, "a", 0o600);
   const env = { ...process.env, SEALBOX_AGENT: undefined };
   const child = fork(new URL("./background.js", import.meta.url), {

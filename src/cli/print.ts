@@ -42,12 +42,17 @@ export function note(text: string): void {
 
 export const hint = (next: string): void => note(`Next: ${next}`);
 
+/** An error may repeat an argument, and a store's URL is easily put in the wrong place. */
+export function withoutPasswords(text: string): string {
+  return text
+    .replace(/(postgres(?:ql)?:\/*[^\s:@]*:)\S*@/gi, "$1***@")
+    .replace(/([?&]password=)[^\s&"']*/gi, "$1***");
+}
+
 export function fail(error: unknown, json = false): void {
-  if (json)
-    printJson({
-      error: { code: error instanceof SealboxError ? error.code : "failed", message: messageOf(error) },
-    });
-  note(`sealbox: ${messageOf(error)}`);
+  const message = withoutPasswords(messageOf(error));
+  if (json) printJson({ error: { code: error instanceof SealboxError ? error.code : "failed", message } });
+  note(`sealbox: ${message}`);
 }
 
 /** An id as one word that a shell takes literally, for a command that a hint suggests. */

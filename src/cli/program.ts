@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { plainText } from "../util/text.ts";
 import { dollars, duration, HALF_AN_HOUR, repeated, timeout, wholeNumber } from "./flags.ts";
+import { withoutPasswords } from "./print.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
@@ -10,7 +11,7 @@ export const program = new Command("sealbox")
   .version(version)
   .exitOverride()
   .showHelpAfterError("Add --help to see the options and an example.")
-  .configureOutput({ outputError: (text, write) => write(plainText(text)) })
+  .configureOutput({ outputError: (text, write) => write(plainText(withoutPasswords(text))) })
   .addHelpText(
     "after",
     "\nExit codes: 0 done or accepted, 1 failed or cancelled, 2 usage, 3 a limit or a time-out.",
@@ -26,9 +27,10 @@ function verb(syntax: string, description: string, example: string, load: () => 
     .description(description)
     .option("--json", "print JSON")
     .addOption(
-      new Option("--store <where>", "a folder or a SQLite file (default: .sealbox of the workspace)").env(
-        "SEALBOX_STORE",
-      ),
+      new Option(
+        "--store <where>",
+        "a folder, a SQLite file or a postgres:// URL (default: .sealbox of the workspace)",
+      ).env("SEALBOX_STORE"),
     )
     .addOption(new Option("--scope <name>", "the scope within the store").env("SEALBOX_SCOPE"))
     .addHelpText("after", `\nExample:\n  sealbox ${example}`)

@@ -15,10 +15,11 @@ import { chooseAgent, loadAgentFile } from "./agent-file.ts";
 import type { StartFlags } from "./flags.ts";
 import { type Hosted, host, whenIdle } from "./hosting.ts";
 import { lineOf } from "./lines.ts";
+import { openStore, type Place, placeOf } from "./place.ts";
 import { limitsOf, policyOf } from "./policy-flags.ts";
 import { describeOutcome, exitCodeOfOutcome, hint, note, printJson, printValue, readers } from "./print.ts";
 import { applyApprove, askByLines, denyForLackOfTerminal } from "./unattended.ts";
-import { openStore, type Place, placeOf, userName } from "./workspace.ts";
+import { userName } from "./workspace.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

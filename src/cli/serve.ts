@@ -31,6 +31,8 @@ export function serve(flags: CommonFlags & { readonly port: number }): Promise<n
   return inWorkspace(
     flags,
     async ({ client }) => {
+      // A store that cannot be reached is reported here, and not first in the browser.
+      await client.sessions();
       const [token, readToken] = [0, 1].map(() => randomBytes(24).toString("base64url"));
       const app = createApp({
         client,

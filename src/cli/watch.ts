@@ -40,19 +40,22 @@ export function watch(given: string | undefined, flags: CommonFlags): Promise<nu
     const interactive =
       !flags.json && process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
     let seen = 0;
+    let stored = { seq: Infinity, owned: true };
     /** Nothing more will come once the agent has ended, or the session has no owner and nothing to answer. */
-    const over = async (): Promise<true | undefined> => {
-      const [info] = await store.sessions(scope, session);
+    const leaveIfOver = (): void => {
+      if (seen < stored.seq) return;
       const ended = agent !== undefined && isFinal(views.tree.status(agent) ?? "pending");
       const answerable =
         interactive &&
+        !stored.owned &&
         views.requests.list({ status: "pending", under: agent }).some(({ kind }) => kind !== "notification");
-      return !info || (seen >= info.seq && (ended || (!info.owned && !answerable))) || undefined;
+      if (ended || (!stored.owned && !answerable)) leave();
     };
-    const ending = watchFor(store, [{ scope, session }, "log"], "its end", over, { signal }).then(
-      leave,
-      noop,
-    );
+    const look = async (): Promise<undefined> => {
+      stored = (await store.sessions(scope, session))[0] ?? stored;
+      leaveIfOver();
+    };
+    const ending = watchFor(store, [{ scope, session }, "log"], "its end", look, { signal }).catch(noop);
     const options = {
       client,
       session,
@@ -72,6 +75,7 @@ export function watch(given: string | undefined, flags: CommonFlags): Promise<nu
         if (shown && !(flags.json ? printJson(envelope) : printRaw([lineOf(envelope, views) ?? []].flat())))
           await once(process.stdout, "drain");
         seen = envelope.seq;
+        leaveIfOver();
       }
     } finally {
       leave();

@@ -1,21 +1,13 @@
-import { existsSync, statSync, writeFileSync } from "node:fs";
 import { userInfo } from "node:os";
-import path from "node:path";
 import { storeClient } from "../client/store.ts";
 import type { Client } from "../client/types.ts";
 import type { Actor } from "../runtime/commands.ts";
-import { sqliteStore } from "../store/sqlite/index.ts";
 import type { Store } from "../store/store.ts";
 import { SealboxError } from "../util/errors.ts";
 import type { CommonFlags } from "./flags.ts";
 import { findAgent } from "./ids.ts";
-import { note, usage } from "./print.ts";
-
-export interface Place {
-  /** The database's absolute path. */
-  readonly store: string;
-  readonly scope: string;
-}
+import { isThere, openStore, type Place, placeOf } from "./place.ts";
+import { note } from "./print.ts";
 
 export interface Workspace {
   readonly place: Place;
@@ -27,39 +19,10 @@ export interface Workspace {
   readonly actor: (Actor & { readonly session: string }) | undefined;
 }
 
-const FOLDER = ".sealbox";
-
-/** The nearest folder upwards that has a store of this user's, or is a repository's root. */
-function workspaceRoot(): string {
-  for (let folder = process.cwd(); folder !== path.dirname(folder); folder = path.dirname(folder)) {
-    const owner = statSync(path.join(folder, FOLDER), { throwIfNoEntry: false })?.uid;
-    if (
-      (owner !== undefined && owner === (process.getuid?.() ?? owner)) ||
-      existsSync(path.join(folder, ".git"))
-    )
-      return folder;
-  }
-  return process.cwd();
-}
-
-export function placeOf({ store, scope }: CommonFlags): Place {
-  const given = store || path.join(workspaceRoot(), FOLDER);
-  if (/^[a-z][\w+.-]+:\/\//i.test(given)) usage("--store takes a folder or a SQLite file, and not a URL.");
-  const isFolder = existsSync(given) ? statSync(given).isDirectory() : path.extname(given) === "";
-  return { store: path.resolve(given, isFolder ? "sealbox.db" : ""), scope: scope || "default" };
-}
-
-export async function openStore({ store }: Place): Promise<Store> {
-  const folder = path.dirname(store);
-  const fresh = path.basename(folder) === FOLDER && !existsSync(folder);
-  const opened = sqliteStore(store);
-  if (fresh) writeFileSync(path.join(folder, ".gitignore"), "*\n", { mode: 0o600 });
-  return opened;
-}
-
 /** What reading verbs see before anything has run, so that looking creates nothing. */
 const NO_STORE: Store = {
   sessions: async () => [],
+  orphans: async () => [],
   events: async () => [],
   find: async () => [],
   watch: () => () => {},
@@ -67,15 +30,6 @@ const NO_STORE: Store = {
   claim: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
   write: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
 };
-
-/** A store that may not be looked at counts as there, so that opening it says why, and it does not pass for empty. */
-function isThere({ store }: Place): boolean {
-  try {
-    return statSync(store, { throwIfNoEntry: false }) !== undefined;
-  } catch {
-    return true;
-  }
-}
 
 export async function inWorkspace<T>(
   flags: CommonFlags,

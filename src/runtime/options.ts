@@ -15,7 +15,7 @@ export const nameSchema = z
   .string()
   .min(1)
   .max(256)
-  .regex(/^\P{Cc}*$/u, "expected no control characters");
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters and no half of a surrogate pair");
 
 const budget = z.strictObject({
   tokens: z.number().positive().optional(),

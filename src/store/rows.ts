@@ -22,6 +22,10 @@ export const WHOLE_SCOPE = "";
 /** A scope-wide note that changes whenever a scope-wide rule does, so that owners need not read them all. */
 export const RULES_VERSION = "rules";
 
+export function changesRules({ session, kind, key }: Row): boolean {
+  return session === WHOLE_SCOPE && kind === "note" && key === RULES_VERSION;
+}
+
 /** The data of a command's row once it is `done`. */
 export interface CommandResult {
   readonly value?: unknown;

@@ -3,6 +3,8 @@ import type { RowQuery, SessionRef } from "./store.ts";
 
 export const ROW_COLUMNS = "session, kind, key, state, agent, at, seq, data";
 
+export const UNFINISHED_AGENT = "kind = 'agent' AND state IN ('live', 'interrupted')";
+
 /** The `WHERE`, `ORDER BY` and `LIMIT` of a row query. */
 export function rowClauses(
   scope: string,

@@ -75,7 +75,7 @@ export interface ClaimOptions {
   readonly brief: boolean;
 }
 
-/** `log`: a session committed or lost its owner. `rows`: someone wrote rows without owning them. */
+/** `log`: a session committed or lost its owner. `rows`: someone wrote its rows without owning it, or its scope's rules changed. */
 export type Topic = "log" | "rows";
 
 /** A durable copy of session logs. Pass one to `openRuntime` and `storeClient`. */
@@ -84,6 +84,8 @@ export interface Store {
   claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "brief">;
   /** The scope's sessions, oldest first, or only the one named. */
   sessions(scope: string, session?: string): Promise<SessionInfo[]>;
+  /** The sessions of every scope that need an owner: they have an agent that has not ended, and no live owner. Oldest first. */
+  orphans(): Promise<SessionRef[]>;
   events(ref: SessionRef, after: number, limit: number): Promise<Envelope[]>;
   find(scope: string, query: RowQuery): Promise<Row[]>;
   /** Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */

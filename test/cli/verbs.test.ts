@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { checkLog } from "sealbox/testing";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { findAgent } from "../../src/cli/ids.ts";
 import { program } from "../../src/cli/program.ts";
 import { readLog } from "../../src/cli/replay.ts";
@@ -185,19 +185,22 @@ test.each([
   expect(collect(readLog(lines, "f", () => {}))).rejects.toThrow(words),
 );
 
-test("a store that cannot grow ends the run with a clear error, and what it held still opens", async () => {
-  const { start, sealbox, json, cwd } = workspace();
-  await sealbox("run", AGENTS);
-  writeFileSync(
-    path.join(cwd, "big.js"),
-    'export default async (ctx) => { await ctx.checkpoint("x".repeat(4e6)); return "saved"; };',
-  );
-  const limited = ["sh", "-c", 'ulimit -f 1024; exec "$0" "$@"', process.execPath];
-  const { code, out, err } = await start(["run", "big.js"], undefined, limited);
-  expect([code, out, err]).toEqual([
-    1,
-    "",
-    expect.stringContaining("Check that the disk is sound and has room"),
-  ]);
-  expect((await json("ls"))[0].state).toBe("completed");
-});
+test.skipIf(inject("postgres"))(
+  "a store that cannot grow ends the run with a clear error, and what it held still opens",
+  async () => {
+    const { start, sealbox, json, cwd } = workspace();
+    await sealbox("run", AGENTS);
+    writeFileSync(
+      path.join(cwd, "big.js"),
+      'export default async (ctx) => { await ctx.checkpoint("x".repeat(4e6)); return "saved"; };',
+    );
+    const limited = ["sh", "-c", 'ulimit -f 1024; exec "$0" "$@"', process.execPath];
+    const { code, out, err } = await start(["run", "big.js"], undefined, limited);
+    expect([code, out, err]).toEqual([
+      1,
+      "",
+      expect.stringContaining("Check that the disk is sound and has room"),
+    ]);
+    expect((await json("ls"))[0].state).toBe("completed");
+  },
+);

@@ -1,10 +1,9 @@
-import { localClient, storeClient } from "sealbox";
+import { localClient } from "sealbox";
 import { describe, expect, test } from "vitest";
-import { durable, firstPending, sqlite } from "../support/durable.ts";
-import { ALLOW, code, setup, tick } from "../support/harness.ts";
-import { agents, clientContract } from "./contract.ts";
-
-const local = (runtime) => ({ runtime, clientAs: (as) => localClient(runtime, { as }) });
+import { sqlite } from "../support/durable.ts";
+import { code, setup, tick } from "../support/harness.ts";
+import { clientContract } from "./contract.ts";
+import { clientsOn, local } from "./on-store.ts";
 
 describe("localClient", () => clientContract((options) => local(setup(options).runtime)));
 
@@ -16,41 +15,4 @@ test("a local client's events that end by lagging hold up no sender", async () =
   expect(await Promise.race([runtime.mailbox.ready().then(() => "ready"), tick()])).toBe("ready");
 });
 
-describe("localClient on a store", () =>
-  clientContract(async (options) => local(await durable().open(options))));
-
-describe("storeClient", () => {
-  clientContract(async (options) => {
-    const { open, store } = durable();
-    return { runtime: await open(options), clientAs: (as) => storeClient(store, { as }) };
-  });
-
-  test("with no owner alive it applies commands itself, under the owner's rules", async () => {
-    const { open, client, store } = durable(sqlite, { agents });
-    const runtime = await open({ policy: { allow: ["Bash(ls)"] } });
-    runtime.spawn("nest", { id: "a", input: "asker" });
-    runtime.spawn("echo", { id: "echo" });
-    const { id } = await firstPending(runtime);
-    await runtime.crash();
-    const session = client.session("s");
-    const parent = storeClient(store, { as: "a" });
-    expect((await session.wait("a")).status).toBe("interrupted");
-    expect((await parent.inbox.answer(id, ALLOW)).reason).toBe("forbidden");
-    expect((await parent.inbox.answer(id, { ...ALLOW, updatedInput: { command: "ls" } })).ok).toBe(true);
-    const stranger = storeClient(store, { as: { session: "other", agent: "a" } });
-    await expect(stranger.session("s").cancel("a")).rejects.toEqual(code("forbidden"));
-    for (const call of [() => session.spawn("echo"), () => session.resume("a")])
-      await expect(call()).rejects.toEqual(code("no_owner"));
-    await session.cancel("a");
-    const mail = await session.send("echo", "queued");
-    await expect(session.waitReply("echo", mail, { timeoutMs: 0 })).rejects.toEqual(code("timeout"));
-    expect([(await session.wait("a-child")).status, (await client.sessions())[0].owned]).toEqual([
-      "cancelled",
-      false,
-    ]);
-    await open();
-    await session.resume("echo");
-    expect(await session.waitReply("echo", mail)).toEqual({ reply: "root: queued" });
-    expect(await store.find("default", { kind: "command" })).toEqual([]);
-  });
-});
+clientsOn(sqlite);

@@ -141,6 +141,71 @@ export function storeContract(backend) {
       await expect(leases[0].commit(commit(2, [event(2)]))).rejects.toEqual(code("session_lost"));
     });
 
+    test("a name may hold any character", async () => {
+      const [a] = two();
+      const keys = [
+        "",
+        "\0",
+        "\0a",
+        "\x01",
+        "\x01\x01",
+        "\n",
+        '"{a,b}\\',
+        "$schema",
+        "NULL",
+        "gone",
+        "é",
+        "🙂",
+      ];
+      await a.write(
+        "x'\0",
+        keys.map((key) => row(key, { session: "s\0", data: key })),
+      );
+      const found = await a.find("x'\0", { kind: "k", session: "s\0" });
+      expect(found.map(({ key, data }) => [key, data])).toEqual(keys.map((key) => [key, key]));
+      expect([
+        (await a.find("x'\0", { kind: "k", prefix: "\0" })).length,
+        await a.sessions("x", "\0"),
+      ]).toEqual([2, []]);
+    });
+
+    test("sessions that commit at once each get their own result", async () => {
+      const [a] = two();
+      const refs = ["good", "bad", "fenced", "also good"].map((session) => ({ ...ref, session }));
+      const leases = await Promise.all(refs.map((each) => a.claim(each, OWN)));
+      await leases[2].release();
+      const results = await Promise.all(
+        leases.map((lease, i) => {
+          const rows = [row("r", { session: refs[i].session }), row("shared", { session: "", data: i })];
+          const events = i === 1 ? [event(1), event(1)] : [event(1)];
+          return lease.commit(commit(1, events, rows.slice(0, i < 2 ? 1 : 2))).then(
+            () => "ok",
+            (error) => error.code,
+          );
+        }),
+      );
+      expect(results).toEqual(["ok", "store_failed", "session_lost", "ok"]);
+      expect((await a.find("x", { kind: "k" })).map(({ session, data }) => session || data)).toEqual([
+        3,
+        "also good",
+        "good",
+      ]);
+    });
+
+    test("a session needs an owner while it has none and an agent that has not ended", async () => {
+      const [a, b] = two();
+      const refs = ["live", "ended", "interrupted"].map((session, i) => ({ scope: `x${i}`, session }));
+      for (const { scope, session } of refs) {
+        const lease = await a.claim({ scope, session }, OWN);
+        await lease.commit(commit(1, [], [row("a", { session, kind: "agent", state: session })]));
+      }
+      expect(await b.orphans()).toEqual([]);
+      await a.close();
+      expect(await b.orphans()).toEqual([refs[0], refs[2]]);
+      await b.claim(refs[0], OWN);
+      expect(await b.orphans()).toEqual([refs[2]]);
+    });
+
     test("a watcher on another connection is woken once a change can be read", async () => {
       const [a, b] = two();
       const lease = await a.claim(ref, OWN);

@@ -1,45 +1,15 @@
 import { copyFileSync, readdirSync } from "node:fs";
 import path from "node:path";
-import { openRuntime } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
-import { checkLog } from "sealbox/testing";
-import { expect, test } from "vitest";
-import { agents, ran } from "../fixtures/format-agents.js";
+import { test } from "vitest";
 import { scratch } from "../support/files.ts";
-import { ALLOW, tokens } from "../support/harness.ts";
+import { expectToGoOn, STORED } from "./stored.ts";
 
-const STORED = path.join(import.meta.dirname, "../fixtures/stored");
-
-test.each(readdirSync(STORED))("%s opens whole, and its agent goes on where it was", async (name) => {
-  const file = path.join(scratch(), name);
-  copyFileSync(path.join(STORED, name), file);
-  ran.length = 0;
-  const store = sqliteStore(file);
-  const runtime = await openRuntime({ store, session: "nightly", agents });
-  const [request] = runtime.inbox.list({ status: "pending" });
-  expect([request.input, runtime.inbox.rules.list()[0].literal, runtime.tree.get("lead").budget]).toEqual([
-    { command: "make deploy" },
-    "make",
-    { usd: 2 },
-  ]);
-  await runtime.inbox.answer(request.id, ALLOW);
-  expect(await runtime.spawn("lead", { id: "lead" }).result()).toEqual([
-    "the input",
-    { step: 1 },
-    { found: 2 },
-    "ran make",
-    "ran make deploy",
-    "unread mail",
-    "deny",
-  ]);
-  await runtime
-    .spawn((ctx) => ctx.usage({ ...tokens(100, 20), source_id: "r1", route: { provider: "p", model: "m" } }))
-    .result();
-  expect([ran, runtime.meter.total()]).toMatchObject([
-    ["make deploy"],
-    { calls: 1, input_tokens: 100, usd: 0.5 },
-  ]);
-  await runtime.close();
-  expect(checkLog(await store.events({ scope: "default", session: "nightly" }, 0, 1e6))).toBeUndefined();
-  await store.close();
-});
+test.each(readdirSync(STORED).filter((name) => name.endsWith(".db")))(
+  "%s opens whole, and its agent goes on where it was",
+  (name) => {
+    const file = path.join(scratch(), name);
+    copyFileSync(path.join(STORED, name), file);
+    return expectToGoOn(sqliteStore(file));
+  },
+);

@@ -4,17 +4,19 @@ import path from "node:path";
 import { text } from "node:stream/consumers";
 import { storeClient } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
-import { onTestFinished } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { scratch } from "./files.ts";
+import { postgres } from "./postgres.ts";
 
 export const ROOT = path.resolve(import.meta.dirname, "../..");
 export const CLI = path.join(ROOT, "dist/cli/main.js");
 export const AGENTS = path.join(ROOT, "test/fixtures/agents.js");
 
-/** The built command line, in a workspace of its own. Whatever still runs there is cancelled when the test ends. */
+/** The built command line, in a workspace of its own. Its store is PostgreSQL if the run has a server. Whatever still runs there is cancelled when the test ends. */
 export function workspace() {
   const cwd = scratch();
-  const env = { PATH: process.env.PATH, SEALBOX_STORE: path.join(cwd, ".sealbox") };
+  const connect = inject("postgres") ? postgres() : () => sqliteStore(path.join(cwd, ".sealbox/sealbox.db"));
+  const env = { PATH: process.env.PATH, SEALBOX_STORE: connect.url ?? path.join(cwd, ".sealbox") };
   const start = (args, input, command = [process.execPath]) => {
     const child = spawn(command[0], [...command.slice(1), CLI, ...args], {
       cwd,
@@ -30,7 +32,7 @@ export function workspace() {
   };
   let store;
   const client = () => {
-    store ??= sqliteStore(path.join(env.SEALBOX_STORE, "sealbox.db"));
+    store ??= connect();
     return storeClient(store);
   };
   onTestFinished(async () => {

@@ -4,8 +4,8 @@ import type { Statement } from "better-sqlite3";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { noop, SealboxError } from "../../util/errors.ts";
 import { unknownSession } from "../replay.ts";
-import { WHOLE_SCOPE } from "../rows.ts";
-import { ROW_COLUMNS, rowClauses, sessionLost, storeClosed } from "../sql.ts";
+import { changesRules } from "../rows.ts";
+import { ROW_COLUMNS, rowClauses, sessionLost, storeClosed, UNFINISHED_AGENT } from "../sql.ts";
 import type {
   ClaimOptions,
   Commit,
@@ -90,6 +90,18 @@ class SqliteStore implements Store {
     });
   }
 
+  orphans(): Promise<SessionRef[]> {
+    return this.#read(() => {
+      const rows = this.#sql(
+        `SELECT scope, session, owner FROM sessions WHERE (scope, session) IN (SELECT scope, session FROM records
+         INDEXED BY records_by_state WHERE scope IN (SELECT scope FROM sessions) AND ${UNFINISHED_AGENT}) ORDER BY id`,
+      ).all() as (SessionRef & Pick<SessionRow, "owner">)[];
+      return rows
+        .filter(({ owner }) => !this.#presence.isAlive(owner))
+        .map(({ scope, session }) => ({ scope, session }));
+    });
+  }
+
   events({ scope, session }: SessionRef, after: number, limit: number): Promise<Envelope[]> {
     return this.#read(() => {
       const select = this.#sql(
@@ -155,10 +167,7 @@ class SqliteStore implements Store {
       seq,
       lost: new AbortController().signal,
       commit: (commit) =>
-        this.#change(
-          commit.rows.some(({ session }) => session === WHOLE_SCOPE) ? ["log", "rows"] : ["log"],
-          () => append(commit),
-        ),
+        this.#change(commit.rows.some(changesRules) ? ["log", "rows"] : ["log"], () => append(commit)),
       release: () =>
         this.#change(
           ["log"],

@@ -1,0 +1,80 @@
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { sqliteStore } from "../store/sqlite/index.ts";
+import type { Store } from "../store/store.ts";
+import { messageOf, SealboxError } from "../util/errors.ts";
+import type { CommonFlags } from "./flags.ts";
+import { usage } from "./print.ts";
+
+export interface Place {
+  /** A SQLite file's absolute path, or a PostgreSQL URL, which must never be printed. */
+  readonly store: string;
+  readonly scope: string;
+  /** The folder for the output of background processes. */
+  readonly logs: string;
+}
+
+const FOLDER = ".sealbox";
+const POSTGRES = /^postgres(ql)?:/i;
+
+/** The nearest folder upwards that has a store of this user's, or is a repository's root. */
+function workspaceRoot(): string {
+  for (let folder = process.cwd(); folder !== path.dirname(folder); folder = path.dirname(folder)) {
+    const owner = statSync(path.join(folder, FOLDER), { throwIfNoEntry: false })?.uid;
+    if (
+      (owner !== undefined && owner === (process.getuid?.() ?? owner)) ||
+      existsSync(path.join(folder, ".git"))
+    )
+      return folder;
+  }
+  return process.cwd();
+}
+
+export function placeOf(flags: CommonFlags): Place {
+  const scope = flags.scope || "default";
+  const given = (flags.store || "").trim() || path.join(workspaceRoot(), FOLDER);
+  if (POSTGRES.test(given)) return { store: given, scope, logs: path.join(workspaceRoot(), FOLDER, "logs") };
+  if (/[a-z][\w+.-]:\/\/|\bpassword\s*=/i.test(given))
+    usage("--store takes a folder, a SQLite file or a URL that begins with postgres://.");
+  const isFolder = existsSync(given) ? statSync(given).isDirectory() : path.extname(given) === "";
+  const store = path.resolve(given, isFolder ? "sealbox.db" : "");
+  return { store, scope, logs: `${store}-logs` };
+}
+
+/** Runs `create`, which makes `file`. If that makes a workspace's folder too, git is told to ignore it. */
+function ignoredByGit<T>(file: string, create: () => T): T {
+  const folder = path.dirname(file);
+  const fresh = path.basename(folder) === FOLDER && !existsSync(folder);
+  const made = create();
+  if (fresh) writeFileSync(path.join(folder, ".gitignore"), "*\n", { mode: 0o600 });
+  return made;
+}
+
+export async function openStore({ store }: Place): Promise<Store> {
+  if (!POSTGRES.test(store)) return ignoredByGit(store, () => sqliteStore(store));
+  const { postgresStore } = await import("../store/postgres/index.ts").catch((error: unknown) => {
+    throw new SealboxError(
+      "not_found",
+      `PostgreSQL needs pg, which did not load. Run "npm install pg". (${messageOf(error).split("\n")[0]})`,
+    );
+  });
+  return postgresStore(store);
+}
+
+/** A store that may not be looked at counts as there, so that opening it says why, and it does not pass for empty. */
+export function isThere({ store }: Place): boolean {
+  try {
+    return POSTGRES.test(store) || statSync(store, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return true;
+  }
+}
+
+/** Where a background process's own output goes. */
+export function logFileOf({ logs }: Place, session: string): string {
+  return path.join(logs, `${encodeURIComponent(session)}.log`);
+}
+
+export function makeLogFolder({ logs }: Place): void {
+  ignoredByGit(logs, () => mkdirSync(logs, { recursive: true, mode: 0o700 }));
+}

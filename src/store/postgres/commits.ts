@@ -1,0 +1,143 @@
+import { hasCode } from "../../util/errors.ts";
+import { changesRules, WHOLE_SCOPE } from "../rows.ts";
+import { sessionLost } from "../sql.ts";
+import type { Commit, SessionRef } from "../store.ts";
+import type { Database } from "./database.ts";
+import { mayPass } from "./errors.ts";
+import { encode } from "./names.ts";
+import { type Bind, lines, recordSteps, stampStep } from "./records.ts";
+import { DURABLY, NOW_MS } from "./schema.ts";
+
+/** One statement is built while another is on its way. */
+const IN_FLIGHT = 2;
+/** A group takes no further commit once it has this many events and rows. */
+const GROUP_SIZE = 5000;
+
+/** A session as its owner holds it. */
+export interface Held {
+  readonly ref: SessionRef;
+  readonly id: string;
+  readonly token: string;
+}
+
+interface Entry extends Held {
+  readonly commit: Commit;
+  readonly resolve: () => void;
+  readonly reject: (error: unknown) => void;
+}
+
+const touchesScope = ({ commit }: Entry): boolean =>
+  commit.rows.some(({ session }) => session === WHOLE_SCOPE);
+
+function eventStep(bind: Bind, group: readonly Entry[]): string {
+  const [ids, seqs, envelopes]: [string[], number[], string[]] = [[], [], []];
+  for (const { id, commit } of group) {
+    for (const envelope of commit.events) {
+      ids.push(id);
+      seqs.push(envelope.seq);
+      envelopes.push(JSON.stringify(envelope));
+    }
+  }
+  return `appended AS (INSERT INTO $schema.events
+    SELECT * FROM (SELECT unnest(${bind(`{${ids}}`)}::bigint[]) AS id, unnest(${bind(`{${seqs}}`)}::bigint[]), unnest(${lines(bind, envelopes)})) e
+    WHERE id = ANY (ARRAY(SELECT id FROM writers)))`;
+}
+
+/** What the same commit writes is left out, since a statement may touch a row only once. */
+function purgeStep(bind: Bind, group: readonly Entry[]): string {
+  const purged = group.flatMap(({ id, commit }) => commit.purge.map((agent) => [id, encode(agent)]));
+  return `purged AS (DELETE FROM $schema.records r
+    USING unnest(${bind(purged.map(([id]) => id))}::bigint[], ${bind(purged.map(([, agent]) => agent))}::text[]) p(id, agent)
+    JOIN writers w USING (id) WHERE (r.scope, r.session, r.agent, r.state) = (w.scope, w.session, p.agent, 'scratch')
+    AND (r.scope, r.session, r.kind, r.key) NOT IN (SELECT scope, session, kind, key FROM given))`;
+}
+
+/** Only the commits that are new, and whose claim still stands, become `writers`. It selects their ids. */
+function statementOf(group: readonly Entry[]): [string, unknown[]] {
+  const values: unknown[] = [];
+  const bind: Bind = (value) => `$${values.push(value)}`;
+  const column = (type: string, pick: (entry: Entry) => unknown): string =>
+    `${bind(group.map(pick))}::${type}[]`;
+  const any = (part: "events" | "rows" | "purge"): boolean =>
+    group.some(({ commit }) => commit[part].length > 0);
+  const steps = [
+    `writers AS (UPDATE $schema.sessions s SET commits = c.number, seq = coalesce(c.seq, s.seq),
+       updated_at = CASE WHEN c.seq IS NULL THEN s.updated_at ELSE ${NOW_MS} END
+     FROM unnest(${column("bigint", ({ id }) => id)}, ${column("text", ({ token }) => token)},
+       ${column("bigint", ({ commit }) => commit.number)}, ${column("bigint", ({ commit }) => commit.events.at(-1)?.seq ?? null)}) c(id, claim, number, seq)
+     WHERE s.id = c.id AND s.claim = c.claim AND s.commits < c.number RETURNING s.id, s.scope, s.session)`,
+  ];
+  if (any("events")) steps.push(eventStep(bind, group));
+  if (any("rows") || any("purge"))
+    steps.push(
+      ...recordSteps(
+        bind,
+        group.map(({ id, ref, commit }) => ({ writer: id, scope: ref.scope, rows: commit.rows })),
+      ),
+    );
+  if (any("purge")) steps.push(purgeStep(bind, group));
+  if (group.some(({ commit }) => commit.rows.some(changesRules))) steps.push(stampStep("session = ''"));
+  return [`WITH ${steps.join(", ")} SELECT id, ${DURABLY} FROM writers`, values];
+}
+
+/** Sends the commits of many sessions as one statement, so that neither connections nor syncs grow with sessions. */
+export class Commits {
+  readonly #database: Database;
+  #waiting: Entry[] = [];
+  #inFlight = 0;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  add(held: Held, commit: Commit): Promise<void> {
+    return new Promise((resolve, reject) => {
+      // The other sessions' commits of this turn of the event loop join it.
+      if (this.#waiting.push({ ...held, commit, resolve, reject }) === 1) setImmediate(() => this.#flush());
+    });
+  }
+
+  #flush(): void {
+    while (this.#inFlight < IN_FLIGHT && this.#waiting.length > 0) {
+      this.#inFlight++;
+      void this.#send(this.#nextGroup()).then(() => {
+        this.#inFlight--;
+        this.#flush();
+      });
+    }
+  }
+
+  /** A group has one commit for each session, and one that writes scope-wide rows, which sessions share. */
+  #nextGroup(): Entry[] {
+    const taken = new Set<string>();
+    let size = 0;
+    const full = this.#waiting.findIndex((entry) => {
+      const keys = touchesScope(entry) ? [entry.id, "scope"] : [entry.id];
+      if (size >= GROUP_SIZE || keys.some((key) => taken.has(key))) return true;
+      for (const key of keys) taken.add(key);
+      size += entry.commit.events.length + entry.commit.rows.length;
+      return false;
+    });
+    return this.#waiting.splice(0, full === -1 ? this.#waiting.length : full);
+  }
+
+  async #send(group: readonly Entry[]): Promise<void> {
+    const { query } = this.#database;
+    try {
+      const written = new Set((await query(...statementOf(group))).map(([id]) => id));
+      const others = group.filter(({ id }) => !written.has(id));
+      // Either the commit is a repeat, as after a lost reply, or its claim is gone.
+      const standing = others.length
+        ? await query("SELECT claim FROM $schema.sessions WHERE id = ANY ($1)", [others.map(({ id }) => id)])
+        : [];
+      const tokens = new Set(standing.map(([token]) => token));
+      for (const { id, token, ref, resolve, reject } of group)
+        written.has(id) || tokens.has(token) ? resolve() : reject(sessionLost(ref));
+    } catch (error) {
+      const outage = hasCode(error, "closed") || (hasCode(error, "store_failed") && mayPass(error.cause));
+      if (outage || group.length === 1) for (const { reject } of group) reject(error);
+      // One session's bad commit must not fail the others'.
+      else for (const entry of group) await this.#send([entry]);
+    }
+  }
+}

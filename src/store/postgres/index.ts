@@ -1,0 +1,136 @@
+import type pg from "pg";
+import { z } from "zod";
+import type { Envelope } from "../../mailbox/schema.ts";
+import { noop } from "../../util/errors.ts";
+import { validate } from "../../util/validate.ts";
+import { ROW_COLUMNS, rowClauses, UNFINISHED_AGENT } from "../sql.ts";
+import type { ClaimOptions, Lease, Row, RowQuery, SessionInfo, SessionRef, Store, Topic } from "../store.ts";
+import { addressOf } from "./address.ts";
+import { Bell, toneOf } from "./bell.ts";
+import { Database } from "./database.ts";
+import { Leases } from "./leases.ts";
+import { decode, encode } from "./names.ts";
+import { Presence } from "./presence.ts";
+import { type Bind, concerned, recordSteps, rowOf, stampStep } from "./records.ts";
+import { DURABLY, OWNED } from "./schema.ts";
+import { SideLine } from "./side-line.ts";
+
+export interface PostgresStoreOptions {
+  /** A schema for sealbox alone, which is created if need be. Default: the URL's `?schema=`, or `sealbox`. */
+  readonly schema?: string | undefined;
+  /** How long a silent host keeps its sessions. A call waits three times that for a server that went away. Default 10 s. */
+  readonly leaseMs?: number | undefined;
+}
+
+const optionsSchema = z.strictObject({
+  schema: z
+    .string()
+    .regex(/^[a-z_][a-z0-9_]{0,62}$/, "expected up to 63 of a-z, 0-9 and _, with no digit first")
+    .default("sealbox"),
+  leaseMs: z.int().min(100).max(3_600_000).default(10_000),
+});
+
+class PostgresStore implements Store {
+  readonly #database: Database;
+  readonly #line: SideLine;
+  readonly #presence: Presence;
+  readonly #bell: Bell;
+  readonly #leases: Leases;
+  #closed: Promise<void> | undefined;
+
+  constructor(database: Database, leaseMs: number) {
+    this.#database = database;
+    this.#line = new SideLine(database, Math.max(leaseMs / 4, 2000));
+    this.#presence = new Presence(database, this.#line, leaseMs);
+    this.#bell = new Bell(database, this.#line);
+    this.#leases = new Leases(database, this.#presence, this.#bell);
+  }
+
+  claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "brief"> {
+    return this.#leases.claim(ref, options);
+  }
+
+  async sessions(scope: string, session?: string): Promise<SessionInfo[]> {
+    const found = await this.#database.query(
+      `SELECT session, seq, created_at, updated_at, ${OWNED} FROM $schema.sessions s
+       WHERE scope = $1 AND ($2::text IS NULL OR session = $2) ORDER BY id`,
+      [encode(scope), session === undefined ? null : encode(session)],
+    );
+    return found.map(([name, seq, created, updated, owned]) => ({
+      session: decode(name),
+      seq: Number(seq),
+      created_at: Number(created),
+      updated_at: Number(updated),
+      owned: owned === "t",
+    }));
+  }
+
+  async orphans(): Promise<SessionRef[]> {
+    const found = await this.#database.query(
+      `SELECT scope, session FROM $schema.sessions s WHERE NOT ${OWNED}
+       AND (scope, session) IN (SELECT scope, session FROM $schema.records WHERE ${UNFINISHED_AGENT}) ORDER BY id`,
+    );
+    return found.map(([scope, session]) => ({ scope: decode(scope), session: decode(session) }));
+  }
+
+  async events({ scope, session }: SessionRef, after: number, limit: number): Promise<Envelope[]> {
+    // Events have no gaps, and the range spares the planner a guess at how many there are.
+    const found = await this.#database.query(
+      `SELECT envelope FROM $schema.events WHERE session_id = (SELECT id FROM $schema.sessions WHERE scope = $1 AND session = $2)
+       AND seq > $3 AND seq <= $4 ORDER BY seq`,
+      [encode(scope), encode(session), after, after + limit],
+    );
+    return found.map(([envelope]) => JSON.parse(envelope as string) as Envelope);
+  }
+
+  async find(scope: string, query: RowQuery): Promise<Row[]> {
+    const [clauses, values] = rowClauses(scope, query, (n) => `$${n}`);
+    const encoded = values.map((value) => (typeof value === "string" ? encode(value) : value));
+    return (await this.#database.query(`SELECT ${ROW_COLUMNS} FROM $schema.records ${clauses}`, encoded)).map(
+      rowOf,
+    );
+  }
+
+  async write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void> {
+    const values: unknown[] = [];
+    const bind: Bind = (value) => `$${values.push(value)}`;
+    const sessions = concerned(rows);
+    const steps = [
+      "writers AS (SELECT 0 AS id)",
+      ...recordSteps(bind, [{ writer: "0", scope, rows }], options?.ifAbsent),
+      stampStep(`session = ANY (${bind(sessions.map(encode))})`),
+    ];
+    await this.#database.query(`WITH ${steps.join(", ")} SELECT ${DURABLY}`, values);
+    for (const session of sessions) this.#bell.ring(toneOf({ scope, session }, "rows"));
+  }
+
+  watch(ref: SessionRef, topic: Topic, wake: () => void): () => void {
+    return this.#database.closed ? noop : this.#bell.listen(ref, topic, wake);
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= this.#database.close(async () => {
+      const { tones } = this.#leases;
+      await this.#presence.leave();
+      for (const tone of tones) this.#bell.ring(tone);
+      this.#bell.close();
+      await this.#line.end();
+    });
+    return this.#closed;
+  }
+}
+
+/**
+ * A store in a PostgreSQL schema, which any number of hosts may share. It connects and migrates on first
+ * use, which rejects with `store_format` for a foreign or newer schema. Closing it leaves a given pool open.
+ */
+export function postgresStore(urlOrPool: string | pg.Pool, options: PostgresStoreOptions = {}): Store {
+  const address = addressOf(urlOrPool);
+  const { schema, leaseMs } = validate(
+    optionsSchema,
+    { ...options, schema: options.schema ?? address.schema },
+    "postgresStore options",
+  );
+  const pool = typeof urlOrPool === "string" ? undefined : urlOrPool;
+  return new PostgresStore(new Database(address, pool, schema, 3 * leaseMs), leaseMs);
+}

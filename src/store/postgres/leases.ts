@@ -1,0 +1,117 @@
+import { unknownSession } from "../replay.ts";
+import { changesRules, WHOLE_SCOPE } from "../rows.ts";
+import { sessionLost } from "../sql.ts";
+import type { ClaimOptions, Lease, SessionRef } from "../store.ts";
+import { type Bell, toneOf } from "./bell.ts";
+import { Commits } from "./commits.ts";
+import type { Database } from "./database.ts";
+import { encode } from "./names.ts";
+import type { Claim, Presence } from "./presence.ts";
+import { DURABLY, type Fields, NOW_MS, OWNED } from "./schema.ts";
+
+const READ = `SELECT id, generation, seq, claim, brief, ${OWNED} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
+
+const CREATE = `INSERT INTO $schema.sessions (scope, session, owner, claim, brief, created_at, updated_at)
+  VALUES ($1, $2, $3, $4, $5, ${NOW_MS}, ${NOW_MS}) ON CONFLICT DO NOTHING RETURNING id, generation, seq, ${DURABLY}`;
+
+/** Only from the generation that was seen to have no owner. Its `seq` is read here, behind that owner's last commit. */
+const TAKE = `UPDATE $schema.sessions SET generation = generation + 1, commits = 0, owner = $3, claim = $4, brief = $5
+  WHERE id = $1 AND generation = $2 RETURNING id, generation, seq, ${DURABLY}`;
+
+const RELEASE = "UPDATE $schema.sessions SET owner = NULL, claim = NULL WHERE id = $1 AND claim = $2";
+
+/** It selects the session if that stays, under another claim. */
+const DELETE = `WITH gone AS (DELETE FROM $schema.sessions WHERE id = $1 AND claim = $2 RETURNING id, scope, session),
+    events AS (DELETE FROM $schema.events WHERE session_id = (SELECT id FROM gone)),
+    records AS (DELETE FROM $schema.records WHERE (scope, session) = (SELECT scope, session FROM gone)),
+    stamps AS (DELETE FROM $schema.stamps WHERE (scope, session) = (SELECT scope, session FROM gone))
+  SELECT (SELECT id FROM $schema.sessions WHERE id = $1 AND NOT EXISTS (SELECT FROM gone)), ${DURABLY}`;
+
+/** Takes sessions for this store, and gives out the right to write them. */
+export class Leases {
+  readonly #database: Database;
+  readonly #presence: Presence;
+  readonly #bell: Bell;
+  readonly #commits: Commits;
+  readonly #held = new Map<string, string>();
+
+  constructor(database: Database, presence: Presence, bell: Bell) {
+    this.#database = database;
+    this.#presence = presence;
+    this.#bell = bell;
+    this.#commits = new Commits(database);
+  }
+
+  /** The tones of the sessions that are held. */
+  get tones(): string[] {
+    return [...this.#held.values()];
+  }
+
+  async claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "brief"> {
+    const claim = await this.#presence.begin();
+    try {
+      const taken = await this.#database.patiently(() => this.#take(ref, claim, options));
+      return typeof taken === "string" ? taken : this.#lease(ref, claim, taken);
+    } finally {
+      if (!claim.onLost) this.#presence.claims.delete(claim.token);
+    }
+  }
+
+  async #take(
+    ref: SessionRef,
+    { token }: Claim,
+    { create, brief }: ClaimOptions,
+  ): Promise<Fields | "owned" | "brief"> {
+    const { once } = this.#database;
+    const names = [encode(ref.scope), encode(ref.session)];
+    const mine = [this.#presence.id, token, brief];
+    for (;;) {
+      const [known] = await once(READ, names);
+      if (!known && !create) throw unknownSession(ref);
+      const [id, generation, , claim, wasBrief, owned] = known ?? [];
+      // An earlier try succeeded, and its reply was lost.
+      if (known && claim === token) return known;
+      if (owned === "t") return wasBrief === "t" ? "brief" : "owned";
+      const [taken] = await (known
+        ? once(TAKE, [id, generation, ...mine])
+        : once(CREATE, [...names, ...mine]));
+      if (taken) return taken;
+    }
+  }
+
+  #lease(ref: SessionRef, claim: Claim, [id, generation, seq]: Fields): Lease {
+    const { token } = claim;
+    const held = { ref, id: id as string, token };
+    const tone = toneOf(ref, "log");
+    const lost = new AbortController();
+    const end = async (sql: string): Promise<Fields[]> => {
+      claim.onLost = undefined;
+      try {
+        return await this.#database.query(sql, [id, token]);
+      } finally {
+        this.#presence.claims.delete(token);
+        if (this.#held.delete(token)) this.#bell.ring(tone);
+      }
+    };
+    this.#held.set(token, tone);
+    claim.onLost = () => {
+      this.#held.delete(token);
+      lost.abort(sessionLost(ref));
+    };
+    return {
+      generation: Number(generation),
+      seq: Number(seq),
+      lost: lost.signal,
+      commit: async (commit) => {
+        await this.#commits.add(held, commit);
+        this.#bell.ring(tone);
+        if (commit.rows.some(changesRules)) this.#bell.ring(toneOf({ ...ref, session: WHOLE_SCOPE }, "rows"));
+      },
+      release: async () => void (await end(RELEASE)),
+      delete: async () => {
+        const [[stays] = []] = await end(DELETE);
+        if (stays) throw sessionLost(ref);
+      },
+    };
+  }
+}

@@ -1,0 +1,85 @@
+import { changesRules, WHOLE_SCOPE } from "../rows.ts";
+import type { Row } from "../store.ts";
+import { decode, encode } from "./names.ts";
+import type { Fields } from "./schema.ts";
+
+/** Adds a value to a statement, and gives its placeholder. */
+export type Bind = (value: unknown) => string;
+
+/** Rows of one scope, which are written only if `writer` is among the statement's `writers`. */
+export interface Change {
+  readonly writer: string;
+  readonly scope: string;
+  readonly rows: readonly Row[];
+}
+
+/** JSON has no raw line break, so a list of it travels as lines, which need no escaping. */
+export function lines(bind: Bind, texts: readonly string[]): string {
+  return `string_to_array(${bind(texts.join("\n"))}, chr(10))`;
+}
+
+export function rowOf([session, kind, key, state, agent, at, seq, data]: Fields): Row {
+  return {
+    session: decode(session),
+    kind: decode(kind),
+    key: decode(key),
+    state: decode(state),
+    agent: decode(agent),
+    at: Number(at),
+    seq: Number(seq),
+    data: JSON.parse(data as string),
+  };
+}
+
+/** A statement may touch a row only once, so the last change of each is taken. */
+function lastOfEach(changes: readonly Change[]): [Change, Row][] {
+  const last = new Map<string, [Change, Row]>();
+  for (const change of changes) {
+    for (const row of change.rows)
+      last.set(JSON.stringify([change.scope, row.kind, row.key, row.session]), [change, row]);
+  }
+  return [...last.values()];
+}
+
+/** The `WITH` queries that write and delete rows. One before them must define `writers(id)`. The rows are `given`. */
+export function recordSteps(bind: Bind, changes: readonly Change[], ifAbsent = false): string[] {
+  const all = lastOfEach(changes);
+  const column = (type: string, pick: (row: Row, change: Change) => unknown): string =>
+    `${bind(all.map(([change, row]) => pick(row, change)))}::${type}[]`;
+  const names = (["session", "kind", "key", "state", "agent"] as const).map((name) =>
+    column("text", (row) => encode(row[name])),
+  );
+  const data = lines(
+    bind,
+    all.map(([, row]) => JSON.stringify(row.data) ?? "gone"),
+  );
+  const replace =
+    "UPDATE SET (state, agent, at, seq, data) = (excluded.state, excluded.agent, excluded.at, excluded.seq, excluded.data)";
+  const steps = [
+    `given AS (SELECT * FROM unnest(${column("bigint", (_, { writer }) => writer)}, ${column("text", (_, { scope }) => encode(scope))},
+       ${names.join(", ")}, ${column("float8", ({ at }) => at)}, ${column("bigint", ({ seq }) => seq)}, ${data})
+       g(writer, scope, session, kind, key, state, agent, at, seq, data) WHERE writer IN (SELECT id FROM writers))`,
+    `put AS (INSERT INTO $schema.records SELECT scope, session, kind, key, state, agent, at, seq, data FROM given
+       WHERE data <> 'gone' ON CONFLICT (scope, kind, key, session) DO ${ifAbsent ? "NOTHING" : replace})`,
+  ];
+  if (all.some(([, row]) => row.data === undefined)) {
+    steps.push(`removed AS (DELETE FROM $schema.records r USING given g
+      WHERE g.data = 'gone' AND (r.scope, r.kind, r.key, r.session) = (g.scope, g.kind, g.key, g.session))`);
+  }
+  return steps;
+}
+
+/** Marks the sessions of the `given` rows that `which` picks as changed, for hosts that poll. */
+export function stampStep(which: string): string {
+  return `stamped AS (INSERT INTO $schema.stamps SELECT DISTINCT scope, session, txid_current() FROM given WHERE ${which}
+    ON CONFLICT (scope, session) DO UPDATE SET stamp = excluded.stamp)`;
+}
+
+/** The sessions whose owners should hear of these rows. The whole scope is woken only for its rules. */
+export function concerned(rows: readonly Row[]): string[] {
+  return [
+    ...new Set(
+      rows.filter((row) => row.session !== WHOLE_SCOPE || changesRules(row)).map((row) => row.session),
+    ),
+  ];
+}

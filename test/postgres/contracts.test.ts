@@ -1,0 +1,23 @@
+import pg from "pg";
+import { describe, inject, onTestFinished } from "vitest";
+import { clientsOn } from "../client/on-store.ts";
+import { storeContract } from "../store/contract.ts";
+import { recoverySuite } from "../store/recovery.ts";
+import { postgres } from "../support/postgres.ts";
+
+storeContract(postgres);
+recoverySuite(postgres);
+clientsOn(postgres);
+
+describe("on the host's pool of one connection, with its own settings", () =>
+  storeContract(() => {
+    const pool = new pg.Pool({
+      connectionString: inject("postgres"),
+      max: 1,
+      options: "-c default_transaction_isolation=serializable -c search_path=nowhere",
+      types: { getTypeParser: () => () => "parsed by the host" },
+    });
+    onTestFinished(() => pool.end());
+    const connect = postgres();
+    return () => connect({}, pool);
+  }));

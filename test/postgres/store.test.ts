@@ -1,0 +1,160 @@
+import { execFile } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import path from "node:path";
+import { promisify } from "node:util";
+import { gunzipSync } from "node:zlib";
+import pg from "pg";
+import { openRuntime, storeClient } from "sealbox";
+import { postgresStore } from "sealbox/postgres";
+import { describe, expect, inject, test, vi } from "vitest";
+import { expectToGoOn, STORED } from "../store/stored.ts";
+import { AGENTS, ROOT, workspace } from "../support/cli.ts";
+import { code } from "../support/harness.ts";
+import { postgres } from "../support/postgres.ts";
+import { proxy } from "./proxy.ts";
+
+describe("S5 formats", () => {
+  const tables = ({ sql, schema }) =>
+    sql("SELECT tablename FROM pg_tables WHERE schemaname = $1 ORDER BY 1", [schema]);
+
+  test("many hosts that start at once make the schema once", async () => {
+    const connect = postgres();
+    expect(await Promise.all(Array.from({ length: 12 }, () => connect().sessions("x")))).toEqual(
+      Array(12).fill([]),
+    );
+    expect(await connect.sql("SELECT * FROM $schema.sealbox_formats")).toEqual([{ format: 1 }]);
+  });
+
+  test("an empty schema that was made for it is used", async () => {
+    const connect = postgres();
+    await connect.sql("CREATE SCHEMA $schema");
+    expect(await connect().sessions("x")).toEqual([]);
+  });
+
+  test.each([
+    [
+      "another program's tables",
+      ({ sql }) => sql("CREATE SCHEMA $schema; CREATE TABLE $schema.sessions (id int)"),
+    ],
+    [
+      "Upgrade sealbox",
+      (connect) =>
+        connect()
+          .orphans()
+          .then(() => connect.sql("INSERT INTO $schema.sealbox_formats VALUES (99)")),
+    ],
+  ])("a schema is refused untouched with “%s”", async (words, make) => {
+    const connect = postgres();
+    await make(connect);
+    const before = await tables(connect);
+    await expect(openRuntime({ store: connect() })).rejects.toMatchObject({
+      code: "store_format",
+      message: expect.stringContaining(words),
+    });
+    expect([await tables(connect), await connect.sql("SELECT * FROM $schema.sessions")]).toEqual([
+      before,
+      [],
+    ]);
+  });
+
+  test.each(readdirSync(STORED).filter((name) => name.endsWith(".sql.gz")))(
+    "%s opens whole, and its agent goes on where it was",
+    async (name) => {
+      const connect = postgres();
+      await connect.sql(
+        gunzipSync(readFileSync(path.join(STORED, name)))
+          .toString()
+          .replaceAll("stored_schema", "$schema"),
+      );
+      const store = connect();
+      await vi.waitUntil(async () => (await store.orphans()).length, { timeout: 10_000 });
+      await expectToGoOn(store);
+    },
+  );
+});
+
+test("the connections of a host do not grow with its sessions, and a command wakes one owner", async () => {
+  const connect = postgres();
+  const between = await proxy(inject("postgres"));
+  const store = connect({}, between.url);
+  const runtimes = await Promise.all(
+    Array.from({ length: 250 }, (_, i) => openRuntime({ store, session: `${i}` })),
+  );
+  await Promise.all(runtimes.map((runtime) => runtime.turn((turn) => turn.spawn(() => {}, { id: "a" }))));
+  expect(between.connections()).toBeLessThanOrEqual(5);
+  const client = storeClient(connect()).session("7");
+  const find = vi.spyOn(store, "find");
+  // Each owner is woken once more by the first poll that sees it.
+  await vi.waitFor(
+    async () => {
+      find.mockClear();
+      await client.cancel("a");
+      expect(new Set(find.mock.calls.map(([, { session }]) => session))).toEqual(new Set(["", "7"]));
+    },
+    { timeout: 30_000 },
+  );
+  await Promise.all(runtimes.map((runtime) => runtime.close()));
+});
+
+test("a commit waits for the disk even where the default is not to", async () => {
+  const connect = postgres();
+  const pool = new pg.Pool({ connectionString: inject("postgres"), options: "-c synchronous_commit=off" });
+  const store = connect({}, pool);
+  const runtime = await openRuntime({ store });
+  await connect.sql(`CREATE TABLE $schema.seen (setting text);
+    CREATE FUNCTION $schema.note() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN INSERT INTO $schema.seen VALUES (current_setting(''synchronous_commit'')); RETURN NULL; END';
+    CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON $schema.records INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION $schema.note()`);
+  await runtime.spawn(() => {}, { id: "a" }).wait();
+  await storeClient(store).session("default").cancel("a");
+  await runtime.close();
+  await store.close();
+  expect(await connect.sql("SELECT DISTINCT setting FROM $schema.seen")).toEqual([{ setting: "on" }]);
+  expect((await pool.query("SHOW synchronous_commit")).rows).toEqual([{ synchronous_commit: "off" }]);
+  await pool.end();
+});
+
+test("a store that is left open does not keep its process alive", async () => {
+  const program = `import { openRuntime } from "sealbox"; import { postgresStore } from "sealbox/postgres";
+    await (await openRuntime({ store: postgresStore(process.env.URL) })).close(); console.log("done");`;
+  const options = { cwd: ROOT, env: { URL: postgres().url } };
+  expect(
+    (await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], options)).stdout,
+  ).toBe("done\n");
+});
+
+test.each([
+  [[undefined], "takes a URL or a pg.Pool"],
+  [["mysql://127.0.0.1/db"], "is malformed"],
+  [["postgres://127.0.0.1:port/db"], "cannot be used"],
+  [["postgres://127.0.0.1/db?schema=a-b"], "schema: expected up to 63"],
+  [["postgres://127.0.0.1/db", { lease: 1 }], "Use schema, leaseMs"],
+])("wrong arguments are refused at once (%#)", (args, words) => {
+  expect(() => postgresStore(...args)).toThrow(words);
+  expect(() => postgresStore(...args)).toThrow(code("invalid"));
+});
+
+test("no error of the command line shows the password, and each names its cause", async () => {
+  const { sealbox } = workspace();
+  const { host, username, password } = new URL(inject("postgres"));
+  const secret = "s3cr3t";
+  const cases = [
+    [["ls", "--store", `postgres://${username}x:${secret}@${host}/postgres`], "refused the login"],
+    [
+      ["serve", "--store", `postgres://${username}x@${host}/postgres?password=${secret}`],
+      "refused the login",
+    ],
+    [["spawn", AGENTS, "--store", `postgres://${username}:${password}@${host}/no_such_db`], "does not exist"],
+    [["run", AGENTS, "--store", `postgres://u:1/${secret}@${host}/db`], "percent-encoded"],
+    [["inbox", "--json", "--store", `postgres:/u:${secret}@${host}/db`], "malformed"],
+    [["inbox", "--store", `postgress://u:${secret}@${host}/db`], "begins with postgres://"],
+    [["inbox", "--store", `host=127.0.0.1 password=${secret}`], "begins with postgres://"],
+    [["inbox", `--stor=postgres://u:${secret}@${host}/db`], "unknown option"],
+    [["ls", `postgres://u:${secret}@${host}/db`], "u:***@"],
+  ];
+  for (const [args, words] of cases) {
+    const { out, err, code: exit } = await sealbox(...args);
+    expect([exit > 0, err]).toEqual([true, expect.stringContaining(words)]);
+    expect(out + err).not.toMatch(new RegExp(password ? `${secret}|${password}` : secret));
+  }
+});

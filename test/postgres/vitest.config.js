@@ -1,0 +1,13 @@
+import { defineConfig } from "vitest/config";
+import { alias } from "../../vitest.config.js";
+
+export default defineConfig({
+  resolve: { alias },
+  test: {
+    include: ["test/postgres/*.test.ts", "test/cli/verbs.test.ts"],
+    globalSetup: "test/postgres/setup.js",
+    maxWorkers: 2,
+    testTimeout: 120_000,
+    hookTimeout: 60_000,
+  },
+});
