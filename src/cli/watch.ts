@@ -3,6 +3,7 @@ import type { Envelope } from "../mailbox/schema.ts";
 import { subjectOf } from "../mailbox/subject.ts";
 import { watchFor } from "../store/watch-for.ts";
 import { openScreen } from "../ui/terminal/screen.ts";
+import { systemClock } from "../util/clock.ts";
 import { noop, SealboxError } from "../util/errors.ts";
 import { isFinal } from "../views/card.ts";
 import { formatSpend } from "../views/format.ts";
@@ -55,7 +56,9 @@ export function watch(given: string | undefined, flags: CommonFlags): Promise<nu
       stored = (await store.sessions(scope, session))[0] ?? stored;
       leaveIfOver();
     };
-    const ending = watchFor(store, [{ scope, session }, "log"], "its end", look, { signal }).catch(noop);
+    const ending = watchFor({ store, ref: { scope, session }, clock: systemClock }, "its end", look, {
+      signal,
+    }).catch(noop);
     const options = {
       client,
       session,

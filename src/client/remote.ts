@@ -3,9 +3,9 @@ import { unknownSession } from "../store/replay.ts";
 import { type CommandResult, row } from "../store/rows.ts";
 import type { Lease, SessionInfo, SessionRef, Store } from "../store/store.ts";
 import { watchFor } from "../store/watch-for.ts";
-import type { Clock } from "../util/clock.ts";
+import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, noop, SealboxError } from "../util/errors.ts";
-import { randomIds } from "../util/ids.ts";
+import { type IdSource, randomIds } from "../util/ids.ts";
 import { copyJson } from "../util/json.ts";
 import type { WaitOptions } from "../util/wait.ts";
 
@@ -14,17 +14,20 @@ const OWNER_MS = 30_000;
 const COMMAND_LIMITS = { valueBytes: 64 * 1024 * 1024, nesting: 1024 };
 
 let posted = 0;
+let standIn: typeof import("../runtime/open.ts").standIn | undefined;
 
 /** One session as a client reaches it through a store. */
 export class Remote {
   readonly store: Store;
   readonly ref: SessionRef;
-  readonly #clock: Clock | undefined;
+  readonly clock: Clock;
+  readonly #ids: IdSource;
 
-  constructor(store: Store, ref: SessionRef, clock?: Clock) {
+  constructor(store: Store, ref: SessionRef, clock: Clock = systemClock, ids: IdSource = randomIds) {
     this.store = store;
     this.ref = ref;
-    this.#clock = clock;
+    this.clock = clock;
+    this.#ids = ids;
   }
 
   async info(): Promise<SessionInfo> {
@@ -34,20 +37,20 @@ export class Remote {
   }
 
   watch<T>(what: string, look: () => Promise<T | undefined>, options?: WaitOptions): Promise<T> {
-    return watchFor(this.store, [this.ref, "log"], what, look, options);
+    return watchFor(this, what, look, options);
   }
 
   /** With no owner alive, does an owner's work for a moment. The runtime is loaded only then, so that reading starts quickly. */
   async standInIfOwnerless(): Promise<void> {
     if ((await this.info()).owned) return;
-    const { standIn } = await import("../runtime/open.ts");
-    await standIn(this.store, this.ref, { clock: this.#clock });
+    standIn ??= (await import("../runtime/open.ts")).standIn;
+    await standIn(this.store, this.ref, { clock: this.clock, ids: this.#ids });
   }
 
   async post<T>(given: Command, options: WaitOptions = { timeoutMs: OWNER_MS }): Promise<T> {
     const { store, ref } = this;
     const data = copyJson(given, "The command", COMMAND_LIMITS);
-    const key = randomIds("command");
+    const key = this.#ids("command");
     const remove = (): Promise<void> =>
       store.write(ref.scope, [row(ref.session, "command", key, {})]).catch(noop);
     const read = async (): Promise<CommandResult | undefined> => {
@@ -60,7 +63,7 @@ export class Remote {
     await this.info();
     await store.write(
       ref.scope,
-      [row(ref.session, "command", key, { state: "posted", at: Date.now(), seq: posted++, data })],
+      [row(ref.session, "command", key, { state: "posted", at: this.clock.now(), seq: posted++, data })],
       { ifAbsent: true },
     );
     let result: CommandResult;

@@ -1,3 +1,4 @@
+import { checkAfter } from "../mailbox/backlog.ts";
 import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Actor } from "../runtime/commands.ts";
@@ -7,6 +8,7 @@ import { RULES_VERSION, readRow, row, WHOLE_SCOPE } from "../store/rows.ts";
 import type { Row, Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
+import type { IdSource } from "../util/ids.ts";
 import { checkWaitOptions, type WaitOptions } from "../util/wait.ts";
 import { matches } from "../views/requests.ts";
 import {
@@ -35,12 +37,11 @@ export interface StoreClientOptions extends ClientOptions {
   /** Default `default`. */
   readonly scope?: string | undefined;
   readonly clock?: Clock | undefined;
+  readonly ids?: IdSource | undefined;
 }
 
 async function* follow(remote: Remote, { after = 0, signal }: EventsOptions = {}): AsyncGenerator<Envelope> {
-  if (!Number.isSafeInteger(after) || after < 0) {
-    throw new SealboxError("invalid", `after is ${after}. Give a seq, or 0 to read from the start.`);
-  }
+  checkAfter(after);
   const { created_at } = await remote.info();
   let seq = after;
   const look = async (): Promise<Envelope[] | undefined> => {
@@ -103,7 +104,7 @@ function sessionOf(remote: Remote, post: Post, as: Actor | undefined): SessionCl
     options: WaitOptions = {},
   ): Promise<T> => {
     checkWaitOptions(options);
-    const started = Date.now();
+    const started = remote.clock.now();
     const { signal, timeoutMs = Infinity } = options;
     if (as && (await agentRow(agent)).state !== "ended") {
       await remote.post(
@@ -111,7 +112,7 @@ function sessionOf(remote: Remote, post: Post, as: Actor | undefined): SessionCl
         options,
       );
     }
-    const left = as ? Math.max(0, timeoutMs - (Date.now() - started)) : timeoutMs;
+    const left = as ? Math.max(0, timeoutMs - (remote.clock.now() - started)) : timeoutMs;
     return remote.watch(mail ? `a reply from "${agent}"` : `agent "${agent}"`, look, {
       signal,
       timeoutMs: left,
@@ -200,16 +201,16 @@ function inboxOf(store: Store, scope: string, post: Post, as: Actor | undefined,
  * no owner alive this process applies them, by the same rules.
  */
 export function storeClient(store: Store, options: StoreClientOptions = {}): Client {
-  const { scope = "default", clock } = options;
+  const { scope = "default", clock = systemClock, ids } = options;
   const as = actorFrom(options);
   if (typeof store?.claim !== "function" || typeof scope !== "string" || scope === "") {
     throw new SealboxError("invalid", "storeClient takes a store, and optionally a scope that is not empty.");
   }
-  const remote = (session: string): Remote => new Remote(store, { scope, session }, clock);
+  const remote = (session: string): Remote => new Remote(store, { scope, session }, clock, ids);
   const post: Post = (session, command) => remote(session).post({ ...command, as });
   return {
     sessions: () => store.sessions(scope),
     session: (name) => sessionOf(remote(name), post, as),
-    inbox: inboxOf(store, scope, post, as, clock ?? systemClock),
+    inbox: inboxOf(store, scope, post, as, clock),
   };
 }

@@ -8,6 +8,12 @@ import type { Gap, ReaderOptions } from "./types.ts";
 
 const PAGE = 1024;
 
+export function checkAfter(after: number): void {
+  if (!Number.isSafeInteger(after) || after < 0) {
+    throw new SealboxError("invalid", `after is ${after}. Give a seq, or 0 to read from the start.`);
+  }
+}
+
 /**
  * What one reader has yet to read: a page fetched from the store, then a gap, then a queue.
  * A reader with a filter queues only what that lets in, so other traffic cannot make it lag.
@@ -31,9 +37,7 @@ export class Backlog {
   /** Only a reader that may always be overrun can read `inPlace`. */
   constructor(log: Log, options: ReaderOptions, onFetched: () => void, inPlace = false) {
     const { after = log.seq, kinds, agentId } = options;
-    if (!Number.isSafeInteger(after) || after < 0) {
-      throw new SealboxError("invalid", `after is ${after}. Give a seq, or 0 to read from the start.`);
-    }
+    checkAfter(after);
     if (kinds !== undefined && !Array.isArray(kinds)) {
       throw new SealboxError("invalid", `kinds must be a list, as in { kinds: ["progress"] }.`);
     }

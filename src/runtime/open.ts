@@ -140,9 +140,14 @@ export async function openOwned(
       `Session "${ref.session}" has a live owner. Reach it through storeClient, or open another session.`,
     );
   };
-  const lease = await watchFor(store, [ref, "log"], `a client to let go of session "${ref.session}"`, claim, {
-    timeoutMs: BRIEF_OWNER_MS,
-  });
+  const lease = await watchFor(
+    { store, ref, clock: settings.clock },
+    `a client to let go of session "${ref.session}"`,
+    claim,
+    {
+      timeoutMs: BRIEF_OWNER_MS,
+    },
+  );
   return own(settings, store, ref, lease, traits);
 }
 

@@ -1,11 +1,10 @@
-import { systemClock as clock } from "../util/clock.ts";
+import type { Clock } from "../util/clock.ts";
 import { timedOut, Waiters, type WaitOptions } from "../util/wait.ts";
-import type { SessionRef, Store, Topic } from "./store.ts";
+import type { SessionRef, Store } from "./store.ts";
 
 /** Looks again after each change in a session, until `look` gives a value. A change during a look is not missed. */
 export async function watchFor<T>(
-  store: Store,
-  [ref, topic]: readonly [SessionRef, Topic],
+  { store, ref, clock }: { readonly store: Store; readonly ref: SessionRef; readonly clock: Clock },
   what: string,
   look: () => Promise<T | undefined>,
   { signal, timeoutMs = Infinity }: WaitOptions = {},
@@ -13,7 +12,7 @@ export async function watchFor<T>(
   const waiters = new Waiters();
   const until = clock.now() + timeoutMs;
   let changed = false;
-  const unwatch = store.watch(ref, topic, () => {
+  const unwatch = store.watch(ref, "log", () => {
     changed = true;
     waiters.wake();
   });

@@ -1,53 +1,11 @@
 import fc from "fast-check";
 import { createRuntime, createViews, SealboxError } from "sealbox";
-import { checkLog, manualClock } from "sealbox/testing";
+import { arbitraries, checkLog, manualClock } from "sealbox/testing";
 import { expect } from "vitest";
 import { route, tick } from "../support/harness.ts";
 
 const small = fc.nat(7);
-const sometimes = (arbitrary) =>
-  fc.oneof({ weight: 4, arbitrary: fc.constant(undefined) }, { weight: 1, arbitrary });
-const step = (op, fields = {}) => fc.record({ op: fc.constant(op), ...fields });
-const timeoutMs = sometimes(fc.integer({ min: 1, max: 60 }));
-
-const questions = [{ id: "q", text: "?", initial: "yes" }];
-const REQUESTS = [
-  { kind: "question", questions },
-  { kind: "plan", title: "Plan", body: "" },
-  { kind: "directory", path: "/d" },
-];
-
-const { agent } = fc.letrec((tie) => ({
-  agent: fc.record({
-    steps: fc.array(tie("step"), { maxLength: 6, depthIdentifier: "tree" }),
-    serves: fc.boolean(),
-    options: fc.record({
-      detached: sometimes(fc.constant(true)),
-      approver: sometimes(fc.constant(true)),
-      deadlineMs: sometimes(fc.integer({ min: 1, max: 90 })),
-      budget: sometimes(
-        fc.oneof(fc.record({ tokens: fc.integer({ min: 1, max: 20 }) }), fc.record({ toolCalls: fc.nat(2) })),
-      ),
-    }),
-  }),
-  step: fc.oneof(
-    { maxDepth: 3, depthIdentifier: "tree" },
-    step("work"),
-    { weight: 5, arbitrary: step("spawn", { agent: tie("agent"), wait: fc.boolean() }) },
-    { weight: 2, arbitrary: step("usage", { source: small, tokens: fc.integer({ min: 1, max: 9 }) }) },
-    { weight: 3, arbitrary: step("tool", { timeoutMs }) },
-    { weight: 2, arbitrary: step("wait", { target: small, timeoutMs }) },
-    step("ask", { target: small, timeoutMs }),
-    step("send", { target: small }),
-    step("cancel", { target: small }),
-    step("outcomes"),
-    step("interrupt"),
-    step("answer", { behavior: fc.constantFrom("allow", "deny") }),
-    step("request", { spec: fc.constantFrom(...REQUESTS), timeoutMs }),
-    step("ignoreSignal"),
-    step("throw"),
-  ),
-}));
+const { agentTree } = arbitraries(fc);
 
 const hostAction = fc.record({
   op: fc.constantFrom(
@@ -69,7 +27,7 @@ const hostAction = fc.record({
 
 export const scenario = fc.record({
   concurrency: fc.integer({ min: 1, max: 3 }),
-  turns: fc.array(fc.array(agent, { minLength: 1, maxLength: 3 }), { minLength: 1, maxLength: 2 }),
+  turns: fc.array(fc.array(agentTree, { minLength: 1, maxLength: 3 }), { minLength: 1, maxLength: 2 }),
   host: fc.array(hostAction, { maxLength: 8 }),
 });
 
@@ -146,8 +104,12 @@ export async function play({ concurrency, turns, host }, scheduler) {
     const other = (index) => ctx.agent(pick(model.ids, index));
     const actions = {
       work,
+      progress: (s) => ctx.progress(s.status),
+      todo: (s) => ctx.todo(s.items),
+      notify: () => ctx.notify("Notice"),
+      checkpoint: () => ctx.checkpoint(1),
       spawn: (s) => {
-        const child = spawn(ctx, s.agent);
+        const child = spawn(ctx, s.tree);
         return s.wait && child.wait();
       },
       usage({ source, tokens }) {
@@ -182,14 +144,14 @@ export async function play({ concurrency, turns, host }, scheduler) {
       answer: (s) =>
         Promise.all(ctx.inbox.list({ status: "pending" }).map(({ id }) => answer(ctx.inbox, id, s.behavior))),
       async request(s) {
-        const { behavior } = await ctx.request({ ...s.spec, timeoutMs: s.timeoutMs });
+        const { behavior } = await ctx.request(s.spec);
         const { answer: given } = runtime.inbox.list({ agentId: ctx.id }).at(-1) ?? {};
         if (behavior === "allow" && given?.behavior !== "allow") problems.push("allowed without an allow");
       },
-      ignoreSignal: () => ctx.signal.aborted && new Promise(() => {}),
+      hang: () => ctx.signal.aborted && new Promise(() => {}),
     };
     for (const s of steps) {
-      if (s.op === "throw") throw "planned";
+      if (s.op === "fail") throw "planned";
       try {
         await actions[s.op](s);
       } catch (error) {
