@@ -23,8 +23,6 @@ export class TreeNode {
   stoppedBy: StoppedBy | undefined;
   spawnedAt: number;
   startedAt: number | undefined;
-  /** Open requests that block it. */
-  asking = 0;
   /** Old enough to drop, and kept only for the cards below it. */
   overdue = false;
   card: Card | undefined;

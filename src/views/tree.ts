@@ -20,6 +20,8 @@ export class TreeFold {
   readonly #root = new TreeNode(ROOT, undefined, 0);
   readonly #nodes = new Map<string, TreeNode>();
   readonly #finished = new Fifo<TreeNode>();
+  /** How many open requests block each agent. In a log that starts late, one may ask before it has a card. */
+  readonly #asking = new Map<string, number>();
   readonly #onDrop: (id: string) => void;
   #counts = noCounts();
   #countsCopy: StatusCounts | undefined;
@@ -79,7 +81,7 @@ export class TreeFold {
       case "started":
         node.type = message.agent_type;
         node.startedAt ??= at;
-        this.#move(node, node.asking > 0 ? "waiting" : "running", at, "");
+        this.#move(node, this.#asking.has(id) ? "waiting" : "running", at, "");
         break;
       case "progress":
         node.actions = [...node.actions.slice(-2), message.status];
@@ -119,10 +121,11 @@ export class TreeFold {
   /** A request that blocks the agent was opened (1) or settled (-1). */
   ask(id: string, change: 1 | -1, at: number): void {
     const node = this.#nodes.get(id);
-    if (!node) return;
-    node.asking += change;
-    const status = node.asking > 0 ? "waiting" : "running";
-    if (node.status === (status === "waiting" ? "running" : "waiting")) {
+    const open = (this.#asking.get(id) ?? 0) + change;
+    if (open > 0) this.#asking.set(id, open);
+    else this.#asking.delete(id);
+    const status = open > 0 ? "waiting" : "running";
+    if (node?.status === (status === "waiting" ? "running" : "waiting")) {
       this.#move(node, status, at, "");
       this.#touch(node);
     }

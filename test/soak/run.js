@@ -1,9 +1,51 @@
-// npm run soak [KILLS] [SEED]
+// npm run soak [-- PART COUNT FIRST_SEED]: the parts below, each spread over the cores.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { availableParallelism } from "node:os";
+import { simulate } from "../simulation/simulate.js";
+import { fuzz, targets } from "./fuzz.js";
 import { killRepeatedly } from "./kills.js";
 
-const [kills = 1000, seed = 1] = process.argv.slice(2).map(Number);
-const halves = await Promise.all([0, 1].map((half) => killRepeatedly(Math.ceil(kills / 2), seed + half)));
-const sum = (field) => halves[0][field] + halves[1][field];
-console.log(
-  `${sum("kills")} kills in ${sum("sessions")} sessions, ${sum("warnings")} "may have run" requests: nothing lost or doubled.`,
-);
+async function simulateAll(count, first) {
+  for (let seed = first; seed < first + count; seed++) {
+    await simulate(seed).catch(({ message, cause, trace, log }) => {
+      process.exitCode = 1;
+      if (count === 1)
+        console.error(trace.join("\n"), log.map((each) => `\n${JSON.stringify(each)}`).join(""), "\n", cause);
+      console.error(`${message.split("\n")[0]}. See it with: npm run soak -- simulation 1 ${seed}`);
+    });
+  }
+}
+
+async function fuzzAll(count, seed) {
+  for (const name of Object.keys(targets)) await fuzz(name, count, seed);
+}
+
+const PARTS = {
+  simulation: [100_000, "seeds", simulateAll],
+  fuzz: [100_000, `inputs each for ${Object.keys(targets).join(", ")}`, fuzzAll],
+  kills: [1000, "kills of an owner on SQLite", killRepeatedly],
+};
+
+const [only, count, first = 1] = process.argv.slice(2);
+if (process.send) {
+  await PARTS[only][2](Number(count), Number(first));
+} else if (only !== undefined && !Object.hasOwn(PARTS, only)) {
+  console.error(`Choose from ${Object.keys(PARTS).join(", ")}.`);
+  process.exitCode = 2;
+} else {
+  for (const name of only ? [only] : Object.keys(PARTS)) {
+    const [total, started] = [Number(count ?? PARTS[name][0]), Date.now()];
+    const share = Math.ceil(total / availableParallelism());
+    const exits = [];
+    for (let done = 0; done < total; done += share)
+      exits.push(
+        once(fork(import.meta.filename, [name, Math.min(share, total - done), Number(first) + done]), "exit"),
+      );
+    const passed = (await Promise.all(exits)).every(([code]) => code === 0);
+    console.log(
+      `${passed ? "passed" : "FAILED"} ${name}: ${total} ${PARTS[name][1]}, in ${Math.round((Date.now() - started) / 1000)} s`,
+    );
+    if (!passed) process.exitCode = 1;
+  }
+}

@@ -1,0 +1,27 @@
+// What the tests get in place of Vitest: its `expect` and `vi`, and a `test` that only makes a list.
+export { expect, vi } from "vitest";
+
+// The timers of `vi` look for the state of a Vitest worker.
+globalThis.__vitest_worker__ = { config: { fakeTimers: {} } };
+
+export const collected = [];
+export const cleanups = [];
+const titles = [];
+
+const withEach = (declare) =>
+  Object.assign(declare, {
+    each: (table) => (title, body) => {
+      for (const [i, row] of table.entries())
+        declare(`${title} (${i})`, () => (table.every(Array.isArray) ? body(...row) : body(row)));
+    },
+  });
+
+export const test = withEach((title, body) => collected.push({ name: [...titles, title].join(" > "), body }));
+
+export const describe = withEach((title, body) => {
+  titles.push(title);
+  body();
+  titles.pop();
+});
+
+export const onTestFinished = (cleanup) => cleanups.push(cleanup);

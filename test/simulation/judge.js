@@ -1,0 +1,84 @@
+// What must hold after any run, given what its processes were told and what the store holds.
+import assert from "node:assert/strict";
+import { createViews, storeClient } from "sealbox";
+import { checkLog } from "sealbox/testing";
+
+const json = (value) => JSON.parse(JSON.stringify(value));
+const ofKind = (log, kind) => log.map(({ message }) => message).filter((message) => message.kind === kind);
+
+async function judgeTools(runs, requests) {
+  const before = new Map();
+  for (const { id, tool, idempotent, committed } of runs) {
+    const [seq, nth] = [await committed, (before.get(id) ?? 0) + 1];
+    before.set(id, nth);
+    const allows = requests.filter(
+      (request) => request.input === id && request.answer?.behavior === "allow" && request.settled_seq <= seq,
+    );
+    assert.notEqual(tool, "Delete", `${id} ran against a deny rule`);
+    if (tool === "Write") assert.ok(allows.length > 0, `${id} ran before an allow was committed`);
+    const warned = allows.filter(({ why }) => why.includes("may have run")).length;
+    assert.ok(idempotent || nth <= 1 + warned, `${id} ran again without a warning`);
+  }
+}
+
+function judgeSpend(log, meter) {
+  const calls = new Map();
+  for (const { source_id, usage } of ofKind(log, "token_usage"))
+    calls.set(source_id, Math.max(usage.input_tokens, calls.get(source_id) ?? 0));
+  const tokens = [...calls.values()].reduce((sum, each) => sum + each, 0);
+  const { calls: count, input_tokens, usd } = meter.total();
+  assert.deepEqual(
+    [count, input_tokens, usd],
+    [calls.size, tokens, tokens / 1000],
+    "a call is not counted once",
+  );
+}
+
+function judgeMail(log, sent) {
+  const mails = ofKind(log, "mail_sent").filter(({ text }) => text.startsWith("from outside"));
+  assert.equal(new Set(mails.map(({ text }) => text)).size, mails.length, "a command was applied twice");
+  for (const { id, text } of sent)
+    assert.equal(mails.find(({ mail_id }) => mail_id === id)?.text, text, "an acknowledged mail is lost");
+}
+
+export async function judge({ problems, calls, shown, won, runs, sent }, log, store, runtime) {
+  if (problems.length > 0) throw problems[0] instanceof Error ? problems[0] : new Error(problems[0]);
+  const violation = checkLog(log);
+  assert.ok(!violation, `${violation?.rule} at ${violation?.seq}: ${violation?.message}`);
+  const open = [...calls].find(({ process }) => process.alive);
+  assert.ok(!open, `${open?.what} of ${open?.process.name} never settled`);
+  assert.deepEqual(shown, log, "a follower saw something other than the log");
+
+  const views = createViews();
+  log.forEach(views.apply);
+  const client = storeClient(store);
+  const session = client.session("s");
+  const requests = views.requests.list();
+  assert.deepEqual(json(await session.snapshot()), json(views.snapshot()), "a snapshot differs from the log");
+  assert.deepEqual(
+    json(runtime.tree.snapshot()),
+    json(views.tree.snapshot()),
+    "the last host's tree differs from the log",
+  );
+  assert.deepEqual(await client.inbox.list(), json(requests), "the stored requests differ from the log");
+  for (const { id, status } of views.tree.snapshot().agents)
+    assert.equal(
+      (await session.wait(id, { timeoutMs: 0 })).status,
+      status,
+      "a stored outcome differs from the log",
+    );
+  for (const kind of ["input", "checkpoint", "call"])
+    assert.deepEqual(await store.find("default", { kind }), [], `an ended agent has left its ${kind}`);
+  assert.deepEqual(await store.orphans(), []);
+
+  assert.equal(new Set(won.map(({ id }) => id)).size, won.length, "a request was won twice");
+  for (const request of won)
+    assert.deepEqual(
+      json(request),
+      json(views.requests.get(request.id) ?? null),
+      "an acknowledged answer is lost",
+    );
+  await judgeTools(runs, requests);
+  judgeSpend(log, views.meter);
+  judgeMail(log, sent);
+}

@@ -1,0 +1,131 @@
+// A store in memory, quick enough for 100,000 runs. It passes the same contract suite as the real ones.
+import { SealboxError } from "sealbox";
+
+const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
+const order = (a, b) =>
+  a.at - b.at || a.seq - b.seq || compare(a.session, b.session) || compare(a.key, b.key);
+const idOf = (...parts) => JSON.stringify(parts);
+
+/** Gives a function that opens one more connection to the same new, empty store. */
+export function memory() {
+  const [sessions, records, watchers] = [new Map(), new Map(), new Set()];
+  const changed = () => queueMicrotask(() => watchers.forEach((wake) => void wake()));
+  const put = (scope, rows, ifAbsent) => {
+    for (const row of rows) {
+      const id = idOf(scope, row.session, row.kind, row.key);
+      if (row.data === undefined) records.delete(id);
+      else if (!(ifAbsent && records.has(id)))
+        records.set(id, { scope, row: { ...row, data: JSON.stringify(row.data) } });
+    }
+    changed();
+  };
+  const remove = ({ scope, session }, doomed) => {
+    for (const [id, each] of records)
+      if (each.scope === scope && each.row.session === session && doomed(each.row)) records.delete(id);
+  };
+  const find = (scope, { prefix = "", after, limit, ...same }) => {
+    const wanted = Object.entries(same).filter(([, value]) => value !== undefined);
+    const found = [];
+    for (const { scope: its, row } of records.values()) {
+      if (its !== scope || wanted.some(([name, value]) => row[name] !== value)) continue;
+      if (row.key.startsWith(prefix) && (!after || order(row, after) > 0)) found.push(row);
+    }
+    return found
+      .sort(order)
+      .slice(0, limit)
+      .map((row) => ({ ...row, data: JSON.parse(row.data) }));
+  };
+
+  return () => {
+    const connection = { open: true };
+    const whileOpen =
+      (work) =>
+      async (...args) => {
+        if (!connection.open) throw new SealboxError("closed", "The store is closed.");
+        return work(...args);
+      };
+    const leaseOf = (stored) => {
+      const { ref, generation, log } = stored;
+      let commits = 0;
+      const fence = () => {
+        if (stored.generation !== generation || !stored.owner)
+          throw new SealboxError("session_lost", "Another process has taken over.");
+      };
+      return {
+        generation,
+        seq: log.length,
+        lost: new AbortController().signal,
+        commit: whileOpen(({ number, events, purge, rows }) => {
+          fence();
+          if (number <= commits) return;
+          if (events.some(({ seq }, i) => seq !== log.length + i + 1))
+            throw new SealboxError("store_failed", "A seq is out of place.");
+          commits = number;
+          for (const envelope of events) log.push(JSON.stringify(envelope));
+          if (purge.length) remove(ref, ({ agent, state }) => state === "scratch" && purge.includes(agent));
+          put(ref.scope, rows);
+        }),
+        release: whileOpen(() => {
+          if (stored.generation === generation) stored.owner = undefined;
+          changed();
+        }),
+        delete: whileOpen(() => {
+          fence();
+          stored.owner = undefined;
+          sessions.delete(idOf(ref.scope, ref.session));
+          remove(ref, () => true);
+          changed();
+        }),
+      };
+    };
+    return {
+      claim: whileOpen((ref, { create, brief }) => {
+        const id = idOf(ref.scope, ref.session);
+        if (!sessions.has(id) && !create) throw new SealboxError("not_found", "There is no such session.");
+        if (!sessions.has(id)) sessions.set(id, { ref, generation: 0, log: [] });
+        const stored = sessions.get(id);
+        if (stored.owner?.open) return stored.brief ? "brief" : "owned";
+        return leaseOf(
+          Object.assign(stored, { owner: connection, brief, generation: stored.generation + 1 }),
+        );
+      }),
+      sessions: whileOpen((scope, name) =>
+        [...sessions.values()]
+          .filter(({ ref }) => ref.scope === scope && (name ?? ref.session) === ref.session)
+          .map(({ ref, log, owner }) => ({
+            session: ref.session,
+            seq: log.length,
+            created_at: 0,
+            updated_at: 0,
+            owned: owner?.open === true,
+          })),
+      ),
+      orphans: whileOpen(() =>
+        [...sessions.values()]
+          .filter(
+            ({ ref, owner }) =>
+              !owner?.open &&
+              find(ref.scope, { session: ref.session, kind: "agent" }).some(
+                ({ state }) => state === "live" || state === "interrupted",
+              ),
+          )
+          .map(({ ref }) => ref),
+      ),
+      events: whileOpen(({ scope, session }, after, limit) =>
+        (sessions.get(idOf(scope, session))?.log ?? [])
+          .slice(after, after + limit)
+          .map((text) => JSON.parse(text)),
+      ),
+      find: whileOpen(find),
+      write: whileOpen((scope, rows, options) => put(scope, rows, options?.ifAbsent)),
+      watch(_ref, _topic, wake) {
+        watchers.add(wake);
+        return () => watchers.delete(wake);
+      },
+      async close() {
+        connection.open = false;
+        changed();
+      },
+    };
+  };
+}

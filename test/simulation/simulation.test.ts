@@ -1,0 +1,45 @@
+import { describe, expect, test } from "vitest";
+import { storeContract } from "../store/contract.ts";
+import { sqlite } from "../support/durable.ts";
+import { memory } from "./memory-store.js";
+import { simulate } from "./simulate.js";
+
+const seeds = (from, count) => Array.from({ length: count }, (_, i) => from + i);
+
+describe("the simulation's store", () => storeContract(memory));
+
+test.each(seeds(0, 100).map((n) => [3 * n + 1]))(
+  "every guarantee holds under three seeds from %i",
+  async (from) => {
+    for (const seed of seeds(from, 3)) await simulate(seed);
+  },
+);
+
+test("a seed gives the same run again, and the same on SQLite", async () => {
+  const runs = [];
+  for (const seed of seeds(1, 12)) {
+    const run = await simulate(seed);
+    expect([await simulate(seed), await simulate(seed, sqlite)]).toEqual([run, run]);
+    runs.push(JSON.stringify(run));
+  }
+  expect(new Set(runs).size).toBe(12);
+});
+
+test("the seeds reach the faults and the races that they are there for", async () => {
+  const missing = new Set([
+    "loses its lease",
+    "the reply to commit fails",
+    "Its process ended.",
+    "Its runtime was suspended.",
+    "may have run",
+    "its body has no name",
+    "rule_remembered",
+    "expired",
+    "token_budget",
+  ]);
+  for (let seed = 1; seed <= 300 && missing.size > 0; seed++) {
+    const run = JSON.stringify(await simulate(seed));
+    for (const words of missing) if (run.includes(words)) missing.delete(words);
+  }
+  expect([...missing]).toEqual([]);
+});

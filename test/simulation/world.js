@@ -1,0 +1,152 @@
+// Virtual time, chance and processes. Nothing else decides what happens next, so a seed is a whole run.
+import { SealboxError } from "sealbox";
+
+const never = new Promise(() => {});
+
+/** Mulberry32. */
+function generator(seed) {
+  let state = seed;
+  return () => {
+    state = (state + 0x6d2b79f5) | 0;
+    let mixed = Math.imul(state ^ (state >>> 15), state | 1);
+    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+}
+
+export function createWorld(seed, connect) {
+  const random = generator(seed);
+  const [timers, watchers] = [new Set(), new Set()];
+  const world = {
+    now: 0,
+    /** Everything that the store was asked and every fault, in order. */
+    trace: [],
+    /** The chance that a call to the store fails, and the time until which all do. */
+    faultRate: 0,
+    outageUntil: 0,
+    int: (below) => Math.floor(random() * below),
+    chance: (p) => random() < p,
+    pick: (list) => list[world.int(list.length)],
+    note: (what) => void world.trace.push(`${world.now} ${what}`),
+    /** Mostly none, so that many things meet at one moment, and now and then long. */
+    latency: () => (world.chance(0.6) ? 0 : world.chance(0.97) ? world.int(3) : world.int(60)),
+    setTimer(ms, fire, process) {
+      const timer = { at: world.now + ms, rank: random(), fire, process };
+      timers.add(timer);
+      return () => timers.delete(timer);
+    },
+    sleep: (ms, process) => new Promise((resolve) => world.setTimer(ms, resolve, process)),
+    timersOf: (process) => [...timers].filter((timer) => timer.process === process).length,
+
+    /** Fires timers until `work` is done. Those of one moment fire in any order. */
+    async run(work) {
+      let done = false;
+      const result = work.finally(() => (done = true));
+      result.catch(() => {});
+      for (let idle = 0; !done; ) {
+        await new Promise(setImmediate);
+        let next;
+        for (const timer of timers)
+          if (!next || (timer.at - next.at || timer.rank - next.rank) < 0) next = timer;
+        // A commit is scheduled with setImmediate, which takes no time.
+        if ((!next || next.at > world.now) && idle++ < 2) continue;
+        if (done) break;
+        if (!next || next.at > 10_000_000) throw new Error("It hangs.");
+        idle = 0;
+        timers.delete(next);
+        world.now = next.at;
+        next.fire();
+      }
+      return result;
+    },
+
+    /** A process has its own clock, ids and connection. Once it has crashed, nothing of it runs any more. */
+    process(name) {
+      const real = connect();
+      let [ids, lease] = [0];
+      const setTimer = (ms, fire) => (process.alive ? world.setTimer(ms, fire, process) : () => {});
+      const wake = (topic) => {
+        for (const each of watchers)
+          if (each.topic === topic) world.setTimer(world.latency(), () => watchers.has(each) && each.wake());
+      };
+      const fails = (what) => {
+        if (!(world.now < world.outageUntil || world.chance(world.faultRate))) return;
+        world.note(`${name} ${what} fails`);
+        // As the real stores do, so that a look that failed is made again.
+        world.setTimer(500, () => [wake("rows"), wake("log")]);
+        throw new SealboxError("store_failed", "A planned fault.");
+      };
+      /** A call travels to the store and back. It may fail on either way, and may outlive its process. */
+      const remote =
+        (what, call, { topics = () => [], before = true, after = true } = {}) =>
+        async (...args) => {
+          if (!process.alive) return never;
+          await world.sleep(world.latency());
+          if (process.closed) return never;
+          let outcome;
+          try {
+            if (before) fails(what);
+            world.note(`${name} ${what}`);
+            const value = await call(...args);
+            topics(...args).forEach(wake);
+            if (after) fails(`the reply to ${what}`);
+            outcome = () => value;
+          } catch (error) {
+            outcome = () => Promise.reject(error);
+          }
+          await process.sleep(world.latency());
+          return outcome();
+        };
+      const slowLease = (given) => {
+        if (typeof given === "string") return given;
+        lease = given;
+        const topics = ({ rows } = {}) =>
+          rows?.some(({ session }) => session === "") ? ["log", "rows"] : ["log"];
+        return {
+          ...given,
+          commit: remote("commit", given.commit, { topics }),
+          release: remote("release", given.release, { topics, before: false, after: false }),
+        };
+      };
+      const process = {
+        name,
+        alive: true,
+        closed: false,
+        clock: { now: () => world.now, setTimer },
+        ids: (prefix) => `${prefix}_${name}_${++ids}`,
+        sleep: (ms) => new Promise((resolve) => setTimer(ms, resolve)),
+        store: {
+          claim: remote("claim", (...args) => real.claim(...args).then(slowLease), { after: false }),
+          sessions: remote("sessions", (...args) => real.sessions(...args)),
+          events: remote("events", (...args) => real.events(...args)),
+          find: remote("find", (...args) => real.find(...args)),
+          write: remote("write", (...args) => real.write(...args), { topics: () => ["rows"] }),
+          watch(_ref, topic, listener) {
+            const watcher = { topic, wake: () => process.alive && listener() };
+            watchers.add(watcher);
+            return () => watchers.delete(watcher);
+          },
+        },
+        /** Its lease runs out while it lives on, as after a long pause. */
+        async loseLease() {
+          world.note(`${name} loses its lease`);
+          process.fenced = true;
+          await lease?.release();
+          wake("log");
+        },
+        async crash() {
+          if (!process.alive) return;
+          world.note(`${name} ends`);
+          process.alive = false;
+          for (const timer of timers) if (timer.process === process) timers.delete(timer);
+          await world.sleep(world.latency());
+          process.closed = true;
+          await real.close();
+          wake("log");
+        },
+      };
+      return process;
+    },
+  };
+  return world;
+}
