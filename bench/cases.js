@@ -39,7 +39,7 @@ export const cases = [
     title: "8 synchronous subscribers",
     unit: "ns a send",
     contenders: emitters(8),
-    targets: [fastest(1.25)],
+    targets: [fastest(1)],
   },
   {
     group: "mailbox",
@@ -62,7 +62,7 @@ export const cases = [
     unit: "ns a send",
     rounds: 3,
     contenders: readers(["sealbox batches", "events.on"]),
-    targets: [against("events.on", 0.5)],
+    targets: [against("events.on", 0.333)],
   },
   alone(
     "mailbox",
@@ -77,7 +77,7 @@ export const cases = [
     title: "spawn and cancel 100 × 100",
     unit: "ns an agent",
     contenders: { sealbox: ["runtime", "sealboxTree"], Effect: ["runtime", "effectTree"] },
-    targets: [against("Effect", 1)],
+    targets: [against("Effect", 0.5)],
   },
   growth("runtime", "agents side by side", "ns an agent", ["runtime", "wide"], [10_000, 100_000], 1.5),
   growth("runtime", "agents in sequence", "ns an agent", ["runtime", "sequence"], [10_000, 100_000], 1.5),
@@ -122,7 +122,7 @@ export const cases = [
       "raw batches": ["store", "rawInserts", 1000],
       "a commit each": ["store", "rawInserts", 1],
     },
-    targets: [against("raw batches", 2), against("a commit each", 0.05)],
+    targets: [against("raw batches", 1.43), against("a commit each", 0.05)],
   },
   {
     group: "store",
@@ -144,6 +144,58 @@ export const cases = [
     rounds: 3,
     contenders: { sealbox: ["store", "start", "inbox"], "node -e 0": ["store", "start", "node"] },
     targets: [against("node -e 0", 5)],
+  },
+
+  {
+    group: "postgres",
+    title: "durable sends of one session",
+    unit: "ns an event",
+    rounds: 3,
+    contenders: {
+      sealbox: ["postgres", "load", "sends", 1, 1],
+      "raw batches": ["postgres", "load", "raw", 1],
+    },
+    targets: [against("raw batches", 1.43)],
+  },
+  {
+    group: "postgres",
+    title: "durable sends of 1,000 sessions in 4 processes",
+    unit: "ns an event",
+    rounds: 3,
+    contenders: {
+      sealbox: ["postgres", "load", "sends", 4, 1000],
+      "raw batches": ["postgres", "load", "raw", 4],
+    },
+    targets: [against("raw batches", 2)],
+  },
+  {
+    group: "postgres",
+    title: "checkpoints of 1,000 sessions in 4 processes, each awaited",
+    unit: "ns a checkpoint",
+    rounds: 3,
+    contenders: {
+      sealbox: ["postgres", "load", "checkpoints", 4, 1000],
+      "a commit each": ["postgres", "load", "rawCommits", 4],
+    },
+    targets: [],
+  },
+  growth(
+    "postgres",
+    "connections of 4 processes, by sessions",
+    "connections",
+    ["postgres", "connections"],
+    [100, 1000],
+    1,
+    1,
+  ),
+
+  {
+    group: "import",
+    title: "a cold import",
+    unit: "ms",
+    rounds: 15,
+    contenders: { sealbox: ["import", "sealbox"], "its dependencies": ["import", "dependencies"] },
+    targets: [against("its dependencies", 1.3)],
   },
 
   growth(

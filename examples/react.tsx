@@ -20,7 +20,7 @@ function Agents({ views: { tree, meter } }: { views: Views }): React.ReactNode {
 }
 
 function App(): React.ReactNode {
-  const { views, status } = useSyncExternalStore(followed.subscribe, followed.state);
+  const { views, status } = useSyncExternalStore(followed.subscribe, followed.snapshot);
   return (
     <main>
       {views ? <Agents views={views} /> : status}

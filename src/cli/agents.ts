@@ -83,7 +83,11 @@ async function finishAsking(
     done.abort();
     await Promise.allSettled([replied, revived]);
   }
-  if (flags.json) printJson({ message_id: id, ...result });
+  return showReply(target, id, result, flags);
+}
+
+function showReply(target: Target, id: string | undefined, result: Reply, flags: CommonFlags): number {
+  if (flags.json) printJson({ mail_id: id, ...result });
   else if (result.outcome) printOutcome(result.outcome, false);
   else printText(result.reply);
   if (result.outcome) note("It ended without replying.");
@@ -116,7 +120,7 @@ async function mail(
 
 export function send(given: string, text: string | undefined, flags: CommonFlags): Promise<number> {
   return mail(given, text, flags, false, async (_, { agent }, id) => {
-    if (flags.json) printJson({ message_id: id, agent_id: agent });
+    if (flags.json) printJson({ mail_id: id, agent_id: agent });
     else printText(id);
     hint(`sealbox wait --message ${id}`);
     return 0;
@@ -124,7 +128,14 @@ export function send(given: string, text: string | undefined, flags: CommonFlags
 }
 
 export function ask(given: string, text: string | undefined, flags: WaitFlags): Promise<number> {
-  return mail(given, text, flags, true, (workspace, target, id) => {
+  return mail(given, text, flags, true, async (workspace, target, id: string | undefined) => {
+    if (id === undefined)
+      return showReply(
+        target,
+        id,
+        { outcome: await workspace.host.session(target.session).wait(target.agent) },
+        flags,
+      );
     note(`Sent ${id}.`);
     return finishAsking(workspace, target, id, flags);
   });

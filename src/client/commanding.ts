@@ -54,15 +54,10 @@ export function commandsOf(
     async ask(agent, text, options = {}) {
       checkWaitOptions(options);
       options.signal?.throwIfAborted();
-      let id: string;
-      try {
-        id = await post(name, { op: "send", agent, text, asks: true });
-      } catch (error) {
-        if (hasCode(error, "agent_ended") && error.message.includes(`"${agent}"`))
-          return { outcome: await waits.wait(agent, options) };
-        throw error;
-      }
-      return waits.waitReply(agent, id, options);
+      const id = await post<string | undefined>(name, { op: "send", agent, text, asks: true });
+      return id === undefined
+        ? { outcome: await waits.wait(agent, options) }
+        : waits.waitReply(agent, id, options);
     },
   };
 }

@@ -16,7 +16,7 @@ export interface FollowedSession {
   /** Calls `listener` after every envelope and every change of status. */
   readonly subscribe: (listener: () => void) => () => void;
   /** The same object until the status changes or the views are replaced. */
-  readonly state: () => SessionState;
+  readonly snapshot: () => SessionState;
   close(): void;
 }
 
@@ -62,7 +62,7 @@ export function followSession(session: SessionClient): FollowedSession {
 
   return {
     subscribe: (listener) => listeners.add(() => listener()),
-    state: () => state,
+    snapshot: () => state,
     close: () => controller.abort(),
   };
 }

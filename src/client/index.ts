@@ -8,4 +8,4 @@ export type { Spend } from "../views/spend.ts";
 export { createViews, type Snapshot, type Views } from "../views/views.ts";
 export { type FollowedSession, followSession } from "./follow.ts";
 export { httpClient } from "./http.ts";
-export type { Client, SessionClient } from "./types.ts";
+export type { AnswerResult, Client, Outcome, SessionClient } from "./types.ts";

@@ -140,6 +140,15 @@ export class Agent implements Party {
     this.#controller?.abort(this.stop?.error);
   }
 
+  /** Its attached descendants come along. */
+  joinTurn(turn: TurnScope | undefined): void {
+    const below: Agent[] = [this];
+    for (const each of below) {
+      each.turn = turn;
+      for (const child of each.children ?? []) if (!child.detached) below.push(child);
+    }
+  }
+
   isBelow(other: Agent): boolean {
     let above = this.parent;
     while (above && above !== other) above = above.parent;

@@ -159,8 +159,8 @@ export async function request(agent: Agent, spec: RequestSpec): Promise<Answer |
   if (call?.loading) await call.loading;
   const refused = withdrawn(agent, spec);
   if (refused) return refused;
-  const earlier = call?.started ? undefined : earlierRequest(agent, call);
-  if (call) call.started = true;
+  const earlier = call?.claimed ? undefined : earlierRequest(agent, call);
+  if (call) call.claimed = true;
   const answer = await (earlier
     ? answerTo(agent, earlier, spec)
     : ask(agent, draft, spec, call && { key: call.key }));

@@ -27,6 +27,8 @@ export interface NamedCall {
   started?: boolean | undefined;
   /** It began to run in this process. */
   startedHere?: boolean | undefined;
+  /** For a question: one asker has had its turn at the earlier request, so the next asks anew. */
+  claimed?: boolean | undefined;
   /** How it ended before a restart. */
   result?: CallResult | undefined;
   /** Its one run in this process, which repeats share. */

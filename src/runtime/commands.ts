@@ -7,7 +7,8 @@ import { Agent } from "./agent.ts";
 import type { Core } from "./core.ts";
 import { checkCycle } from "./cycles.ts";
 import { Handle } from "./handle.ts";
-import { resume } from "./parking.ts";
+import { checkMailText } from "./mail.ts";
+import { awaitsRestart, resume } from "./parking.ts";
 import { loadRequest } from "./records.ts";
 import { checkMayControl, checkMayWait } from "./rights.ts";
 import { checkParent, spawn } from "./spawn.ts";
@@ -85,8 +86,7 @@ function resumeSubtree(top: Agent, input: unknown): boolean {
   const below = [...(top.children ?? [])];
   for (const agent of below) {
     if (agent.detached) continue;
-    const { state, restored } = agent;
-    if (state.tag === "parked" && !state.wake && restored?.parkedFor === undefined) resume(agent);
+    if (awaitsRestart(agent)) resume(agent);
     for (const child of agent.children ?? []) below.push(child);
   }
   return resumed;
@@ -130,7 +130,9 @@ export async function prepareCommand(core: Core, owner: Owner, command: Command)
         return spawn(actor, name ?? command.name, command.options).id;
       case "send": {
         const target = agentOf(core, command.agent);
-        if (command.asks && !target.ended) checkCycle(actor, target, "reply");
+        // An ask of an agent that has ended sends nothing, and its poster reads the outcome.
+        if (command.asks && target.ended) return checkMailText(target, command.text);
+        if (command.asks) checkCycle(actor, target, "reply");
         return new Handle(actor, target).send(command.text);
       }
       case "cancel":

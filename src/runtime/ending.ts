@@ -170,9 +170,5 @@ export function detach(agent: Agent): void {
   agent.turn?.members.delete(agent);
   agent.detached = true;
   saveAgent(agent);
-  const below = [agent];
-  for (const each of below) {
-    each.turn = undefined;
-    for (const child of each.children ?? []) below.push(child);
-  }
+  agent.joinTurn(undefined);
 }

@@ -14,6 +14,7 @@ import { stopAgents } from "./ending.ts";
 import { Errands } from "./errands.ts";
 import { Journal } from "./journal.ts";
 import { nameSchema, runtimeOptionsSchema, type Settings } from "./options.ts";
+import { resumeAll } from "./parking.ts";
 import { type AgentRecord, limitsOf, saveAgent } from "./records.ts";
 import { parkAll, recover } from "./recovery.ts";
 import { connect, once, runtimeOf } from "./runtime.ts";
@@ -28,6 +29,11 @@ export interface OpenRuntimeOptions extends RuntimeOptions {
 }
 
 export interface DurableRuntime extends Runtime {
+  /**
+   * Resumes every agent that a crash or `suspend` interrupted, and gives their ids. One that had parked
+   * itself stays parked. Throws `not_found`, and resumes none, if a name is missing from `agents`.
+   */
+  resumeAll(): string[];
   /**
    * For a deploy: gives running tools the grace to finish, parks every named agent, keeps their
    * requests, and releases the session. Agents without a name fail. The runtime is closed afterwards.
@@ -115,7 +121,10 @@ async function own(
       void end(() => shutDown(core, error, error));
     };
     onAbort(lease.lost, () => opened.fail(lease.lost.reason));
-    return Object.assign(runtimeOf(core, close), { suspend: () => end(() => suspend(core)) });
+    return Object.assign(runtimeOf(core, close), {
+      resumeAll: () => resumeAll(core),
+      suspend: () => end(() => suspend(core)),
+    });
   } catch (error) {
     unwatch();
     journal?.fail(error);

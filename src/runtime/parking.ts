@@ -4,6 +4,7 @@ import { checkWaitOptions, type WaitOptions } from "../util/wait.ts";
 import type { Agent, Restored } from "./agent.ts";
 import { markStarted, queueBody } from "./body.ts";
 import { enforceSpend } from "./budget.ts";
+import type { Core } from "./core.ts";
 import { announce, tryToEnd } from "./ending.ts";
 import { loadScratch } from "./records.ts";
 import { requireText } from "./reports.ts";
@@ -56,6 +57,19 @@ export async function interrupt(agent: Agent, given: string, options: WaitOption
     // Stopped between its resume and this point, or by a handler that saw it start.
     if (!agent.active) await Promise.reject(agent.inactiveError);
   }
+}
+
+/** Whether only the end of its process parked it, and not its own `interrupt`. */
+export function awaitsRestart({ state, restored }: Agent): boolean {
+  return state.tag === "parked" && !state.wake && restored?.parkedFor === undefined;
+}
+
+/** Resumes all of them, or none if a name is not registered. */
+export function resumeAll(core: Core): string[] {
+  core.requireOpen();
+  const agents = [...core.agents.values()].filter(awaitsRestart);
+  for (const { name } of agents) registeredBody(core, name as string);
+  return core.atomically(() => agents.filter((agent) => resume(agent)).map(({ id }) => id));
 }
 
 /** Without `given`, an agent that had parked itself before a restart parks again when it gets there. */

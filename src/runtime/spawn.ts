@@ -118,11 +118,7 @@ function findAgain(parent: Agent, id: string | undefined, turn: TurnScope | unde
   if (old?.parent !== parent || !old.restored?.findable) return undefined;
   if (turn && !old.detached && old.state.tag === "parked") {
     turn.members.add(old);
-    const below = [old];
-    for (const each of below) {
-      each.turn = turn;
-      for (const child of each.children ?? []) if (!child.detached) below.push(child);
-    }
+    old.joinTurn(turn);
   }
   if (old.state.tag === "parked" && !old.state.wake) resume(old);
   old.restored.findable = false;

@@ -80,17 +80,23 @@ export type Topic = "log" | "rows";
 
 /** A durable copy of session logs. Pass one to `openRuntime` and `storeClient`. */
 export interface Store {
-  /** Takes a session that has no live owner. Otherwise it says which kind of owner has it. */
-  claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "brief">;
-  /** The scope's sessions, oldest first, or only the one named. */
-  sessions(scope: string, session?: string): Promise<SessionInfo[]>;
   /** The sessions of every scope that need an owner: they have an agent that has not ended, and no live owner. Oldest first. */
   orphans(): Promise<SessionRef[]>;
-  events(ref: SessionRef, after: number, limit: number): Promise<Envelope[]>;
-  find(scope: string, query: RowQuery): Promise<Row[]>;
-  /** Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */
-  write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void>;
-  /** Calls `wake` soon after a change, an owner's death and the store's closing included. A call may mean nothing. */
-  watch(ref: SessionRef, topic: Topic, wake: () => void): () => void;
+  /** Gives up its sessions at once. Close or suspend their runtimes first. */
   close(): Promise<void>;
+  /** @internal Takes a session that has no live owner. Otherwise it says which kind of owner has it. */
+  claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "brief">;
+  /** @internal The scope's sessions, oldest first, or only the one named. */
+  sessions(scope: string, session?: string): Promise<SessionInfo[]>;
+  /** @internal */
+  events(ref: SessionRef, after: number, limit: number): Promise<Envelope[]>;
+  /** @internal */
+  find(scope: string, query: RowQuery): Promise<Row[]>;
+  /** @internal Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */
+  write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void>;
+  /**
+   * @internal Calls `wake` soon after a change, an owner's death and the store's closing included, and
+   * after a call that failed. A call may mean nothing.
+   */
+  watch(ref: SessionRef, topic: Topic, wake: () => void): () => void;
 }

@@ -2,7 +2,7 @@ import type * as FastCheck from "fast-check";
 import type { Message, TodoItem } from "../mailbox/schema.ts";
 import { SealboxError } from "../util/errors.ts";
 import type { AgentStep, AgentTree } from "./agent-tree.ts";
-import { messages } from "./messages.ts";
+import { type Fc, messages } from "./messages.ts";
 
 type Arbitrary<T> = FastCheck.Arbitrary<T>;
 
@@ -19,7 +19,7 @@ const REQUESTS = [
   { kind: "directory", path: "/d" },
 ] as const;
 
-function trees(fc: typeof FastCheck, todo: Arbitrary<TodoItem[]>): Arbitrary<AgentTree> {
+function trees(fc: Fc, todo: Arbitrary<TodoItem[]>): Arbitrary<AgentTree> {
   const record = (fields: Record<string, Arbitrary<unknown>>): Arbitrary<object> =>
     fc.record(fields, { noNullPrototype: true });
   const sometimes = <T>(arbitrary: Arbitrary<T>): Arbitrary<T | undefined> =>
@@ -74,7 +74,7 @@ function trees(fc: typeof FastCheck, todo: Arbitrary<TodoItem[]>): Arbitrary<Age
 }
 
 /** Takes your own copy of fast-check 4, so that the rest of `sealbox/testing` works without it. */
-export function arbitraries(fc: typeof FastCheck): Arbitraries {
+export function arbitraries(fc: Fc): Arbitraries {
   if (typeof fc?.oneof !== "function") {
     throw new SealboxError(
       "invalid",

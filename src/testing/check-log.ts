@@ -3,7 +3,7 @@ import { ROOT, subjectOf } from "../mailbox/subject.ts";
 import { blocks } from "../views/requests.ts";
 
 export interface Violation {
-  /** The guarantee that was broken, such as `M1`. */
+  /** The guarantee that was broken, such as `M1`, or `format` for what is not an envelope. */
   readonly rule: string;
   readonly seq: number;
   readonly message: string;
@@ -14,6 +14,8 @@ interface Tracked {
   readonly parent: Tracked | undefined;
   phase: "queued" | "running" | "parked" | "ended";
   turn: string | undefined;
+  detached: boolean;
+  todo?: string;
   /** Its attached children that have not ended. */
   readonly children: Set<Tracked>;
   readonly asking: Set<string>;
@@ -29,6 +31,14 @@ class Checker {
   readonly #requests = new Map<string, "pending" | "settled">();
   readonly #mail = new Map<string, "unread" | "read" | "replied">();
 
+  readonly #completedTurns = new Set<string | undefined>();
+  /** In a log that starts late, whatever is unknown may have begun before it. */
+  readonly #whole: boolean;
+
+  constructor(whole: boolean) {
+    this.#whole = whole;
+  }
+
   check({ turn_id, message }: Envelope): Problem {
     if (message.kind === "turn_started") {
       if (turn_id === undefined || this.#turns.has(turn_id))
@@ -36,7 +46,11 @@ class Checker {
       this.#turns.set(turn_id, new Set());
       return undefined;
     }
-    if (turn_id !== undefined && !this.#turns.has(turn_id)) {
+    if (
+      turn_id !== undefined &&
+      !this.#turns.has(turn_id) &&
+      (this.#whole || this.#completedTurns.has(turn_id))
+    ) {
       return ["M7", `A ${message.kind} message belongs to turn "${turn_id}", which is not open.`];
     }
     if (message.kind === "turn_completed") {
@@ -45,6 +59,7 @@ class Checker {
         ({ phase, turn }) => turn === turn_id && (phase === "queued" || phase === "running"),
       );
       this.#turns.delete(turn_id ?? "");
+      this.#completedTurns.add(turn_id);
       return left && ["R4", `Turn "${turn_id}" completes while its agent "${left.id}" is at work.`];
     }
     return this.#request(message) || this.#agent(message, turn_id);
@@ -58,7 +73,7 @@ class Checker {
       if (blocks(request)) this.#agents.get(message.agent_id)?.asking.add(request.id);
     } else if (message.kind === "request_settled") {
       const { request_id: id } = message;
-      if (this.#requests.get(id) !== "pending")
+      if ((this.#requests.get(id) ?? (this.#whole ? "unknown" : "pending")) !== "pending")
         return ["I1", `Request "${id}" settles, and it is not pending.`];
       this.#requests.set(id, "settled");
       this.#agents.get(message.agent_id)?.asking.delete(id);
@@ -71,15 +86,16 @@ class Checker {
     const parent = this.#agents.get(parent_id);
     const earlier = this.#agents.get(id);
     if (earlier && earlier.phase !== "ended") return ["R1", `Agent "${id}" is spawned while it is live.`];
-    if (parent_id !== ROOT && (!parent || parent.phase === "ended")) {
+    if (parent_id !== ROOT && (parent ? parent.phase === "ended" : this.#whole)) {
       return ["R1", `Agent "${id}" is spawned by "${parent_id}", which is not live.`];
     }
-    const turn = detached || parent ? undefined : turnId;
+    const turn = detached || parent_id !== ROOT ? undefined : turnId;
     const agent: Tracked = {
       id,
       parent,
       phase: "queued",
       turn,
+      detached: detached === true,
       children: new Set(),
       asking: new Set(),
       tools: new Set(),
@@ -97,8 +113,17 @@ class Checker {
     const mayFollow = message.kind === "token_usage" || message.kind === "request_settled";
     if (id === undefined || id === ROOT || mayFollow) return undefined;
     const agent = this.#agents.get(id);
-    if (!agent) return ["R1", `A ${message.kind} message is about "${id}", which was never spawned.`];
+    if (!agent)
+      return this.#whole && ["R1", `A ${message.kind} message is about "${id}", which was never spawned.`];
     if (agent.phase === "ended") return ["R1", `A ${message.kind} message follows the end of "${id}".`];
+    if (agent.detached && turnId !== undefined)
+      return ["R4", `Agent "${id}" is detached, and sends within turn "${turnId}".`];
+    if (message.kind === "work_state") {
+      const [before, now] = [agent.todo, JSON.stringify(message.todo)];
+      agent.todo = now;
+      if (now !== undefined && now === before)
+        return ["R10", `Agent "${id}" sends a to-do list that has not changed.`];
+    }
     switch (message.kind) {
       case "started":
         if (agent.phase === "running") return ["R1", `Agent "${id}" starts while it is running.`];
@@ -112,6 +137,7 @@ class Checker {
           return ["R2", `Agent "${id}" is let go by its parent or turn while it is at work.`];
         agent.parent?.children.delete(agent);
         agent.turn = undefined;
+        agent.detached = true;
         return undefined;
       case "completed":
       case "failed":
@@ -165,19 +191,25 @@ class Checker {
 }
 
 /**
- * The first broken guarantee in a runtime's log, read from its start, or `undefined` if there is none.
- * A log that stops early breaks nothing.
+ * The first broken guarantee in a runtime's log, or `undefined` if there is none. A log that stops
+ * early breaks nothing. For one that starts late, give the `seq` that it comes `after`.
  */
-export function checkLog(envelopes: Iterable<Envelope>): Violation | undefined {
-  const checker = new Checker();
-  let expected = 1;
+export function checkLog(
+  envelopes: Iterable<Envelope>,
+  { after = 0 }: { readonly after?: number | undefined } = {},
+): Violation | undefined {
+  const checker = new Checker(after === 0);
+  let expected = after;
   for (const envelope of envelopes) {
-    const { seq } = envelope;
-    const problem: Problem =
-      seq === expected++
-        ? checker.check(envelope)
-        : ["M1", `seq ${seq} stands where ${expected - 1} should.`];
-    if (problem) return { rule: problem[0], seq, message: problem[1] };
+    expected++;
+    let problem: Problem;
+    try {
+      if (envelope.seq === expected) problem = checker.check(envelope);
+      else problem = ["M1", `seq ${envelope.seq} stands where ${expected} should.`];
+    } catch {
+      problem = ["format", "This is not a whole envelope. parseEnvelope says what it lacks."];
+    }
+    if (problem) return { rule: problem[0], seq: envelope?.seq ?? expected, message: problem[1] };
   }
   return undefined;
 }

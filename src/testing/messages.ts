@@ -2,6 +2,8 @@ import type * as FastCheck from "fast-check";
 import type { Message, MessageKind, TodoItem } from "../mailbox/schema.ts";
 
 type Arbitrary<T> = FastCheck.Arbitrary<T>;
+/** What both `import fc from` and `import * as fc from` give. */
+export type Fc = Omit<typeof FastCheck, "default">;
 type Fields = Record<string, Arbitrary<unknown>>;
 
 /** Text that must stay text wherever it is shown. */
@@ -17,7 +19,7 @@ const AWKWARD = [
   "漢字🙂",
 ];
 
-export function messages(fc: typeof FastCheck): {
+export function messages(fc: Fc): {
   message: Arbitrary<Message>;
   todoItems: Arbitrary<TodoItem[]>;
 } {

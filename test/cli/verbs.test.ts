@@ -92,7 +92,7 @@ test("mail reaches an agent, also one whose process has died", async () => {
   process.kill(await pidOf(place, id), "SIGKILL");
   await ownerless(place);
   const message = (await sealbox("send", id, "later")).out.trim();
-  expect(await json("wait", "--message", message)).toEqual({ message_id: message, reply: "LATER" });
+  expect(await json("wait", "--message", message)).toEqual({ mail_id: message, reply: "LATER" });
   const [empty, large, unknown, vague] = await Promise.all([
     sealbox("send", id, " "),
     start(["send", id], "x".repeat(300_000)),
@@ -102,6 +102,8 @@ test("mail reaches an agent, also one whose process has died", async () => {
   expect([empty, large, unknown, vague].map(({ code }) => code)).toEqual([2, 3, 2, 2]);
   expect(vague.err).toContain("Give more of the id");
   expect((await json("inbox", id)).mail.map(({ reply }) => reply)).toEqual(["FROM STDIN", "LATER"]);
+  await sealbox("cancel", id);
+  expect(await json("ask", id, "too late")).toEqual({ outcome: { agent_id: id, status: "cancelled" } });
 });
 
 test("answer takes questions in order or by id, and a plan's mode", async () => {

@@ -160,11 +160,11 @@ describe("events", () => {
     );
     const reach = (status) =>
       vi.waitUntil(
-        () => retries.advance(status === "live" ? 1000 : 0).then(() => followed.state().status === status),
+        () => retries.advance(status === "live" ? 1000 : 0).then(() => followed.snapshot().status === status),
         { interval: 1, timeout: 9000 },
       );
     const caughtUp = () =>
-      vi.waitFor(() => expect(followed.state().views?.tree.snapshot()).toEqual(runtime.tree.snapshot()), {
+      vi.waitFor(() => expect(followed.snapshot().views?.tree.snapshot()).toEqual(runtime.tree.snapshot()), {
         interval: 1,
         timeout: 9000,
       });

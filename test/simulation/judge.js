@@ -1,6 +1,6 @@
 // What must hold after any run, given what its processes were told and what the store holds.
 import assert from "node:assert/strict";
-import { createViews, storeClient } from "sealbox";
+import { createViews, parseEnvelope, storeClient } from "sealbox";
 import { checkLog } from "sealbox/testing";
 
 const json = (value) => JSON.parse(JSON.stringify(value));
@@ -43,7 +43,7 @@ function judgeMail(log, sent) {
 
 export async function judge({ problems, calls, shown, won, runs, sent }, log, store, runtime) {
   if (problems.length > 0) throw problems[0] instanceof Error ? problems[0] : new Error(problems[0]);
-  const violation = checkLog(log);
+  const violation = checkLog(log.map(parseEnvelope));
   assert.ok(!violation, `${violation?.rule} at ${violation?.seq}: ${violation?.message}`);
   const open = [...calls].find(({ process }) => process.alive);
   assert.ok(!open, `${open?.what} of ${open?.process.name} never settled`);

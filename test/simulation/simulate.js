@@ -107,6 +107,7 @@ export async function simulate(seed, backend = memory) {
       return chance(0.1) ? process.sleep(int(5)) : undefined;
     };
     runtime.mailbox.subscribe(inOrder, { after: 0, onGap: ({ to }) => (seq = to) });
+    if (chance(0.3) && !runtime.mailbox.sealed) runtime.resumeAll();
     const spawnAll = (spawner) => {
       for (const [i, input] of tops.entries()) {
         const id = `t${i}`;

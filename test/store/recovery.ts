@@ -274,6 +274,28 @@ export function recoverySuite(backend) {
       expect(await second.agent(deaf.id).wait()).toMatchObject({ status: "cancelled", reason: "enough" });
     });
 
+    test("resumeAll resumes what the restart interrupted at any depth, and leaves what had parked itself", async () => {
+      const agents = {
+        parker: (ctx) => ctx.interrupt("name?"),
+        work: untilStopped,
+        other: untilStopped,
+        top: (ctx) => void ctx.spawn("work", { id: "loose", detached: true }),
+      };
+      const { open, store } = durable(backend, { agents });
+      const first = await open();
+      await Promise.all(["parker", "top"].map((name) => first.spawn(name, { id: name }).wait()));
+      first.spawn("other", { id: "other" });
+      await first[stop]();
+      expect(await store.orphans()).toEqual([{ scope: "default", session: "s" }]);
+      const lacking = await open({ agents: { work: untilStopped } });
+      expect(() => lacking.resumeAll()).toThrow(code("not_found"));
+      expect(lacking.tree.counts()).toMatchObject({ pending: 0, running: 0 });
+      await lacking.suspend();
+      const second = await open();
+      expect([second.resumeAll(), second.resumeAll()]).toEqual([["loose", "other"], []]);
+      expect(await second.agent("parker").wait()).toMatchObject({ status: "interrupted", reason: "name?" });
+    });
+
     test("an agent that had parked itself gets the input of its resume", async () => {
       const { open } = durable(backend, { agents: { parker: (ctx) => ctx.interrupt("name?") } });
       const first = await open();

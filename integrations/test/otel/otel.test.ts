@@ -159,11 +159,11 @@ test("the global tracer is the default, and the host's agents go under the activ
   expect(span("invoke_agent a").parentSpanContext).toEqual(request.spanContext());
 });
 
-test("stop ends the open spans and records no more", async () => {
-  const { runtime, spans, stop } = traced();
+test("close ends the open spans and records no more", async () => {
+  const { runtime, spans, close } = traced();
   runtime.spawn((ctx) => ctx.permit({ tool: "T" }));
   await firstPending(runtime);
-  stop();
+  close();
   await runtime.spawn(() => 1).result();
   await runtime.close();
   expect(spans().map(({ attributes }) => attributes["sealbox.agent.status"])).toEqual(["waiting"]);

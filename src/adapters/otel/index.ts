@@ -12,12 +12,12 @@ export interface TraceOptions {
 /**
  * Records each agent as a span under its parent's, and each tool call as a span under its agent's. An agent
  * of the host goes under the span that is active when it is spawned. Agents already live are traced from now.
- * Spans still open are ended when the runtime closes or is suspended, or by `stop`.
+ * Spans still open are ended when the runtime closes or is suspended, or by `close`.
  */
 export function traceAgents(
   { mailbox, tree, meter }: Pick<Runtime, "mailbox" | "tree" | "meter">,
   { tracer = trace.getTracer("sealbox"), inputs = false }: TraceOptions = {},
-): { stop(): void } {
+): { close(): void } {
   const spans = new Map<string, AgentSpan>();
   const open = (id: string, at?: number): void => {
     const card = tree.get(id);
@@ -42,7 +42,7 @@ export function traceAgents(
   };
   const sealing = mailbox.seq$.subscribe({ complete: endAll });
   return {
-    stop() {
+    close() {
       sealing.unsubscribe();
       endAll();
     },

@@ -37,7 +37,7 @@ export function openScreen(options: ScreenOptions): () => void {
     timer = undefined;
     if (!open) return;
     flush(printed.lastIndexOf("\n") + 1);
-    const { views, status } = followed.state();
+    const { views, status } = followed.snapshot();
     const size = { width: output.columns || 80, height: Math.max(1, (output.rows || 24) - 1) };
     const notice = status === "reconnecting" ? "Reconnecting…" : undefined;
     if (views)

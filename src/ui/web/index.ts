@@ -1,3 +1,4 @@
+import type { Client } from "../../client/types.ts";
 import { SealboxCost } from "./cost.ts";
 import { SealboxInbox } from "./inbox.ts";
 import { RequestCard } from "./request-card.ts";
@@ -11,13 +12,19 @@ define("sealbox-timeline", SealboxTimeline);
 define("sealbox-inbox", SealboxInbox);
 define("sealbox-cost", SealboxCost);
 
-export type { SealboxCost, SealboxInbox, SealboxTimeline, SealboxTree };
+export interface SealboxElement extends HTMLElement {
+  client: Client | undefined;
+  /** Also an attribute. */
+  session: string | undefined;
+  /** Hides what would answer or cancel. Also an attribute. */
+  readonly: boolean;
+}
 
 declare global {
   interface HTMLElementTagNameMap {
-    "sealbox-tree": SealboxTree;
-    "sealbox-timeline": SealboxTimeline;
-    "sealbox-inbox": SealboxInbox;
-    "sealbox-cost": SealboxCost;
+    "sealbox-tree": SealboxElement;
+    "sealbox-timeline": SealboxElement;
+    "sealbox-inbox": SealboxElement;
+    "sealbox-cost": SealboxElement & { budget: number | undefined };
   }
 }

@@ -39,7 +39,6 @@ export abstract class SessionElement extends LitElement {
   };
   declare client: Client | undefined;
   declare session: string | undefined;
-  /** Hides what would answer or cancel. */
   declare readonly: boolean;
   protected followed: FollowedSession | undefined;
   #release: (() => void) | undefined;
@@ -61,7 +60,7 @@ export abstract class SessionElement extends LitElement {
   }
 
   protected override render(): TemplateResult {
-    const { views, status, error } = this.followed?.state() ?? {};
+    const { views, status, error } = this.followed?.snapshot() ?? {};
     const notice =
       status === "reconnecting" ? "Reconnecting…" : status === "ended" && error ? messageOf(error) : "";
     return html`${notice ? html`<p class="waiting status" part="notice" role="status">${notice}</p>` : nothing}${

@@ -20,6 +20,9 @@ test.each([
   ["R2", [...running, spawn("b", "a"), about("detached", "b")]],
   ["R3", [...running, opened, about("cancelled")]],
   ["R4", [{ kind: "turn_started" }, spawn("a"), { kind: "turn_completed" }].map(inTurn)],
+  ["R4", [inTurn({ kind: "turn_started" }), { ...spawn("a"), detached: true }, inTurn(about("started"))]],
+  ["R10", [...running, about("work_state", "a", { todo: {} }), about("work_state", "a", { todo: {} })]],
+  ["format", [...running, about("request_opened")]],
   ["M7", [{ kind: "turn_started" }, { kind: "turn_completed" }, spawn("a")].map(inTurn)],
   ["I1", [...running, opened, settled, settled]],
   ["R9", [...running, mail("mail_sent", "1"), mail("mail_sent", "2"), mail("mail_read", "2")]],
@@ -31,4 +34,20 @@ test.each([
 test("a gap in seq breaks M1, and late usage breaks nothing", () => {
   const log = logOf([...running, about("completed"), about("token_usage")]);
   expect([checkLog(log), checkLog(log.toSpliced(1, 1)).rule]).toEqual([undefined, "M1"]);
+});
+
+test("a log that starts late is checked from there", () => {
+  const log = logOf([
+    inTurn({ kind: "turn_started" }),
+    ...running,
+    opened,
+    inTurn(settled),
+    spawn("b", "a"),
+    settled,
+  ]);
+  expect([
+    checkLog(log.slice(4, 6), { after: 4 }),
+    checkLog(log.slice(4), { after: 4 }),
+    checkLog(log.slice(4)),
+  ]).toMatchObject([undefined, { rule: "I1", seq: 7 }, { rule: "M1", seq: 5 }]);
 });
