@@ -13,16 +13,16 @@ function isSecret(key: string): boolean {
 
 function entriesOf(value: unknown, room: number, depth: number): string {
   let text = "";
-  for (const [key, field] of Object.entries(value as object)) {
+  for (const [i, [key, field]] of Object.entries(value as object).entries()) {
     if (text.length > room) break;
     const shown = isSecret(key) ? "•••" : previewValue(field, depth + 1);
-    text += `${text && ", "}${Array.isArray(value) ? "" : `${previewValue(key)}: `}${shown}`;
+    text += `${i > 0 ? ", " : ""}${Array.isArray(value) ? "" : `${previewValue(key)}: `}${shown}`;
   }
   return text;
 }
 
 function previewValue(value: unknown, depth = 0): string {
-  if (depth > DEPTH && typeof value === "object") return "…";
+  if (depth > DEPTH && typeof value === "object" && value !== null) return "…";
   if (Array.isArray(value)) return clip(`[${entriesOf(value.slice(0, VALUE), VALUE, depth)}]`, VALUE);
   if (isRecord(value)) return clip(`{${entriesOf(value, VALUE, depth)}}`, VALUE);
   return clip(visibleLine(clip(String(value), VALUE)), VALUE);

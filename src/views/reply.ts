@@ -52,7 +52,8 @@ export function readReply(request: InboxRequest, text: string): Answer | undefin
     options?.some(({ label }) => label.toLowerCase() === text.trim().toLowerCase()),
   );
   // "No" may well be the answer to a question, so only "deny" and "reject" refuse one.
-  if (!isOption && /^\s*(deny|reject)\b/i.test(text)) return readVerdict(text);
+  const refusal = !isOption && /^\s*(deny|reject)\b/i.test(text) && readVerdict(text);
+  if (refusal) return refusal;
   if (lines.length !== questions.length) return undefined;
   return {
     behavior: "allow",

@@ -28,6 +28,8 @@ describe("P1 a deny rule and wrappers", () => {
     "watch -d 'rm a'",
     "pnpm dlx rm a",
     "xargs -I rm -n 1 rm",
+    "xargs -I rm -IJ rm ls",
+    "xargs -I rm -E -I rm ls",
     "find . -exec ls {} + -exec rm {} +",
   ])("it finds the command in %j", (line) => expect(decide(DENYING, line).decision).toBe("deny"));
 

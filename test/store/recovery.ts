@@ -361,6 +361,20 @@ export function recoverySuite(backend) {
   });
 
   describe("S3 long histories", () => {
+    test("a turn that opened before the last snapshot completes after a crash", async () => {
+      const { open, log } = durable(backend);
+      const first = await open();
+      const chatty = (ctx) => {
+        for (let i = 0; i < 5000; i++) ctx.progress("");
+      };
+      const sent = gate();
+      first.turn((turn) => turn.spawn(chatty).wait().then(sent.open).then(never), { id: "t" });
+      await sent;
+      await first.crash();
+      await open();
+      expect((await log()).at(-1)).toMatchObject({ turn_id: "t", message: { kind: "turn_completed" } });
+    });
+
     test("reopening gives the same views without replaying it all, and a repeated call still counts once", async () => {
       const { open, connect } = durable(backend);
       const first = await open();

@@ -5,6 +5,7 @@ describe("a preview", () => {
   test.each([
     [undefined, ""],
     [[1, "two"], "[1, two]"],
+    [["", "", "x"], "[, , x]"],
     [{ files: ["a", "b"], flags: { force: true } }, "files: [a, b], flags: {force: true}"],
     [{ a: { b: { c: { d: { e: "deep" } } } } }, "a: {b: {c: {d: {e: deep}}}}"],
     [{ a: { b: { c: { d: { e: { f: 1 } } } } } }, "a: {b: {c: {d: {e: …}}}}"],

@@ -134,3 +134,8 @@ describe("a reply to a request", () => {
     expect(ask([name, action], text)).toBeUndefined();
   });
 });
+
+test("a text that only begins like a refusal answers a question", () => {
+  const request = { kind: "question", questions: [{ id: "q" }] };
+  expect(readReply(request, "deny-list it")).toEqual({ ...ALLOW, answers: { q: "deny-list it" } });
+});

@@ -118,13 +118,19 @@ function filled(words: readonly Word[], placeholders: readonly string[]): Word[]
   return words.map((word) => (placeholders.some((mark) => word.value.includes(mark)) ? UNKNOWN : word));
 }
 
+/** Whether a word is surely the value of `-I`, which is not so if that `-I` may be another option's value. */
+function isPlaceholder(words: readonly Word[], at: number): boolean {
+  if (!/^-[0prtx]*[IJ]$/.test(words[at - 1]?.value ?? "")) return false;
+  return !mayBeOptionValue(words, at - 1) || /^-([0prtx]+|[nPLs]\d+)$/.test(words[at - 2]?.value ?? "");
+}
+
 function xargs(words: readonly Word[]): Wrapped[] {
   const marks = optionValues(words, /^(?:-[0prtx]*[IJi]|--rep[a-z]*=)(.*)$/s).map(
     ({ script }) => script.value,
   );
   return starts(words, 0).flatMap((at) => {
     const command = words.slice(at);
-    if (marks.includes(command[0]?.value ?? "") && /^-\w*[IJ]$/.test(words[at - 1]?.value ?? "")) return [];
+    if (isPlaceholder(words, at)) return [];
     const given = [...filled(command, ["{}", ...marks]), UNKNOWN];
     return [command, given].map((each) => ({ at, words: each }));
   });
