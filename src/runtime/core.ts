@@ -67,6 +67,7 @@ export class Core implements Surroundings {
     this.bodies = new Map(Object.entries(settings.agents));
     this.log = new Log({ ...settings, report: this.report, history: journal, seq: folds.seq });
     this.log.sinks = journal ? [folds, journal] : [folds];
+    if (journal) journal.onCommit = () => this.log.progress.wake();
     this.mailbox = new LogMailbox(this.log, this.ids);
     this.desk = new Desk(this);
     this.slots = new Slots(settings.concurrency, settings.maxAgents);

@@ -26,6 +26,7 @@ export class Journal implements History, Sink {
   readonly ref: SessionRef;
   readonly lease: Lease;
   onFailure: (error: SealboxError) => void = noop;
+  onCommit: () => void = noop;
   failure: SealboxError | undefined;
   readonly #clock: Clock;
   readonly #folds: Folds;
@@ -142,6 +143,7 @@ export class Journal implements History, Sink {
     await this.#commit({ number: ++this.#commits, events: batch.events, purge: batch.purge, rows });
     this.#writing = undefined;
     batch.settle();
+    this.onCommit();
     if (this.#next) this.#schedule();
   }
 

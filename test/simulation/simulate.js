@@ -108,6 +108,9 @@ export async function simulate(seed, backend = memory) {
     };
     runtime.mailbox.subscribe(inOrder, { after: 0, onGap: ({ to }) => (seq = to) });
     if (chance(0.3) && !runtime.mailbox.sealed) runtime.resumeAll();
+    runtime.mailbox.subscribe(
+      () => void (chance(0.05) && track(process, "a wait for room", runtime.mailbox.ready())),
+    );
     const spawnAll = (spawner) => {
       for (const [i, input] of tops.entries()) {
         const id = `t${i}`;

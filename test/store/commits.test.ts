@@ -56,7 +56,7 @@ describe("S2 while a commit is under way", () => {
     expect(told).toHaveBeenCalledWith(ALLOW);
   });
 
-  test("a sender that awaits ready is held up once a capacity of events is uncommitted", async () => {
+  test("a sender that awaits ready is held up while a capacity of events is uncommitted", async () => {
     const { runtime, ctx, hold } = await owner({ capacity: 8 });
     const [held, ready] = [hold(), vi.fn()];
     for (let i = 0; i < 8; i++) {
@@ -64,10 +64,11 @@ describe("S2 while a commit is under way", () => {
       ctx.progress("busy");
       if (i === 3) await tick();
     }
-    runtime.mailbox.ready().then(ready);
+    const room = runtime.mailbox.ready().then(ready);
     await tick();
     expect(ready).not.toHaveBeenCalled();
     held.open();
+    await room;
   });
 
   test("what happens meanwhile waits, and then goes into one commit", async () => {
