@@ -1,7 +1,7 @@
 // Virtual time, chance and processes. Nothing else decides what happens next, so a seed is a whole run.
 import { SealboxError } from "sealbox";
 
-const never = new Promise(() => {});
+const never = () => new Promise(() => {});
 
 /** Mulberry32. */
 function generator(seed) {
@@ -80,9 +80,9 @@ export function createWorld(seed, connect) {
       const remote =
         (what, call, { topics = () => [], before = true, after = true } = {}) =>
         async (...args) => {
-          if (!process.alive) return never;
+          if (!process.alive) return never();
           await world.sleep(world.latency());
-          if (process.closed) return never;
+          if (process.closed) return never();
           let outcome;
           try {
             if (before) fails(what);
