@@ -41,12 +41,10 @@ function judgeMail(log, sent) {
     assert.equal(mails.find(({ mail_id }) => mail_id === id)?.text, text, "an acknowledged mail is lost");
 }
 
-export async function judge({ problems, calls, shown, won, runs, sent }, log, store, runtime) {
+export async function judge({ problems, shown, won, runs, sent }, log, store, runtime) {
   if (problems.length > 0) throw problems[0] instanceof Error ? problems[0] : new Error(problems[0]);
   const violation = checkLog(log.map(parseEnvelope));
   assert.ok(!violation, `${violation?.rule} at ${violation?.seq}: ${violation?.message}`);
-  const open = [...calls].find(({ process }) => process.alive);
-  assert.ok(!open, `${open?.what} of ${open?.process.name} never settled`);
   assert.deepEqual(shown, log, "a follower saw something other than the log");
 
   const views = createViews();

@@ -42,7 +42,7 @@ export async function simulate(seed, backend = memory) {
     sent: [],
     shown: [],
     checkpoints: new Map(),
-    problems: [],
+    problems: world.refusals,
     calls: new Set(),
   };
   const processes = [];
@@ -136,15 +136,17 @@ export async function simulate(seed, backend = memory) {
   }
 
   let mails = 0;
-  async function act(client, by) {
+  async function act(clientAs, by) {
+    const someAgent = () => pick(facts.shown.flatMap(({ message }) => message.child_id ?? [])) ?? "t0";
+    const client = clientAs(chance(0.15) ? someAgent() : undefined);
     const session = client.session("s");
-    if (chance(0.7)) {
+    if (chance(0.6)) {
       const request = pick((await client.inbox.list({ status: "pending" })).slice(0, 2));
       const result = request && (await client.inbox.answer(request.id, pick(ANSWERS), { by }));
       if (result?.ok) facts.won.push(result.request);
       return;
     }
-    const agent = pick(facts.shown.flatMap(({ message }) => message.child_id ?? [])) ?? "t0";
+    const agent = someAgent();
     const op = pick(["send", "send", "send", "ask", "resume", "resume", "resume", "wait", "cancel"]);
     const text = `from outside ${mails++}`;
     if (op === "send") facts.sent.push({ id: await session.send(agent, text), text });
@@ -162,10 +164,17 @@ export async function simulate(seed, backend = memory) {
   };
   const crash = replaceHost((process) => process.crash());
   const suspend = replaceHost((process) => track(process, "suspend", process.runtime.suspend()));
+  const close = replaceHost((process) => track(process, "close", process.runtime.close()));
   const pause = replaceHost((process) => process.loseLease());
   const outage = () => (world.outageUntil = world.now + pick([10, 30, 30, 700, 5000]));
   const crashClient = () => clients.push(start("client")) && clients.shift().crash();
-  const faults = [crash, crash, crash, crash, suspend, suspend, pause, pause, crashClient, outage];
+  const faults = [
+    ...Array(6).fill(crash),
+    ...Array(3).fill([suspend, pause]).flat(),
+    crashClient,
+    outage,
+    close,
+  ];
 
   async function storm() {
     world.faultRate = pick([0, 0, 0.02, 0.1]);
@@ -176,10 +185,18 @@ export async function simulate(seed, backend = memory) {
       // Most faults wait until there is work to disturb.
       if (chance(host?.runtime ? 0.25 : 0.03)) pick(faults)();
       else if (host?.runtime && chance(0.3)) {
-        track(host, "a local call", act(localClient(host.runtime), host.name));
+        track(
+          host,
+          "a local call",
+          act((as) => localClient(host.runtime, { as }), host.name),
+        );
       } else {
         for (const process of chance(0.5) ? clients : [pick(clients)])
-          track(process, "a client's call", act(storeClient(process.store, process), process.name));
+          track(
+            process,
+            "a client's call",
+            act((as) => storeClient(process.store, { ...process, as }), process.name),
+          );
       }
     }
   }
@@ -210,6 +227,8 @@ export async function simulate(seed, backend = memory) {
     await calm();
     // Long enough for every time-out of a client.
     await world.sleep(40_000);
+    for (const { process, what } of facts.calls)
+      if (process.alive) facts.problems.push(`${what} of ${process.name} never settles`);
     for (const { runtime, alive } of processes) if (alive) await runtime?.close().catch(expected);
     await world.sleep(40_000);
     for (const process of processes.filter(({ alive }) => alive))

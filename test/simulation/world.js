@@ -1,6 +1,7 @@
 // Virtual time, chance and processes. Nothing else decides what happens next, so a seed is a whole run.
 import { SealboxError } from "sealbox";
 
+const FAULT = "A planned fault.";
 const never = () => new Promise(() => {});
 
 /** Mulberry32. */
@@ -21,6 +22,8 @@ export function createWorld(seed, connect) {
     now: 0,
     /** Everything that the store was asked and every fault, in order. */
     trace: [],
+    /** What the store itself found wrong with a call. */
+    refusals: [],
     /** The chance that a call to the store fails, and the time until which all do. */
     faultRate: 0,
     outageUntil: 0,
@@ -63,6 +66,7 @@ export function createWorld(seed, connect) {
     /** A process has its own clock, ids and connection. Once it has crashed, nothing of it runs any more. */
     process(name) {
       const real = connect();
+      const lost = new AbortController();
       let [ids, lease] = [0];
       const setTimer = (ms, fire) => (process.alive ? world.setTimer(ms, fire, process) : () => {});
       const wake = (topic) => {
@@ -74,7 +78,7 @@ export function createWorld(seed, connect) {
         world.note(`${name} ${what} fails`);
         // As the real stores do, so that a look that failed is made again.
         world.setTimer(500, () => [wake("rows"), wake("log")]);
-        throw new SealboxError("store_failed", "A planned fault.");
+        throw new SealboxError("store_failed", FAULT);
       };
       /** A call travels to the store and back. It may fail on either way, and may outlive its process. */
       const remote =
@@ -92,6 +96,8 @@ export function createWorld(seed, connect) {
             if (after) fails(`the reply to ${what}`);
             outcome = () => value;
           } catch (error) {
+            if (error.message !== FAULT && !["session_lost", "not_found"].includes(error.code))
+              world.refusals.push(error);
             outcome = () => Promise.reject(error);
           }
           await process.sleep(world.latency());
@@ -104,6 +110,7 @@ export function createWorld(seed, connect) {
           rows?.some(({ session }) => session === "") ? ["log", "rows"] : ["log"];
         return {
           ...given,
+          lost: lost.signal,
           commit: remote("commit", given.commit, { topics }),
           release: remote("release", given.release, { topics, before: false, after: false }),
         };
@@ -132,6 +139,10 @@ export function createWorld(seed, connect) {
           world.note(`${name} loses its lease`);
           process.fenced = true;
           await lease?.release();
+          // A heartbeat tells it, unless a commit does first.
+          setTimer(world.int(2500), () =>
+            lost.abort(new SealboxError("session_lost", "Another process has taken over.")),
+          );
           wake("log");
         },
         async crash() {
