@@ -91,8 +91,8 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
   return {
     session,
     async sessions() {
-      const { seq, oldest, sealed } = core.log;
-      const updated_at = seq < oldest ? created_at : core.log.at(seq).at;
+      const { seq, ring, sealed } = core.log;
+      const updated_at = seq < ring.oldest ? created_at : ring.at(seq).at;
       return deleted ? [] : durably([{ session: core.session, seq, created_at, updated_at, owned: !sealed }]);
     },
     inbox: {

@@ -53,9 +53,9 @@ export class Backlog {
       this.#queue = this.#cursor = new RingCursor(log, after);
       return;
     }
-    if (after + 1 < log.oldest) this.#gap = { from: after + 1, to: log.oldest - 1 };
-    for (let seq = Math.max(after + 1, log.oldest); seq <= log.seq; seq++) {
-      if (this.wants(log.at(seq))) this.push(log.at(seq), false);
+    if (after + 1 < log.ring.oldest) this.#gap = { from: after + 1, to: log.ring.oldest - 1 };
+    for (let seq = Math.max(after + 1, log.ring.oldest); seq <= log.seq; seq++) {
+      if (this.wants(log.ring.at(seq))) this.push(log.ring.at(seq), false);
     }
   }
 

@@ -3,6 +3,7 @@ import { type Report, SealboxError } from "../util/errors.ts";
 import { Fifo } from "../util/fifo.ts";
 import { timedOut, Waiters, type WaitOptions } from "../util/wait.ts";
 import type { Backlog } from "./backlog.ts";
+import { Ring } from "./ring.ts";
 import type { Envelope, Message } from "./schema.ts";
 import type { Subscriber } from "./subscriber.ts";
 import type { History } from "./types.ts";
@@ -38,8 +39,7 @@ export class Log {
   readonly clock: Clock;
   readonly report: Report;
   readonly history: History | undefined;
-  readonly #ring: Envelope[] = [];
-  #slot = 0;
+  readonly ring: Ring;
   #holds = 0;
   readonly #undelivered = new Fifo<Envelope>();
   #afterDelivery: (() => void)[] = [];
@@ -50,23 +50,7 @@ export class Log {
     this.report = options.report;
     this.history = options.history;
     this.seq = options.seq ?? 0;
-  }
-
-  get oldest(): number {
-    return this.seq - this.#ring.length + 1;
-  }
-
-  at(seq: number): Envelope {
-    const index = this.#slot - (this.seq - seq) - 1;
-    return this.#ring[index < 0 ? index + this.capacity : index] as Envelope;
-  }
-
-  /** The latest `count` envelopes, which the ring must still hold. */
-  latest(count: number): Envelope[] {
-    const from = this.#slot - count;
-    return from >= 0
-      ? this.#ring.slice(from, this.#slot)
-      : this.#ring.slice(from).concat(this.#ring.slice(0, this.#slot));
+    this.ring = new Ring(options.capacity, this.seq);
   }
 
   append(message: Message, turnId?: string): number | undefined {
@@ -75,8 +59,7 @@ export class Log {
     const at = this.clock.now();
     const envelope: Envelope =
       turnId === undefined ? { seq, at, message } : { seq, at, turn_id: turnId, message };
-    this.#ring[this.#slot] = envelope;
-    if (++this.#slot === this.capacity) this.#slot = 0;
+    this.ring.push(envelope);
     const { sinks } = this;
     for (let i = 0; i < sinks.length; i++) (sinks[i] as Sink).accept(envelope);
     if (this.subscribers.length === 0) return seq;

@@ -56,7 +56,7 @@ export class LogReader implements MailboxReader {
     const log = this.#log;
     return new Observable<T>((observer) => {
       const sink: Sink = { accept() {}, sealed: () => observer.complete() };
-      const after = withLatest && log.oldest <= log.seq ? log.seq - 1 : log.seq;
+      const after = withLatest && log.ring.oldest <= log.seq ? log.seq - 1 : log.seq;
       log.sinks = [...log.sinks, sink];
       observer.add(this.subscribe((envelope) => observer.next(pick(envelope)), { after }));
       if (log.sealed) observer.complete();

@@ -39,6 +39,7 @@ export class LogReceiver implements Receiver {
       },
     };
     log.sinks = [...log.sinks, this.#sink];
+    log.ring.readers++;
     if (options.signal?.aborted) this.close();
     else this.#unlisten = onAbort(options.signal, () => this.close());
   }
@@ -72,6 +73,7 @@ export class LogReceiver implements Receiver {
   }
 
   close(): void {
+    if (!this.#closed) this.#log.ring.readers--;
     this.#closed = true;
     this.#backlog.clear();
     this.#log.sinks = this.#log.sinks.filter((sink) => sink !== this.#sink);

@@ -18,7 +18,7 @@ export class RingCursor {
 
   /** Moves past what the ring no longer holds, and says what that was. Call it before reading. */
   skipLost(): Gap | undefined {
-    const to = this.#log.oldest - 1;
+    const to = this.#log.ring.oldest - 1;
     if (this.#read >= to) return undefined;
     const from = this.#read + 1;
     this.#read = to;
@@ -26,15 +26,15 @@ export class RingCursor {
   }
 
   peek(): Envelope | undefined {
-    return this.#read < this.#log.seq ? this.#log.at(this.#read + 1) : undefined;
+    return this.#read < this.#log.seq ? this.#log.ring.at(this.#read + 1) : undefined;
   }
 
   shift(): Envelope | undefined {
-    return this.#read < this.#log.seq ? this.#log.at(++this.#read) : undefined;
+    return this.#read < this.#log.seq ? this.#log.ring.at(++this.#read) : undefined;
   }
 
   takeAll(): Envelope[] {
-    const all = this.#log.latest(this.size);
+    const all = this.#log.ring.latest(this.size);
     this.#read += all.length;
     return all;
   }
