@@ -35,7 +35,7 @@ export function atWork({ tag }: State): boolean {
 export function inBody(state: State): boolean {
   return state.tag === "parked"
     ? state.wake !== undefined
-    : ["running", "waking", "stopping"].includes(state.tag);
+    : state.tag === "running" || state.tag === "waking" || state.tag === "stopping";
 }
 
 /** Why agents were stopped. One is shared by a whole subtree, and its error is made on first use. */

@@ -58,10 +58,6 @@ export interface TreeView extends View<TreeSnapshot> {
 
 export const NO_TODO: Todo = Object.freeze({ items: [], completion_pct: 0, in_progress_id: null });
 
-export function noCounts(): Record<AgentStatus, number> {
-  return { pending: 0, running: 0, waiting: 0, interrupted: 0, completed: 0, failed: 0, cancelled: 0 };
-}
-
 /** Cancelled items count as done. */
 export function countDone(items: readonly TodoItem[]): number {
   return items.filter(({ status }) => status === "completed" || status === "cancelled").length;

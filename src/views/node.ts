@@ -1,11 +1,26 @@
 import type { StoppedBy, Todo } from "../mailbox/schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
 import { defined } from "../util/json.ts";
-import { type AgentStatus, type Card, isFinal, NO_TODO, noCounts, type StatusCounts } from "./card.ts";
+import { type AgentStatus, type Card, isFinal, NO_TODO } from "./card.ts";
+import { Tally } from "./tally.ts";
 
 const NONE: readonly string[] = Object.freeze([]);
-const NO_COUNTS: StatusCounts = Object.freeze(noCounts());
+const NO_COUNTS = Object.freeze(new Tally().read());
 const TIMELINE = 64;
+
+/** A change of status. Linking them spares a short agent an array. */
+interface Change {
+  readonly at: number;
+  readonly status: AgentStatus;
+  readonly before: Change | undefined;
+}
+
+function linked(timeline: Card["timeline"]): Change {
+  return timeline.reduce<Change | undefined>(
+    (before, [at, status]) => ({ at, status, before }),
+    undefined,
+  ) as Change;
+}
 
 /** The changing facts behind one card. The card is built from them when someone reads it. */
 export class TreeNode {
@@ -28,17 +43,16 @@ export class TreeNode {
   card: Card | undefined;
   #children: Set<string> | undefined;
   #childList: readonly string[] | undefined;
-  #counts: Record<AgentStatus, number> | undefined;
-  #countsCopy: StatusCounts | undefined;
-  /** Times and statuses in turn, which costs one array and not one for each change. */
-  #changes: (number | AgentStatus)[];
+  #tally: Tally | undefined;
+  #latest: Change;
+  #changes = 0;
 
   constructor(id: string, parent: TreeNode | undefined, at: number) {
     this.id = id;
     this.parent = parent;
     this.parentId = parent?.id ?? ROOT;
     this.spawnedAt = at;
-    this.#changes = [at, "pending"];
+    this.#latest = { at, status: "pending", before: undefined };
   }
 
   get childless(): boolean {
@@ -58,28 +72,25 @@ export class TreeNode {
   }
 
   countChild(from: AgentStatus | undefined, to: AgentStatus): void {
-    this.#counts ??= noCounts();
-    if (from) this.#counts[from]--;
-    this.#counts[to]++;
-    this.#countsCopy = this.card = undefined;
+    this.#tally ??= new Tally();
+    this.#tally.move(from, to);
+    this.card = undefined;
   }
 
   setStatus(status: AgentStatus, at: number): void {
     this.parent?.countChild(this.status, status);
     this.status = status;
-    // `push` would reserve room for many more changes than a short agent has.
-    this.#changes = this.#changes.slice(2 - 2 * TIMELINE).concat(at, status);
+    this.#latest = { at, status, before: this.#latest };
+    if (++this.#changes % TIMELINE === 0) this.#latest = linked(this.#timeline());
   }
 
   build(): Card {
     if (this.card) return this.card;
-    const changes = this.#changes;
-    this.#countsCopy ??= this.#counts ? { ...this.#counts } : NO_COUNTS;
     this.card = defined({
       id: this.id,
       parent_id: this.parentId,
       children: this.children,
-      counts: this.#countsCopy,
+      counts: this.#tally?.read() ?? NO_COUNTS,
       type: this.type,
       label: this.label ?? this.id,
       status: this.status,
@@ -91,11 +102,8 @@ export class TreeNode {
       budget: this.budget,
       spawned_at: this.spawnedAt,
       started_at: this.startedAt,
-      ended_at: isFinal(this.status) ? (changes.at(-2) as number) : undefined,
-      timeline: Array.from(
-        { length: changes.length / 2 },
-        (_, i) => [changes[2 * i] as number, changes[2 * i + 1] as AgentStatus] as const,
-      ),
+      ended_at: isFinal(this.status) ? this.#latest.at : undefined,
+      timeline: this.#timeline(),
     });
     return this.card;
   }
@@ -112,7 +120,14 @@ export class TreeNode {
     this.summary = card.summary;
     this.stoppedBy = card.stopped_by;
     this.startedAt = card.started_at;
-    this.#counts = { ...card.counts };
-    this.#changes = card.timeline.flat();
+    this.#tally = new Tally(card.counts);
+    this.#latest = linked(card.timeline);
+  }
+
+  #timeline(): Card["timeline"] {
+    const pairs: [number, AgentStatus][] = [];
+    for (let each: Change | undefined = this.#latest; each && pairs.length < TIMELINE; each = each.before)
+      pairs.push([each.at, each.status]);
+    return pairs.reverse();
   }
 }

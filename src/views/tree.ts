@@ -1,17 +1,10 @@
 import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { ROOT, subjectOf } from "../mailbox/subject.ts";
 import { Fifo } from "../util/fifo.ts";
-import {
-  type AgentStatus,
-  isFinal,
-  NO_TODO,
-  noCounts,
-  type StatusCounts,
-  type TreeSnapshot,
-  type TreeView,
-} from "./card.ts";
+import { type AgentStatus, isFinal, NO_TODO, type TreeSnapshot, type TreeView } from "./card.ts";
 import { Listeners } from "./listeners.ts";
 import { TreeNode } from "./node.ts";
+import { Tally } from "./tally.ts";
 
 const KEPT_FINISHED = 10_000;
 
@@ -23,8 +16,7 @@ export class TreeFold {
   /** How many open requests block each agent. In a log that starts late, one may ask before it has a card. */
   readonly #asking = new Map<string, number>();
   readonly #onDrop: (id: string) => void;
-  #counts = noCounts();
-  #countsCopy: StatusCounts | undefined;
+  #tally = new Tally();
   #snapshot: TreeSnapshot | undefined;
 
   readonly view: TreeView = {
@@ -32,10 +24,7 @@ export class TreeFold {
     get: (id) => this.#nodes.get(id)?.build(),
     children: (id = ROOT) => (id === ROOT ? this.#root : this.#nodes.get(id))?.children ?? [],
     status: (id) => this.#nodes.get(id)?.status,
-    counts: () => {
-      this.#countsCopy ??= { ...this.#counts };
-      return this.#countsCopy;
-    },
+    counts: () => this.#tally.read(),
     snapshot: () => {
       this.#snapshot ??= {
         roots: this.#root.children,
@@ -60,7 +49,7 @@ export class TreeFold {
 
   restore({ agents, counts }: TreeSnapshot): void {
     for (const card of agents) this.#add(card.id, card.parent_id, card.spawned_at).restore(card);
-    this.#counts = { ...counts };
+    this.#tally = new Tally(counts);
     const ended = agents.filter((card) => card.ended_at !== undefined);
     ended.sort((a, b) => (a.ended_at as number) - (b.ended_at as number));
     for (const card of ended) this.#finish(this.#nodes.get(card.id) as TreeNode);
@@ -147,8 +136,7 @@ export class TreeFold {
     node.detached = message.detached === true;
     node.budget = message.budget;
     node.parent?.countChild(undefined, "pending");
-    this.#counts.pending++;
-    this.#countsCopy = undefined;
+    this.#tally.move(undefined, "pending");
     this.#touch(node);
     return node;
   }
@@ -156,9 +144,7 @@ export class TreeFold {
   #move(node: TreeNode, status: AgentStatus, at: number, summary: string): void {
     node.summary = summary;
     if (node.status === status) return;
-    this.#counts[node.status]--;
-    this.#counts[status]++;
-    this.#countsCopy = undefined;
+    this.#tally.move(node.status, status);
     node.setStatus(status, at);
     if (isFinal(status)) this.#finish(node);
   }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { noCounts, STATUSES } from "../../src/views/card.ts";
+import { STATUSES } from "../../src/views/card.ts";
 import {
   activityOf,
   elapsedOf,
@@ -113,7 +113,7 @@ describe("cards", () => {
   });
 
   test("counts name only the statuses that occur", () => {
-    const counts = { ...noCounts(), failed: 1, running: 2 };
+    const counts = { ...Object.fromEntries(STATUSES.map((status) => [status, 0])), failed: 1, running: 2 };
     expect([formatCounts(counts), totalOf(counts)]).toEqual(["2 running, 1 failed", 3]);
   });
 

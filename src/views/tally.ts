@@ -1,0 +1,24 @@
+import { type AgentStatus, STATUSES, type StatusCounts } from "./card.ts";
+
+/** Agents by status. A list is quicker to change than an object with a varying key. */
+export class Tally {
+  readonly #counts: number[];
+  #read: StatusCounts | undefined;
+
+  constructor(from?: StatusCounts) {
+    this.#counts = STATUSES.map((status) => from?.[status] ?? 0);
+  }
+
+  /** Without `from`, the agent is new. */
+  move(from: AgentStatus | undefined, to: AgentStatus): void {
+    if (from) (this.#counts[STATUSES.indexOf(from)] as number)--;
+    (this.#counts[STATUSES.indexOf(to)] as number)++;
+    this.#read = undefined;
+  }
+
+  /** The same object until a change. */
+  read(): StatusCounts {
+    this.#read ??= Object.fromEntries(STATUSES.map((status, i) => [status, this.#counts[i]])) as StatusCounts;
+    return this.#read;
+  }
+}
