@@ -3,13 +3,33 @@ import { chmodSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
 import { buildSync } from "esbuild";
+import manifest from "../package.json" with { type: "json" };
 
 const typescript = path.dirname(createRequire(import.meta.url).resolve("typescript/package.json"));
+const exported = Object.values(manifest.exports).flatMap(
+  (target) => target.default?.slice("./dist/".length, -".js".length) ?? [],
+);
+const PROGRAMS = ["cli/main", "cli/background", "cli/acp-agent"];
+/** What the fuzzer, the benchmarks and the API report load without a TypeScript loader. */
+const INSPECTED = ["cli/lines", "cli/program", "cli/replay", "ui/terminal/dashboard", "views/reply"];
 
 rmSync("dist", { recursive: true, force: true });
-// Without checking, because the frameworks that the adapters import are not installed here.
+// Only types, and without checking, because the frameworks that the adapters import are not installed here.
 execFileSync(process.execPath, [path.join(typescript, "bin/tsc"), "-p", "tsconfig.build.json"], {
   stdio: "inherit",
+});
+// Node takes longer to load many small files than a few large ones. Each module is in one chunk only.
+buildSync({
+  entryPoints: [...exported, ...PROGRAMS, ...INSPECTED].map((name) => `src/${name}.ts`),
+  outdir: "dist",
+  // As deep as dist/cli, so that a path from import.meta.url means the same in both.
+  chunkNames: "shared/[name]-[hash]",
+  bundle: true,
+  splitting: true,
+  packages: "external",
+  platform: "node",
+  format: "esm",
+  target: "node20.19",
 });
 chmodSync("dist/cli/main.js", 0o755);
 buildSync({

@@ -28,7 +28,7 @@ export function launch(job: Job): Promise<void> {
   makeLogFolder(job.place);
   const log = openSync(logFile, "a", 0o600);
   const env = { ...process.env, SEALBOX_AGENT: undefined };
-  const child = fork(new URL("./background.js", import.meta.url), {
+  const child = fork(new URL("../cli/background.js", import.meta.url), {
     cwd,
     env,
     detached: true,

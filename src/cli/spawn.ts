@@ -64,7 +64,7 @@ async function workOf(
   const [command = "", ...args] = wordsOf(flags.acp);
   const prompt =
     (await readInput(first, "prompt", INPUT_BYTES)) ?? usage("Give the prompt, as an argument or on stdin.");
-  const file = fileURLToPath(new URL("./acp-agent.js", import.meta.url));
+  const file = fileURLToPath(new URL("../cli/acp-agent.js", import.meta.url));
   return {
     file,
     options: {

@@ -49,59 +49,63 @@ export const answerSchema = z.discriminatedUnion("behavior", [allowSchema, denyS
 
 export const requestStatusSchema = z.enum(["pending", "resolved", "cancelled", "expired"]);
 
-export const requestSchema = z.object({
-  id: z.string(),
-  session: z.string(),
-  agent_id: z.string(),
-  /** The agents above the asker, outermost first, without the host. */
-  ancestors: z.array(z.string()).readonly(),
-  kind: z.enum(["approval", "question", "plan", "directory", "notification"]),
-  status: requestStatusSchema,
-  title: z.string(),
-  body: z.string(),
-  /** One short line that is safe to show anywhere, with secrets masked. */
-  preview: z.string(),
-  why: z.string(),
-  /** For an approval: `allow`, `edit`, `session`, `always`, `deny`. For a plan: the modes on offer. */
-  options: z.array(z.string()).readonly(),
-  inbox: z.string(),
-  visibility: z.enum(["inline", "inbox"]),
-  response_capability: z.enum(["live", "message", "not_resumable"]),
-  created_at: z.number(),
-  expires_at: z.number().optional(),
-  settled_at: z.number().optional(),
-  /** The `seq` of the envelopes that opened and settled it. */
-  seq: z.number(),
-  settled_seq: z.number().optional(),
-  answer: answerSchema.optional(),
-  by: z.string().optional(),
-  /** Why it was cancelled. */
-  reason: z.string().optional(),
-  data: z.unknown().optional(),
-  tool: z.string().optional(),
-  input: z.unknown().optional(),
-  call_id: z.string().optional(),
-  /** What made an approval necessary. A remembered rule answers only `mode`. */
-  asked_by: z.enum(["mode", "rule", "force", "unreadable"]).optional(),
-  questions: z.array(questionSchema).readonly().optional(),
-  path: z.string().optional(),
-  writable: z.boolean().optional(),
-});
+export const requestSchema = z.lazy(() =>
+  z.object({
+    id: z.string(),
+    session: z.string(),
+    agent_id: z.string(),
+    /** The agents above the asker, outermost first, without the host. */
+    ancestors: z.array(z.string()).readonly(),
+    kind: z.enum(["approval", "question", "plan", "directory", "notification"]),
+    status: requestStatusSchema,
+    title: z.string(),
+    body: z.string(),
+    /** One short line that is safe to show anywhere, with secrets masked. */
+    preview: z.string(),
+    why: z.string(),
+    /** For an approval: `allow`, `edit`, `session`, `always`, `deny`. For a plan: the modes on offer. */
+    options: z.array(z.string()).readonly(),
+    inbox: z.string(),
+    visibility: z.enum(["inline", "inbox"]),
+    response_capability: z.enum(["live", "message", "not_resumable"]),
+    created_at: z.number(),
+    expires_at: z.number().optional(),
+    settled_at: z.number().optional(),
+    /** The `seq` of the envelopes that opened and settled it. */
+    seq: z.number(),
+    settled_seq: z.number().optional(),
+    answer: answerSchema.optional(),
+    by: z.string().optional(),
+    /** Why it was cancelled. */
+    reason: z.string().optional(),
+    data: z.unknown().optional(),
+    tool: z.string().optional(),
+    input: z.unknown().optional(),
+    call_id: z.string().optional(),
+    /** What made an approval necessary. A remembered rule answers only `mode`. */
+    asked_by: z.enum(["mode", "rule", "force", "unreadable"]).optional(),
+    questions: z.array(questionSchema).readonly().optional(),
+    path: z.string().optional(),
+    writable: z.boolean().optional(),
+  }),
+);
 
-export const rememberedRuleSchema = z.object({
-  id: z.string(),
-  tool: z.string(),
-  /** The exact shell line, resolved path or JSON input that is allowed. Absent when `rule` is set. */
-  literal: z.string().optional(),
-  rule: z.string().optional(),
-  /** Which argument `rule` reads as a line or a path, so that it means the same in any session. */
-  shape: z.object({ command: z.string().optional(), path: z.string().optional() }).optional(),
-  cwd: z.string(),
-  remember: z.enum(["session", "always"]),
-  session: z.string(),
-  by: z.string().optional(),
-  created_at: z.number(),
-});
+export const rememberedRuleSchema = z.lazy(() =>
+  z.object({
+    id: z.string(),
+    tool: z.string(),
+    /** The exact shell line, resolved path or JSON input that is allowed. Absent when `rule` is set. */
+    literal: z.string().optional(),
+    rule: z.string().optional(),
+    /** Which argument `rule` reads as a line or a path, so that it means the same in any session. */
+    shape: z.object({ command: z.string().optional(), path: z.string().optional() }).optional(),
+    cwd: z.string(),
+    remember: z.enum(["session", "always"]),
+    session: z.string(),
+    by: z.string().optional(),
+    created_at: z.number(),
+  }),
+);
 
 export type Question = Readonly<z.infer<typeof questionSchema>>;
 export type Answer = Readonly<z.infer<typeof answerSchema>>;

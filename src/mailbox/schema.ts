@@ -68,55 +68,58 @@ function about<K extends string, S extends z.ZodRawShape>(
 
 const toolCall = { tool_name: text, step: count, call_id: text.optional() };
 
-const messageSchema = z.discriminatedUnion("kind", [
-  z.object({
-    kind: z.literal("child_spawned"),
-    parent_id: text,
-    child_id: text,
-    agent_type: text.optional(),
-    label: text.optional(),
-    detached: z.boolean().optional(),
-    budget: budgetSchema.optional(),
-  }),
-  about("started", { agent_type: text }),
-  about("progress", { status: text }),
-  about("tool_call_started", toolCall),
-  about("tool_call_completed", { ...toolCall, ok: z.boolean() }),
-  about("work_state", { todo: todoSchema.optional() }),
-  about("token_usage", {
-    source_id: text,
-    route: routeSchema,
-    usage: usageSchema,
-    cost_nanousd: count.optional(),
-    /** The cost came from the reporter and not from a price list. */
-    cost_reported: z.boolean().optional(),
-  }),
-  about("interrupted", { reason: text }),
-  about("detached", {}),
-  about("completed", { summary: text }),
-  about("failed", { error: text, stopped_by: stoppedBySchema.optional() }),
-  about("cancelled", { reason: text.optional() }),
-  about("request_opened", { request: requestSchema }),
-  about("request_settled", {
-    request_id: text,
-    status: z.enum(["resolved", "cancelled", "expired"]),
-    answer: answerSchema.optional(),
-    by: text.optional(),
-    reason: text.optional(),
-    not_resumable: z.boolean().optional(),
-  }),
-  about("mail_sent", { mail_id: text, from: text, text }),
-  about("mail_read", { mail_id: text }),
-  about("mail_replied", { mail_id: text, text }),
-  about("checkpointed", {}),
-  about("rule_remembered", { rule: rememberedRuleSchema }),
-  about("rule_revoked", { rule: rememberedRuleSchema }),
-  about("custom", { name: text, data: z.unknown().optional() }),
-  z.object({ kind: z.literal("turn_started") }),
-  z.object({ kind: z.literal("turn_completed") }),
-]);
+/** Built on first use, since most programs never parse an envelope and all of them import this. */
+const messageSchema = z.lazy(() =>
+  z.discriminatedUnion("kind", [
+    z.object({
+      kind: z.literal("child_spawned"),
+      parent_id: text,
+      child_id: text,
+      agent_type: text.optional(),
+      label: text.optional(),
+      detached: z.boolean().optional(),
+      budget: budgetSchema.optional(),
+    }),
+    about("started", { agent_type: text }),
+    about("progress", { status: text }),
+    about("tool_call_started", toolCall),
+    about("tool_call_completed", { ...toolCall, ok: z.boolean() }),
+    about("work_state", { todo: todoSchema.optional() }),
+    about("token_usage", {
+      source_id: text,
+      route: routeSchema,
+      usage: usageSchema,
+      cost_nanousd: count.optional(),
+      /** The cost came from the reporter and not from a price list. */
+      cost_reported: z.boolean().optional(),
+    }),
+    about("interrupted", { reason: text }),
+    about("detached", {}),
+    about("completed", { summary: text }),
+    about("failed", { error: text, stopped_by: stoppedBySchema.optional() }),
+    about("cancelled", { reason: text.optional() }),
+    about("request_opened", { request: requestSchema }),
+    about("request_settled", {
+      request_id: text,
+      status: z.enum(["resolved", "cancelled", "expired"]),
+      answer: answerSchema.optional(),
+      by: text.optional(),
+      reason: text.optional(),
+      not_resumable: z.boolean().optional(),
+    }),
+    about("mail_sent", { mail_id: text, from: text, text }),
+    about("mail_read", { mail_id: text }),
+    about("mail_replied", { mail_id: text, text }),
+    about("checkpointed", {}),
+    about("rule_remembered", { rule: rememberedRuleSchema }),
+    about("rule_revoked", { rule: rememberedRuleSchema }),
+    about("custom", { name: text, data: z.unknown().optional() }),
+    z.object({ kind: z.literal("turn_started") }),
+    z.object({ kind: z.literal("turn_completed") }),
+  ]),
+);
 
-const KINDS: ReadonlySet<string> = new Set(messageSchema.options.map((option) => option.shape.kind.value));
+let kinds: ReadonlySet<string> | undefined;
 
 const envelopeSchema = z.object({
   seq: z.int().positive(),
@@ -149,6 +152,7 @@ export interface Envelope<M extends Message = Message> {
 export function parseEnvelope(value: unknown): Envelope {
   const { message } = validate(envelopeSchema, value, "envelope");
   const envelope = value as Envelope;
-  if (KINDS.has(message.kind)) validate(messageSchema, envelope.message, `${message.kind} message`);
+  kinds ??= new Set(messageSchema.unwrap().options.map((option) => option.shape.kind.value));
+  if (kinds.has(message.kind)) validate(messageSchema, envelope.message, `${message.kind} message`);
   return envelope;
 }
