@@ -16,21 +16,26 @@ const work = {
   /** A process sends 1,000 events in each turn of its event loop, as the raw peer batches them. */
   async sends({ url, schema, index, sessions }, each) {
     const store = postgresStore(url, { schema });
-    const runtimes = await times(sessions, (i) => openRuntime({ store, session: `${index}-${i}` }));
-    const send = async (ctx) => {
-      for (let i = 1; i <= ctx.input; i++)
+    const agents = await times(sessions, async (i) => {
+      const runtime = await openRuntime({ store, session: `${index}-${i}` });
+      const ctx = await new Promise((started) =>
+        runtime.spawn((own) => new Promise(() => started(own)), { id: "a" }),
+      );
+      return { runtime, ctx };
+    });
+    const send = async (ctx, count) => {
+      for (let i = 1; i <= count; i++)
         if ((ctx.progress("working") ?? i) % (1000 / sessions) === 0) await tick();
     };
+    // A turn ends with a seal, which waits for the commit.
     return (count) =>
       Promise.all(
-        runtimes.map((runtime) =>
-          runtime.turn((turn) => turn.spawn(each ?? send, { input: count / sessions }).result()),
-        ),
+        agents.map(({ runtime, ctx }) => runtime.turn(() => (each ?? send)(ctx, count / sessions))),
       );
   },
   checkpoints: (job) =>
-    work.sends(job, async (ctx) => {
-      for (let i = 0; i < ctx.input; i++) await ctx.checkpoint(i);
+    work.sends(job, async (ctx, count) => {
+      for (let i = 0; i < count; i++) await ctx.checkpoint(i);
     }),
   /** The same table and the same kind of statement, with no fence. Two batches are under way at a time. */
   async raw({ url, schema, index }, batch = 1000, lanes = 2) {
@@ -42,12 +47,7 @@ const work = {
         for (let done = 0; done < count / lanes; done += batch) {
           const seqs = Array.from({ length: batch }, () => ++seq);
           const envelopes = seqs.map((each) =>
-            JSON.stringify({
-              seq: each,
-              at: Date.now(),
-              turn_id: "turn_0123456789ab",
-              message: { ...message(), agent_id: "agent_0123456789ab" },
-            }),
+            JSON.stringify({ seq: each, at: Date.now(), message: message() }),
           );
           await pool.query(insert, [index, `{${seqs}}`, envelopes.join("\n")]);
         }

@@ -5,11 +5,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { openRuntime, storeClient } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
-import { keep } from "../../dist/store/sqlite/database.js";
 import { check, median, message, nanosEach, scratchFile, tick } from "../measure.js";
 
 const ANSWERS = 31;
 const clock = () => Number(process.hrtime.bigint()) / 1e6;
+
+/** On Node 24.19 and later, the driver aborts when one of its objects is collected. */
+const kept = [];
+const keep = (object) => kept[kept.push(object) - 1];
 
 function rawDatabase(file) {
   const db = keep(new Database(file));

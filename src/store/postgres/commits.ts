@@ -29,6 +29,7 @@ interface Entry extends Held {
 const touchesScope = ({ commit }: Entry): boolean =>
   commit.rows.some(({ session }) => session === WHOLE_SCOPE);
 
+/** `IS TRUE` makes the planner hash the writers. It takes them for a few, and would otherwise loop over them for each event. */
 function eventStep(bind: Bind, group: readonly Entry[]): string {
   const [ids, seqs, envelopes]: [string[], number[], string[]] = [[], [], []];
   for (const { id, commit } of group) {
@@ -40,7 +41,7 @@ function eventStep(bind: Bind, group: readonly Entry[]): string {
   }
   return `appended AS (INSERT INTO $schema.events
     SELECT * FROM (SELECT unnest(${bind(`{${ids}}`)}::bigint[]) AS id, unnest(${bind(`{${seqs}}`)}::bigint[]), unnest(${lines(bind, envelopes)})) e
-    WHERE id = ANY (ARRAY(SELECT id FROM writers)))`;
+    WHERE (id IN (SELECT id FROM writers)) IS TRUE)`;
 }
 
 /** What the same commit writes is left out, since a statement may touch a row only once. */
