@@ -60,8 +60,8 @@ const waiting = (): Option =>
 const run = (): Promise<typeof import("./run.ts")> => import("./run.ts");
 const spawn = (): Promise<typeof import("./spawn.ts")> => import("./spawn.ts");
 const agents = (): Promise<typeof import("./agents.ts")> => import("./agents.ts");
-const requests = (): Promise<typeof import("./requests.ts")> => import("./requests.ts");
-const reports = (): Promise<typeof import("./reports.ts")> => import("./reports.ts");
+const mail = (): Promise<typeof import("./mail.ts")> => import("./mail.ts");
+const answering = (): Promise<typeof import("./answering.ts")> => import("./answering.ts");
 const history = (): Promise<typeof import("./history.ts")> => import("./history.ts");
 
 starting(
@@ -100,19 +100,19 @@ verb(
   "send <agent> [text]",
   "mail an agent, and print the message's id",
   'send agent_3f9 "skip the tests"',
-  async () => (await agents()).send,
+  async () => (await mail()).send,
 );
 verb(
   "ask <agent> [text]",
   "mail an agent, and print its reply",
   'ask agent_3f9 "how far are you?"',
-  async () => (await agents()).ask,
+  async () => (await mail()).ask,
 ).addOption(waiting());
 verb(
   "wait [agent]",
   "print an agent's result, resuming it if its process is gone",
   "wait agent_3f9 --timeout 2h",
-  async () => (await agents()).wait,
+  async () => (await mail()).wait,
 )
   .option("--message <id>", "wait for the reply to this message")
   .addOption(waiting());
@@ -139,13 +139,13 @@ verb(
   "inbox [id]",
   "list pending requests, an agent's requests and mail, or one request in full",
   "inbox",
-  async () => (await requests()).inbox,
+  async () => (await import("./requests.ts")).inbox,
 );
 verb(
   "allow <request>",
   "allow a request, or dismiss a notification",
   "allow req_8k2 --always",
-  async () => (await requests()).allow,
+  async () => (await answering()).allow,
 )
   .option("--always", "also allow this call from now on")
   .option("--rule <rule>", "with --always: a rule that covers the call, in place of the call itself")
@@ -155,7 +155,7 @@ verb(
   "deny <request>",
   "deny a request",
   'deny req_8k2 --message "use staging"',
-  async () => (await requests()).deny,
+  async () => (await answering()).deny,
 )
   .option("--message <text>", "tell the agent why")
   .option("--cancel", "also cancel the agent");
@@ -163,17 +163,27 @@ verb(
   "answer <request> <answers...>",
   "answer questions, in order or as ID=VALUE, or choose a plan's mode",
   "answer req_8k2 color=blue size=2",
-  async () => (await requests()).answer,
+  async () => (await answering()).answer,
 ).option("--message <text>", "a remark for the agent");
 verb(
   "rules [revoke] [rule]",
   "list the remembered rules, or revoke one",
   "rules revoke rule_5m1",
-  async () => (await requests()).rules,
+  async () => (await import("./rules.ts")).rules,
 );
 
-verb("ls [agent]", "list the sessions, or show one's tree", "ls agent_3f9", async () => (await reports()).ls);
-verb("cost [agent]", "show what was spent", "cost --by model --csv", async () => (await reports()).cost)
+verb(
+  "ls [agent]",
+  "list the sessions, or show one's tree",
+  "ls agent_3f9",
+  async () => (await import("./reports.ts")).ls,
+);
+verb(
+  "cost [agent]",
+  "show what was spent",
+  "cost --by model --csv",
+  async () => (await import("./cost.ts")).cost,
+)
   .addOption(
     new Option("--by <what>", "one row for each (default: session, or agent when one is given)").choices([
       "agent",

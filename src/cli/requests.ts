@@ -1,17 +1,10 @@
-import type { AnswerResult } from "../inbox/types.ts";
-import type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
-import { messageOf } from "../util/errors.ts";
+import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { clip, visibleLine } from "../util/text.ts";
 import { fateOf, formatDuration } from "../views/format.ts";
-import { readChoice } from "../views/reply.ts";
 import type { CommonFlags } from "./flags.ts";
 import { candidates, findAgent, findRow, handleOf } from "./ids.ts";
-import { hint, note, printJson, printRaw, printTable, printText, usage, word } from "./print.ts";
-import { inWorkspace, userName, type Workspace } from "./workspace.ts";
-
-interface AnswerFlags extends CommonFlags {
-  readonly message?: string;
-}
+import { hint, note, printJson, printRaw, printTable } from "./print.ts";
+import { inWorkspace, type Workspace } from "./workspace.ts";
 
 const ageOf = (at: number): string => formatDuration(Date.now() - at);
 
@@ -56,7 +49,7 @@ function listRequests(requests: readonly InboxRequest[]): void {
   );
 }
 
-async function requestOf(workspace: Workspace, given: string): Promise<InboxRequest> {
+export async function requestOf(workspace: Workspace, given: string): Promise<InboxRequest> {
   return (await workspace.host.inbox.get((await findRow(workspace, "request", given)).key)) as InboxRequest;
 }
 
@@ -101,115 +94,6 @@ export function inbox(given: string | undefined, flags: CommonFlags): Promise<nu
       }
       hintFor(requests.find(({ status }) => status === "pending"));
     }
-    return 0;
-  });
-}
-
-function settle(
-  given: string,
-  flags: CommonFlags,
-  answerTo: (request: InboxRequest) => Answer,
-): Promise<number> {
-  return inWorkspace(flags, async (workspace) => {
-    const request = await requestOf(workspace, given);
-    const result: AnswerResult = await workspace.client.inbox.answer(request.id, answerTo(request), {
-      by: userName(),
-    });
-    if (flags.json) printJson(result);
-    else if (result.ok) printText(`${request.id} ${fateOf(result.request)}`);
-    if (!result.ok) note(`sealbox: ${result.message}`);
-    const asker = handleOf({ session: request.session, agent: request.ancestors[0] ?? request.agent_id });
-    hint(
-      result.ok && request.agent_id !== "root"
-        ? `sealbox wait ${word(asker)}`
-        : `sealbox inbox${result.ok ? "" : ` ${request.id}`}`,
-    );
-    return result.ok ? 0 : result.reason === "invalid" ? 2 : 1;
-  });
-}
-
-function parseInput(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch (error) {
-    return usage(`--input is not JSON: ${messageOf(error)}. Give the whole input, as in '{"command":"ls"}'.`);
-  }
-}
-
-export function allow(
-  given: string,
-  flags: AnswerFlags & { readonly always?: boolean; readonly rule?: string; readonly input?: string },
-): Promise<number> {
-  const { always, rule, input, message } = flags;
-  const updatedInput = input === undefined ? undefined : parseInput(input);
-  return settle(given, flags, () => ({
-    behavior: "allow",
-    remember: always ? "always" : undefined,
-    rule,
-    updatedInput,
-    message,
-  }));
-}
-
-export function deny(given: string, flags: AnswerFlags & { readonly cancel?: boolean }): Promise<number> {
-  return settle(given, flags, () => ({
-    behavior: "deny",
-    message: flags.message,
-    cancel_agent: flags.cancel,
-  }));
-}
-
-export function answer(given: string, typed: string[], flags: AnswerFlags): Promise<number> {
-  return settle(given, flags, ({ id, kind, questions }) => {
-    const { message } = flags;
-    if (kind === "plan") return { behavior: "allow", mode: typed.join(" "), message };
-    if (!questions) usage(`${id} is not a question. Use sealbox allow or sealbox deny.`);
-    const entries = typed.map((text, i) => {
-      const byId = questions.find((question) => text.startsWith(`${question.id}=`));
-      const question =
-        byId ??
-        questions[i] ??
-        usage(`${id} has only ${questions.length} to answer. Put an answer with spaces in quotes.`);
-      return [question.id, readChoice(question, byId ? text.slice(byId.id.length + 1) : text)] as const;
-    });
-    if (new Set(entries.map(([key]) => key)).size < entries.length)
-      usage("One question is answered twice. Give several options as one argument, with commas.");
-    return { behavior: "allow", answers: Object.fromEntries(entries), message };
-  });
-}
-
-export function rules(
-  action: string | undefined,
-  given: string | undefined,
-  flags: CommonFlags,
-): Promise<number> {
-  return inWorkspace(flags, async (workspace) => {
-    const { rules: saved } = workspace.client.inbox;
-    if (action === undefined || (action === "list" && given === undefined)) {
-      const all = await saved.list();
-      if (flags.json) printJson(all);
-      else if (all.length === 0) note("No rule is remembered.");
-      else
-        printTable(
-          ["RULE", "HOLDS", "TOOL", "FOLDER", "ALLOWS"],
-          all.map(({ id, remember, session, tool, cwd, rule, literal }) => [
-            id,
-            remember === "always" ? remember : session,
-            tool,
-            cwd,
-            visibleLine(clip(rule ?? literal ?? "", 200)),
-          ]),
-        );
-      hint(all[0] ? `sealbox rules revoke ${all[0].id}` : "sealbox allow REQUEST --always");
-      return 0;
-    }
-    if (action !== "revoke" || given === undefined)
-      usage('Write "sealbox rules" to list them, or "sealbox rules revoke RULE".');
-    const { key } = await findRow(workspace, "rule", given);
-    const revoked = await saved.revoke(key);
-    if (flags.json) printJson({ rule_id: key, revoked });
-    else printText(`${key} revoked`);
-    hint("sealbox rules");
     return 0;
   });
 }

@@ -15,9 +15,10 @@ import { chooseAgent, loadAgentFile } from "./agent-file.ts";
 import type { StartFlags } from "./flags.ts";
 import { type Hosted, host, whenIdle } from "./hosting.ts";
 import { lineOf } from "./lines.ts";
+import { describeOutcome, exitCodeOfOutcome, printValue } from "./outcome.ts";
 import { openStore, type Place, placeOf } from "./place.ts";
 import { limitsOf, policyOf } from "./policy-flags.ts";
-import { describeOutcome, exitCodeOfOutcome, hint, note, printJson, printValue, readers } from "./print.ts";
+import { hint, note, printJson, readers } from "./print.ts";
 import { applyApprove, askByLines, denyForLackOfTerminal } from "./unattended.ts";
 import { userName } from "./workspace.ts";
 

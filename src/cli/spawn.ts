@@ -8,7 +8,6 @@ import type { SpawnOptions } from "../runtime/types.ts";
 import { hasCode } from "../util/errors.ts";
 import { randomIds } from "../util/ids.ts";
 import { validate } from "../util/validate.ts";
-import { finishWaiting } from "./agents.ts";
 import type { StartFlags, WaitFlags } from "./flags.ts";
 import type { Target } from "./ids.ts";
 import { INPUT_BYTES, readInput } from "./input.ts";
@@ -16,6 +15,7 @@ import { launch } from "./launch.ts";
 import { logFileOf } from "./place.ts";
 import { limitsOf, policyOf } from "./policy-flags.ts";
 import { hint, note, printJson, printText, usage } from "./print.ts";
+import { finishWaiting } from "./waiting.ts";
 import { inWorkspace, type Workspace } from "./workspace.ts";
 
 interface SpawnFlags extends StartFlags, WaitFlags {

@@ -1,30 +1,19 @@
 import { checkAfter } from "../mailbox/backlog.ts";
-import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Actor } from "../runtime/commands.ts";
 import type { AgentRecord } from "../runtime/records.ts";
 import { missingEvent, PAGE, replay } from "../store/replay.ts";
-import { RULES_VERSION, readRow, row, WHOLE_SCOPE } from "../store/rows.ts";
+import { readRow } from "../store/rows.ts";
 import type { Row, Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
 import type { IdSource } from "../util/ids.ts";
 import { checkWaitOptions, type WaitOptions } from "../util/wait.ts";
-import { matches } from "../views/requests.ts";
-import {
-  actorFrom,
-  answersOf,
-  checkQuery,
-  commandsOf,
-  hostOnly,
-  type Post,
-  unknownCursor,
-  visibleTo,
-} from "./commanding.ts";
+import { actorFrom, commandsOf, hostOnly, type Post } from "./commanding.ts";
 import { Remote } from "./remote.ts";
+import { inboxOf } from "./store-inbox.ts";
 import type {
   Client,
-  ClientInbox,
   ClientOptions,
   EventsOptions,
   MailRecord,
@@ -133,65 +122,6 @@ function sessionOf(remote: Remote, post: Post, as: Actor | undefined): SessionCl
     async delete() {
       hostOnly(as, "delete a session");
       await remote.delete();
-    },
-  };
-}
-
-function inboxOf(store: Store, scope: string, post: Post, as: Actor | undefined, clock: Clock): ClientInbox {
-  const rowOf = async (kind: "request" | "rule", key: string): Promise<Row | undefined> =>
-    (await store.find(scope, { kind, key }))[0];
-  /** Nobody records an expiry while a session has no owner. */
-  const current = ({ data }: Row): InboxRequest => {
-    const request = data as InboxRequest;
-    const { status, expires_at: settled_at = Infinity } = request;
-    return status === "pending" && settled_at <= clock.now()
-      ? { ...request, status: "expired", settled_at }
-      : request;
-  };
-  return {
-    ...answersOf(post, async (id) => {
-      const found = await rowOf("request", id);
-      return found?.state === "pending" || as ? found?.session : (found?.data as InboxRequest | undefined);
-    }),
-    async get(id) {
-      const found = await rowOf("request", id);
-      return found && visibleTo(as, current(found)) ? current(found) : undefined;
-    },
-    async list(query = {}) {
-      checkQuery(query);
-      const { session, status, agentId: agent, limit = Infinity } = query;
-      let after = query.after === undefined ? undefined : await rowOf("request", query.after);
-      if (query.after !== undefined && !after) throw unknownCursor(query.after);
-      const found: InboxRequest[] = [];
-      const size = Math.min(Math.max(limit, 100), PAGE);
-      do {
-        const page = await store.find(scope, {
-          kind: "request",
-          session,
-          agent,
-          state: status === "expired" ? undefined : status,
-          after,
-          limit: size,
-        });
-        found.push(
-          ...page.map(current).filter((request) => matches(request, query) && visibleTo(as, request)),
-        );
-        after = page[size - 1];
-      } while (after && found.length < limit);
-      return found.slice(0, limit);
-    },
-    rules: {
-      list: async () => (await store.find(scope, { kind: "rule" })).map(({ data }) => data as RememberedRule),
-      async revoke(id) {
-        hostOnly(as, "revoke a rule");
-        const found = await rowOf("rule", id);
-        if (found?.session !== WHOLE_SCOPE) return found ? post(found.session, { op: "revoke", id }) : false;
-        await store.write(scope, [
-          row(WHOLE_SCOPE, "rule", id, {}),
-          row(WHOLE_SCOPE, "note", RULES_VERSION, { data: `-${id}` }),
-        ]);
-        return true;
-      },
     },
   };
 }

@@ -10,16 +10,15 @@ import { validate } from "../util/validate.ts";
 import { onAbort } from "../util/wait.ts";
 import type { Owner } from "./commands.ts";
 import { Core } from "./core.ts";
-import { stopAgents } from "./ending.ts";
 import { Errands } from "./errands.ts";
 import { Journal } from "./journal.ts";
 import { nameSchema, runtimeOptionsSchema, type Settings } from "./options.ts";
 import { resumeAll } from "./parking.ts";
 import { type AgentRecord, limitsOf, saveAgent } from "./records.ts";
-import { parkAll, recover } from "./recovery.ts";
+import { recover } from "./recovery.ts";
 import { connect, once, runtimeOf } from "./runtime.ts";
-import { closeMailbox, shutDown, whenQuiet } from "./shutdown.ts";
-import { Stop } from "./state.ts";
+import { shutDown } from "./shutdown.ts";
+import { suspend } from "./suspend.ts";
 import type { Runtime, RuntimeOptions } from "./types.ts";
 
 export interface OpenRuntimeOptions extends RuntimeOptions {
@@ -50,24 +49,6 @@ const openSchema = runtimeOptionsSchema.extend({
 });
 
 const BRIEF_OWNER_MS = 30_000;
-
-async function suspend(core: Core): Promise<void> {
-  const why = "Its runtime was suspended.";
-  const error = new SealboxError("closed", "The runtime was suspended. Open the session again to go on.");
-  core.phase = "suspending";
-  if (core.toolsRunning > 0)
-    await whenQuiet(core, () => core.toolsRunning === 0, core.settings.graceMs).catch(noop);
-  if (core.journal?.failure) return shutDown(core, core.journal.failure, core.journal.failure);
-  await core.atomically(() => {
-    for (const fail of core.turns) fail(error, "keep agents");
-    parkAll(core, why);
-    const sealed = closeMailbox(core, error);
-    // Nothing is recorded from here on: this only ends the bodies and the waits in this process.
-    const ending = { status: "interrupted", reason: why } as const;
-    stopAgents(core.host.children ?? [], { ending, stop: new Stop(error), detachedToo: true });
-    return sealed;
-  });
-}
 
 /** Builds a runtime on a session that is already claimed. If that fails, the claim is released. */
 async function own(
