@@ -34,7 +34,7 @@ export function placeOf(flags: CommonFlags): Place {
   const scope = flags.scope || "default";
   const given = (flags.store || "").trim() || path.join(workspaceRoot(), FOLDER);
   if (POSTGRES.test(given)) return { store: given, scope, logs: path.join(workspaceRoot(), FOLDER, "logs") };
-  if (/[a-z][\w+.-]:\/\/|\bpassword\s*=/i.test(given))
+  if (/[a-z][\w+.-]:\/\/|\bpassword\s*=|^[^/\\]*:[^/\\]*@/i.test(given))
     usage("--store takes a folder, a SQLite file or a URL that begins with postgres://.");
   const isFolder = existsSync(given) ? statSync(given).isDirectory() : path.extname(given) === "";
   const store = path.resolve(given, isFolder ? "sealbox.db" : "");

@@ -8,7 +8,7 @@ import type { Row, Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
 import type { IdSource } from "../util/ids.ts";
-import { checkWaitOptions, type WaitOptions } from "../util/wait.ts";
+import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../util/wait.ts";
 import { actorFrom, commandsOf, hostOnly, type Post } from "./commanding.ts";
 import { Remote } from "./remote.ts";
 import { inboxOf } from "./store-inbox.ts";
@@ -28,6 +28,9 @@ export interface StoreClientOptions extends ClientOptions {
   readonly clock?: Clock | undefined;
   readonly ids?: IdSource | undefined;
 }
+
+/** How long past its time-out a wait lets a read finish. Even `timeoutMs: 0` gets one look. */
+const LAST_LOOK_MS = 5000;
 
 async function* follow(remote: Remote, { after = 0, signal }: EventsOptions = {}): AsyncGenerator<Envelope> {
   checkAfter(after);
@@ -86,13 +89,12 @@ function sessionOf(remote: Remote, post: Post, as: Actor | undefined): SessionCl
     if (mail.reply !== undefined) return { reply: mail.reply };
     return ending && ending.status !== "interrupted" ? { outcome: ending } : undefined;
   };
-  const waitFor = async <T>(
+  const untilFound = async <T>(
     agent: string,
     mail: string | undefined,
     look: () => Promise<T | undefined>,
-    options: WaitOptions = {},
+    options: WaitOptions,
   ): Promise<T> => {
-    checkWaitOptions(options);
     const started = remote.clock.now();
     const { signal, timeoutMs = Infinity } = options;
     if (as && (await agentRow(agent)).state !== "ended") {
@@ -107,6 +109,20 @@ function sessionOf(remote: Remote, post: Post, as: Actor | undefined): SessionCl
       timeoutMs: left,
     });
   };
+  /** A read from a store that is away takes long to fail, and the wait's own limits hold meanwhile. */
+  const waitFor = <T>(
+    agent: string,
+    mail: string | undefined,
+    look: () => Promise<T | undefined>,
+    options: WaitOptions = {},
+  ): Promise<T> =>
+    new Promise((resolve, reject) => {
+      checkWaitOptions(options);
+      const { signal, timeoutMs = Infinity } = options;
+      const late = (): void => reject(timedOut("the store", timeoutMs));
+      const unwatch = limitWait(remote.clock, { signal, timeoutMs: timeoutMs + LAST_LOOK_MS }, late, reject);
+      untilFound(agent, mail, look, options).finally(unwatch).then(resolve, reject);
+    });
   return {
     ...commandsOf(post, ref.session, {
       wait: (agent, options) => waitFor(agent, undefined, () => outcome(agent), options),

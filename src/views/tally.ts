@@ -11,8 +11,8 @@ export class Tally {
 
   /** Without `from`, the agent is new. */
   move(from: AgentStatus | undefined, to: AgentStatus): void {
-    if (from) (this.#counts[STATUSES.indexOf(from)] as number)--;
-    (this.#counts[STATUSES.indexOf(to)] as number)++;
+    if (from) this.#add(from, -1);
+    this.#add(to, 1);
     this.#read = undefined;
   }
 
@@ -20,5 +20,10 @@ export class Tally {
   read(): StatusCounts {
     this.#read ??= Object.fromEntries(STATUSES.map((status, i) => [status, this.#counts[i]])) as StatusCounts;
     return this.#read;
+  }
+
+  #add(status: AgentStatus, change: number): void {
+    const i = STATUSES.indexOf(status);
+    this.#counts[i] = (this.#counts[i] as number) + change;
   }
 }

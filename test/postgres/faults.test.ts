@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { text } from "node:stream/consumers";
+import pg from "pg";
 import { openRuntime, storeClient } from "sealbox";
 import { checkLog } from "sealbox/testing";
 import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
@@ -239,11 +240,14 @@ test("a host that is cut off without a word loses its session, and learns so whe
   await heir.close();
 });
 
-test("where notifications never arrive, as behind a transaction pooler, commands and events still do", async () => {
+test("behind a pooler it does not listen, and commands and events still arrive", async () => {
   const connect = postgres();
   const between = await proxy(inject("postgres"));
-  between.rewrite = (bytes) =>
-    Buffer.from(bytes.toString("latin1").replace('LISTEN "t', 'LISTEN "x'), "latin1");
+  const sent = [];
+  between.rewrite = (bytes) => {
+    sent.push(bytes.toString("latin1"));
+    return Buffer.from(sent.at(-1).replace("pg_backend_pid()", "1".padEnd(16)), "latin1");
+  };
   const runtime = await openRuntime({ store: connect({}, between.url) });
   const client = storeClient(connect({}, between.url));
   for (let i = 0; i < 3; i++) {
@@ -257,4 +261,76 @@ test("where notifications never arrive, as behind a transaction pooler, commands
     ]);
   }
   await runtime.close();
+  expect(sent.join()).not.toContain("LISTEN");
+});
+
+test("an owner whose last commits a failover has lost stops, and the session opens from what is left", async () => {
+  const connect = postgres();
+  const store = connect();
+  const runtime = await openRuntime({ store, onError() {} });
+  for (let i = 0; i < 2; i++) await runtime.turn(() => {});
+  await connect.sql(
+    "DELETE FROM $schema.events WHERE seq > 2; UPDATE $schema.sessions SET seq = 2, commits = commits - 1",
+  );
+  await expect(runtime.turn(() => {})).rejects.toThrow("has lost the last commits");
+  await runtime.close().catch(() => {});
+  const again = await openRuntime({ store });
+  expect(again.mailbox.seq).toBe(2);
+  await again.close();
+});
+
+test("a store that saw an outage takes nobody for dead at once", async () => {
+  const connect = postgres();
+  const between = await proxy(inject("postgres"));
+  const [ref, own] = [
+    { scope: "x", session: "s" },
+    { create: true, brief: false },
+  ];
+  const witness = connect({ leaseMs: 60_000 }, between.url);
+  await connect({ leaseMs: 600_000 }).claim(ref, own);
+  await connect.sql("UPDATE $schema.owners SET lease = '0'");
+  expect(await witness.sessions("x")).toMatchObject([{ owned: false }]);
+  between.loseReplyTo("updated_at");
+  expect([await witness.sessions("x"), await witness.claim(ref, own)]).toMatchObject([
+    [{ owned: true }],
+    "owned",
+  ]);
+});
+
+test("a command whose first copy arrives after the second is done is applied once", async () => {
+  const connect = postgres();
+  const pool = new pg.Pool({ connectionString: inject("postgres") });
+  onTestFinished(() => pool.end());
+  const query = pool.query.bind(pool);
+  let delayed;
+  pool.query = (statement) => {
+    if (delayed || !JSON.stringify(statement.values ?? []).includes("the mail")) return query(statement);
+    delayed = statement;
+    return Promise.reject(new Error("Connection terminated unexpectedly"));
+  };
+  const runtime = await openRuntime({ store: connect() });
+  const agent = runtime.spawn(untilStopped);
+  const session = storeClient(connect({}, pool)).session("default");
+  await session.send(agent.id, "the mail");
+  await query(delayed);
+  await session.send(agent.id, "the next");
+  expect(agent.mail().map(({ text }) => text)).toEqual(["the mail", "the next"]);
+  await runtime.close();
+});
+
+test("while the server is silent a wait still heeds its signal, and closing settles every call", async () => {
+  const between = await proxy(inject("postgres"));
+  const store = postgres()({}, between.url);
+  const [client, controller] = [storeClient(store), new AbortController()];
+  await client.sessions();
+  between.silent = true;
+  const waiting = client.session("s").wait("a", controller);
+  controller.abort("enough");
+  await expect(waiting).rejects.toBe("enough");
+  const calls = Array.from({ length: 20 }, () => client.sessions().catch((error) => error.code));
+  const closed = store.close();
+  expect(await Promise.all(calls)).toEqual(Array(20).fill("closed"));
+  between.silent = false;
+  between.cut();
+  await closed;
 });

@@ -96,6 +96,52 @@ test("the connections of a host do not grow with its sessions, and a command wak
   await Promise.all(runtimes.map((runtime) => runtime.close()));
 });
 
+test("no read or commit scans a session that has grown since the last ANALYZE", async () => {
+  const connect = postgres();
+  const pool = new pg.Pool({ connectionString: inject("postgres") });
+  const store = connect({}, pool);
+  const lease = await store.claim({ scope: "x", session: "new" }, { create: true, brief: false });
+  const fill = (session, from) =>
+    connect.sql(`INSERT INTO $schema.records SELECT 'x', ${session}, kind, 'k' || n, state, 'a' || n, n, n, '1' FROM generate_series(${from}, ${from + 4999}) n,
+      (VALUES ('agent', 'ended'), ('request', 'resolved'), ('mail', 'read'), ('call', 'scratch')) v(kind, state)`);
+  await connect.sql("ALTER TABLE $schema.records SET (autovacuum_enabled = false)");
+  await fill("'s' || n % 500", 0);
+  await connect.sql("ANALYZE $schema.records");
+  await fill("'new'", 5000);
+  const [query, scanned] = [pool.query.bind(pool), []];
+  pool.query = async (statement) => {
+    const client = await pool.connect();
+    await client.query("BEGIN");
+    const { rows } = await client.query(
+      `EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) ${statement.text}`,
+      statement.values,
+    );
+    await client.query("ROLLBACK").finally(() => client.release());
+    const [{ Plan: plan }] = rows[0]["QUERY PLAN"];
+    const blocks = (node) =>
+      Math.max(node["Shared Hit Blocks"] + node["Shared Read Blocks"], ...(node.Plans ?? []).map(blocks));
+    if (blocks(plan) > 40) scanned.push([statement.values, blocks(plan)]);
+    return query(statement);
+  };
+  for (const find of [
+    ...["agent", "request", "mail", "call"].map((kind) => ({ kind, session: "new", key: "k7000" })),
+    { kind: "request", key: "k7000" },
+    { kind: "agent", prefix: "k7000" },
+    { kind: "agent", session: "new", state: "live" },
+    { kind: "command", session: "new", state: "posted" },
+    { kind: "mail", session: "new", agent: "a7000" },
+    { kind: "request", agent: "a7000", limit: 10 },
+    { kind: "request", state: "pending", limit: 10 },
+    { kind: "request", limit: 10 },
+  ])
+    await store.find("x", find);
+  const gone = { session: "new", kind: "call", key: "k7000", state: "", agent: "", at: 0, seq: 0 };
+  await lease.commit({ number: 1, events: [], purge: ["a7001"], rows: [gone] });
+  expect(scanned).toEqual([]);
+  await store.close();
+  await pool.end();
+});
+
 test("a commit waits for the disk even where the default is not to", async () => {
   const connect = postgres();
   const pool = new pg.Pool({ connectionString: inject("postgres"), options: "-c synchronous_commit=off" });
@@ -149,6 +195,7 @@ test("no error of the command line shows the password, and each names its cause"
     [["inbox", "--json", "--store", `postgres:/u:${secret}@${host}/db`], "malformed"],
     [["inbox", "--store", `postgress://u:${secret}@${host}/db`], "begins with postgres://"],
     [["inbox", "--store", `host=127.0.0.1 password=${secret}`], "begins with postgres://"],
+    [["inbox", "--store", `u:${secret}@${host}/db`], "begins with postgres://"],
     [["inbox", `--stor=postgres://u:${secret}@${host}/db`], "unknown option"],
     [["ls", `postgres://u:${secret}@${host}/db`], "u:***@"],
   ];

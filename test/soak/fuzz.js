@@ -326,4 +326,7 @@ const http = fc.asyncProperty(fc.array(httpCall, { minLength: 1, maxLength: 4 })
 
 export const targets = { rules, replies, logs, http };
 
+/** What a `Request` or a signal holds weakly is kept until the event loop turns. */
+http.afterEach(() => new Promise(setImmediate));
+
 export const fuzz = (name, numRuns, seed) => fc.assert(targets[name], { numRuns, seed });

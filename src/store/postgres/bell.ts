@@ -15,11 +15,11 @@ const RING_MS = 10;
 const TONES_A_NOTICE = 500;
 
 /** For each watched session, text that changes whenever its log or its rows do. */
-const VERSIONS = `SELECT concat_ws(' ', s.id, s.generation, s.commits, ${OWNED}),
+const VERSIONS = `SELECT (SELECT concat_ws(' ', id, generation, commits, ${OWNED}) FROM $schema.sessions s
+     WHERE s.scope = w.scope AND s.session = w.session),
     (SELECT string_agg(stamp::text, ' ' ORDER BY t.session) FROM $schema.stamps t
      WHERE t.scope = w.scope AND t.session IN (w.session, ''))
-  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY w(scope, session, n)
-  LEFT JOIN $schema.sessions s ON s.scope = w.scope AND s.session = w.session ORDER BY n`;
+  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY w(scope, session, n) ORDER BY n`;
 
 interface Watched {
   readonly ref: SessionRef;

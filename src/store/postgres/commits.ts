@@ -1,4 +1,4 @@
-import { hasCode } from "../../util/errors.ts";
+import { hasCode, SealboxError } from "../../util/errors.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { sessionLost } from "../sql.ts";
 import type { Commit, SessionRef } from "../store.ts";
@@ -24,6 +24,13 @@ interface Entry extends Held {
   readonly commit: Commit;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
+}
+
+function rolledBack({ session }: SessionRef): SealboxError {
+  return new SealboxError(
+    "session_lost",
+    `The database has lost the last commits of session "${session}", as a standby that lags does when it is promoted. Open the session again to go on from what is left, and replicate synchronously.`,
+  );
 }
 
 const touchesScope = ({ commit }: Entry): boolean =>
@@ -53,7 +60,7 @@ function purgeStep(bind: Bind, group: readonly Entry[]): string {
     AND (r.scope, r.session, r.kind, r.key) NOT IN (SELECT scope, session, kind, key FROM given))`;
 }
 
-/** Only the commits that are new, and whose claim still stands, become `writers`. It selects their ids. */
+/** Only the commits that are next in turn, and whose claim still stands, become `writers`. It selects their ids. */
 function statementOf(group: readonly Entry[]): [string, unknown[]] {
   const values: unknown[] = [];
   const bind: Bind = (value) => `$${values.push(value)}`;
@@ -66,7 +73,7 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
        updated_at = CASE WHEN c.seq IS NULL THEN s.updated_at ELSE ${NOW_MS} END
      FROM unnest(${column("bigint", ({ id }) => id)}, ${column("text", ({ token }) => token)},
        ${column("bigint", ({ commit }) => commit.number)}, ${column("bigint", ({ commit }) => commit.events.at(-1)?.seq ?? null)}) c(id, claim, number, seq)
-     WHERE s.id = c.id AND s.claim = c.claim AND s.commits < c.number RETURNING s.id, s.scope, s.session)`,
+     WHERE s.id = c.id AND s.claim = c.claim AND s.commits = c.number - 1 RETURNING s.id, s.scope, s.session)`,
   ];
   if (any("events")) steps.push(eventStep(bind, group));
   if (any("rows") || any("purge"))
@@ -127,13 +134,18 @@ export class Commits {
     try {
       const written = new Set((await query(...statementOf(group))).map(([id]) => id));
       const others = group.filter(({ id }) => !written.has(id));
-      // Either the commit is a repeat, as after a lost reply, or its claim is gone.
       const standing = others.length
-        ? await query("SELECT claim FROM $schema.sessions WHERE id = ANY ($1)", [others.map(({ id }) => id)])
+        ? await query("SELECT claim, commits FROM $schema.sessions WHERE id = ANY ($1)", [
+            others.map(({ id }) => id),
+          ])
         : [];
-      const tokens = new Set(standing.map(([token]) => token));
-      for (const { id, token, ref, resolve, reject } of group)
-        written.has(id) || tokens.has(token) ? resolve() : reject(sessionLost(ref));
+      const commitsOf = new Map(standing.map(([token, commits]) => [token, Number(commits)]));
+      for (const { id, token, ref, commit, resolve, reject } of group) {
+        const commits = commitsOf.get(token);
+        // One that was not written may be a repeat, as after a lost reply.
+        if (written.has(id) || (commits ?? 0) >= commit.number) resolve();
+        else reject(commits === undefined ? sessionLost(ref) : rolledBack(ref));
+      }
     } catch (error) {
       const outage = hasCode(error, "closed") || (hasCode(error, "store_failed") && mayPass(error.cause));
       if (outage || group.length === 1) for (const { reject } of group) reject(error);

@@ -2,12 +2,14 @@ import { setMaxListeners } from "node:events";
 import pg from "pg";
 import { sleep, systemClock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
+import { onAbort } from "../../util/wait.ts";
 import { storeClosed } from "../sql.ts";
 import type { Address } from "./address.ts";
-import { explain, mayPass } from "./errors.ts";
+import { explain, isOutage, mayPass } from "./errors.ts";
 import { type Fields, migrate, type Query } from "./schema.ts";
 
 const POOL_SIZE = 4;
+const PATIENCE_LEASES = 3;
 /** A connection that has gone silent is dropped after this long. */
 const STATEMENT_MS = 30_000;
 /** The host may have registered parsers of its own with pg. */
@@ -24,14 +26,16 @@ export class Database {
   onFailure: () => void = noop;
   readonly #pool: pg.Pool;
   readonly #ownsPool: boolean;
-  readonly #patienceMs: number;
+  readonly #leaseMs: number;
   readonly #closing = new AbortController();
   #migrated: Promise<void> | undefined;
+  /** `Infinity` during an outage. */
+  #waryUntil = 0;
 
-  constructor(address: Address, pool: pg.Pool | undefined, schema: string, patienceMs: number) {
+  constructor(address: Address, pool: pg.Pool | undefined, schema: string, leaseMs: number) {
     this.address = address;
     this.schema = schema;
-    this.#patienceMs = patienceMs;
+    this.#leaseMs = leaseMs;
     this.#ownsPool = !pool;
     setMaxListeners(0, this.#closing.signal);
     // An idle connection that breaks is replaced when it is next needed.
@@ -57,9 +61,23 @@ export class Database {
     values: readonly unknown[] | undefined,
     timeoutMs: number,
   ): Promise<Fields[]> {
-    const text = sql.replaceAll("$schema", `"${this.schema}"`);
+    const text = sql
+      .replaceAll("$schema", `"${this.schema}"`)
+      .replaceAll("$wary", `${performance.now() < this.#waryUntil}`);
     const statement = { text, values, rowMode: "array", types: AS_TEXT, query_timeout: timeoutMs };
-    return (await via.query(statement as pg.QueryArrayConfig)).rows;
+    try {
+      const { rows } = await via.query(statement as pg.QueryArrayConfig);
+      if (this.#waryUntil === Infinity) this.#waryUntil = performance.now() + this.#leaseMs;
+      return rows;
+    } catch (error) {
+      this.failed(error);
+      throw error;
+    }
+  }
+
+  /** After an outage the other hosts get one lease to come back in, before this store takes them for dead. */
+  failed(error: unknown): void {
+    if (isOutage(error)) this.#waryUntil = Infinity;
   }
 
   /** One try, with the driver's own errors. */
@@ -68,14 +86,22 @@ export class Database {
   readonly query: Query = (sql, values) => this.patiently(() => this.once(sql, values));
 
   /** Tries again while the server is away, restarting or in conflict. */
-  async patiently<T>(work: () => Promise<T>): Promise<T> {
+  patiently<T>(work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      // A pool that ends never answers the calls that wait for a connection.
+      const unlisten = onAbort(this.#closing.signal, () => reject(storeClosed()));
+      this.#retry(work).then(resolve, reject).finally(unlisten);
+    });
+  }
+
+  async #retry<T>(work: () => Promise<T>): Promise<T> {
     if (!this.closed) await this.ready();
     for (let [pause, until] = [5, Infinity]; !this.closed; pause = Math.min(2 * pause, 500)) {
       try {
         return await work();
       } catch (error) {
         if (this.closed) break;
-        until = Math.min(until, performance.now() + this.#patienceMs);
+        until = Math.min(until, performance.now() + PATIENCE_LEASES * this.#leaseMs);
         if (!mayPass(error) || performance.now() > until) {
           this.onFailure();
           throw explain(this.address.where, error);

@@ -4,17 +4,17 @@ import { messageOf, SealboxError } from "../../util/errors.ts";
 const PASSING = /^(08|40|53300|57P0[1235]|25006)/;
 
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
-  [/^28/, "refused the login. Check the user and the password"],
+  [/^28|authentication failed/, "refused the login. Check the user and the password"],
   [/^3D000/, "does not exist. Create the database, or correct its name"],
   [/^42501/, "denied access. Let the user create the schema, or make it that schema's owner"],
   [/^25006/, "is read-only. Connect to the primary"],
   [/^53100/, "cannot grow, because its disk is full. Free some space"],
   [/^53300/, "has no connection to spare. Use smaller pools, or raise max_connections"],
   [/^(3F000|42P01)/, "has lost its tables. Restore them from a backup"],
-  [/^(08|57P0|E[A-Z_]+$)/, "cannot be reached. Check the host and the port, and that the server is running"],
+  [/^(08|57P0|E[A-Z_]+ )/, "cannot be reached. Check the host and the port, and that the server is running"],
 ];
 
-export function codeOf(error: unknown): string {
+function codeOf(error: unknown): string {
   return String((error as { code?: unknown } | undefined)?.code);
 }
 
@@ -25,9 +25,15 @@ export function mayPass(error: unknown): boolean {
   return !said || PASSING.test(codeOf(error));
 }
 
+/** As opposed to a conflict with another statement. */
+export function isOutage(error: unknown): boolean {
+  return mayPass(error) && !codeOf(error).startsWith("40");
+}
+
 export function explain(where: string, error: unknown): SealboxError {
   if (error instanceof SealboxError) return error;
-  const [, what = "failed"] = REMEDIES.find(([codes]) => codes.test(codeOf(error))) ?? [];
+  const [, what = "failed"] =
+    REMEDIES.find(([codes]) => codes.test(`${codeOf(error)} ${messageOf(error)}`)) ?? [];
   return new SealboxError("store_failed", `The store ${where} ${what}. (${messageOf(error)})`, {
     cause: error,
   });

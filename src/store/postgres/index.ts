@@ -11,8 +11,8 @@ import { Database } from "./database.ts";
 import { Leases } from "./leases.ts";
 import { decode, encode } from "./names.ts";
 import { Presence } from "./presence.ts";
-import { type Bind, concerned, recordSteps, rowOf, stampStep } from "./records.ts";
-import { DURABLY, OWNED } from "./schema.ts";
+import { type Bind, concerned, idOf, recordSteps, rowOf, stampStep } from "./records.ts";
+import { DURABLY, LISTED, OWNED } from "./schema.ts";
 import { SideLine } from "./side-line.ts";
 
 export interface PostgresStoreOptions {
@@ -36,6 +36,8 @@ class PostgresStore implements Store {
   readonly #presence: Presence;
   readonly #bell: Bell;
   readonly #leases: Leases;
+  /** Commands whose first copy may still be on its way. Deleting one leaves a marker, so that the copy cannot post it again. */
+  readonly #resent = new Set<string>();
   #closed: Promise<void> | undefined;
 
   constructor(database: Database, leaseMs: number) {
@@ -85,13 +87,22 @@ class PostgresStore implements Store {
 
   async find(scope: string, query: RowQuery): Promise<Row[]> {
     const [clauses, values] = rowClauses(scope, query, (n) => `$${n}`);
+    const byKey = query.key !== undefined || query.prefix !== undefined;
+    const from = `(SELECT * FROM $schema.records${byKey ? "" : ` WHERE ${LISTED}`}) r`;
     const encoded = values.map((value) => (typeof value === "string" ? encode(value) : value));
-    return (await this.#database.query(`SELECT ${ROW_COLUMNS} FROM $schema.records ${clauses}`, encoded)).map(
-      rowOf,
-    );
+    return (await this.#database.query(`SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`, encoded)).map(rowOf);
   }
 
-  async write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void> {
+  async write(
+    scope: string,
+    given: readonly Row[],
+    options?: { readonly ifAbsent?: boolean },
+  ): Promise<void> {
+    const rows = given.map((row) =>
+      row.data === undefined && this.#resent.delete(idOf(scope, row))
+        ? { ...row, state: "gone", data: null }
+        : row,
+    );
     const values: unknown[] = [];
     const bind: Bind = (value) => `$${values.push(value)}`;
     const sessions = concerned(rows);
@@ -100,7 +111,11 @@ class PostgresStore implements Store {
       ...recordSteps(bind, [{ writer: "0", scope, rows }], options?.ifAbsent),
       stampStep(`session = ANY (${bind(sessions.map(encode))})`),
     ];
-    await this.#database.query(`WITH ${steps.join(", ")} SELECT ${DURABLY}`, values);
+    let tries = 0;
+    await this.#database.patiently(() => {
+      if (++tries === 2 && options?.ifAbsent) for (const row of rows) this.#resent.add(idOf(scope, row));
+      return this.#database.once(`WITH ${steps.join(", ")} SELECT ${DURABLY}`, values);
+    });
     for (const session of sessions) this.#bell.ring(toneOf({ scope, session }, "rows"));
   }
 
@@ -132,5 +147,5 @@ export function postgresStore(urlOrPool: string | pg.Pool, options: PostgresStor
     "postgresStore options",
   );
   const pool = typeof urlOrPool === "string" ? undefined : urlOrPool;
-  return new PostgresStore(new Database(address, pool, schema, 3 * leaseMs), leaseMs);
+  return new PostgresStore(new Database(address, pool, schema, leaseMs), leaseMs);
 }

@@ -7,7 +7,7 @@ import { Commits } from "./commits.ts";
 import type { Database } from "./database.ts";
 import { encode } from "./names.ts";
 import type { Claim, Presence } from "./presence.ts";
-import { DURABLY, type Fields, NOW_MS, OWNED } from "./schema.ts";
+import { DURABLY, type Fields, LISTED, NOW_MS, OWNED } from "./schema.ts";
 
 const READ = `SELECT id, generation, seq, claim, brief, ${OWNED} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
 
@@ -15,15 +15,15 @@ const CREATE = `INSERT INTO $schema.sessions (scope, session, owner, claim, brie
   VALUES ($1, $2, $3, $4, $5, ${NOW_MS}, ${NOW_MS}) ON CONFLICT DO NOTHING RETURNING id, generation, seq, ${DURABLY}`;
 
 /** Only from the generation that was seen to have no owner. Its `seq` is read here, behind that owner's last commit. */
-const TAKE = `UPDATE $schema.sessions SET generation = generation + 1, commits = 0, owner = $3, claim = $4, brief = $5
-  WHERE id = $1 AND generation = $2 RETURNING id, generation, seq, ${DURABLY}`;
+const TAKE = `UPDATE $schema.sessions s SET generation = generation + 1, commits = 0, owner = $3, claim = $4, brief = $5
+  WHERE id = $1 AND generation = $2 AND NOT ${OWNED} RETURNING id, generation, seq, ${DURABLY}`;
 
 const RELEASE = "UPDATE $schema.sessions SET owner = NULL, claim = NULL WHERE id = $1 AND claim = $2";
 
 /** It selects the session if that stays, under another claim. */
 const DELETE = `WITH gone AS (DELETE FROM $schema.sessions WHERE id = $1 AND claim = $2 RETURNING id, scope, session),
     events AS (DELETE FROM $schema.events WHERE session_id = (SELECT id FROM gone)),
-    records AS (DELETE FROM $schema.records WHERE (scope, session) = (SELECT scope, session FROM gone)),
+    records AS (DELETE FROM $schema.records WHERE (scope, session) = (SELECT scope, session FROM gone) AND ${LISTED}),
     stamps AS (DELETE FROM $schema.stamps WHERE (scope, session) = (SELECT scope, session FROM gone))
   SELECT (SELECT id FROM $schema.sessions WHERE id = $1 AND NOT EXISTS (SELECT FROM gone)), ${DURABLY}`;
 

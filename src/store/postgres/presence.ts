@@ -3,6 +3,9 @@ import { randomIds } from "../../util/ids.ts";
 import type { Database } from "./database.ts";
 import type { SideLine } from "./side-line.ts";
 
+/** A beat that failed is repeated soon, so that after an outage the owners are back before anyone takes over. */
+const RETRY_MS = 200;
+
 const BEAT = `WITH seen AS (INSERT INTO $schema.owners VALUES ($1, now(), $2::float8 * interval '1 ms')
     ON CONFLICT (id) DO UPDATE SET seen_at = now())
   SELECT claim FROM $schema.sessions WHERE owner = $1`;
@@ -40,7 +43,7 @@ export class Presence {
   /** Makes sure that the lease has time left, and then begins a claim. */
   async begin(): Promise<Claim> {
     await this.#database.patiently(async () => {
-      this.#timer ??= setInterval(() => this.#beat().catch(noop), this.#leaseMs / 4).unref();
+      this.#timer ??= setInterval(() => this.#beatIfDue(), Math.min(RETRY_MS, this.#leaseMs / 8)).unref();
       if (Date.now() - this.#renewedAt > this.#leaseMs / 2) await this.#beat();
     });
     const claim = { token: randomIds("claim") };
@@ -52,6 +55,10 @@ export class Presence {
   async leave(): Promise<void> {
     clearInterval(this.#timer);
     if (this.#timer) await this.#line.query(LEAVE, [this.id]).catch(noop);
+  }
+
+  #beatIfDue(): void {
+    if (Math.abs(Date.now() - this.#renewedAt) >= this.#leaseMs / 4) this.#beat().catch(noop);
   }
 
   #beat(): Promise<void> {

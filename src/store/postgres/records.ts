@@ -31,12 +31,15 @@ export function rowOf([session, kind, key, state, agent, at, seq, data]: Fields)
   };
 }
 
+export function idOf(scope: string, { kind, key, session }: Row): string {
+  return JSON.stringify([scope, kind, key, session]);
+}
+
 /** A statement may touch a row only once, so the last change of each is taken. */
 function lastOfEach(changes: readonly Change[]): [Change, Row][] {
   const last = new Map<string, [Change, Row]>();
   for (const change of changes) {
-    for (const row of change.rows)
-      last.set(JSON.stringify([change.scope, row.kind, row.key, row.session]), [change, row]);
+    for (const row of change.rows) last.set(idOf(change.scope, row), [change, row]);
   }
   return [...last.values()];
 }

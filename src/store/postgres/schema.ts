@@ -24,9 +24,11 @@ const MIGRATIONS = [
     scope ${NAME}, session ${NAME}, kind ${NAME}, key ${NAME}, state ${NAME}, agent ${NAME},
     at double precision NOT NULL, seq bigint NOT NULL, data text NOT NULL,
     PRIMARY KEY (scope, kind, key, session));
-  CREATE INDEX records_by_state ON $schema.records (scope, session, kind, state);
-  CREATE INDEX records_by_agent ON $schema.records (scope, session, agent, state);
-  CREATE INDEX requests_in_order ON $schema.records (scope, state, at, seq, session, key) WHERE kind = 'request';
+  CREATE INDEX records_by_session ON $schema.records (scope, session, kind, state) WHERE seq >= 0;
+  CREATE INDEX records_by_agent ON $schema.records (scope, agent, session) WHERE kind IN ('mail', 'request') AND seq >= 0;
+  CREATE INDEX scratch_by_agent ON $schema.records (scope, session, agent) WHERE state = 'scratch';
+  CREATE INDEX requests_by_state ON $schema.records (scope, state, at, seq, session, key) WHERE kind = 'request' AND seq >= 0;
+  CREATE INDEX requests_in_order ON $schema.records (scope, at, seq, session, key) WHERE kind = 'request' AND seq >= 0;
   CREATE INDEX agents_unfinished ON $schema.records (scope, session)
     WHERE kind = 'agent' AND state IN ('live', 'interrupted');
   CREATE TABLE $schema.stamps (scope ${NAME}, session ${NAME}, stamp bigint NOT NULL, PRIMARY KEY (scope, session));`,
@@ -35,9 +37,18 @@ const MIGRATIONS = [
 /** By the server's clock, so that the hosts' clocks need not agree. */
 export const NOW_MS = "(extract(epoch FROM now()) * 1000)::bigint";
 
-/** Whether the session `s` has a live owner. Nobody could renew a lease while the server was down, so its start does. */
+/**
+ * True of every record. A query that says so may use the indexes for lists, and a lookup by key must not:
+ * for a session that grew since the last ANALYZE, the planner would pick one and read the whole session.
+ */
+export const LISTED = "seq >= 0";
+
+/**
+ * Whether the session `s` has a live owner. Nobody can renew a lease while the server is away, so
+ * leases count from its start, and hold while this store is `$wary` after an outage.
+ */
 export const OWNED = `EXISTS (SELECT FROM $schema.owners o
-  WHERE o.id = s.owner AND greatest(o.seen_at, pg_postmaster_start_time()) + o.lease > now())`;
+  WHERE o.id = s.owner AND ($wary OR greatest(o.seen_at, pg_postmaster_start_time()) + o.lease > now()))`;
 
 /** Selected by a statement that writes, it makes that commit wait for the disk even if the server's default does not. */
 export const DURABLY =

@@ -3,8 +3,8 @@ import { noop } from "../../util/errors.ts";
 import type { Database } from "./database.ts";
 import type { Fields } from "./schema.ts";
 
-/** pg's types leave these out. Its pool calls them too. */
-type Client = pg.Client & { ref(): void; unref(): void };
+/** pg's types leave these out. */
+type Client = pg.Client & { readonly processID: number; ref(): void; unref(): void };
 
 /** One connection beside the pool, for heartbeats and wake-ups, so that a busy pool delays neither. */
 export class SideLine {
@@ -31,10 +31,19 @@ export class SideLine {
         client.ref();
         if (!known) {
           await client.connect();
-          await database.send(client, "LISTEN $schema", undefined, this.#timeoutMs);
+          // A pooler gives out ids of its own. It would hand a listening connection on to its other clients.
+          const [[pid] = []] = await database.send(
+            client,
+            "SELECT pg_backend_pid()",
+            undefined,
+            this.#timeoutMs,
+          );
+          if (Number(pid) === client.processID)
+            await database.send(client, "LISTEN $schema", undefined, this.#timeoutMs);
         }
         return await database.send(client, sql, values, this.#timeoutMs);
       } catch (error) {
+        database.failed(error);
         this.#drop(client);
         throw error;
       } finally {
