@@ -66,8 +66,7 @@ export function createWorld(seed, connect) {
     /** A process has its own clock, ids and connection. Once it has crashed, nothing of it runs any more. */
     process(name) {
       const real = connect();
-      const lost = new AbortController();
-      let [ids, lease] = [0];
+      let [ids, lease, lost] = [0];
       const setTimer = (ms, fire) => (process.alive ? world.setTimer(ms, fire, process) : () => {});
       const wake = (topic) => {
         for (const each of watchers)
@@ -105,7 +104,7 @@ export function createWorld(seed, connect) {
         };
       const slowLease = (given) => {
         if (typeof given === "string") return given;
-        lease = given;
+        [lease, lost] = [given, new AbortController()];
         const topics = ({ rows } = {}) =>
           rows?.some(({ session }) => session === "") ? ["log", "rows"] : ["log"];
         return {
