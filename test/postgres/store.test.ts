@@ -96,18 +96,18 @@ test("the connections of a host do not grow with its sessions, and a command wak
   await Promise.all(runtimes.map((runtime) => runtime.close()));
 });
 
-test("no read or commit scans a session that has grown since the last ANALYZE", async () => {
+test("no read or commit scans a scope that is new since the last ANALYZE", async () => {
   const connect = postgres();
   const pool = new pg.Pool({ connectionString: inject("postgres") });
   const store = connect({}, pool);
   const lease = await store.claim({ scope: "x", session: "new" }, { create: true, brief: false });
   const fill = (session, from) =>
-    connect.sql(`INSERT INTO $schema.records SELECT 'x', ${session}, kind, 'k' || n, state, 'a' || n, n, n, '1' FROM generate_series(${from}, ${from + 4999}) n,
+    connect.sql(`INSERT INTO $schema.records SELECT ${session}, kind, 'k' || n, state, 'a' || n, n, n, '1' FROM generate_series(${from}, ${from + 4999}) n,
       (VALUES ('agent', 'ended'), ('request', 'resolved'), ('mail', 'read'), ('call', 'scratch')) v(kind, state)`);
   await connect.sql("ALTER TABLE $schema.records SET (autovacuum_enabled = false)");
-  await fill("'s' || n % 500", 0);
+  await fill("'u' || n % 500, 's' || n", 0);
   await connect.sql("ANALYZE $schema.records");
-  await fill("'new'", 5000);
+  await fill("'x', 'new'", 5000);
   const [query, scanned] = [pool.query.bind(pool), []];
   pool.query = async (statement) => {
     const client = await pool.connect();

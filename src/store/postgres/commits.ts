@@ -51,13 +51,17 @@ function eventStep(bind: Bind, group: readonly Entry[]): string {
     WHERE (id IN (SELECT id FROM writers)) IS TRUE)`;
 }
 
-/** What the same commit writes is left out, since a statement may touch a row only once. */
+/**
+ * What the same commit writes is left out, since a statement may touch a row only once. `OFFSET 0` makes
+ * it look up each agent, where as a join it would read the whole of a session that it takes for small.
+ */
 function purgeStep(bind: Bind, group: readonly Entry[]): string {
   const purged = group.flatMap(({ id, commit }) => commit.purge.map((agent) => [id, encode(agent)]));
-  return `purged AS (DELETE FROM $schema.records r
-    USING unnest(${bind(purged.map(([id]) => id))}::bigint[], ${bind(purged.map(([, agent]) => agent))}::text[]) p(id, agent)
-    JOIN writers w USING (id) WHERE (r.scope, r.session, r.agent, r.state) = (w.scope, w.session, p.agent, 'scratch')
-    AND (r.scope, r.session, r.kind, r.key) NOT IN (SELECT scope, session, kind, key FROM given))`;
+  return `purged AS (DELETE FROM $schema.records WHERE ctid = ANY (ARRAY(SELECT r.ctid
+    FROM unnest(${bind(purged.map(([id]) => id))}::bigint[], ${bind(purged.map(([, agent]) => agent))}::text[]) p(id, agent)
+    JOIN writers w USING (id), LATERAL (SELECT ctid, kind, key FROM $schema.records
+      WHERE (scope, session, agent, state) = (w.scope, w.session, p.agent, 'scratch') OFFSET 0) r
+    WHERE (w.scope, w.session, r.kind, r.key) NOT IN (SELECT scope, session, kind, key FROM given))))`;
 }
 
 /** Only the commits that are next in turn, and whose claim still stands, become `writers`. It selects their ids. */
