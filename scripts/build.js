@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
 import { buildSync } from "esbuild";
@@ -19,7 +19,7 @@ execFileSync(process.execPath, [path.join(typescript, "bin/tsc"), "-p", "tsconfi
   stdio: "inherit",
 });
 // Node takes longer to load many small files than a few large ones. Each module is in one chunk only.
-buildSync({
+const { outputFiles } = buildSync({
   entryPoints: [...exported, ...PROGRAMS, ...INSPECTED].map((name) => `src/${name}.ts`),
   outdir: "dist",
   // As deep as dist/cli, so that a path from import.meta.url means the same in both.
@@ -30,7 +30,13 @@ buildSync({
   platform: "node",
   format: "esm",
   target: "node20.19",
+  write: false,
 });
+for (const { path: file, text } of outputFiles) {
+  mkdirSync(path.dirname(file), { recursive: true });
+  // No chunk has side effects, and a user's bundler would warn of each import that is there for them.
+  writeFileSync(file, text.replace(/^import "[./\w]+\/chunk-\w+\.js";\n/gm, ""));
+}
 chmodSync("dist/cli/main.js", 0o755);
 buildSync({
   entryPoints: ["src/ui/web/page.ts"],
