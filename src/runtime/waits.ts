@@ -2,6 +2,7 @@ import { handled, noop } from "../util/errors.ts";
 import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../util/wait.ts";
 import type { Agent } from "./agent.ts";
 import { Ticket } from "./slots.ts";
+import { inBody } from "./state.ts";
 import { restartStall, updateDeadline } from "./transition.ts";
 
 export interface OpenWait {
@@ -34,11 +35,13 @@ function countPersonWait(agent: Agent, change: number): void {
   }
 }
 
-/** Calls `next` once the agent may work again: at once if it has another wait open or takes no slot. */
+/**
+ * Calls `next` once the agent may work again: at once if it has another wait open or needs no slot.
+ * A client may wait in the name of an agent that has no body yet, and that may have got its slot meanwhile.
+ */
 function retakeSlot(agent: Agent, next: () => void): void {
-  const { tag } = agent.state;
-  const working = tag === "running" || tag === "waking" || tag === "parked";
-  if (!working || agent.waits?.size || agent.external || !agent.parent) {
+  const working = inBody(agent.state) && agent.state.tag !== "stopping";
+  if (!working || agent.ticket || agent.waits?.size || agent.external || !agent.parent) {
     next();
     return;
   }
@@ -84,7 +87,7 @@ export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitOptions = 
     };
     agent.waits ??= new Set();
     agent.waits.add(open);
-    releaseSlot(agent);
+    if (agent.state.tag !== "queued") releaseSlot(agent);
     restartStall(agent);
     if (spec.forPerson) countPersonWait(agent, 1);
     const unlisten = spec.listen(

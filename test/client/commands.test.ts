@@ -1,4 +1,4 @@
-import { storeClient } from "sealbox";
+import { localClient, storeClient } from "sealbox";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openOwned } from "../../src/runtime/open.ts";
 import { durable, eventually, sqlite } from "../support/durable.ts";
@@ -238,5 +238,42 @@ describe("S1 with no owner alive", () => {
     atClaim(store, (claim) => storeClient(connect()).session("s").delete().then(claim));
     await expect(session.send("a", "hello")).rejects.toEqual(code("not_found"));
     expect(await client.sessions()).toEqual([]);
+  });
+});
+
+describe("R5 a wait in the name of an agent whose body is not running", () => {
+  const waitAs = (runtime, as, target) => localClient(runtime, { as }).session("s").wait(target);
+
+  test.each(["before", "after"])(
+    "leaves a queued agent its place, if it ends %s the agent starts",
+    async (when) => {
+      const runtime = await durable().open({ concurrency: 1 });
+      const [first, second] = [gate(), gate()];
+      runtime.spawn(() => first);
+      const queued = runtime.spawn(() => second, { id: "queued" });
+      const target = runtime.spawn(untilStopped, { id: "target" });
+      const waited = waitAs(runtime, "queued", "target");
+      if (when === "after") first.open();
+      await tick();
+      target.cancel();
+      await waited;
+      first.open();
+      second.open("ran");
+      expect([await queued.result(), await runtime.spawn(() => "a slot is free").result()]).toEqual([
+        "ran",
+        "a slot is free",
+      ]);
+    },
+  );
+
+  test("takes no slot for one that a restart interrupted", async () => {
+    const { open } = durable(undefined, { concurrency: 1, agents: { work: untilStopped } });
+    const first = await open();
+    first.spawn("work", { id: "a" });
+    await first.suspend();
+    const second = await open();
+    second.spawn(tick, { id: "target" });
+    await waitAs(second, "a", "target");
+    expect(await second.spawn(() => "a slot is free").result()).toBe("a slot is free");
   });
 });

@@ -21,6 +21,14 @@ function flood(ctx) {
   for (let i = 0; i < 300; i++) ctx.progress(`${i}`);
 }
 
+// A client loads the runtime when it first stands in for an owner. That takes real time, so no run may be the first.
+const warm = memory()();
+await (await openRuntime({ store: warm })).close();
+await storeClient(warm)
+  .session("default")
+  .cancel("nobody")
+  .catch(() => {});
+
 /** Resolves with the trace and the stored log, or rejects with the first broken guarantee. */
 export async function simulate(seed, backend = memory) {
   const connect = backend();

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { storeContract } from "../store/contract.ts";
 import { sqlite } from "../support/durable.ts";
@@ -23,6 +24,16 @@ test("a seed gives the same run again, and the same on SQLite", async () => {
     runs.push(JSON.stringify(run));
   }
   expect(new Set(runs).size).toBe(12);
+});
+
+test("a seed in which a client stands in gives the same run as the first of a new process", async () => {
+  let [seed, run] = [0];
+  do run = JSON.stringify(await simulate(++seed));
+  while (!/client\d+ commit/.test(run));
+  const program = `import("./simulate.js").then(async ({ simulate }) => console.log(JSON.stringify(await simulate(${seed}))))`;
+  expect(
+    execFileSync(process.execPath, ["-e", program], { cwd: import.meta.dirname, encoding: "utf8" }).trim(),
+  ).toBe(run);
 });
 
 test("the seeds reach the faults and the races that they are there for", async () => {
