@@ -181,3 +181,19 @@ describe("receivers", () => {
     expect(getEventListeners(outer.signal, "abort")).toEqual([]);
   });
 });
+
+test("a late reader gets the envelopes that a subscriber saw, whoever was reading when they were sent", async () => {
+  const clock = manualClock(0.5);
+  const [mailbox, seen] = [createMailbox({ clock, capacity: 7 }), []];
+  mailbox.subscribe((envelope) => void seen.push(envelope));
+  const turn = mailbox.turn();
+  for (const reading of [false, true, false]) {
+    const receiver = reading && mailbox.receiver();
+    mailbox.send(note("outside"));
+    await clock.advance(1);
+    turn.send(note("inside"));
+    if (receiver) receiver.close();
+  }
+  sendMany(mailbox, 1);
+  expect(mailbox.receiver({ after: 1 }).drain()).toStrictEqual(seen.slice(1));
+});
