@@ -82,7 +82,7 @@ function cluster({ steps, leaseMs, server }) {
 }
 
 test("a killed host's sessions are listed once its lease is over, and another host finishes them", async () => {
-  const { store, host, runs, answerUntil, finish, expectWhole } = cluster({ steps: 12, leaseMs: 2000 });
+  const { store, host, runs, answerUntil, finish, expectWhole } = cluster({ steps: 12, leaseMs: 4000 });
   const sessions = ["a", "b", "c", "d"];
   let owner = host(sessions);
   for (const ran of [8, 24]) {
@@ -114,7 +114,7 @@ test("a host that is paused past its lease is fenced when it wakes, and writes n
 });
 
 test("a host that is paused past its lease goes on if nobody took over", async () => {
-  const { store, host, pending, finish, expectWhole } = cluster({ steps: 3, leaseMs: 1000 });
+  const { store, host, pending, finish, expectWhole } = cluster({ steps: 3, leaseMs: 4000 });
   const sleeper = host(["a"]);
   await until(async () => (await pending()).length);
   sleeper.child.kill("SIGSTOP");
