@@ -57,7 +57,8 @@ export class TreeFold {
 
   apply({ at, message }: Envelope): void {
     if (message.kind === "child_spawned") {
-      if (!this.#nodes.has(message.child_id)) this.#spawn(message, at);
+      // A card for the host would be its own child.
+      if (message.child_id !== ROOT && !this.#nodes.has(message.child_id)) this.#spawn(message, at);
       return;
     }
     const id = subjectOf(message);

@@ -201,3 +201,7 @@ describe("listeners", () => {
     expect(next).toHaveBeenCalledTimes(1);
   });
 });
+
+test("a log in which the host is spawned gives it no card", () => {
+  expect(fold(spawned("root")).tree.snapshot().agents).toEqual([]);
+});
