@@ -5,14 +5,27 @@ export const ROW_COLUMNS = "session, kind, key, state, agent, at, seq, data";
 
 export const UNFINISHED_AGENT = "kind = 'agent' AND state IN ('live', 'interrupted')";
 
+/** Adds a value to a statement, and gives its placeholder. */
+export type Bind = (value: unknown) => string;
+
+/** For one statement: its `Bind`, and the values that were bound. */
+export function binder(placeholder: (n: number) => string): [Bind, unknown[]] {
+  const values: unknown[] = [];
+  return [(value) => placeholder(values.push(value)), values];
+}
+
+/** Whether the primary key is the index to use. */
+export function isByKey({ key, prefix }: RowQuery): boolean {
+  return key !== undefined || prefix !== undefined;
+}
+
 /** The `WHERE`, `ORDER BY` and `LIMIT` of a row query. */
 export function rowClauses(
   scope: string,
   query: RowQuery,
   placeholder: (n: number) => string,
 ): [string, unknown[]] {
-  const values: unknown[] = [];
-  const bind = (value: unknown): string => placeholder(values.push(value));
+  const [bind, values] = binder(placeholder);
   const conditions = [`scope = ${bind(scope)}`];
   for (const column of ["kind", "session", "key", "state", "agent"] as const) {
     if (query[column] !== undefined) conditions.push(`${column} = ${bind(query[column])}`);

@@ -1,11 +1,11 @@
 import { hasCode, SealboxError } from "../../util/errors.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
-import { sessionLost } from "../sql.ts";
+import { type Bind, binder, sessionLost } from "../sql.ts";
 import type { Commit, SessionRef } from "../store.ts";
 import type { Database } from "./database.ts";
 import { mayPass } from "./errors.ts";
 import { encode } from "./names.ts";
-import { type Bind, lines, recordSteps, stampStep } from "./records.ts";
+import { lines, placeholder, recordSteps, stampStep } from "./records.ts";
 import { DURABLY, NOW_MS } from "./schema.ts";
 
 /** One statement is built while another is on its way. */
@@ -66,8 +66,7 @@ function purgeStep(bind: Bind, group: readonly Entry[]): string {
 
 /** Only the commits that are next in turn, and whose claim still stands, become `writers`. It selects their ids. */
 function statementOf(group: readonly Entry[]): [string, unknown[]] {
-  const values: unknown[] = [];
-  const bind: Bind = (value) => `$${values.push(value)}`;
+  const [bind, values] = binder(placeholder);
   const column = (type: string, pick: (entry: Entry) => unknown): string =>
     `${bind(group.map(pick))}::${type}[]`;
   const any = (part: "events" | "rows" | "purge"): boolean =>

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { noop } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
-import { ROW_COLUMNS, rowClauses, UNFINISHED_AGENT } from "../sql.ts";
+import { binder, isByKey, ROW_COLUMNS, rowClauses, UNFINISHED_AGENT } from "../sql.ts";
 import type { ClaimOptions, Lease, Row, RowQuery, SessionInfo, SessionRef, Store, Topic } from "../store.ts";
 import { addressOf } from "./address.ts";
 import { Bell, toneOf } from "./bell.ts";
@@ -11,7 +11,7 @@ import { Database } from "./database.ts";
 import { Leases } from "./leases.ts";
 import { decode, encode } from "./names.ts";
 import { Presence } from "./presence.ts";
-import { type Bind, concerned, idOf, recordSteps, rowOf, stampStep } from "./records.ts";
+import { concerned, idOf, placeholder, recordSteps, rowOf, stampStep } from "./records.ts";
 import { DURABLY, LISTED, OWNED } from "./schema.ts";
 import { SideLine } from "./side-line.ts";
 
@@ -86,9 +86,8 @@ class PostgresStore implements Store {
   }
 
   async find(scope: string, query: RowQuery): Promise<Row[]> {
-    const [clauses, values] = rowClauses(scope, query, (n) => `$${n}`);
-    const byKey = query.key !== undefined || query.prefix !== undefined;
-    const from = `(SELECT * FROM $schema.records${byKey ? "" : ` WHERE ${LISTED}`}) r`;
+    const [clauses, values] = rowClauses(scope, query, placeholder);
+    const from = `(SELECT * FROM $schema.records${isByKey(query) ? "" : ` WHERE ${LISTED}`}) r`;
     const encoded = values.map((value) => (typeof value === "string" ? encode(value) : value));
     return (await this.#database.query(`SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`, encoded)).map(rowOf);
   }
@@ -103,8 +102,7 @@ class PostgresStore implements Store {
         ? { ...row, state: "gone", data: null }
         : row,
     );
-    const values: unknown[] = [];
-    const bind: Bind = (value) => `$${values.push(value)}`;
+    const [bind, values] = binder(placeholder);
     const sessions = concerned(rows);
     const steps = [
       "writers AS (SELECT 0 AS id)",

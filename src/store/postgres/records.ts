@@ -1,10 +1,10 @@
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
+import type { Bind } from "../sql.ts";
 import type { Row } from "../store.ts";
 import { decode, encode } from "./names.ts";
 import type { Fields } from "./schema.ts";
 
-/** Adds a value to a statement, and gives its placeholder. */
-export type Bind = (value: unknown) => string;
+export const placeholder = (n: number): string => `$${n}`;
 
 /** Rows of one scope, which are written only if `writer` is among the statement's `writers`. */
 export interface Change {

@@ -5,7 +5,7 @@ import type { Envelope } from "../../mailbox/schema.ts";
 import { noop, SealboxError } from "../../util/errors.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules } from "../rows.ts";
-import { ROW_COLUMNS, rowClauses, sessionLost, storeClosed, UNFINISHED_AGENT } from "../sql.ts";
+import { isByKey, ROW_COLUMNS, rowClauses, sessionLost, storeClosed, UNFINISHED_AGENT } from "../sql.ts";
 import type {
   ClaimOptions,
   Commit,
@@ -31,9 +31,9 @@ interface SessionRow extends Omit<SessionInfo, "owned"> {
 }
 
 /** Left alone, the planner prefers an index that spares it a sort to one that finds few rows. */
-function indexFor({ key, prefix, session, agent }: RowQuery): string {
-  if (key !== undefined || prefix !== undefined) return "sqlite_autoindex_records_1";
-  return session !== undefined && agent !== undefined ? "records_by_agent" : "records_by_state";
+function indexFor(query: RowQuery): string {
+  if (isByKey(query)) return "sqlite_autoindex_records_1";
+  return query.session !== undefined && query.agent !== undefined ? "records_by_agent" : "records_by_state";
 }
 
 class SqliteStore implements Store {
