@@ -5,14 +5,14 @@
  * it, so imports run one way. Each folder needs a row, and "." is the files directly in src.
  */
 const BASE = ["util", "mailbox", "views"];
-const BELOW_RUNTIME = [...BASE, "record", "pricing", "inbox/policy", "inbox", "store"];
+const BELOW_RUNTIME = [...BASE, "record", "pricing", "policy", "inbox", "store"];
 const RUNTIME = [
-  "runtime/state",
+  "runtime/kernel/parts",
   "runtime/kernel",
   "runtime/budgets",
-  "runtime/operations",
+  "runtime/verbs",
   "runtime/api",
-  "runtime/durable",
+  "runtime/host",
 ];
 const OVER_CLIENT = [...BASE, "client"];
 const WEB = [...OVER_CLIENT, "ui", "ui/web/parts", "ui/web/data"];
@@ -20,8 +20,8 @@ const LIBRARY = [
   ...BELOW_RUNTIME,
   ...RUNTIME,
   ...[
-    "inbox/policy/settings",
-    "runtime/worker",
+    "policy/settings",
+    "runtime/host/worker",
     "store/sqlite",
     "store/postgres",
     "client",
@@ -43,37 +43,37 @@ export const LAYERS = {
   views: ["util", "mailbox"],
   pricing: ["util", "mailbox"],
   record: ["util", "mailbox"],
-  "inbox/policy": BASE,
-  "inbox/policy/settings": [...BASE, "inbox/policy"],
-  inbox: [...BASE, "inbox/policy"],
+  policy: BASE,
+  "policy/settings": [...BASE, "policy"],
+  inbox: [...BASE, "policy"],
   store: BASE,
   "store/sqlite": [...BASE, "store"],
   "store/postgres": [...BASE, "store"],
 
-  "runtime/state": BELOW_RUNTIME,
-  "runtime/kernel": [...BELOW_RUNTIME, "runtime/state"],
-  "runtime/budgets": [...BELOW_RUNTIME, "runtime/state", "runtime/kernel"],
-  "runtime/operations": [...BELOW_RUNTIME, "runtime/state", "runtime/kernel", "runtime/budgets"],
+  "runtime/kernel/parts": BELOW_RUNTIME,
+  "runtime/kernel": [...BELOW_RUNTIME, "runtime/kernel/parts"],
+  "runtime/budgets": [...BELOW_RUNTIME, "runtime/kernel/parts", "runtime/kernel"],
+  "runtime/verbs": [...BELOW_RUNTIME, "runtime/kernel/parts", "runtime/kernel", "runtime/budgets"],
   "runtime/api": [
     ...BELOW_RUNTIME,
-    "runtime/state",
+    "runtime/kernel/parts",
     "runtime/kernel",
     "runtime/budgets",
-    "runtime/operations",
+    "runtime/verbs",
   ],
-  "runtime/durable": [
+  "runtime/host": [
     ...BELOW_RUNTIME,
-    "runtime/state",
+    "runtime/kernel/parts",
     "runtime/kernel",
     "runtime/budgets",
-    "runtime/operations",
+    "runtime/verbs",
     "runtime/api",
   ],
-  "runtime/worker": [...BELOW_RUNTIME, ...RUNTIME],
+  "runtime/host/worker": [...BELOW_RUNTIME, ...RUNTIME],
 
   client: [...BELOW_RUNTIME, ...RUNTIME],
-  testing: [...BASE, "pricing", "inbox/policy", "inbox", ...RUNTIME],
-  ".": [...BELOW_RUNTIME, ...RUNTIME, "runtime/worker", "inbox/policy/settings", "client"],
+  testing: [...BASE, "pricing", "policy", "inbox", ...RUNTIME],
+  ".": [...BELOW_RUNTIME, ...RUNTIME, "runtime/host/worker", "policy/settings", "client"],
   server: OVER_CLIENT,
   "front-end": [...OVER_CLIENT, "server"],
   chat: OVER_CLIENT,

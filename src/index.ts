@@ -1,10 +1,6 @@
 export { localClient } from "./client/local.ts";
 export { storeClient } from "./client/store.ts";
 export type { Client, SessionClient, SessionSummary } from "./client/types.ts";
-export { createPolicy, type Decision, type Policy, type PolicyOptions } from "./inbox/policy/layer.ts";
-export { gitSafe, readOnly } from "./inbox/policy/presets.ts";
-export { loadPolicy } from "./inbox/policy/settings/load.ts";
-export type { Touches } from "./inbox/policy/tool-call.ts";
 export type {
   AgentInbox,
   AnswerResult,
@@ -42,6 +38,10 @@ export type {
   Receiver,
   Subscription,
 } from "./mailbox/types.ts";
+export { createPolicy, type Decision, type Policy, type PolicyOptions } from "./policy/layer.ts";
+export { gitSafe, readOnly } from "./policy/presets.ts";
+export { loadPolicy } from "./policy/settings/load.ts";
+export type { Touches } from "./policy/tool-call.ts";
 export { listPrice } from "./pricing/list-price.ts";
 export type { PriceTable } from "./pricing/price-table.ts";
 export { defineAgent } from "./runtime/api/define-agent.ts";
@@ -56,10 +56,8 @@ export type {
   Turn,
 } from "./runtime/api/types.ts";
 export type { BudgetStatus } from "./runtime/budgets/use.ts";
-export { type DurableRuntime, type OpenRuntimeOptions, openRuntime } from "./runtime/durable/open.ts";
-export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
-export type { ModelCall } from "./runtime/operations/record.ts";
-export type { ToolOptions, UsageReport } from "./runtime/operations/types.ts";
+export { type DurableRuntime, type OpenRuntimeOptions, openRuntime } from "./runtime/host/open.ts";
+export { startWorker, type Worker, type WorkerOptions } from "./runtime/host/worker/worker.ts";
 export type {
   Budget,
   Mail,
@@ -68,8 +66,10 @@ export type {
   OutcomeOf,
   Reply,
   RetryOptions,
-} from "./runtime/state/types.ts";
-export { startWorker, type Worker, type WorkerOptions } from "./runtime/worker/worker.ts";
+} from "./runtime/kernel/parts/types.ts";
+export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
+export type { ModelCall } from "./runtime/verbs/record.ts";
+export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";
 export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";
 export { type ErrorCode, SealboxError } from "./util/errors.ts";

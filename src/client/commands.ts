@@ -1,6 +1,6 @@
 import { lateAnswer, refusal } from "../inbox/refusals.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
-import type { Actor, Command } from "../runtime/durable/commands.ts";
+import type { Actor, Command } from "../runtime/host/commands.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
 import { takingDefinitions } from "./named.ts";
 import type { AnswerResult, ClientInbox, ClientOptions, RequestQuery, SessionClient } from "./types.ts";

@@ -1,7 +1,7 @@
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Runtime } from "../runtime/api/types.ts";
-import { clientAccess } from "../runtime/durable/client-access.ts";
-import type { Command } from "../runtime/durable/commands.ts";
+import { clientAccess } from "../runtime/host/client-access.ts";
+import type { Command } from "../runtime/host/commands.ts";
 import { unknownSession } from "../store/replay.ts";
 import { foldCase, searchTextOf } from "../store/summaries.ts";
 import { noop, SealboxError } from "../util/errors.ts";

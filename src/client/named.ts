@@ -1,4 +1,4 @@
-import { type Definition, isDefinition, parseWith } from "../runtime/state/definition.ts";
+import { type Definition, isDefinition, parseWith } from "../runtime/kernel/parts/definition.ts";
 import { requireText } from "../util/arguments.ts";
 import type { SessionClient, SpawnOptions } from "./types.ts";
 

@@ -1,5 +1,5 @@
 import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
-import type { Actor } from "../runtime/durable/commands.ts";
+import type { Actor } from "../runtime/host/commands.ts";
 import { PAGE } from "../store/replay.ts";
 import { RULES_VERSION, row, WHOLE_SCOPE } from "../store/rows.ts";
 import type { Row, Store } from "../store/store.ts";

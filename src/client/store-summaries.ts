@@ -1,6 +1,6 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
-import type { AgentRecord } from "../runtime/durable/agent-record.ts";
+import type { AgentRecord } from "../runtime/host/agent-record.ts";
 import { replay, unknownSession } from "../store/replay.ts";
 import { RULES_VERSION, readRow, WHOLE_SCOPE } from "../store/rows.ts";
 import type { LateSummary, SessionRef, Store, SummaryRow } from "../store/store.ts";

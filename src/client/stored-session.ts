@@ -1,4 +1,4 @@
-import type { Command } from "../runtime/durable/commands.ts";
+import type { Command } from "../runtime/host/commands.ts";
 import { countFormat1Spend } from "../store/format-1-spend.ts";
 import { unknownSession } from "../store/replay.ts";
 import { type CommandResult, row } from "../store/rows.ts";
@@ -16,8 +16,8 @@ const OWNER_TIMEOUT_MS = 30_000;
 const COMMAND_LIMITS = { valueBytes: 64 * 1024 * 1024, nesting: 1024 };
 
 let posted = 0;
-let checkNewSession: typeof import("../runtime/durable/enqueue.ts").checkNewSession | undefined;
-let applyCommandsOffline: typeof import("../runtime/durable/open.ts").applyCommandsOffline | undefined;
+let checkNewSession: typeof import("../runtime/host/enqueue.ts").checkNewSession | undefined;
+let applyCommandsOffline: typeof import("../runtime/host/open.ts").applyCommandsOffline | undefined;
 
 /** A command is JSON, and an agent's input may hold dates, bytes and maps. */
 function withEncodedInput(command: Command): Command {
@@ -69,7 +69,7 @@ export class StoredSession {
    */
   async applyCommandsIfOwnerless(): Promise<void> {
     if ((await this.info()).owned) return;
-    applyCommandsOffline ??= (await import("../runtime/durable/open.ts")).applyCommandsOffline;
+    applyCommandsOffline ??= (await import("../runtime/host/open.ts")).applyCommandsOffline;
     await applyCommandsOffline(this.store, this.ref, { clock: this.clock, ids: this.#ids });
   }
 
@@ -116,7 +116,7 @@ export class StoredSession {
   async #create({ name, options = {} }: Extract<Command, { op: "enqueue" }>): Promise<void> {
     const { store, ref } = this;
     if ((await store.sessions(ref.scope, ref.session)).length > 0) return;
-    checkNewSession ??= (await import("../runtime/durable/enqueue.ts")).checkNewSession;
+    checkNewSession ??= (await import("../runtime/host/enqueue.ts")).checkNewSession;
     checkNewSession(ref, name, options);
     const lease = await store.claim(ref, { create: true, temporary: true });
     if (typeof lease !== "string") await lease.release();

@@ -8,8 +8,8 @@ import type {
 } from "../mailbox/attachment-schema.ts";
 import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
+import type { Budget, MailRecord, Outcome, Reply } from "../runtime/kernel/parts/types.ts";
 import type { AgentDefinition, SpawnOptions, StartArguments } from "../runtime/kernel/types.ts";
-import type { Budget, MailRecord, Outcome, Reply } from "../runtime/state/types.ts";
 import type { SessionInfo, SessionQuery, Store } from "../store/store.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { StatusCounts } from "../views/card.ts";

@@ -1,13 +1,13 @@
 import type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
+import type { Verdict } from "../policy/layer.ts";
+import { ToolCall } from "../policy/tool-call.ts";
 import { isSealboxError } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
 import { budgetAskedAbout } from "../views/budget.ts";
 import { blocks } from "../views/requests.ts";
 import { readAnswer } from "./answers.ts";
 import { chosenLimit } from "./budget-requests.ts";
-import type { Verdict } from "./policy/layer.ts";
-import { ToolCall } from "./policy/tool-call.ts";
 import { lateAnswer, refusal } from "./refusals.ts";
 import { ruleToSave } from "./remembering.ts";
 import type { Principal, RequestManager, Settlement } from "./request-manager.ts";

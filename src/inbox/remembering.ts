@@ -1,13 +1,13 @@
 import type { Answer, Coverage, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
+import { coverageOf, wholeInputOf, widenTo } from "../policy/coverage.ts";
+import type { PolicyLayer } from "../policy/layer.ts";
+import { findAllowingRules } from "../policy/match.ts";
+import { parseRule } from "../policy/rule.ts";
+import { suggestRule } from "../policy/suggestion.ts";
+import { ToolCall } from "../policy/tool-call.ts";
 import { SealboxError } from "../util/errors.ts";
 import { copyJson, defined } from "../util/json.ts";
 import type { Draft } from "./draft.ts";
-import { coverageOf, wholeInputOf, widenTo } from "./policy/coverage.ts";
-import type { PolicyLayer } from "./policy/layer.ts";
-import { findAllowingRules } from "./policy/match.ts";
-import { parseRule } from "./policy/rule.ts";
-import { suggestRule } from "./policy/suggestion.ts";
-import { ToolCall } from "./policy/tool-call.ts";
 import type { Principal, RequestContext } from "./request-manager.ts";
 
 /** The input that a coverage is made from has passed the session's limits already. */

@@ -1,13 +1,13 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Message, MessageOf } from "../mailbox/schema.ts";
+import type { PolicyLayer } from "../policy/layer.ts";
+import { RememberedRules } from "../policy/remembered.ts";
 import type { Clock } from "../util/clock.ts";
 import type { IdSource } from "../util/ids.ts";
 import { defined, type JsonLimits } from "../util/json.ts";
 import { onAbort, type WaitOptions } from "../util/wait.ts";
 import { blocks, type RequestsFold } from "../views/requests.ts";
 import type { Draft } from "./draft.ts";
-import type { PolicyLayer } from "./policy/layer.ts";
-import { RememberedRules } from "./policy/remembered.ts";
 import { savesOf } from "./remembering.ts";
 import { RequestIds } from "./request-ids.ts";
 

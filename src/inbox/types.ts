@@ -1,9 +1,9 @@
 import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { Answer, Answers, InboxRequest, Question, RememberedRule } from "../mailbox/request-schema.ts";
+import type { Touches } from "../policy/tool-call.ts";
 import type { Feedback } from "../util/feedback.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { RequestFilter } from "../views/requests.ts";
-import type { Touches } from "./policy/tool-call.ts";
 
 /** What a person may do with an approval. Denying is always possible. */
 export type ApprovalOption = "allow" | "edit" | "session" | "always" | "deny";

@@ -1,6 +1,6 @@
 import { localClient, storeClient } from "sealbox";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { openOwned } from "../../src/runtime/durable/open.ts";
+import { openOwned } from "../../src/runtime/host/open.ts";
 import { durable, eventually, sqlite } from "../support/durable.ts";
 import { code, gate, tick, untilStopped } from "../support/harness.ts";
 

@@ -8,16 +8,17 @@ const PARTS = [
   { name: "mailbox", files: "mailbox/*", held: true },
   {
     name: "steps and retries",
-    files: "runtime/*/{steps,retries,retry-body,attempts,limit,limiter,fan-out}.ts",
+    files: "runtime/**/{steps,retries,retry-body,attempts,limit,limiter,fan-out}.ts",
     held: true,
   },
-  { name: "budgets", files: "runtime/{budgets/*,state/*-account.ts}", held: true },
-  { name: "replay", files: "runtime/*/{replay,replay-index,labels,divergence,find-child}.ts", held: true },
-  { name: "mail", files: "runtime/*/{mail,mail-queue}.ts", held: true },
-  { name: "worker", files: "runtime/{worker/*,durable/schedule.ts}", held: true },
+  { name: "budgets", files: "runtime/{budgets/*,kernel/parts/*-account.ts}", held: true },
+  { name: "replay", files: "runtime/**/{replay,replay-index,labels,divergence,find-child}.ts", held: true },
+  { name: "mail", files: "runtime/**/{mail,mail-queue}.ts", held: true },
+  { name: "worker", files: "runtime/host/{worker/*,schedule.ts}", held: true },
   { name: "the rest of runtime", files: "runtime/**" },
   { name: "views", files: "views/**" },
   { name: "inbox", files: "inbox/**" },
+  { name: "policy", files: "policy/**" },
 ];
 
 const report = JSON.parse(readFileSync(process.argv[2] ?? "reports/mutation/mutation.json", "utf8"));

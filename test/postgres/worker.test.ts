@@ -1,4 +1,4 @@
-import { workerSuite } from "../runtime/worker/suite.ts";
+import { workerSuite } from "../runtime/host/worker/suite.ts";
 import { postgres } from "../support/postgres.ts";
 
 workerSuite(postgres);

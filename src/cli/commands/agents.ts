@@ -1,4 +1,4 @@
-import type { Outcome } from "../../runtime/state/types.ts";
+import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { hasCode } from "../../util/errors.ts";
 import { resumeAnywhere } from "../hosting/revive.ts";
 import type { CommonFlags } from "../input/flags.ts";

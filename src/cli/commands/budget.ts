@@ -1,5 +1,5 @@
 import { ROOT } from "../../mailbox/subject.ts";
-import type { AgentRecord } from "../../runtime/durable/agent-record.ts";
+import type { AgentRecord } from "../../runtime/host/agent-record.ts";
 import { readRow } from "../../store/rows.ts";
 import {
   BUDGET_UNITS,

@@ -1,5 +1,5 @@
-import { parseWith } from "../../runtime/state/definition.ts";
-import { Registry } from "../../runtime/state/registry.ts";
+import { parseWith } from "../../runtime/kernel/parts/definition.ts";
+import { Registry } from "../../runtime/kernel/parts/registry.ts";
 import { randomIds } from "../../util/ids.ts";
 import type { StartFlags } from "../input/flags.ts";
 import { limitsOf } from "../input/policy-flags.ts";

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
-import { createPolicy } from "../../inbox/policy/layer.ts";
+import { createPolicy } from "../../policy/layer.ts";
 import { BLOCK, HOST_MS } from "../hook/call.ts";
 import { isProgramName, PROGRAMS } from "../hook/programs/index.ts";
 import { isGate } from "../hook/programs/types.ts";

@@ -1,5 +1,5 @@
 import { StoredSession } from "../../client/stored-session.ts";
-import type { Reply } from "../../runtime/state/types.ts";
+import type { Reply } from "../../runtime/kernel/parts/types.ts";
 import { describeAttachment } from "../../util/attachment-text.ts";
 import { waitReviving } from "../hosting/revive.ts";
 import { type AttachFlags, readAttachments, storeAttachments } from "../input/attach-flag.ts";

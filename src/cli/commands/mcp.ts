@@ -4,7 +4,7 @@ import path from "node:path";
 import { mcpGate } from "../../adapters/mcp/index.ts";
 import type { McpTransport } from "../../adapters/mcp/transport.ts";
 import { storeClient } from "../../client/store.ts";
-import { openRuntime } from "../../runtime/durable/open.ts";
+import { openRuntime } from "../../runtime/host/open.ts";
 import { messageOf, noop, SealboxError } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
 import { applyApprove } from "../hosting/unattended.ts";

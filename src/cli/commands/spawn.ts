@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { StoredSession } from "../../client/stored-session.ts";
-import { readShell } from "../../inbox/policy/shell.ts";
+import { readShell } from "../../policy/shell.ts";
 import { spawnOptionsSchema } from "../../runtime/kernel/options.ts";
 import type { SpawnOptions } from "../../runtime/kernel/types.ts";
 import { hasCode } from "../../util/errors.ts";

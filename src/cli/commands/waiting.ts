@@ -1,4 +1,4 @@
-import type { Outcome } from "../../runtime/state/types.ts";
+import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { hasCode, SealboxError } from "../../util/errors.ts";
 import { formatDuration } from "../../views/format.ts";
 import { waitReviving } from "../hosting/revive.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Runtime } from "../../runtime/api/types.ts";
-import { startWorker } from "../../runtime/worker/worker.ts";
+import { startWorker } from "../../runtime/host/worker/worker.ts";
 import { messageOf } from "../../util/errors.ts";
 import { plainLine } from "../../util/text.ts";
 import { loadAgentFile } from "../hosting/agent-file.ts";

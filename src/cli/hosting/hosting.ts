@@ -1,10 +1,10 @@
-import type { PolicyOptions } from "../../inbox/policy/layer.ts";
+import type { PolicyOptions } from "../../policy/layer.ts";
 import type { PriceTable } from "../../pricing/price-table.ts";
 import { hostAccess } from "../../runtime/api/host-access.ts";
 import { createRuntime } from "../../runtime/api/runtime.ts";
 import type { Runtime } from "../../runtime/api/types.ts";
-import type { Owner } from "../../runtime/durable/commands.ts";
-import { openOwned } from "../../runtime/durable/open.ts";
+import type { Owner } from "../../runtime/host/commands.ts";
+import { openOwned } from "../../runtime/host/open.ts";
 import { row } from "../../store/rows.ts";
 import type { Store } from "../../store/store.ts";
 import type { PolicyFlags } from "../input/flags.ts";

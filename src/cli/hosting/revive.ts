@@ -1,5 +1,5 @@
-import type { AgentRecord } from "../../runtime/durable/agent-record.ts";
-import type { Outcome } from "../../runtime/state/types.ts";
+import type { AgentRecord } from "../../runtime/host/agent-record.ts";
+import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { readRow } from "../../store/rows.ts";
 import { hasCode } from "../../util/errors.ts";
 import type { WaitOptions } from "../../util/wait.ts";

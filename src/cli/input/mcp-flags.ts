@@ -1,5 +1,5 @@
 import path from "node:path";
-import type { PolicyOptions } from "../../inbox/policy/layer.ts";
+import type { PolicyOptions } from "../../policy/layer.ts";
 import { usage } from "../output/print.ts";
 import type { CommonFlags, PolicyFlags } from "./flags.ts";
 

@@ -1,6 +1,6 @@
-import type { PolicyOptions } from "../../inbox/policy/layer.ts";
-import { readPolicies } from "../../inbox/policy/settings/load.ts";
-import { formatWarning, type LoadedPolicy, mergePolicies } from "../../inbox/policy/settings/merge.ts";
+import type { PolicyOptions } from "../../policy/layer.ts";
+import { readPolicies } from "../../policy/settings/load.ts";
+import { formatWarning, type LoadedPolicy, mergePolicies } from "../../policy/settings/merge.ts";
 import type { SpawnOptions } from "../../runtime/kernel/types.ts";
 import { defined } from "../../util/json.ts";
 import type { Budget } from "../../views/budget.ts";

@@ -1,4 +1,4 @@
-import type { Outcome } from "../../runtime/state/types.ts";
+import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { safeJson } from "../../util/text.ts";
 import { formatCauses } from "../../views/errors.ts";
 import { note, printJson, printRaw, printText } from "./print.ts";

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { storeClient } from "../../client/store.ts";
 import type { Client } from "../../client/types.ts";
-import type { Actor } from "../../runtime/durable/commands.ts";
+import type { Actor } from "../../runtime/host/commands.ts";
 import type { Store } from "../../store/store.ts";
 import { SealboxError } from "../../util/errors.ts";
 import type { CommonFlags } from "../input/flags.ts";

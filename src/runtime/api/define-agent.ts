@@ -3,8 +3,8 @@ import * as z from "zod/mini";
 import { functionSchema } from "../../mailbox/mailbox.ts";
 import { validate } from "../../util/validate.ts";
 import { nameSchema, onDivergeSchema } from "../kernel/options.ts";
+import type { OnDiverge } from "../kernel/parts/types.ts";
 import type { AgentDefinition } from "../kernel/types.ts";
-import type { OnDiverge } from "../state/types.ts";
 import type { Context } from "./types.ts";
 
 type Schema = StandardSchemaV1 | undefined;

@@ -7,13 +7,13 @@ import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { addEdge, checkCycle, type Need } from "../kernel/deadlock.ts";
 import { revealChild } from "../kernel/lifecycle.ts";
+import { type MailEntry, replyOf } from "../kernel/parts/mail-queue.ts";
+import type { Budget, MailRecord, Outcome, OutcomeOf, Reply } from "../kernel/parts/types.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
 import { wait } from "../kernel/waits.ts";
-import { checkMailText, MAIL_FIELDS, replyInOrder, sendOnce } from "../operations/mail.ts";
-import { outcomeFor, outcomeOf, resultOf } from "../operations/outcomes.ts";
-import { resume } from "../operations/resume.ts";
-import { type MailEntry, replyOf } from "../state/mail-queue.ts";
-import type { Budget, MailRecord, Outcome, OutcomeOf, Reply } from "../state/types.ts";
+import { checkMailText, MAIL_FIELDS, replyInOrder, sendOnce } from "../verbs/mail.ts";
+import { outcomeFor, outcomeOf, resultOf } from "../verbs/outcomes.ts";
+import { resume } from "../verbs/resume.ts";
 import type { AgentHandle } from "./types.ts";
 
 const ASK_FIELDS = { ...WAIT_FIELDS, ...MAIL_FIELDS };

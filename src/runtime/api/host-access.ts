@@ -1,6 +1,6 @@
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import type { Limits } from "../kernel/parts/types.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
-import type { Limits } from "../state/types.ts";
 import { sessionOf } from "./runtime.ts";
 import type { Runtime } from "./types.ts";
 

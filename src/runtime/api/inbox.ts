@@ -12,7 +12,7 @@ import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import { END, stream } from "../kernel/stream.ts";
 import { wait } from "../kernel/waits.ts";
-import { hasAttachments, referenceProblem } from "../operations/attachments.ts";
+import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
 
 function pending(
   viewer: Agent,

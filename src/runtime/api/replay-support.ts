@@ -1,9 +1,9 @@
 import { requireText } from "../../util/arguments.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { keyOf } from "../operations/calls.ts";
-import { saveProgress } from "../operations/checkpoint.ts";
-import { diverge } from "../operations/divergence.ts";
-import { noteUnrecordedWork, recall, replaysEverything } from "../operations/replay.ts";
+import { keyOf } from "../verbs/calls.ts";
+import { saveProgress } from "../verbs/checkpoint.ts";
+import { diverge } from "../verbs/divergence.ts";
+import { noteUnrecordedWork, recall, replaysEverything } from "../verbs/replay.ts";
 
 /** For an adapter whose framework has state of its own, which a restart must bring back or cannot. */
 export interface ReplaySupport {

@@ -2,12 +2,12 @@ import { messageOf, SealboxError } from "../../util/errors.ts";
 import { checkWaitOptions, limitWait } from "../../util/wait.ts";
 import type { TurnScope } from "../kernel/agent.ts";
 import { detach } from "../kernel/lifecycle.ts";
+import { Group } from "../kernel/parts/group.ts";
+import { StopReason } from "../kernel/parts/status.ts";
 import type { Session } from "../kernel/session.ts";
 import { cancellation, stopAgents } from "../kernel/stopping.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
-import { type Spawnable, spawn } from "../operations/spawn.ts";
-import { Group } from "../state/group.ts";
-import { StopReason } from "../state/status.ts";
+import { type Spawnable, spawn } from "../verbs/spawn.ts";
 import { Handle } from "./handle.ts";
 import type { Turn, TurnOptions } from "./types.ts";
 

@@ -1,5 +1,3 @@
-import type { PolicyOptions } from "../../inbox/policy/layer.ts";
-import type { Touches } from "../../inbox/policy/tool-call.ts";
 import type {
   AgentInbox,
   DirectoryAnswer,
@@ -23,6 +21,8 @@ import type { EmitArguments } from "../../mailbox/custom-events.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { TodoItem } from "../../mailbox/schema.ts";
 import type { MailboxOptions, MailboxReader } from "../../mailbox/types.ts";
+import type { PolicyOptions } from "../../policy/layer.ts";
+import type { Touches } from "../../policy/tool-call.ts";
 import type { PriceSource } from "../../pricing/price-call.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
 import type { Feedback } from "../../util/feedback.ts";
@@ -30,17 +30,6 @@ import type { WaitOptions } from "../../util/wait.ts";
 import type { TreeView } from "../../views/card.ts";
 import type { MeterView } from "../../views/meter.ts";
 import type { BudgetStatus } from "../budgets/use.ts";
-import type { AgentDefinition, SpawnOptions, StartArguments } from "../kernel/types.ts";
-import type { LimiterTurn } from "../operations/limit.ts";
-import type { ModelCall, ModelCallSpec, ToolEnd } from "../operations/record.ts";
-import type { TextOptions } from "../operations/text.ts";
-import type {
-  MapOptions,
-  ReceiveOptions,
-  StepOptions,
-  ToolOptions,
-  UsageReport,
-} from "../operations/types.ts";
 import type {
   Budget,
   LimiterOptions,
@@ -50,7 +39,12 @@ import type {
   OnDiverge,
   OutcomeOf,
   Reply,
-} from "../state/types.ts";
+} from "../kernel/parts/types.ts";
+import type { AgentDefinition, SpawnOptions, StartArguments } from "../kernel/types.ts";
+import type { LimiterTurn } from "../verbs/limit.ts";
+import type { ModelCall, ModelCallSpec, ToolEnd } from "../verbs/record.ts";
+import type { TextOptions } from "../verbs/text.ts";
+import type { MapOptions, ReceiveOptions, StepOptions, ToolOptions, UsageReport } from "../verbs/types.ts";
 import type { ReplaySupport } from "./replay-support.ts";
 
 export type AgentBody<T = unknown, I = unknown> = (ctx: Context<I>) => T | Promise<T>;

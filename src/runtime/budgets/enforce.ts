@@ -5,8 +5,8 @@ import type { StoppedBy } from "../../mailbox/schema.ts";
 import { SealboxError } from "../../util/errors.ts";
 import type { BudgetUse } from "../../views/budget.ts";
 import type { Agent } from "../kernel/agent.ts";
+import { StopReason } from "../kernel/parts/status.ts";
 import { stopAgents } from "../kernel/stopping.ts";
-import { StopReason } from "../state/status.ts";
 import { hasUsed, owners, pendingQuestion, reachedLimit, speakerOf, usesOf } from "./use.ts";
 
 function nameOf(owner: Agent): string {

@@ -2,10 +2,10 @@
 
 import type { Message } from "../../mailbox/schema.ts";
 import { budgetAskedAbout } from "../../views/budget.ts";
-import { Restart } from "../state/restart.ts";
-import { type Ending, QUEUED, RUNNING, type State, type StopReason, WAKING } from "../state/status.ts";
 import type { Agent } from "./agent.ts";
 import { refuseCyclesThrough, refuseUnanswerableAsks } from "./deadlock.ts";
+import { Restart } from "./parts/restart.ts";
+import { type Ending, QUEUED, RUNNING, type State, type StopReason, WAKING } from "./parts/status.ts";
 import { restartStall, updateDeadline } from "./timing.ts";
 
 /** Changes the status and the counts of live and working agents. The root is in no count. */

@@ -1,16 +1,16 @@
 import * as z from "zod/mini";
-import type { PolicyOptions } from "../../inbox/policy/layer.ts";
 import { functionSchema, mailboxOptionsSchema } from "../../mailbox/mailbox.ts";
 import { ROOT } from "../../mailbox/subject.ts";
+import type { PolicyOptions } from "../../policy/layer.ts";
 import type { PriceSource } from "../../pricing/price-call.ts";
 import { priceTableSchema } from "../../pricing/price-table.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
 import { isRecord } from "../../util/json.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
-import { isDefinition } from "../state/definition.ts";
-import type { RegisteredAgents } from "../state/registry.ts";
-import type { ScopeBudget } from "../state/scope-account.ts";
-import type { LimiterOptions } from "../state/types.ts";
+import { isDefinition } from "./parts/definition.ts";
+import type { RegisteredAgents } from "./parts/registry.ts";
+import type { ScopeBudget } from "./parts/scope-account.ts";
+import type { LimiterOptions } from "./parts/types.ts";
 
 export const howMany = z.lazy(() =>
   z.custom<number>(

@@ -1,7 +1,7 @@
 // How results reach a body that may run again, so that each run gets them in the same order.
 
-import type { CachedCall } from "../state/call-cache.ts";
 import type { Agent } from "./agent.ts";
+import type { CachedCall } from "./parts/call-cache.ts";
 
 /** Gives a value, which first came at `seq`, in its turn. An agent that never runs again gets it as it is. */
 export function inRecordedOrder<T>(agent: Agent, seq: number, value: T | Promise<T>): T | Promise<T> {

@@ -1,11 +1,11 @@
 import type { Sink } from "../../mailbox/log.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { History } from "../../mailbox/types.ts";
-import type { Attachments } from "../state/attachments.ts";
-import type { MailEntry } from "../state/mail-queue.ts";
-import type { Recorded } from "../state/replay-index.ts";
-import type { MailRecord, Outcome } from "../state/types.ts";
 import type { Agent } from "./agent.ts";
+import type { Attachments } from "./parts/attachments.ts";
+import type { MailEntry } from "./parts/mail-queue.ts";
+import type { Recorded } from "./parts/replay-index.ts";
+import type { MailRecord, Outcome } from "./parts/types.ts";
 
 /** Kinds of record that are kept only until their agent ends. No client is ever sent one. */
 export type ScratchKind = "input" | "checkpoint" | "call" | "result";

@@ -1,8 +1,8 @@
 import { messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
-import { type Ending, StopReason } from "../state/status.ts";
 import type { Agent } from "./agent.ts";
 import { leaveBody, stopAgent, tryToEnd } from "./lifecycle.ts";
+import { type Ending, StopReason } from "./parts/status.ts";
 
 const MAX_REASON_LENGTH = 2000;
 

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { PolicyOptions } from "../../inbox/policy/layer.ts";
 import type { Tags } from "../../mailbox/schema.ts";
-import type { Budget, OnDiverge, RetryOptions } from "../state/types.ts";
+import type { PolicyOptions } from "../../policy/layer.ts";
+import type { Budget, OnDiverge, RetryOptions } from "./parts/types.ts";
 
 export interface SpawnOptions<I = unknown> {
   readonly id?: string | undefined;

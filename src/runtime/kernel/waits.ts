@@ -1,8 +1,8 @@
 import type { WaitingFor } from "../../mailbox/schema.ts";
 import { handled, noop } from "../../util/errors.ts";
 import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../../util/wait.ts";
-import type { OpenWait } from "../state/wait-state.ts";
 import type { Agent } from "./agent.ts";
+import type { OpenWait } from "./parts/wait-state.ts";
 import { countPersonWait, restartStall } from "./timing.ts";
 
 export interface WaitSpec<T> {

@@ -1,9 +1,9 @@
 // The two events that decide a call. The runtime's policy and inbox do the deciding.
 import { askPermission } from "../../../adapters/claude/approvals.ts";
-import { type CompiledPolicy, compilePolicy } from "../../../inbox/policy/compile.ts";
-import { judge } from "../../../inbox/policy/judge.ts";
-import { ToolCall } from "../../../inbox/policy/tool-call.ts";
 import { EXPIRED } from "../../../inbox/refusals.ts";
+import { type CompiledPolicy, compilePolicy } from "../../../policy/compile.ts";
+import { judge } from "../../../policy/judge.ts";
+import { ToolCall } from "../../../policy/tool-call.ts";
 import type { Context, Runtime } from "../../../runtime/api/types.ts";
 import { canonicalJson } from "../../../util/json.ts";
 import { loadFlags } from "../../input/policy-flags.ts";

@@ -2,8 +2,8 @@
 import path from "node:path";
 import { isInternalTool } from "../../../adapters/claude/approvals.ts";
 import { stringsIn, touchesOf } from "../../../adapters/touches.ts";
-import { splitGlob } from "../../../inbox/policy/path-pattern.ts";
-import type { Touches } from "../../../inbox/policy/tool-call.ts";
+import { splitGlob } from "../../../policy/path-pattern.ts";
+import type { Touches } from "../../../policy/tool-call.ts";
 import { defined, own } from "../../../util/json.ts";
 import type { ProgramName } from "../programs/index.ts";
 import type { Fields } from "../programs/types.ts";

@@ -1,6 +1,6 @@
 import type { RunningTool } from "../../../adapters/running-tool.ts";
 import type { Context } from "../../../runtime/api/types.ts";
-import type { ToolEnd } from "../../../runtime/operations/record.ts";
+import type { ToolEnd } from "../../../runtime/verbs/record.ts";
 import { canonicalJson } from "../../../util/json.ts";
 import type { Fields } from "../programs/types.ts";
 import { fieldsOf, textOf } from "./fields.ts";

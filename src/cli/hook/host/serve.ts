@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { hostAccess } from "../../../runtime/api/host-access.ts";
 import type { Runtime } from "../../../runtime/api/types.ts";
-import { openRuntime } from "../../../runtime/durable/open.ts";
+import { openRuntime } from "../../../runtime/host/open.ts";
 import { sleep, systemClock } from "../../../util/clock.ts";
 import { hasCode, messageOf } from "../../../util/errors.ts";
 import { withoutPasswords } from "../../output/print.ts";

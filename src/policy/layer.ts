@@ -1,0 +1,134 @@
+import * as z from "zod/mini";
+import { validate } from "../util/validate.ts";
+import { type CompiledPolicy, compilePolicy, type PolicyOptions } from "./compile.ts";
+import type { PathContext, Realpath } from "./file-system.ts";
+import { type Decision, type FindRemembered, judge, type Verdict } from "./judge.ts";
+import type { ToolShapes } from "./rule.ts";
+import { ToolCall } from "./tool-call.ts";
+
+export type { Decision, FindRemembered, PolicyOptions, Verdict };
+
+export interface Policy {
+  /** Decides at once, in the order deny, ask, allow, mode. It runs nothing. */
+  decide(tool: string, input?: unknown): Decision;
+}
+
+export const policySchema = z.lazy(() => {
+  const rules = z.optional(z.array(z.string()));
+  const argument = z.optional(z.string());
+  const flag = z.optional(z.boolean());
+  return z.strictObject({
+    mode: z.optional(z.enum(["ask", "allow", "deny"])),
+    allow: rules,
+    ask: rules,
+    deny: rules,
+    cwd: z.optional(z.string().check(z.minLength(1))),
+    tools: z.optional(z.record(z.string(), z.strictObject({ command: argument, path: argument }))),
+    fileSystem: z.optional(z.strictObject({ windows: flag, ignoreCase: flag })),
+    sources: z.optional(
+      z.array(
+        z.strictObject({
+          list: z.enum(["allow", "ask", "deny"]),
+          rule: z.string(),
+          written: z.string(),
+          file: z.string(),
+          claude: flag,
+        }),
+      ),
+    ),
+    realpath: z.optional(
+      z.custom<Realpath>(
+        (given) => ["function", "boolean"].includes(typeof given),
+        "expected a function or false",
+      ),
+    ),
+  });
+});
+
+const STRICTNESS = { allow: 0, ask: 1, deny: 2 } as const;
+const SEVERITY = { mode: 0, rule: 1, unreadable: 2 } as const;
+
+function stricter(a: Verdict, b: Verdict): Verdict {
+  const ahead = STRICTNESS[b.decision] - STRICTNESS[a.decision];
+  return (ahead || (a.decision !== "allow" && SEVERITY[b.source] - SEVERITY[a.source]) || 0) > 0 ? b : a;
+}
+
+/** One agent's own policy options, combined with those that it inherits from its ancestors. */
+export class PolicyLayer {
+  readonly #parent: PolicyLayer | undefined;
+  readonly #trusted: boolean;
+  #compiled: CompiledPolicy;
+
+  /** A layer that is not `trusted` can only take rights away. */
+  constructor(options: PolicyOptions = {}, parent?: PolicyLayer, trusted = true) {
+    this.#parent = parent;
+    this.#trusted = trusted;
+    this.#compiled = compilePolicy(
+      validate(policySchema, options, "policy"),
+      parent ? parent.#current() : undefined,
+    );
+  }
+
+  get options(): PolicyOptions {
+    return this.#compiled.options;
+  }
+
+  get pathContext(): PathContext {
+    return this.#current().pathContext;
+  }
+
+  get shapes(): ToolShapes {
+    return this.#current().shapes;
+  }
+
+  set(options: PolicyOptions): void {
+    const next = validate(policySchema, options, "policy");
+    this.#compiled = compilePolicy(next, this.#compiled.above);
+  }
+
+  decide(call: ToolCall, recall?: FindRemembered, cwd: string = this.pathContext.cwd): Verdict {
+    const own = judge(this.#current(), call, cwd, recall);
+    const parent = this.#trusted ? undefined : this.#parent;
+    return parent ? stricter(own, parent.decideFor(call, cwd, recall)) : own;
+  }
+
+  /** The decision for a descendant in `cwd`. A relative path has to pass from both folders. */
+  decideFor(call: ToolCall, cwd: string, recall?: FindRemembered): Verdict {
+    const there = this.decide(call, recall, cwd);
+    return cwd === this.pathContext.cwd ? there : stricter(there, this.decide(call, recall));
+  }
+
+  /** Why a deny rule refuses the call, if one does. */
+  denialReason(call: ToolCall): string | undefined {
+    const { decision, source, why } = this.decide(call);
+    return decision === "deny" && source === "rule" ? why : undefined;
+  }
+
+  /** The verdict of the deny rules alone, whatever the mode. */
+  decideByDenyRules(call: ToolCall): Verdict {
+    const policy: CompiledPolicy = { ...this.#current(), mode: "allow", allow: undefined, ask: [] };
+    const own = judge(policy, call);
+    return this.#trusted || !this.#parent ? own : stricter(own, this.#parent.decideByDenyRules(call));
+  }
+
+  #current(): CompiledPolicy {
+    const above = this.#parent ? this.#parent.#current() : undefined;
+    const { options, shapes } = this.#compiled;
+    // Its rules were written for the tools known then, which the new policy above may leave out.
+    if (above !== this.#compiled.above) {
+      this.#compiled = compilePolicy({ ...options, tools: Object.fromEntries(shapes) }, above);
+    }
+    return this.#compiled;
+  }
+}
+
+/** A policy on its own, without a runtime. Throws `invalid` for a rule that does not parse. */
+export function createPolicy(options: PolicyOptions = {}): Policy {
+  const layer = new PolicyLayer(options);
+  return {
+    decide(tool, input) {
+      const { decision, why } = layer.decide(new ToolCall(tool, input));
+      return { decision, why };
+    },
+  };
+}

@@ -1,0 +1,150 @@
+import { isDeepStrictEqual } from "node:util";
+import type { PolicyOptions } from "../../policy/layer.ts";
+import type { CountdownState } from "../../util/countdown.ts";
+import { defined } from "../../util/json.ts";
+import type { Agent } from "../kernel/agent.ts";
+import type { AttemptsState } from "../kernel/parts/attempts.ts";
+import { BudgetAccount } from "../kernel/parts/budget-account.ts";
+import type { Ending } from "../kernel/parts/status.ts";
+import type { Budget, Limits } from "../kernel/parts/types.ts";
+
+/** `parked`: the session killed its worker too often, and waits until one of its agents is resumed. */
+export type WorkerState = "active" | "parked";
+
+/** What a store keeps of an agent beside its events, in order to bring it back. */
+export interface AgentRecord {
+  readonly parent_id?: string;
+  readonly name?: string;
+  readonly version?: number;
+  /** Its definition was not in `agents`. */
+  readonly inline?: boolean;
+  /** It waits for its parent's divergence to be settled. */
+  readonly held?: boolean;
+  /** The id that its record is kept under, if that is not its own. */
+  readonly origin?: string;
+  readonly attempts?: AttemptsState;
+  /** It has run under `record`. */
+  readonly recorded?: boolean;
+  /** It has ended, and its record was kept for a retry. */
+  readonly retryable?: boolean;
+  /** Mail up to this `seq` was read before its last checkpoint. Format 1 does not say, and so none is delivered again. */
+  readonly mail_seq?: number;
+  readonly type: string;
+  readonly detached: boolean;
+  readonly approver: boolean;
+  readonly inbox: string;
+  readonly policy?: PolicyOptions;
+  readonly budget?: Budget;
+  readonly tool_calls: number;
+  /** `tool_calls` and `step` include the calls of the log up to this `seq`. In format 1 they include all. */
+  readonly counted_seq?: number;
+  readonly overspent: boolean;
+  readonly budget_warned?: boolean;
+  readonly allows_unpriced?: boolean;
+  /** Only for the host: the `budget` option that it was opened with, which `budget` may have been raised from. */
+  readonly budget_option?: Budget | null;
+  readonly step: number;
+  /** The mail that its spend is charged to. */
+  readonly spawned_for?: string;
+  readonly stall_ms?: number;
+  readonly deadline?: CountdownState;
+  /** Why it is parked. */
+  readonly reason?: string;
+  /** The reason that it gave `ctx.interrupt`, if it parked itself. */
+  readonly parked_for?: string;
+  /** A `resume` whose input its body has yet to get. */
+  readonly queued_resume?: { readonly input: unknown };
+  /** Set once it has been stopped, so that a crash cannot undo a cancel. */
+  readonly ending?: Ending;
+  /** Only for the host. */
+  readonly limits?: Limits;
+  /** Only for the host, of a session that is left to workers. */
+  readonly workers?: WorkerState;
+}
+
+/** The `state` of an agent's row. */
+type AgentRowState = "live" | "interrupted" | "ended" | "host";
+
+function policyOf({ layer, parent }: Agent): PolicyOptions | undefined {
+  if (layer === parent?.layer) return undefined;
+  const { realpath, ...options } = layer.options;
+  return {
+    ...options,
+    cwd: layer.pathContext.cwd,
+    tools: Object.fromEntries(layer.shapes),
+    realpath: typeof realpath === "boolean" ? realpath : undefined,
+  };
+}
+
+export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentRecord {
+  const { parent, account, timers } = agent;
+  const { state, stopReason } = agent.status;
+  return defined({
+    parent_id: parent?.id,
+    name: agent.name,
+    version: agent.body.version,
+    inline: agent.inline || undefined,
+    held: agent.body.held || undefined,
+    origin: agent.origin === agent.id ? undefined : agent.origin,
+    attempts: agent.attempts?.state,
+    recorded: agent.recorded || undefined,
+    retryable: agent.retryable || undefined,
+    mail_seq: agent.checkpointedMailSeq,
+    type: agent.type,
+    detached: agent.detached,
+    approver: agent.approver,
+    inbox: agent.inboxName,
+    policy: policyOf(agent),
+    budget: account.budget,
+    tool_calls: account.toolCalls,
+    counted_seq: agent.session.seq,
+    overspent: account.marks.exhausted === true,
+    budget_warned: account.marks.warned,
+    allows_unpriced: account.marks.allowsUnpriced,
+    budget_option: parent ? undefined : (agent.session.settings.budget ?? null),
+    step: agent.step,
+    spawned_for: agent.spawnedFor,
+    stall_ms: timers?.stallMs,
+    deadline: timers?.deadline,
+    reason: state.tag === "parked" ? state.reason : undefined,
+    parked_for: state.tag === "parked" && state.wake ? state.reason : agent.restart?.parkedFor,
+    queued_resume: agent.restart?.queuedResume,
+    ending: stopReason && "ending" in state ? state.ending : undefined,
+    limits: parent ? undefined : agent.session.limits,
+    workers: parent ? undefined : workers,
+  });
+}
+
+export function rowStateOf({ parent, status: { state } }: Agent): AgentRowState {
+  if (!parent) return "host";
+  return state.tag === "ended" ? "ended" : state.tag === "parked" ? "interrupted" : "live";
+}
+
+export function accountOf(record: AgentRecord): BudgetAccount {
+  const { overspent: exhausted, budget_warned: warned, allows_unpriced: allowsUnpriced } = record;
+  return new BudgetAccount(record.budget, record.tool_calls, { exhausted, warned, allowsUnpriced });
+}
+
+/** Format 1 could not change a budget, so there the budget is the option. */
+export function budgetOptionOf({ budget, budget_option = budget }: AgentRecord): Budget | undefined {
+  return budget_option ?? undefined;
+}
+
+/** A runtime's budget that was raised stays so, until the session is opened with another `budget` option. */
+export function rootAccountOf(option: Budget | undefined, host: AgentRecord | undefined): BudgetAccount {
+  return host && isDeepStrictEqual(budgetOptionOf(host), option && defined(option))
+    ? accountOf({ ...host, overspent: false })
+    : new BudgetAccount(option, host?.tool_calls);
+}
+
+/** JSON stores a limit of `Infinity` as `null`. */
+export function limitsOf({ limits }: AgentRecord): Limits | undefined {
+  return (
+    limits && {
+      nesting: limits.nesting,
+      mailBytes: limits.mailBytes ?? Infinity,
+      valueBytes: limits.valueBytes ?? Infinity,
+      unreadMails: limits.unreadMails ?? Infinity,
+    }
+  );
+}

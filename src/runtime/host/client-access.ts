@@ -1,0 +1,132 @@
+import type {
+  Attachment,
+  AttachmentContent,
+  AttachmentData,
+  AttachOptions,
+} from "../../mailbox/attachment-schema.ts";
+import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import { resultLimits } from "../../store/large-values.ts";
+import { type SpendRow, spendRowOf } from "../../store/spend.ts";
+import type { Store, SummaryRow } from "../../store/store.ts";
+import { randomIds } from "../../util/ids.ts";
+import type { WaitOptions } from "../../util/wait.ts";
+import type { MeterFold } from "../../views/meter.ts";
+import type { RequestFilter } from "../../views/requests.ts";
+import { addSpend } from "../../views/spend.ts";
+import { type StoredSummary, SummaryFold } from "../../views/summary.ts";
+import type { Snapshot } from "../../views/views.ts";
+import { Handle } from "../api/handle.ts";
+import { sessionOf } from "../api/runtime.ts";
+import type { Runtime } from "../api/types.ts";
+import type { MailRecord, Outcome, Reply } from "../kernel/parts/types.ts";
+import type { Session } from "../kernel/session.ts";
+import { upload } from "../verbs/attachments.ts";
+import { storableOutcome } from "../verbs/outcomes.ts";
+import { type Actor, actorOf, agentOf, type Command, prepareCommand } from "./commands.ts";
+import { Records } from "./records.ts";
+
+/** What a client in a runtime's own process needs of it beyond the public API. Values are as they would be stored. */
+export interface ClientAccess {
+  /** Where the session is stored, if it is. */
+  readonly stored: { readonly store: Store; readonly scope: string } | undefined;
+  /** Resolves once all that has happened so far is durable. `undefined` without a store. */
+  committed(): Promise<void> | undefined;
+  /** From memory. With a store, `log_id` is the store's to give. */
+  info(): SummaryRow & { readonly summary: StoredSummary };
+  snapshot(): Snapshot;
+  attach(name: string, data: AttachmentData, options?: AttachOptions): Promise<Attachment>;
+  attachment(id: string): Promise<AttachmentContent>;
+  /** For a session without a store. */
+  spend(): SpendRow[];
+  apply(command: Command): Promise<unknown>;
+  wait(agentId: string, options?: WaitOptions): Promise<Outcome>;
+  waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
+  /** `undefined` if some of the agent's mail is only in the store. */
+  mail(agentId: string): MailRecord[] | undefined;
+  request(id: string): Promise<InboxRequest | undefined>;
+  requests(filter: RequestFilter): InboxRequest[];
+}
+
+/** What the clients of one runtime share. */
+interface Tracked {
+  readonly log_id: string;
+  readonly created_at: number;
+  readonly fold: SummaryFold;
+}
+
+const tracked = new WeakMap<Session, Tracked>();
+
+/** Begins with the first client, so that a runtime which has none pays nothing. */
+function track(session: Session): Tracked {
+  let known = tracked.get(session);
+  if (!known) {
+    // Not from the runtime's own ids, which a seed would repeat after a restart.
+    known = {
+      log_id: randomIds("log"),
+      created_at: session.clock.now(),
+      fold: new SummaryFold(session.folds),
+    };
+    session.log.sinks = [...session.log.sinks, known.fold];
+    tracked.set(session, known);
+  }
+  return known;
+}
+
+/** A row for each call that the meter still knows. Older calls are one row with no names, at the time of the oldest known. */
+function spendRows(meter: MeterFold): SpendRow[] {
+  const rows = Array.from(meter.kept(), spendRowOf);
+  const spend = rows.reduce((left, row) => addSpend(left, row.spend, -1), meter.view.total());
+  const nameless = { agent: "", label: "(older calls)", path: "", model: "", tags: "{}", mail: "" };
+  return rows[0] && spend.calls > 0 ? [{ ...rows[0], ...nameless, spend }, ...rows] : rows;
+}
+
+/** Commands and waits have the rights of `as`, or else the host's. */
+export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAccess {
+  const session = sessionOf(runtime);
+  const { persistence } = session;
+  const limits = resultLimits(session.limits);
+  const journal = persistence instanceof Records ? persistence.log : undefined;
+  const { log_id, created_at, fold } = track(session);
+  const handle = (id: string): Handle<unknown> => new Handle(actorOf(session, as), agentOf(session, id));
+  return {
+    stored: journal && { store: journal.store, scope: journal.ref.scope },
+    committed: () => persistence?.committed(),
+    info() {
+      const { seq, ring, sealed } = session.log;
+      const updated_at = seq < ring.oldest ? created_at : ring.at(seq).at;
+      const summary = fold.read({ held: !sealed });
+      return {
+        session: session.name,
+        seq,
+        created_at,
+        updated_at,
+        owned: !sealed,
+        held: !sealed,
+        log_id,
+        summary,
+      };
+    },
+    attach: (name, data, options) => upload(session, name, data, options),
+    attachment: (id) => session.attachments.read(id),
+    snapshot: () => session.folds.snapshot(),
+    spend: () => spendRows(session.folds.meter),
+    async apply(command) {
+      const apply = await prepareCommand(session, runtime, { ...command, as });
+      // A closed runtime can still say what became of a settled request.
+      const settled = "id" in command && !session.requests.pending.has(command.id);
+      if (session.log.sealed && !settled) session.requireOpen();
+      return apply();
+    },
+    wait: async (id, options) => storableOutcome(await handle(id).wait(options), limits),
+    async waitReply(id, mailId, options) {
+      const result = await handle(id).waitReply(mailId, options);
+      return result.outcome ? { outcome: storableOutcome(result.outcome, limits) } : result;
+    },
+    mail(id) {
+      const { restart, mail } = agentOf(session, id);
+      return persistence && (restart?.endedEarlier || !mail.complete) ? undefined : mail.records();
+    },
+    request: (id) => session.findRequest(id),
+    requests: (filter) => session.requests.view.list(filter),
+  };
+}

@@ -1,0 +1,212 @@
+import { answerAs, dismissAs, revoke } from "../../inbox/answering.ts";
+import { lateAnswer, refusal } from "../../inbox/refusals.ts";
+import type { AnswerResult } from "../../inbox/types.ts";
+import type { MailOptions } from "../../mailbox/attachment-schema.ts";
+import { SealboxError } from "../../util/errors.ts";
+import { restoreValue } from "../../util/stored-value.ts";
+import type { WaitOptions } from "../../util/wait.ts";
+import { Handle } from "../api/handle.ts";
+import { setBudget } from "../budgets/change.ts";
+import { checkMayControl, checkMayWait } from "../kernel/access.ts";
+import { Agent } from "../kernel/agent.ts";
+import { checkCycle } from "../kernel/deadlock.ts";
+import type { Registry } from "../kernel/parts/registry.ts";
+import type { Budget } from "../kernel/parts/types.ts";
+import type { Session } from "../kernel/session.ts";
+import type { SpawnOptions } from "../kernel/types.ts";
+import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
+import { checkMailText } from "../verbs/mail.ts";
+import { resumeSubtree } from "../verbs/resume.ts";
+import { checkParent, spawn } from "../verbs/spawn.ts";
+import { enqueue, resumeByWorker } from "./enqueue.ts";
+import { latestTry, readRecord, retry } from "./retry.ts";
+
+export interface Actor {
+  readonly agent: string;
+  /** By default, the session that the command goes to. */
+  readonly session?: string | undefined;
+}
+
+/** What a client asks of a session's owner. It is JSON, and part of the stored format while it waits. */
+export type Command = { readonly as?: Actor | undefined } & (
+  | { readonly op: "answer"; readonly id: string; readonly answer: unknown; readonly by?: string | undefined }
+  | { readonly op: "dismiss"; readonly id: string; readonly by?: string | undefined }
+  | { readonly op: "revoke"; readonly id: string }
+  /** Only the command line sets `file`, and only an owner that it started loads one. */
+  | {
+      readonly op: "spawn";
+      readonly name: string;
+      readonly options?: SpawnOptions | undefined;
+      readonly encoded_input?: string | undefined;
+      readonly file?: string;
+    }
+  | {
+      readonly op: "enqueue";
+      readonly name: string;
+      readonly options?: SpawnOptions | undefined;
+      readonly encoded_input?: string | undefined;
+    }
+  | { readonly op: "retry"; readonly agent: string }
+  | {
+      readonly op: "send";
+      readonly agent: string;
+      readonly text: string;
+      readonly asks?: boolean;
+      readonly attachments?: MailOptions["attachments"];
+    }
+  | { readonly op: "cancel"; readonly agent: string; readonly reason?: string | undefined }
+  | {
+      readonly op: "budget";
+      readonly agent: string;
+      readonly budget: Budget;
+      readonly by?: string | undefined;
+    }
+  | { readonly op: "resume"; readonly agent: string; readonly input?: unknown }
+  /** An agent's wait from outside its body, which frees its slot and can be part of a cycle. */
+  | {
+      readonly op: "wait";
+      readonly agent: string;
+      readonly mail?: string | undefined;
+      readonly timeout_ms?: number | undefined;
+    }
+  | { readonly op: "close"; readonly reason: string }
+);
+
+/** How an owner differs from a plain runtime. */
+export interface Owner {
+  /** It has none of the agents' code, and is there only to apply commands. */
+  readonly temporary?: boolean;
+  /** Registers an agent of a file, and gives the name that it now has. */
+  load?(file: string, name: string, registry: Registry): Promise<string>;
+  close(reason: string): Promise<void>;
+}
+
+export function agentOf(session: Session, id: string): Agent {
+  const agent = session.agents.get(id);
+  if (agent) return agent;
+  throw new SealboxError(
+    "not_found",
+    `Session "${session.name}" has no agent "${id}". Look at its tree for the ids.`,
+  );
+}
+
+export function actorOf(session: Session, as: Actor | undefined): Agent {
+  if (!as) return session.host;
+  if ((as.session ?? session.name) === session.name) return agentOf(session, as.agent);
+  // An agent of another session has the rights of one in another tree.
+  const { host } = session;
+  return new Agent(session, `${as.session}/${as.agent}`, host, host.layer, {}, { external: true });
+}
+
+/** An input that JSON cannot hold comes beside the options. */
+function optionsOf({
+  options,
+  encoded_input: encoded,
+}: Extract<Command, { op: "spawn" | "enqueue" }>): SpawnOptions | undefined {
+  return encoded === undefined ? options : { ...options, input: restoreValue({ encoded }) };
+}
+
+function needsOwner(session: Session, owner: Owner, what: string): void {
+  if (!owner.temporary) return;
+  throw new SealboxError(
+    "no_owner",
+    `No process is running session "${session.name}", so nobody can ${what}. Open it with openRuntime first, or enqueue agents for a worker.`,
+  );
+}
+
+/**
+ * Does what a command needs to await, and returns the step that applies it. That step changes the
+ * session at once, so its effects and its result fall into the same commit.
+ */
+export async function prepareCommand(
+  session: Session,
+  owner: Owner,
+  command: Command,
+): Promise<() => unknown> {
+  const name =
+    command.op === "spawn" && command.file && owner.load
+      ? await owner.load(command.file, command.name, session.registry)
+      : undefined;
+  const forgotten =
+    (command.op === "answer" || command.op === "dismiss") && !session.requests.view.get(command.id);
+  const stored = forgotten ? await session.findRequest(command.id) : undefined;
+  const failed = command.op === "retry" ? latestTry(session, agentOf(session, command.agent)) : undefined;
+  const record = failed && (await readRecord(failed));
+  const carrier = command.op === "answer" ? command.answer : command;
+  const problem = hasAttachments(carrier) && (await referenceProblem(session, carrier.attachments));
+  return () => {
+    if (problem && command.op === "answer") return refusal("invalid", problem.message);
+    if (problem) throw problem;
+    const actor = actorOf(session, command.as);
+    const settle = (id: string, act: () => AnswerResult): AnswerResult =>
+      stored ? lateAnswer(id, stored) : act();
+    switch (command.op) {
+      case "answer":
+        return settle(command.id, () =>
+          answerAs(session.requestManager, actor, command.id, command.answer, command.by),
+        );
+      case "dismiss":
+        return settle(command.id, () => dismissAs(session.requestManager, actor, command.id, command.by));
+      case "revoke":
+        return revoke(session.requestManager, command.id);
+      case "spawn":
+        if (session.principal(actor.id) !== actor) {
+          throw new SealboxError("forbidden", `Agent "${actor.id}" can spawn only in its own session.`);
+        }
+        checkParent(actor);
+        needsOwner(session, owner, "run a new agent");
+        if (command.name === "" && name === undefined) {
+          throw new SealboxError(
+            "invalid",
+            `The owner of session "${session.name}" loads no files. Name one of its registered agents with --agent.`,
+          );
+        }
+        return spawn(actor, name ?? command.name, optionsOf(command)).id;
+      case "enqueue":
+        return enqueue(actor, command.name, optionsOf(command));
+      case "retry":
+        return retry(actor, agentOf(session, command.agent), failed as Agent, record);
+      case "send": {
+        const target = agentOf(session, command.agent);
+        // An ask of an agent that has ended sends nothing, and the client reads the outcome.
+        if (command.asks && target.ended) return checkMailText(target, command.text);
+        if (command.asks) checkCycle(actor, target, "reply");
+        return new Handle(actor, target).send(command.text, command);
+      }
+      case "cancel":
+        return new Handle(actor, agentOf(session, command.agent)).cancel(command.reason);
+      case "budget": {
+        const target = session.principal(command.agent) ?? agentOf(session, command.agent);
+        return setBudget(actor, target, command.budget, command.by);
+      }
+      case "resume": {
+        const target = agentOf(session, command.agent);
+        checkMayControl(actor, target, "resume");
+        if (target.status.state.tag === "parked") {
+          if (resumeByWorker(target, command.input, owner.temporary === true)) return true;
+          needsOwner(session, owner, "resume its agents");
+        }
+        return resumeSubtree(target, command.input);
+      }
+      case "wait":
+        return command.mail === undefined ? checkMayWait(actor, agentOf(session, command.agent)) : undefined;
+      case "close":
+        return void owner.close(command.reason).catch(session.report);
+      default:
+        throw new SealboxError(
+          "invalid",
+          "The session's owner does not know this command. Upgrade its sealbox.",
+        );
+    }
+  };
+}
+
+/** Keeps a client's wait open inside the session, so that it frees the actor's slot and counts toward deadlocks. */
+export function holdWait(
+  session: Session,
+  command: Extract<Command, { op: "wait" }>,
+  options: WaitOptions,
+): Promise<unknown> {
+  const handle = new Handle(actorOf(session, command.as), agentOf(session, command.agent));
+  return command.mail === undefined ? handle.wait(options) : handle.waitReply(command.mail, options);
+}

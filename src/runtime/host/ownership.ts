@@ -1,0 +1,207 @@
+import type { Envelope } from "../../mailbox/schema.ts";
+import { ROOT } from "../../mailbox/subject.ts";
+import { countFormat1Spend } from "../../store/format-1-spend.ts";
+import { replay } from "../../store/replay.ts";
+import { readRow } from "../../store/rows.ts";
+import type { Lease, SessionRef, Store } from "../../store/store.ts";
+import { hasCode, noop } from "../../util/errors.ts";
+import { onAbort } from "../../util/wait.ts";
+import { once, runtimeOf, SESSION_HOOKS } from "../api/runtime.ts";
+import type { Runtime } from "../api/types.ts";
+import { withdrawOutdatedQuestion } from "../budgets/change.ts";
+import type { Settings } from "../kernel/options.ts";
+import { ScopeAccount } from "../kernel/parts/scope-account.ts";
+import { Session } from "../kernel/session.ts";
+import { resumeAll } from "../verbs/resume.ts";
+import { shutDown } from "../verbs/shutdown.ts";
+import { type AgentRecord, budgetOptionOf, limitsOf, rootAccountOf } from "./agent-record.ts";
+import { CommandConsumer } from "./command-consumer.ts";
+import type { Owner } from "./commands.ts";
+import { Journal } from "./journal.ts";
+import { readPart, type SessionPart } from "./partial.ts";
+import { Records } from "./records.ts";
+import { recover, reportUnknownNames, restorePart } from "./recovery.ts";
+import { Schedule } from "./schedule.ts";
+import { SummarySource } from "./summary-source.ts";
+import { letGo, suspend } from "./suspend.ts";
+import type { LoggedCall } from "./tool-counts.ts";
+
+export interface DurableRuntime extends Runtime {
+  /**
+   * Resumes every agent that a crash or `suspend` interrupted, and gives their ids. One that had parked
+   * itself stays parked. Throws `not_found`, and resumes none, if a name is missing from `agents`.
+   */
+  resumeAll(): string[];
+  /**
+   * For a deploy: gives running tools the grace to finish, parks every named agent, keeps their
+   * requests, and releases the session. Agents without a name fail. The runtime is closed afterwards.
+   */
+  suspend(): Promise<void>;
+}
+
+export interface OwnerTraits extends Omit<Owner, "close"> {
+  /** Called once the session is in memory, before any command is applied. */
+  prepare?(ownership: Ownership): void;
+  /** The due time to release the session with, if it cannot be opened or written. */
+  retryAt?(): number;
+}
+
+/** A session as this process holds it. */
+export interface Ownership {
+  readonly ref: SessionRef;
+  readonly runtime: DurableRuntime;
+  readonly session: Session;
+  readonly schedule: Schedule;
+  /** Resolves once the session is released, for whatever reason. */
+  readonly released: Promise<void>;
+  /** Whether `letGo` would lose nothing. */
+  isIdle(): boolean;
+  /** Drops the bodies of an idle session without an event, and releases it. */
+  letGo(): Promise<void>;
+}
+
+interface Loaded {
+  readonly journal: Journal;
+  readonly host: AgentRecord | undefined;
+  readonly part: SessionPart | undefined;
+  readonly calls: readonly LoggedCall[];
+}
+
+async function load({ clock }: Settings, store: Store, lease: Lease, traits: OwnerTraits): Promise<Loaded> {
+  const read = async (): Promise<Omit<Loaded, "host">> => {
+    const part = traits.temporary ? await readPart(store, lease) : undefined;
+    const calls: LoggedCall[] = [];
+    const see = ({ seq, message }: Envelope): unknown =>
+      message.kind === "tool_call_started" && calls.push({ seq, agent_id: message.agent_id });
+    const { folds, snapshotSeq } = part
+      ? { folds: part.folds, snapshotSeq: undefined }
+      : await replay(store, lease.ref, lease.seq, see);
+    return { part, calls, journal: new Journal(store, lease, clock, folds, snapshotSeq) };
+  };
+  const readHost = lease.generation === 1 ? undefined : readRow<AgentRecord>(store, lease.ref, "agent", ROOT);
+  const [loaded, host] = await Promise.all([read(), readHost]);
+  return { ...loaded, host };
+}
+
+/** A temporary owner applies commands under the settings of the last real one. */
+function withStoredSettings(settings: Settings, host: AgentRecord): Settings {
+  const { policy, inbox } = host;
+  return {
+    ...settings,
+    policy,
+    budget: budgetOptionOf(host),
+    inbox,
+    limits: limitsOf(host) ?? settings.limits,
+  };
+}
+
+async function openScopeAccount(
+  { scopeBudget, clock }: Settings,
+  journal: Journal,
+): Promise<ScopeAccount | undefined> {
+  if (!scopeBudget) return undefined;
+  const { store, ref } = journal;
+  const account = new ScopeAccount(ref.scope, scopeBudget, clock, async ({ from, to }) => {
+    await journal.committed();
+    return store.spentOnDays(ref.scope, from, to);
+  });
+  await countFormat1Spend(store, ref.scope);
+  await account.refresh();
+  return account;
+}
+
+/** What an owner reads after it has been replaced may be half of the next owner's change, and only look damaged. */
+async function causeOf(error: unknown, lease: Lease): Promise<unknown> {
+  if (!hasCode(error, "store_format")) return error;
+  return lease.commit({ number: 0, events: [], purge: [], rows: [] }).then(
+    () => error,
+    (refusal: unknown) => (hasCode(refusal, "session_lost") ? refusal : error),
+  );
+}
+
+/** Builds a runtime on a session that is already claimed. If that fails, the claim is released. */
+export async function own(
+  settings: Settings,
+  store: Store,
+  lease: Lease,
+  traits: OwnerTraits,
+): Promise<Ownership> {
+  let opened: Journal | undefined;
+  let unwatch: () => void = noop;
+  try {
+    const { journal, host, part, calls } = await load(settings, store, lease, traits);
+    opened = journal;
+    const effective = traits.temporary && host ? withStoredSettings(settings, host) : settings;
+    const schedule = new Schedule(lease.due, traits.temporary ? host?.workers : undefined, journal.partial);
+    journal.summary = new SummarySource(journal.folds, part, schedule, traits.temporary === true);
+    const records = new Records(journal, schedule);
+    const scopeAccount = await openScopeAccount(effective, journal);
+    const session = new Session(effective, SESSION_HOOKS, {
+      persistence: records,
+      folds: journal.folds,
+      rootAccount: rootAccountOf(effective.budget, host),
+      scopeAccount,
+    });
+    journal.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
+    let markReleased: () => void = noop;
+    const released = new Promise<void>((resolve) => (markReleased = resolve));
+    const end = once(async (how: () => Promise<void>) => {
+      try {
+        await how();
+      } finally {
+        unwatch();
+        await journal.committed().catch(noop);
+        await lease
+          .release(journal.failure && traits.retryAt?.())
+          .catch((error: unknown) => journal.failure ?? session.report(error));
+        markReleased();
+      }
+    });
+    const close = (reason?: unknown): Promise<void> => end(() => shutDown(session, reason));
+    const consumer = new CommandConsumer(session, journal, { ...traits, close });
+    // A command may have started an agent by the time that the opening fails.
+    journal.onFailure = (error) => void shutDown(session, error, error).catch(noop);
+    if (part) {
+      restorePart(session, records, part.agents);
+    } else {
+      await recover(session, records, { host, calls, temporary: traits.temporary === true });
+      // The command line loads an agent's file only when it is asked to resume that agent.
+      if (!traits.temporary && !traits.load) reportUnknownNames(session);
+      withdrawOutdatedQuestion(session.host);
+      records.saveAgent(session.host);
+      unwatch = store.watch(lease.ref, "rows", () => {
+        consumer
+          .run()
+          .catch(
+            (error: unknown) => hasCode(error, "closed") && session.phase !== "closed" && journal.fail(error),
+          );
+      });
+    }
+    const ownership: Ownership = {
+      ref: lease.ref,
+      runtime: Object.assign(runtimeOf(session, close), {
+        resumeAll: () => resumeAll(session),
+        suspend: () => end(() => suspend(session, schedule)),
+      }),
+      session,
+      schedule,
+      released,
+      isIdle: () => schedule.isIdle(session) && session.activity.openTurns.size === 0 && !consumer.holdsWaits,
+      letGo: () => end(() => letGo(session, schedule)),
+    };
+    traits.prepare?.(ownership);
+    await (part ? consumer.apply(part.commands) : consumer.run());
+    journal.onFailure = (error) => {
+      session.report(error);
+      void end(() => shutDown(session, error, error));
+    };
+    onAbort(lease.lost, () => journal.fail(lease.lost.reason));
+    return ownership;
+  } catch (error) {
+    unwatch();
+    opened?.fail(error);
+    const cause = await causeOf(error, lease);
+    await lease.release(traits.retryAt?.()).catch(noop);
+    throw cause;
+  }
+}

@@ -1,0 +1,219 @@
+import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import { eventsContaining } from "../../store/events-containing.ts";
+import { moveIn } from "../../store/large-values.ts";
+import { pagesOf } from "../../store/pages.ts";
+import type { RowKind } from "../../store/rows.ts";
+import { noop } from "../../util/errors.ts";
+import { isRecord } from "../../util/json.ts";
+import { weigh } from "../../util/weigh.ts";
+import { blocks } from "../../views/requests.ts";
+import type { Agent } from "../kernel/agent.ts";
+import { type Attachments, storedAttachments } from "../kernel/parts/attachments.ts";
+import type { MailEntry } from "../kernel/parts/mail-queue.ts";
+import type { Recorded } from "../kernel/parts/replay-index.ts";
+import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
+import type { Persistence, ScratchKind } from "../kernel/persistence.ts";
+import { recordOf, rowStateOf } from "./agent-record.ts";
+import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
+import type { Journal } from "./journal.ts";
+import type { Schedule } from "./schedule.ts";
+
+/** The time and `seq` of an agent's spawn, by which its row is listed. */
+interface SpawnPosition {
+  readonly at: number;
+  readonly seq: number;
+}
+
+const ROOT_POSITION: SpawnPosition = { at: 0, seq: 0 };
+
+/** Whether a resume would get further for it: a call has its result, or there is a new checkpoint. */
+function isProgress(kind: ScratchKind, data: unknown): boolean {
+  return kind === "checkpoint" || (isRecord(data) && data.result !== undefined);
+}
+
+/** Turns a session's agents, outcomes, mail and requests into rows of its journal, and reads them back. */
+export class Records implements Persistence {
+  readonly log: Journal;
+  readonly schedule: Schedule;
+  readonly #positions = new WeakMap<Agent, SpawnPosition>();
+  /** The agents whose rows lack some of their subtree's tool calls. */
+  readonly #outdated = new Set<Agent>();
+
+  constructor(journal: Journal, schedule: Schedule) {
+    this.schedule = schedule;
+    this.log = journal;
+    journal.onSnapshot = () => {
+      for (const agent of this.#outdated) this.#putAgent(agent);
+    };
+  }
+
+  get attachments(): Attachments {
+    return storedAttachments(this.log.store, this.log.ref);
+  }
+
+  get failure(): Error | undefined {
+    return this.log.failure;
+  }
+
+  get leftToWorkers(): boolean {
+    return this.schedule.workers !== undefined;
+  }
+
+  committed(): Promise<void> {
+    return this.log.committed();
+  }
+
+  get backlog(): Promise<void> | undefined {
+    return this.log.behind ? this.log.committed().catch(noop) : undefined;
+  }
+
+  onCommit(listener: () => void): void {
+    this.log.onCommit = listener;
+  }
+
+  close(): void {
+    this.log.close();
+  }
+
+  /** For an agent that is read back, whose row keeps its place. */
+  restorePosition(agent: Agent, { at, seq }: SpawnPosition): void {
+    this.#positions.set(agent, { at, seq });
+  }
+
+  saveSpawn(agent: Agent): void {
+    const { session } = agent;
+    this.#positions.set(agent, { at: session.clock.now(), seq: session.seq });
+    this.schedule.wakeDormant(session.clock.now());
+  }
+
+  /** The rows above it get their counts too, so all are up to date once no agent is at work. */
+  saveAgent(agent: Agent): void {
+    this.#putAgent(agent);
+    for (let above = agent.parent; above && this.#outdated.size > 0; above = above.parent)
+      if (this.#outdated.has(above)) this.#putAgent(above);
+    this.schedule.agentChanged(agent);
+  }
+
+  saveToolCall(agent: Agent): void {
+    for (let each: Agent | undefined = agent; each; each = each.parent) this.markOutdated(each);
+    if (agent.status.atWork) this.schedule.agentChanged(agent);
+    else this.saveAgent(agent);
+  }
+
+  markOutdated(agent: Agent): void {
+    this.#outdated.add(agent);
+  }
+
+  waitsChanged(agent: Agent): void {
+    this.schedule.agentChanged(agent);
+  }
+
+  saveOutcome(agent: Agent, outcome: Outcome): void {
+    const [data, exact] = outcomeRows(agent, outcome, (file) => this.log.attach(file));
+    this.log.put("outcome", agent.id, () => ({ agent: agent.id, data }), weigh([data, exact]));
+    if (exact) this.log.put("value", agent.id, () => exact);
+    if (!agent.retryable) this.log.purge(agent.origin);
+    this.schedule.wakeDormant(agent.session.clock.now());
+    // An agent that was spawned anew in this process may be spawned anew in the next.
+    if (agent.restart) this.schedule.recordProgress();
+  }
+
+  async loadOutcome(agent: Agent): Promise<Outcome | undefined> {
+    const { store, ref } = this.log;
+    const [outcome, exact] = await this.log.mustRead(() =>
+      Promise.all([
+        this.log.get<Outcome>("outcome", agent.id).then((data) => moveIn(store, ref, data)),
+        this.log.get<ExactOutcome>("value", agent.id).then((data) => moveIn(store, ref, data)),
+      ]),
+    );
+    return outcome && exact ? restoreOutcome(agent, outcome, exact) : outcome;
+  }
+
+  saveScratch(agent: Agent, kind: ScratchKind, key: string, data: unknown, seq = agent.session.seq): void {
+    this.log.put(
+      kind,
+      key,
+      () => ({
+        state: "scratch",
+        agent: agent.origin,
+        seq,
+        data: !agent.ended || agent.retryable ? data : undefined,
+      }),
+      weigh(data),
+    );
+    if (this.schedule.deaths > 0 && isProgress(kind, data)) this.schedule.recordProgress();
+    this.schedule.agentChanged(agent);
+  }
+
+  loadScratch<T>(kind: ScratchKind, key: string): Promise<T | undefined> {
+    return this.#load(kind, key);
+  }
+
+  async restorePrompts(agent: Agent): Promise<void> {
+    const { store, ref } = this.log;
+    const start = JSON.stringify({ kind: "model_call_started", agent_id: agent.id }).slice(0, -1);
+    await this.log.mustRead(async () => {
+      for await (const page of eventsContaining(store, ref, start, this.#positions.get(agent)?.seq ?? 0)) {
+        for (const { message } of page)
+          if (message.kind === "model_call_started" && message.agent_id === agent.id)
+            agent.prompts.restore(message.prompt);
+      }
+    });
+  }
+
+  async loadRecord({ origin: agent }: Agent, seq: number): Promise<Recorded[]> {
+    const { store, ref } = this.log;
+    const query = { session: ref.session, kind: "call", agent, after: { at: 0, seq, session: "", key: "" } };
+    return this.log.mustRead(async () => {
+      const record: Recorded[] = [];
+      for await (const rows of pagesOf(store, ref.scope, query)) {
+        for (const { key, data } of rows) {
+          // Results can be large, and are read one at a time as the body comes to them.
+          const { id, what, preview, field_hashes, request_id, child, name, outcome } = data as Recorded;
+          record.push({ key, id, what, preview, field_hashes, request_id, child, name, outcome });
+        }
+      }
+      return record;
+    });
+  }
+
+  saveMail(agent: Agent, entry: MailEntry): void {
+    // Its text may go from memory before the commit.
+    const { text } = entry.record;
+    this.log.put("mail", entry.record.id, () => {
+      const { seq } = entry;
+      const record = { ...entry.record, text };
+      return { state: record.state, agent: agent.id, at: record.at, seq, data: record };
+    });
+    this.schedule.wakeDormant(agent.session.clock.now());
+  }
+
+  loadMail(id: string): Promise<MailRecord | undefined> {
+    return this.#load("mail", id);
+  }
+
+  saveRequest(request: InboxRequest): void {
+    const { id, status: state, agent_id: agent, created_at: at, seq } = request;
+    this.log.put("request", id, () => ({ state, agent, at, seq, data: request }));
+    this.schedule.requestChanged(request);
+    if (request.settled_at !== undefined && blocks(request)) this.schedule.wakeDormant(request.settled_at);
+  }
+
+  loadRequest(id: string): Promise<InboxRequest | undefined> {
+    return this.#load("request", id);
+  }
+
+  #putAgent(agent: Agent): void {
+    this.#outdated.delete(agent);
+    this.log.put("agent", agent.id, () => ({
+      state: rowStateOf(agent),
+      agent: agent.id,
+      ...(this.#positions.get(agent) ?? ROOT_POSITION),
+      data: recordOf(agent, this.schedule.workers),
+    }));
+  }
+
+  #load<T>(kind: RowKind, key: string): Promise<T | undefined> {
+    return this.log.mustRead(() => this.log.get<T>(kind, key));
+  }
+}

@@ -1,0 +1,231 @@
+import { ROOT } from "../../mailbox/subject.ts";
+import { pagesOf } from "../../store/pages.ts";
+import type { Row } from "../../store/store.ts";
+import { SealboxError } from "../../util/errors.ts";
+import { Kept } from "../../util/kept.ts";
+import { weigh } from "../../util/weigh.ts";
+import type { Card } from "../../views/card.ts";
+import type { Agent } from "../kernel/agent.ts";
+import { park, restoreStatus, unlinkIfDone } from "../kernel/lifecycle.ts";
+import { Attempts } from "../kernel/parts/attempts.ts";
+import { MailEntry, type MailQueue } from "../kernel/parts/mail-queue.ts";
+import { Restart } from "../kernel/parts/restart.ts";
+import { type Ending, QUEUED, type State, StopReason } from "../kernel/parts/status.ts";
+import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
+import type { Session } from "../kernel/session.ts";
+import { stopAgents } from "../kernel/stopping.ts";
+import { createAgent } from "../verbs/create-agent.ts";
+import { isKnownOnlyToParent } from "../verbs/resume.ts";
+import { type AgentRecord, accountOf } from "./agent-record.ts";
+import type { Journal } from "./journal.ts";
+import { parkAll } from "./park-all.ts";
+import type { Records } from "./records.ts";
+import { countLoggedCalls, type LoggedCall } from "./tool-counts.ts";
+
+function outcomeOfCard({ id: agent_id, status, summary, stopped_by }: Card): Outcome {
+  if (status === "failed") return { agent_id, status, error: summary, ...(stopped_by && { stopped_by }) };
+  return status === "cancelled" ? { agent_id, status, reason: summary } : { agent_id, status: "completed" };
+}
+
+/** The rows of the live agents, and of the ended ones whose policy and budget still bind a live one. */
+async function readAgents(session: Session, { store, ref }: Journal): Promise<Map<string, Row>> {
+  const find = (query: { state: string } | { key: string }): Promise<Row[]> =>
+    store.find(ref.scope, { session: ref.session, kind: "agent", ...query });
+  const unfinished = await Promise.all([find({ state: "live" }), find({ state: "interrupted" })]);
+  const rows = new Map(unfinished.flat().map((row) => [row.key, row]));
+  for (const { data } of rows.values()) {
+    const { parent_id: key = ROOT } = data as AgentRecord;
+    if (key !== ROOT && !rows.has(key)) for (const row of await find({ key })) rows.set(key, row);
+  }
+  const lost = session.folds.tree.view
+    .snapshot()
+    .agents.find((card) => card.ended_at === undefined && !rows.has(card.id));
+  if (!lost) return rows;
+  throw new SealboxError(
+    "store_format",
+    `Session "${ref.session}" is damaged: the record of agent "${lost.id}" is missing. Restore the store from a backup.`,
+  );
+}
+
+/** Whether the agent was parked with no event, so that its card does not say so. */
+function isQuiet(card: Card, row: Row | undefined): boolean {
+  return row?.state === "interrupted" && card.status !== "interrupted";
+}
+
+function stateOf(card: Card, row: Row | undefined): State {
+  if (card.ended_at !== undefined) return { tag: "ended", outcome: outcomeOfCard(card) };
+  if (row && isQuiet(card, row)) return { tag: "parked", reason: (row.data as AgentRecord).reason ?? "" };
+  return card.status === "interrupted" ? { tag: "parked", reason: card.summary } : QUEUED;
+}
+
+/** `lastAt` is the time of the log's last event. */
+function rebuild(
+  session: Session,
+  records: Records,
+  card: Pick<Card, "id" | "parent_id" | "type" | "detached" | "retry_of" | "tags">,
+  state: State,
+  row: Row | undefined,
+  lastAt: number,
+): Agent {
+  const record = row?.data as AgentRecord | undefined;
+  const { deadline, stall_ms: stallMs, policy, approver, inbox } = record ?? {};
+  const options = {
+    type: card.type,
+    detached: card.detached,
+    tags: card.tags,
+    policy,
+    approver,
+    inbox,
+    stallMs,
+    deadlineMs: deadline?.total,
+  };
+  const agent = createAgent(session.principal(card.parent_id) ?? session.host, card.id, options, {
+    name: record?.name,
+    inline: record?.inline,
+    origin: record?.origin ?? (card.retry_of && (session.agents.get(card.retry_of)?.origin ?? card.retry_of)),
+    attempts: record?.attempts && new Attempts(record.attempts),
+    account: record && accountOf(record),
+    recorded: record?.recorded,
+    step: record?.step,
+    spawnedFor: record?.spawned_for,
+    restart: new Restart(record?.parked_for, state.tag === "ended"),
+    // A running deadline is taken to have stopped with the last event, the latest moment it is known to have run.
+    deadlineLeftMs: deadline && deadline.left - Math.max(0, lastAt - (deadline.since ?? lastAt)),
+  });
+  agent.body.setVersion(record?.version);
+  agent.body.setHeld(record?.held === true);
+  if (row) records.restorePosition(agent, row);
+  agent.restart?.queueResume(record?.queued_resume);
+  restoreStatus(agent, state);
+  records.schedule.agentChanged(agent);
+  return agent;
+}
+
+/** Of the mail that needs nothing more from its agent, this much is brought back into memory. */
+const OLD_MAIL_BYTES = 16 * 1024 * 1024;
+
+interface StoredMail {
+  readonly rows: Row[];
+  /** The agents of which some mail was left in the store. */
+  readonly incomplete: ReadonlySet<string>;
+}
+
+async function readMail({ store, ref }: Journal, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
+  const [rows, incomplete, kept] = [new Set<Row>(), new Set<string>(), new Kept(OLD_MAIL_BYTES)];
+  for (const [agent, { data }] of agents) {
+    const { mail_seq = Infinity } = data as AgentRecord;
+    for await (const page of pagesOf(store, ref.scope, { session: ref.session, kind: "mail", agent })) {
+      for (const row of page) {
+        rows.add(row);
+        if (row.state === "replied" || (row.state === "read" && row.seq <= mail_seq))
+          kept.add(row, weigh(row.data), () => rows.delete(row) && incomplete.add(agent));
+      }
+    }
+  }
+  return { rows: [...rows], incomplete };
+}
+
+function restoreMail(
+  session: Session,
+  agents: ReadonlyMap<string, Row>,
+  { rows, incomplete }: StoredMail,
+): void {
+  for (const id of incomplete) session.principal(id)?.mail.markIncomplete();
+  const queues = new Set<MailQueue>();
+  for (const { agent, data, seq, state } of rows.sort((a, b) => a.seq - b.seq)) {
+    const queue = session.principal(agent)?.mail;
+    if (!queue) continue;
+    queues.add(queue);
+    queue.push(new MailEntry(data as MailRecord, seq));
+    const { mail_seq = state === "unread" ? 0 : seq } = (agents.get(agent) as Row).data as AgentRecord;
+    queue.checkpoint(mail_seq);
+  }
+  for (const queue of queues) queue.beginRun();
+}
+
+/** Has each interrupted agent whose name this process does not know say so on its card. */
+export function reportUnknownNames(session: Session): void {
+  session.atomically(() => {
+    for (const agent of session.agents.values()) {
+      const { name, status } = agent;
+      if (name === undefined || status.state.tag !== "parked" || status.inBody) continue;
+      if (session.registry.has(name) || isKnownOnlyToParent(agent)) continue;
+      const reason = `No agent named "${name}" is registered. It resumes once that name, or an alias, is back in agents.`;
+      if (status.state.reason !== reason && agent.restart?.parkedFor === undefined) park(agent, reason);
+    }
+  });
+}
+
+function trackRequests({ requests, requestManager }: Session, { schedule }: Records): void {
+  for (const request of requests.pending.values()) {
+    requestManager.track(request);
+    schedule.requestChanged(request);
+  }
+  // Settles those that expired while no process ran.
+  for (const id of requests.pending.keys()) requestManager.current(id);
+}
+
+/** Brings back only these agents, of a session that has none at work. */
+export function restorePart(session: Session, records: Records, rows: readonly Row[]): void {
+  session.atomically(() => {
+    for (const row of rows) {
+      const { key: id, data } = row;
+      const { parent_id = ROOT, type, detached, reason = "", ending } = data as AgentRecord;
+      const state: State =
+        row.state === "ended"
+          ? { tag: "ended", outcome: { agent_id: id, status: "completed", ...ending } }
+          : { tag: "parked", reason };
+      rebuild(session, records, { id, parent_id, type, detached }, state, row, 0);
+    }
+    trackRequests(session, records);
+  });
+}
+
+interface Opening {
+  readonly host: AgentRecord | undefined;
+  readonly calls: readonly LoggedCall[];
+  readonly temporary: boolean;
+}
+
+/** Brings the stored session back into memory, and records what the end of its last process meant for it. */
+export async function recover(
+  session: Session,
+  records: Records,
+  { host, calls, temporary }: Opening,
+): Promise<void> {
+  const { store, ref } = records.log;
+  if (session.seq === 0) return;
+  const [rows, [last]] = await Promise.all([
+    readAgents(session, records.log),
+    store.events(ref, session.seq - 1, 1),
+  ]);
+  const mail = await readMail(records.log, rows);
+  session.atomically(() => {
+    const agents = session.folds.tree.view.snapshot().agents.map((card) => {
+      const row = rows.get(card.id);
+      const state = stateOf(card, row);
+      const agent = rebuild(session, records, card, state, row, last?.at ?? 0);
+      // An agent starts a second time only after an `interrupted`.
+      if (!temporary && state.tag === "parked" && isQuiet(card, row) && card.status !== "pending")
+        session.emit(agent, { kind: "interrupted", agent_id: agent.id, reason: state.reason });
+      return agent;
+    });
+    countLoggedCalls(session, records, calls, ({ id, parent }) =>
+      parent ? (rows.get(id)?.data as AgentRecord | undefined) : host,
+    );
+    for (const agent of agents.toReversed()) unlinkIfDone(agent);
+    restoreMail(session, rows, mail);
+    trackRequests(session, records);
+    // Deepest first, so that each keeps the ending that it had been given.
+    for (const agent of agents.toReversed()) {
+      const ending: Ending | undefined = (rows.get(agent.id)?.data as AgentRecord | undefined)?.ending;
+      if (ending)
+        stopAgents([agent], {
+          ending,
+          reason: new StopReason(`Agent "${agent.id}" was stopped before its process ended.`),
+        });
+    }
+    parkAll(session, "Its process ended.");
+    for (const id of session.folds.openTurns) session.log.append({ kind: "turn_completed" }, id);
+  });
+}

@@ -1,0 +1,188 @@
+import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import type { Due } from "../../store/store.ts";
+import { noop } from "../../util/errors.ts";
+import type { Agent } from "../kernel/agent.ts";
+import type { Session } from "../kernel/session.ts";
+import { awaitsRestart, isKnownOnlyToParent } from "../verbs/resume.ts";
+import type { WorkerState } from "./agent-record.ts";
+
+/** Whether the agent has no body in this process, and gets one again without anyone asking for it. */
+export function isDormant(agent: Agent): boolean {
+  return awaitsRestart(agent) || agent.restart?.queuedResume !== undefined;
+}
+
+/** Whether only its parent has its code, and that parent's body would not run again by itself. */
+function cannotComeBack(agent: Agent): boolean {
+  const { parent, session, name } = agent;
+  if (!isKnownOnlyToParent(agent) || (parent as Agent).status.atWork) return false;
+  return session.registry.get(name as string).inline === true;
+}
+
+/**
+ * When an agent that is in its body next has something to do, or `Infinity` if that is up to someone else.
+ * `undefined` if it needs this process until then, because running its body again would not bring it back here.
+ */
+function dueAtOf(agent: Agent): number | undefined {
+  const {
+    name,
+    status: { state },
+    waits,
+    timers,
+  } = agent;
+  // A deadline runs only while its agent has a process.
+  if (name === undefined || agent.sinceCheckpoint.unrecordedWork || timers?.deadline?.since !== undefined)
+    return undefined;
+  if (agent.aboutToGoOn || cannotComeBack(agent)) return undefined;
+  const { dueAt } = waits;
+  const awaitingMail = [...waits.open].every(({ waitingFor }) => waitingFor === "mail");
+  if (agent.sinceCheckpoint.needsEarlierMail(awaitingMail)) return undefined;
+  return state.tag === "running" || (state.tag === "parked" && dueAt === Infinity) ? dueAt : undefined;
+}
+
+/**
+ * Works out when a stored session next needs a process. It looks only at the agents that changed since it was
+ * last asked, so its cost does not grow with those that wait.
+ */
+export class Schedule {
+  /** Called whenever an agent changes, possibly in the middle of a change of the session. */
+  onChange: () => void = noop;
+  #workers: WorkerState | undefined;
+  #stored: Due;
+  #deaths: number;
+  #wasIdle = false;
+  /** When the dormant agents are due, which is only known for all of them together. */
+  #dormantAt: number;
+  readonly #partial: boolean;
+  readonly #changed = new Set<Agent>();
+  readonly #busy = new Set<Agent>();
+  readonly #dormant = new Set<Agent>();
+  /** The agents that were parked or had ended when they were last classified. */
+  readonly #stopped = new WeakSet<Agent>();
+  readonly #leftToParent = new WeakSet<Agent>();
+  /** The due times of agents, and the expiries of requests by their ids. */
+  readonly #timers = new Map<Agent | string, number>();
+  #firstTimer: number | undefined = Infinity;
+  readonly #byName = new Map<string, Set<Agent>>();
+
+  /** With `partial`, most of the session's agents are not in memory, so what the store says of them stands. */
+  constructor(stored: Due, workers: WorkerState | undefined, partial: boolean) {
+    this.#stored = stored;
+    this.#workers = workers;
+    this.#deaths = stored.deaths;
+    this.#dormantAt = stored.at ?? Infinity;
+    this.#partial = partial;
+  }
+
+  /** Set if the session is left to workers, as opposed to a host that opens it by name. */
+  get workers(): WorkerState | undefined {
+    return this.#workers;
+  }
+
+  get deaths(): number {
+    return this.#deaths;
+  }
+
+  /** Whether, as of the last `change`, the death of this process would leave the session as letting go of it does. */
+  get needsNoOwner(): boolean {
+    return this.#workers === "active" && this.#wasIdle;
+  }
+
+  setWorkers({ persistence, host }: Session, state: WorkerState): void {
+    this.#workers = state;
+    persistence?.saveAgent(host);
+  }
+
+  agentChanged(agent: Agent): void {
+    if (agent.parent) this.#changed.add(agent);
+    this.onChange();
+  }
+
+  requestChanged({ id, status, expires_at }: InboxRequest): void {
+    if (expires_at !== undefined) this.#setTimer(id, status === "pending" ? expires_at : Infinity);
+  }
+
+  /** Something happened that a dormant agent may be waiting for. */
+  wakeDormant(now: number): void {
+    this.#dormantAt = Math.min(this.#dormantAt, now);
+  }
+
+  /** For a dormant agent that no worker can resume, because only its parent has its code. It makes nothing due. */
+  leaveToParent(agent: Agent): void {
+    this.#leftToParent.add(agent);
+    this.#changed.add(agent);
+  }
+
+  /** The session did something that it will not do again after a crash. */
+  recordProgress(): void {
+    this.#deaths = 0;
+  }
+
+  /** Whether every body in this process only waits, and can be dropped and run again later. */
+  isIdle({ activity }: Session): boolean {
+    for (const agent of this.#changed) {
+      this.#classify(agent);
+      const stopped = !agent.status.atWork;
+      if (stopped === this.#stopped.has(agent)) continue;
+      this.#stopped[stopped ? "add" : "delete"](agent);
+      for (const child of agent.children) this.#classify(child);
+    }
+    this.#changed.clear();
+    return this.#busy.size === 0 && activity.runningTools === 0;
+  }
+
+  /** Call it just before the bodies are dropped, while their waits still tell when they are due. */
+  keepDueTime(session: Session): void {
+    this.#dormantAt = this.#dueAt(session);
+  }
+
+  /** What the next commit must write, if that differs from what the store has. */
+  change(session: Session): Due | undefined {
+    const dueAt = this.#dueAt(session);
+    const at = dueAt === Infinity ? null : dueAt;
+    const { needs } = this.#stored;
+    const sameNeeds =
+      this.#partial || (needs.length === this.#byName.size && needs.every((name) => this.#byName.has(name)));
+    if (sameNeeds && at === this.#stored.at && this.#deaths === this.#stored.deaths) return undefined;
+    return { at, needs: sameNeeds ? needs : [...this.#byName.keys()], deaths: this.#deaths };
+  }
+
+  markStored(due: Due): void {
+    this.#stored = due;
+  }
+
+  #dueAt(session: Session): number {
+    // If this process died now, a card would not say what its agent waits for until the next had run it.
+    const idle = this.isIdle(session) && !session.waitingFor.holdsBack;
+    this.#wasIdle = idle;
+    if (this.#workers === "parked") return Infinity;
+    // A time that has passed is kept, so that the column and its index are left alone while the session works.
+    if (!idle && this.#byName.size > 0) return Math.min(this.#stored.at ?? Infinity, session.clock.now());
+    if (this.#firstTimer === undefined) {
+      this.#firstTimer = Infinity;
+      for (const at of this.#timers.values()) this.#firstTimer = Math.min(this.#firstTimer, at);
+    }
+    return Math.min(this.#firstTimer, this.#partial || this.#dormant.size > 0 ? this.#dormantAt : Infinity);
+  }
+
+  #classify(agent: Agent): void {
+    const { name, ended, status, body } = agent;
+    const bodiless = ended || body.held || (status.state.tag === "parked" && !status.inBody);
+    const dueAt = bodiless ? Infinity : dueAtOf(agent);
+    this.#busy[dueAt === undefined ? "add" : "delete"](agent);
+    const dormant = !ended && bodiless && isDormant(agent) && !this.#leftToParent.has(agent);
+    this.#dormant[dormant ? "add" : "delete"](agent);
+    this.#setTimer(agent, dueAt ?? Infinity);
+    if (name === undefined || isKnownOnlyToParent(agent)) return;
+    const named = this.#byName.get(name) ?? new Set();
+    named[ended ? "delete" : "add"](agent);
+    if (named.size > 0) this.#byName.set(name, named);
+    else this.#byName.delete(name);
+  }
+
+  #setTimer(key: Agent | string, at: number): void {
+    if (this.#timers.get(key) === this.#firstTimer) this.#firstTimer = undefined;
+    if (at === Infinity) this.#timers.delete(key);
+    else this.#timers.set(key, at);
+    if (at < (this.#firstTimer ?? -Infinity)) this.#firstTimer = at;
+  }
+}

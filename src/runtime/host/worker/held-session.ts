@@ -1,0 +1,153 @@
+import type { Lease, Store } from "../../../store/store.ts";
+import { noop } from "../../../util/errors.ts";
+import type { Settings } from "../../kernel/options.ts";
+import type { Session } from "../../kernel/session.ts";
+import { notify } from "../../verbs/requests.ts";
+import { isKnownOnlyToParent, resume } from "../../verbs/resume.ts";
+import { type Ownership, type OwnerTraits, own } from "../ownership.ts";
+import { isDormant } from "../schedule.ts";
+
+/** A session is parked once this many owners have died with it, with no progress in between. */
+export const MAX_DEATHS = 3;
+/** A session that cannot be opened or written is left alone for this long, so that it does not hold up the others. */
+const RETRY_MS = 30_000;
+
+/** What a held session needs from its worker. */
+export interface Holder {
+  readonly store: Store;
+  readonly settings: Settings;
+  /** How long a session must be idle before it is let go, as of now. */
+  idleMs(): number;
+  onOpen(ownership: Ownership): void;
+  /** Called when a session that its owners had died with gets further. */
+  onProgress(): void;
+}
+
+function parkIfFatal({ session, schedule }: Ownership): void {
+  const fatal = schedule.deaths >= MAX_DEATHS;
+  schedule.setWorkers(session, fatal ? "parked" : "active");
+  if (!fatal) return;
+  const first = [...session.agents.values()].find(isDormant)?.id;
+  schedule.recordProgress();
+  notify(
+    session.host,
+    `Session "${session.name}" is parked`,
+    `Its worker died ${MAX_DEATHS} times in a row before it made progress, so no worker runs it. Fix the cause, and then resume ${first ? `agent "${first}"` : "one of its agents"}.`,
+  );
+}
+
+/** One session from a worker's claim to its release. */
+export class HeldSession {
+  /** Resolves once the session is released. It never rejects. */
+  readonly done: Promise<void>;
+  readonly #holder: Holder;
+  #ownership: Ownership | undefined;
+  #deaths: number;
+  #stopping = false;
+  #changedAt = 0;
+  #stopTimer: (() => void) | undefined;
+  #checkAt = Infinity;
+
+  constructor(holder: Holder, lease: Lease) {
+    this.#holder = holder;
+    this.#deaths = lease.due.deaths;
+    this.done = this.#run(lease);
+  }
+
+  /** Whether one more death of its owner would park it. */
+  get onLastTry(): boolean {
+    return this.#deaths === MAX_DEATHS - 1;
+  }
+
+  /** Lets go of the session if it is idle, and otherwise suspends it. */
+  stop(): Promise<void> {
+    this.#stopping = true;
+    const ownership = this.#ownership;
+    if (ownership)
+      (ownership.isIdle() ? ownership.letGo() : ownership.runtime.suspend()).catch(ownership.session.report);
+    return this.done;
+  }
+
+  /** Lets go of the session if it has been idle long enough, or sets the timer for when it will have. */
+  checkIdle(): void {
+    const ownership = this.#ownership;
+    if (!ownership?.isIdle()) return;
+    const { session, schedule } = ownership;
+    const at = this.#letGoAt(session);
+    if (at > session.clock.now()) {
+      this.#checkLater(at);
+      return;
+    }
+    schedule.recordProgress();
+    ownership.letGo().catch(session.report);
+  }
+
+  async #run(lease: Lease): Promise<void> {
+    const { store } = this.#holder;
+    const settings = { ...this.#holder.settings, session: lease.ref.session };
+    // With no names, it only has a request to expire, or format 1 wrote it. A temporary owner records either, and
+    // keeps the settings of a session that may turn out to be another program's.
+    const temporary = lease.due.needs.length === 0;
+    const traits: OwnerTraits = {
+      temporary,
+      retryAt: () => settings.clock.now() + RETRY_MS,
+      ...(!temporary && { prepare: (ownership) => this.#prepare(ownership) }),
+    };
+    try {
+      const ownership = await own(settings, store, lease, traits);
+      this.#ownership = ownership;
+      if (temporary || this.#stopping || ownership.schedule.workers === "parked") void this.stop();
+      else this.#start(ownership);
+      await ownership.released;
+      ownership.schedule.onChange = noop;
+    } catch (error) {
+      settings.onError?.(error);
+    } finally {
+      this.#stopTimer?.();
+    }
+  }
+
+  /** A posted command may start an agent, so this comes first. If `onOpen` throws, perhaps before it set a policy, none runs. */
+  #prepare(ownership: Ownership): void {
+    parkIfFatal(ownership);
+    this.#holder.onOpen(ownership);
+  }
+
+  #start(ownership: Ownership): void {
+    const { session, schedule } = ownership;
+    schedule.onChange = () => this.#changed(ownership);
+    session.atomically(() => {
+      for (const agent of [...session.agents.values()]) {
+        // One that was enqueued since the claim may be unknown here. It waits for another worker.
+        const known = session.registry.has(agent.name as string);
+        if (known && isDormant(agent)) resume(agent);
+        if (!known && isKnownOnlyToParent(agent)) schedule.leaveToParent(agent);
+      }
+    });
+    this.#changed(ownership);
+  }
+
+  #changed({ session, schedule }: Ownership): void {
+    this.#changedAt = session.clock.now();
+    this.#checkLater(this.#letGoAt(session));
+    if (schedule.deaths === this.#deaths) return;
+    this.#deaths = schedule.deaths;
+    this.#holder.onProgress();
+  }
+
+  #letGoAt({ activity }: Session): number {
+    return this.#changedAt + (activity.liveAgents === 0 ? 0 : this.#holder.idleMs());
+  }
+
+  /** A timer that is already set for an earlier time is kept, so a busy session sets few. */
+  #checkLater(at: number): void {
+    if (at >= this.#checkAt) return;
+    const { clock } = this.#holder.settings;
+    this.#stopTimer?.();
+    this.#checkAt = at;
+    this.#stopTimer = clock.setTimer(Math.max(0, at - clock.now()), () => {
+      this.#checkAt = Infinity;
+      this.checkIdle();
+    });
+  }
+}

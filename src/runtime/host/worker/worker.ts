@@ -1,0 +1,198 @@
+import * as z from "zod/mini";
+import { functionSchema } from "../../../mailbox/mailbox.ts";
+import { PolicyLayer } from "../../../policy/layer.ts";
+import { type DueQuery, EVERY_SESSION, type Store } from "../../../store/store.ts";
+import { hasCode, noop, type Report, reporter, SealboxError } from "../../../util/errors.ts";
+import { shapeOf, validate } from "../../../util/validate.ts";
+import { onAbort } from "../../../util/wait.ts";
+import { once } from "../../api/runtime.ts";
+import type { Runtime, RuntimeOptions } from "../../api/types.ts";
+import {
+  defaultKeptBytes,
+  nameSchema,
+  runtimeOptionsSchema,
+  type Settings,
+  scopeBudgetSchema,
+} from "../../kernel/options.ts";
+import { Registry } from "../../kernel/parts/registry.ts";
+import type { ScopeBudget } from "../../kernel/parts/scope-account.ts";
+import { storeSchema } from "../open.ts";
+import type { Ownership } from "../ownership.ts";
+import { HeldSession, type Holder, MAX_DEATHS } from "./held-session.ts";
+
+/** The runtime's options apply to each session that the worker takes. `attended` is false by default. */
+export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"> {
+  readonly store: Store;
+  /** Takes only the sessions of this scope. By default, those of every scope. */
+  readonly scope?: string | undefined;
+  /** Each scope has this much for all its sessions together. Give every host the same. */
+  readonly scopeBudget?: ScopeBudget | undefined;
+  /** How many sessions it holds at once. Default 100. */
+  readonly maxSessions?: number | undefined;
+  /** How long it keeps a session whose agents only wait. Default 10 s. */
+  readonly idleMs?: number | undefined;
+  /** Called each time that it takes a session, before the agents go on: the place to subscribe or to set a policy. */
+  readonly onOpen?: ((runtime: Runtime, scope: string) => void) | undefined;
+  /** Aborting it stops the worker. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface Worker extends AsyncDisposable {
+  /**
+   * Takes no more sessions, and suspends those that it holds, so that other workers go on with them. Running
+   * tools get `graceMs` to finish. Resolves once every session is released. The store stays open.
+   */
+  stop(): Promise<void>;
+}
+
+const workerSchema = z.lazy(() => {
+  const { session: _, ...runtime } = shapeOf(runtimeOptionsSchema);
+  return z.strictObject({
+    ...runtime,
+    attended: z._default(z.boolean(), false),
+    store: storeSchema,
+    scopeBudget: z.optional(scopeBudgetSchema),
+    scope: z.optional(nameSchema),
+    maxSessions: z._default(z.int().check(z.positive()), 100),
+    idleMs: z._default(z.number().check(z.nonnegative()), 10_000),
+    onOpen: z.optional(functionSchema<NonNullable<WorkerOptions["onOpen"]>>()),
+  });
+});
+
+type WorkerSettings = z.output<typeof workerSchema>;
+
+/** While a worker is full, a session that waits makes room this soon. */
+const IDLE_WHEN_FULL_MS = 100;
+/** After a failure of the store. */
+const RETRY_MS = 1000;
+
+/** Takes due sessions for as long as it has room. Between changes in the store it only keeps one timer. */
+class SessionTaker implements Holder {
+  readonly store: Store;
+  readonly settings: Settings;
+  readonly #options: Pick<WorkerSettings, "maxSessions" | "idleMs" | "onOpen">;
+  readonly #query: Pick<DueQuery, "names" | "scope">;
+  readonly #report: Report;
+  readonly #held = new Set<HeldSession>();
+  #round: Promise<void> | undefined;
+  #again = false;
+  #stopped = false;
+  #stopTimer: () => void = noop;
+  #unwatch: () => void = noop;
+
+  constructor({ store, scope, maxSessions, idleMs, onOpen, ...settings }: WorkerSettings) {
+    this.store = store;
+    this.#report = reporter(settings.onError);
+    this.settings = {
+      ...settings,
+      keptBytes: settings.keptBytes ?? Math.ceil(defaultKeptBytes() / maxSessions),
+      session: "",
+      signal: undefined,
+      onError: this.#report,
+    };
+    this.#options = { maxSessions, idleMs, onOpen };
+    this.#query = { names: new Registry(settings.agents).names, scope };
+    if (this.#query.names.length === 0)
+      throw new SealboxError("invalid", "A worker needs agents to run. Name them in its agents option.");
+  }
+
+  /** Rejects if the store cannot be reached. Later failures are reported, and tried again. */
+  async start(): Promise<void> {
+    await this.#takeOne();
+    this.#unwatch = this.store.watch(EVERY_SESSION, "due", this.#wake);
+    this.#wake();
+  }
+
+  readonly stop = once(async (): Promise<void> => {
+    this.#stopped = true;
+    this.#unwatch();
+    const stopAll = (): Promise<unknown> => Promise.all(Array.from(this.#held, (held) => held.stop()));
+    // A claim that is under way may still add one.
+    await Promise.all([stopAll(), this.#round?.then(stopAll)]);
+    this.#stopTimer();
+  });
+
+  idleMs(): number {
+    return Math.min(this.#options.idleMs, this.#full ? IDLE_WHEN_FULL_MS : Infinity);
+  }
+
+  onOpen({ runtime, ref }: Ownership): void {
+    this.#options.onOpen?.(runtime, ref.scope);
+  }
+
+  onProgress(): void {
+    this.#wake();
+  }
+
+  get #full(): boolean {
+    return this.#held.size >= this.#options.maxSessions;
+  }
+
+  /** Rounds never overlap, and a wake during one is followed by another. */
+  readonly #wake = (): void => {
+    this.#again = true;
+    this.#round ??= this.#takeAll();
+  };
+
+  async #takeAll(): Promise<void> {
+    // Lets `#round` be set before it is cleared below.
+    await undefined;
+    try {
+      while (this.#again && !this.#stopped && !this.#full) {
+        this.#again = false;
+        if (await this.#takeOne()) this.#again = true;
+      }
+    } catch (error) {
+      if (!this.#stopped) this.#report(error);
+      if (hasCode(error, "closed")) void this.stop();
+      else this.#wakeAt(this.settings.clock.now() + RETRY_MS);
+    }
+    this.#round = undefined;
+  }
+
+  /** Returns whether a session was due. */
+  async #takeOne(): Promise<boolean> {
+    // Sessions die together with the one that kills their worker. Given their last try one at a time, only that one is parked.
+    const maxDeaths = [...this.#held].some(({ onLastTry }) => onLastTry) ? MAX_DEATHS - 2 : undefined;
+    const taken = await this.store.claimDue({ ...this.#query, now: this.settings.clock.now(), maxDeaths });
+    if ("nextAt" in taken) {
+      this.#wakeAt(taken.nextAt);
+      return false;
+    }
+    const held = new HeldSession(this, taken);
+    this.#held.add(held);
+    void held.done.then(() => {
+      this.#held.delete(held);
+      this.#wake();
+    });
+    if (this.#full) for (const each of this.#held) each.checkIdle();
+    return true;
+  }
+
+  #wakeAt(at: number | undefined): void {
+    const { clock } = this.settings;
+    this.#stopTimer();
+    this.#stopTimer = at === undefined ? noop : clock.setTimer(Math.max(0, at - clock.now()), this.#wake);
+  }
+}
+
+/**
+ * Runs the sessions of a store whenever something is due in them, and lets go of those that only wait. Any number
+ * of workers may share a store. Rejects for a wrong option or rule, or a store that cannot be reached.
+ */
+export async function startWorker(options: WorkerOptions): Promise<Worker> {
+  const settings = validate(workerSchema, options, "worker options");
+  // Throws for a wrong rule before any session is claimed.
+  new PolicyLayer(settings.policy);
+  settings.signal?.throwIfAborted();
+  const taker = new SessionTaker(settings);
+  await taker.start();
+  let unlisten: () => void = noop;
+  const stop = (): Promise<void> => {
+    unlisten();
+    return taker.stop();
+  };
+  if (settings.signal?.aborted) await stop();
+  else unlisten = onAbort(settings.signal, () => void stop());
+  return { stop, [Symbol.asyncDispose]: stop };
+}

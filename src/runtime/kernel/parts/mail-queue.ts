@@ -1,0 +1,255 @@
+import type { Attachment } from "../../../mailbox/attachment-schema.ts";
+import { Fifo } from "../../../util/fifo.ts";
+import type { Kept } from "../../../util/kept.ts";
+import { Waiters } from "../../../util/wait.ts";
+import { weigh } from "../../../util/weigh.ts";
+import type { MailRecord, Reply } from "./types.ts";
+
+const KEPT_READ = 10_000;
+
+export function replyOf({ reply, reply_attachments: attachments }: MailRecord): Reply | undefined {
+  if (reply === undefined) return undefined;
+  return attachments ? { reply, attachments } : { reply };
+}
+
+/** One mail, which goes from unread to read and perhaps to replied. */
+export class MailEntry {
+  /** The `seq` of its `mail_sent` message. */
+  readonly seq: number;
+  readonly #waiters = new Waiters();
+  #record: MailRecord;
+  #textDropped = false;
+
+  constructor(record: MailRecord, seq: number) {
+    this.#record = record;
+    this.seq = seq;
+  }
+
+  get record(): MailRecord {
+    return this.#record;
+  }
+
+  /** Whether its text has gone from memory. It can still be answered and waited for. */
+  get textDropped(): boolean {
+    return this.#textDropped;
+  }
+
+  dropText(): void {
+    this.#record = { ...this.#record, text: "" };
+    this.#textDropped = true;
+  }
+
+  /** For a reader that still has the text. */
+  restoreText(text: string): void {
+    this.#record = { ...this.#record, text };
+    this.#textDropped = false;
+  }
+
+  markRead(): void {
+    this.#record = { ...this.#record, state: "read" };
+  }
+
+  reply(text: string, attachments?: readonly Attachment[]): void {
+    this.#record = {
+      ...this.#record,
+      state: "replied",
+      reply: text,
+      ...(attachments && { reply_attachments: attachments }),
+    };
+    this.#waiters.wake();
+  }
+
+  onReply(listener: () => void): () => void {
+    return this.#waiters.add(listener);
+  }
+}
+
+/** One agent's mail: all that is unread, and the latest that was read. */
+export class MailQueue {
+  readonly #entries = new Map<string, MailEntry>();
+  readonly #unread = new Fifo<MailEntry>();
+  readonly #readIds = new Fifo<string>();
+  readonly #waiters = new Waiters();
+  /** Mail that an earlier run of the body read and did not answer, and that has not been queued again. */
+  #lost: Set<MailEntry> | undefined;
+  /** Such mail, queued again ahead of the unread. Oldest first. */
+  #again: MailEntry[] = [];
+  #lastTaken: MailEntry | undefined;
+  #checkpointedSeq = 0;
+  #takenSeq = 0;
+  #run = 0;
+  #readers = 0;
+  #waitsBegun = 0;
+  #complete = true;
+  readonly #kept: Kept;
+
+  constructor(kept: Kept) {
+    this.#kept = kept;
+  }
+
+  /** Whether `records` still gives every mail that the agent has had. */
+  get complete(): boolean {
+    return this.#complete;
+  }
+
+  get unreadCount(): number {
+    return this.#unread.size;
+  }
+
+  /** Mail up to this `seq` was read before the agent's last checkpoint. */
+  get checkpointedSeq(): number {
+    return this.#checkpointedSeq;
+  }
+
+  /** The id of the mail that was taken last, until it has a reply or the agent waits for the next. */
+  get beingHandled(): string | undefined {
+    const record = this.#lastTaken?.record;
+    return record?.state === "read" ? record.id : undefined;
+  }
+
+  /** That of the latest mail that this run of the body has taken, or 0. */
+  get takenSeq(): number {
+    return this.#takenSeq;
+  }
+
+  get takenInThisRun(): boolean {
+    return this.#takenSeq > 0;
+  }
+
+  /** Goes up each time that the body runs again. */
+  get run(): number {
+    return this.#run;
+  }
+
+  /** Whether a `receive()` loop is open. */
+  get hasReaders(): boolean {
+    return this.#readers > 0;
+  }
+
+  /** How many times the agent has begun to wait for mail. */
+  get waitsBegun(): number {
+    return this.#waitsBegun;
+  }
+
+  /** The same, without a wait that is still open. */
+  get waitsFinished(): number {
+    return this.#waitsBegun - (this.#waiters.size > 0 ? 1 : 0);
+  }
+
+  get(id: string): MailEntry | undefined {
+    return this.#entries.get(id);
+  }
+
+  records(): MailRecord[] {
+    return [...this.#entries.values()].filter(({ textDropped }) => !textDropped).map(({ record }) => record);
+  }
+
+  push(entry: MailEntry): void {
+    this.#entries.set(entry.record.id, entry);
+    if (entry.record.state === "unread") this.#unread.push(entry);
+    else this.#keepRead(entry);
+    this.#waiters.wake();
+  }
+
+  /** The oldest mail that is queued again, or else the oldest unread one. `first` says which; it now counts as read. */
+  take(): { readonly entry: MailEntry; readonly first: boolean } | undefined {
+    // A mail may be answered by its id while it waits to come again.
+    while (this.#again[0]?.record.state === "replied") this.#again.shift();
+    const again = this.#again.shift();
+    const entry = again ?? this.#unread.shift();
+    if (!entry) return undefined;
+    this.#takenSeq = Math.max(this.#takenSeq, entry.seq);
+    this.#lastTaken = entry;
+    if (again) {
+      this.countAsKept(entry);
+      return { entry, first: false };
+    }
+    entry.markRead();
+    this.#keepRead(entry);
+    return { entry, first: true };
+  }
+
+  /** Returns whether that covers any more mail. */
+  checkpoint(seq = this.#takenSeq): boolean {
+    const more = seq > this.#checkpointedSeq;
+    if (more) this.#checkpointedSeq = seq;
+    return more;
+  }
+
+  /** For a body that has lost what it had read, to a restart or a failed try. */
+  beginRun(): void {
+    this.#run++;
+    this.#lastTaken = undefined;
+    this.#takenSeq = 0;
+    this.#again = [];
+    this.#lost = new Set(
+      [...this.#entries.values()].filter(
+        ({ record, textDropped }) => record.state === "read" && !textDropped,
+      ),
+    );
+    // What may come again is live.
+    for (const entry of this.#lost) if (entry.seq > this.#checkpointedSeq) this.#kept.remove(entry);
+  }
+
+  /** Queues again the lost mail that no checkpoint followed. */
+  redeliver(): void {
+    if (this.#lost?.size) this.requeue([...this.#lost].filter(({ seq }) => seq > this.#checkpointedSeq));
+  }
+
+  /** Queues again those of these mails that are lost. */
+  requeue(entries: readonly MailEntry[]): void {
+    const lost = entries.filter((entry) => this.#lost?.delete(entry));
+    if (lost.length === 0) return;
+    for (const entry of lost) this.#kept.remove(entry);
+    this.#again = [...this.#again, ...lost].sort((a, b) => a.seq - b.seq);
+    this.#waiters.wake();
+  }
+
+  /** Counts an open `receive()` loop, and returns the function to call when it is left. */
+  addReader(): () => void {
+    this.#readers++;
+    return () => void this.#readers--;
+  }
+
+  onPush(listener: () => void): () => void {
+    this.#waitsBegun++;
+    this.#lastTaken = undefined;
+    return this.#waiters.add(listener);
+  }
+
+  /** For a mail that has been read, and again once it has its reply. */
+  countAsKept(entry: MailEntry): void {
+    this.#kept.add(entry, weigh([entry.record.text, entry.record.reply]), () => {
+      this.#complete = false;
+      this.#lost?.delete(entry);
+      if (entry.record.state === "replied") this.#entries.delete(entry.record.id);
+      else entry.dropText();
+    });
+  }
+
+  /** Its agent has ended, so the unread mail is no longer waiting for anyone. */
+  close(): void {
+    for (const entry of this.#unread.takeAll()) this.countAsKept(entry);
+    this.#lost = this.#lastTaken = undefined;
+    this.#again = [];
+  }
+
+  /** For mail that was left in the store when the session was opened. */
+  markIncomplete(): void {
+    this.#complete = false;
+  }
+
+  forget(): void {
+    for (const entry of this.#entries.values()) this.#kept.remove(entry);
+  }
+
+  #keepRead(entry: MailEntry): void {
+    this.#readIds.push(entry.record.id);
+    this.countAsKept(entry);
+    if (this.#readIds.size <= KEPT_READ) return;
+    const oldest = this.#readIds.shift() as string;
+    this.#kept.remove(this.#entries.get(oldest));
+    this.#entries.delete(oldest);
+    this.#complete = false;
+  }
+}

@@ -1,0 +1,43 @@
+import type { TextChannel } from "../../../mailbox/record-schema.ts";
+import type { Clock } from "../../../util/clock.ts";
+
+const INTERVAL_MS = 100;
+/** Text is not held back once this much of it waits. */
+const MAX_WAITING = 256 * 1024;
+
+/** Joins the pieces of an agent's streamed text. A piece that follows a pause is sent at once, and the others every 100 ms. */
+export class TextBuffer {
+  readonly #clock: Clock;
+  readonly #send: (text: string, channel: TextChannel) => void;
+  #waiting = "";
+  #channel: TextChannel = "answer";
+  #sentAt = -Infinity;
+  #stopTimer: (() => void) | undefined;
+
+  constructor(clock: Clock, send: (text: string, channel: TextChannel) => void) {
+    this.#clock = clock;
+    this.#send = send;
+  }
+
+  add(piece: string, channel: TextChannel): void {
+    if (channel !== this.#channel) this.flush();
+    this.#channel = channel;
+    this.#waiting += piece;
+    if (this.#stopTimer && this.#waiting.length < MAX_WAITING) return;
+    // The minimum is for a clock that was set back.
+    const pause = Math.min(INTERVAL_MS, this.#sentAt + INTERVAL_MS - this.#clock.now());
+    if (pause <= 0 || this.#stopTimer) this.flush();
+    else this.#stopTimer = this.#clock.setTimer(pause, () => this.flush());
+  }
+
+  /** Sends what waits, if anything does. No timer runs afterwards. */
+  flush(): void {
+    const text = this.#waiting;
+    if (text === "") return;
+    this.#waiting = "";
+    this.#stopTimer?.();
+    this.#stopTimer = undefined;
+    this.#sentAt = this.#clock.now();
+    this.#send(text, this.#channel);
+  }
+}

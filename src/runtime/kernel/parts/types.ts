@@ -1,0 +1,82 @@
+import type { Attachment, MailOptions } from "../../../mailbox/attachment-schema.ts";
+import type { ErrorInfo } from "../../../mailbox/record-schema.ts";
+import type { StoppedBy } from "../../../mailbox/schema.ts";
+
+export type { Budget } from "../../../views/budget.ts";
+
+export interface Limits {
+  /** A mail or a reply. Default 256 KiB. */
+  readonly mailBytes: number;
+  /** A tool input, request, event or checkpoint, as JSON. A larger result is stored by reference. Default 8 MiB. */
+  readonly valueBytes: number;
+  /** Default 64. */
+  readonly nesting: number;
+  /** For each agent. Default 1,024. */
+  readonly unreadMails: number;
+}
+
+export interface Outcome<T = unknown> {
+  readonly agent_id: string;
+  readonly status: "completed" | "failed" | "cancelled" | "interrupted";
+  /** Also present when a stopped agent returned within the grace. */
+  readonly value?: T;
+  /** It returned a value that could not be stored. */
+  readonly value_unavailable?: true;
+  readonly error?: string;
+  /** What led to `error`, nearest first, if that has a cause. */
+  readonly causes?: readonly ErrorInfo[];
+  readonly reason?: string;
+  readonly stopped_by?: StoppedBy;
+}
+
+/** An `Outcome` that narrows on `status`. A completed one lacks its `value` only with `value_unavailable`. */
+export type OutcomeOf<T = unknown> = Outcome<T> &
+  (
+    | { readonly status: "completed"; readonly value: T }
+    | { readonly status: "failed"; readonly error: string }
+    | { readonly status: "cancelled" }
+    | { readonly status: "interrupted"; readonly reason: string }
+  );
+
+/** What a resumed agent does when it uses a recorded id for something else. */
+export type OnDiverge = "ask" | "fail" | "continue";
+
+/** A denial, a cancel and a spent budget are never tried again, nor is an error with `retryable: false`. */
+export interface RetryOptions {
+  /** How many tries in all. */
+  readonly attempts: number;
+  /** The first pause, which then doubles. An error's `Retry-After` takes its place. Default 1,000. */
+  readonly delayMs?: number | undefined;
+  /** Where the doubling stops. Default 60,000. */
+  readonly maxDelayMs?: number | undefined;
+}
+
+export interface LimiterOptions {
+  /** How many calls run at once. */
+  readonly concurrency?: number | undefined;
+  /** How many calls start in any 60 seconds. */
+  readonly perMinute?: number | undefined;
+}
+
+export interface MailRecord {
+  readonly id: string;
+  readonly from: string;
+  readonly to: string;
+  readonly text: string;
+  readonly state: "unread" | "read" | "replied";
+  readonly attachments?: readonly Attachment[];
+  readonly reply?: string;
+  readonly reply_attachments?: readonly Attachment[];
+  /** Set when the mail is the answer to a question. Its `text` is then the answer as JSON. */
+  readonly request_id?: string;
+  readonly at: number;
+}
+
+export interface Mail extends Pick<MailRecord, "id" | "from" | "text" | "attachments" | "request_id"> {
+  /** Returns `false` if the mail already has a reply or the agent has ended. */
+  reply(text: string, options?: MailOptions): boolean;
+}
+
+export type Reply =
+  | { readonly reply: string; readonly attachments?: readonly Attachment[]; readonly outcome?: undefined }
+  | { readonly outcome: Outcome; readonly reply?: undefined; readonly attachments?: undefined };

@@ -1,0 +1,75 @@
+import { enforceSpend } from "../budgets/enforce.ts";
+import type { Agent } from "../kernel/agent.ts";
+import { markWaking } from "../kernel/lifecycle.ts";
+import type { Restart } from "../kernel/parts/restart.ts";
+import type { Session } from "../kernel/session.ts";
+import { reload } from "./reload.ts";
+import { queueBody } from "./run-body.ts";
+
+/** Whether only the end of its process parked it, and not its own `interrupt`. Some of those only a parent can resume. */
+export function awaitsRestart(agent: Agent): boolean {
+  const {
+    status: { state },
+    restart,
+    body,
+    session,
+  } = agent;
+  if (state.tag !== "parked" || state.wake || restart?.parkedFor !== undefined) return false;
+  return !body.held && (!isKnownOnlyToParent(agent) || session.registry.has(agent.name as string));
+}
+
+/** Whether its definition reaches a process only when its parent spawns it. */
+export function isKnownOnlyToParent({ inline, depth }: Agent): boolean {
+  return inline && depth > 1;
+}
+
+/** Resumes every agent that the end of a process parked, or none if a name is not registered. */
+export function resumeAll(session: Session): string[] {
+  session.requireOpen();
+  const agents = [...session.agents.values()].filter(awaitsRestart);
+  for (const { name } of agents) session.registry.get(name as string);
+  return session.atomically(() => agents.filter((agent) => resume(agent)).map(({ id }) => id));
+}
+
+/** Resumes the agent, and the attached agents below it that the end of a process parked. */
+export function resumeSubtree(top: Agent, input: unknown): boolean {
+  return top.session.atomically(() => {
+    const resumed = resume(top, { input });
+    const below = [...top.children];
+    for (const agent of below) {
+      if (agent.detached) continue;
+      if (awaitsRestart(agent)) resume(agent);
+      for (const child of agent.children) below.push(child);
+    }
+    return resumed;
+  });
+}
+
+/**
+ * Lets a parked agent go on, from the start of its body if it has lost that. Returns whether it was parked.
+ * Without `given`, an agent that had parked itself before a restart parks again when it gets there.
+ * A child that waits for its parent's divergence ignores a caller's `resume`, which comes with `given`: its parent must spawn it again.
+ */
+export function resume(agent: Agent, given?: { readonly input: unknown }): boolean {
+  const { session } = agent;
+  return session.atomically(() => {
+    const { state } = agent.status;
+    if (state.tag !== "parked" || (given && agent.body.held)) return false;
+    if (state.wake) {
+      markWaking(agent);
+      state.wake(given?.input);
+      return true;
+    }
+    const definition = session.registry.get(agent.name as string);
+    const restart = agent.restart as Restart;
+    restart.resumeWith(given);
+    // An approval without a call id cannot be found again by the new run of the body.
+    for (const { id, kind, call_id } of session.requestManager.blocking(agent.id)) {
+      if (kind === "approval" && call_id === undefined)
+        session.requestManager.withdraw(id, "Its agent was restarted, and the call had no callId.");
+    }
+    queueBody(agent, definition, () => reload(agent, restart, definition));
+    enforceSpend(agent);
+    return true;
+  });
+}

@@ -1,0 +1,127 @@
+import { noop } from "../../util/errors.ts";
+import { causesOf, retryAfterMs } from "../../util/retry-after.ts";
+import type { WaitOptions } from "../../util/wait.ts";
+import { hold, isHeld } from "../budgets/hold.ts";
+import { enforceScope } from "../budgets/scope.ts";
+import type { Agent } from "../kernel/agent.ts";
+import type { CachedCall } from "../kernel/parts/call-cache.ts";
+import type { RetryOptions } from "../kernel/parts/types.ts";
+import { wait, work } from "../kernel/waits.ts";
+import { saveCall } from "./calls.ts";
+import { limit } from "./limit.ts";
+import type { CallOptions } from "./types.ts";
+
+const NEVER_RETRIED: ReadonlySet<unknown> = new Set([
+  "permission_denied",
+  "cancelled",
+  "closed",
+  "budget_exhausted",
+  "diverged",
+  "result_unavailable",
+]);
+
+/** In place of a result, when a budget began to hold the agent while the try waited for its turn. */
+const HELD: unique symbol = Symbol("held");
+
+function mayRetry(error: unknown): boolean {
+  try {
+    return !causesOf(error).some(
+      ({ code, name, retryable, isRetryable }) =>
+        NEVER_RETRIED.has(code) || name === "AbortError" || retryable === false || isRetryable === false,
+    );
+  } catch {
+    // A getter threw, so nothing says that another try is useless.
+    return true;
+  }
+}
+
+/** When to try again after the given number of failures, or `undefined` to give up. */
+export function nextTryAt(
+  agent: Agent,
+  retry: RetryOptions | undefined,
+  failures: number,
+  error: unknown,
+): number | undefined {
+  if (!retry || failures >= retry.attempts || !agent.active || !mayRetry(error)) return undefined;
+  const { delayMs = 1000, maxDelayMs = Math.max(delayMs, 60_000) } = retry;
+  const now = agent.session.clock.now();
+  const backoff = Math.min(delayMs * 2 ** Math.min(failures - 1, 50), maxDelayMs);
+  return now + (retryAfterMs(error, now) ?? backoff);
+}
+
+/** Waits until a time, without a slot. `stored` says that a restart finds this time again. */
+export function pauseUntil(
+  agent: Agent,
+  dueAt: number,
+  stored: boolean,
+  options?: WaitOptions,
+): Promise<void> {
+  const { clock } = agent.session;
+  if (!agent.active) return Promise.reject(agent.inactiveError);
+  if (dueAt <= clock.now()) return Promise.resolve();
+  const listen = (done: () => void): (() => void) => {
+    let stop = noop;
+    // Node's timers count on another clock than `Date`, and by that one may fire a millisecond early.
+    const arm = (): void => {
+      stop = clock.setTimer(dueAt - clock.now(), () => (clock.now() < dueAt ? arm() : done()));
+    };
+    arm();
+    return () => stop();
+  };
+  return wait<void>(
+    agent,
+    { what: "a pause", waitingFor: "timer", dueAt: stored ? dueAt : undefined, listen },
+    options,
+  );
+}
+
+/**
+ * Makes each try of a tool or a step, within its budget and its limiter, and with a slot. When the call's own function throws,
+ * `tryOnce` passes the error to `willRetry`, and records the failure only if that returns false.
+ */
+export async function runTries<T>(
+  agent: Agent,
+  call: CachedCall | undefined,
+  {
+    retry,
+    limiter,
+    signal,
+    isTool,
+  }: CallOptions & Pick<WaitOptions, "signal"> & { readonly isTool?: boolean },
+  tryOnce: (willRetry: (error: unknown) => boolean) => Promise<T>,
+): Promise<T> {
+  const { session } = agent;
+  let { failures = 0, due: retryAt } = call?.stored ?? {};
+  const willRetry = (error: unknown): boolean => {
+    retryAt = signal?.aborted ? undefined : nextTryAt(agent, retry, ++failures, error);
+    if (retryAt !== undefined && call)
+      saveCall(agent, call, { request_id: call.request?.id, failures, due: retryAt });
+    return retryAt !== undefined;
+  };
+  const run = async (): Promise<T | typeof HELD> => {
+    // Nothing starts during a suspend. The wait ends when the agent is parked.
+    if (session.phase === "suspending" && agent.active)
+      await wait(agent, { what: "the suspension", listen: () => noop });
+    if (isHeld(agent, isTool) || agent.restart?.settling) return HELD;
+    if (agent.active) enforceScope(agent);
+    if (!call || !agent.resumable) return tryOnce(willRetry);
+    agent.sinceCheckpoint.noteRunning(call.key, true);
+    return tryOnce(willRetry).finally(() => agent.sinceCheckpoint.noteRunning(call.key, false));
+  };
+  for (;;) {
+    if (retryAt !== undefined) await pauseUntil(agent, retryAt, call !== undefined, { signal });
+    retryAt = undefined;
+    // Another call of the agent may have diverged while this one waited.
+    if (agent.restart?.settling) await agent.restart.settling;
+    if (isHeld(agent, isTool)) await hold(agent, isTool, { signal });
+    const turn = limiter === undefined ? undefined : await limit(agent, limiter, { signal });
+    try {
+      const value = await work(agent, run);
+      turn?.release();
+      if (value !== HELD) return value;
+    } catch (error) {
+      turn?.release(error);
+      if (retryAt === undefined) throw error;
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import type { PermitOptions } from "../../inbox/types.ts";
+import type { Route, Usage } from "../../mailbox/schema.ts";
+import type { Feedback } from "../../util/feedback.ts";
+import type { WaitOptions } from "../../util/wait.ts";
+import type { RetryOptions } from "../kernel/parts/types.ts";
+import type { SpawnOptions } from "../kernel/types.ts";
+
+export interface UsageReport {
+  /** The provider's response id. Reports with the same provider and id are one call. */
+  readonly source_id?: string | undefined;
+  readonly route: Route;
+  readonly usage: Usage;
+  /** What the provider or gateway says the call cost. It wins over any price list. */
+  readonly cost_usd?: number | undefined;
+  /** The requests within the call, each priced alone and at its own model. `usage` includes them. */
+  readonly iterations?: readonly { readonly model?: string | undefined; readonly usage: Usage }[] | undefined;
+  /** The call was cut off, and `usage` is what is known of it. A later report without this completes it. */
+  readonly incomplete?: boolean | undefined;
+  /**
+   * The counts are unknown, so the call has no price but `cost_usd`. A string says what was wrong with
+   * them, and goes to `onError`.
+   */
+  readonly unpriced?: boolean | string | undefined;
+}
+
+export interface CallOptions {
+  /** Runs the function again if it throws. A tool is approved once for all its tries. */
+  readonly retry?: RetryOptions | undefined;
+  /** One of the runtime's `limiters`, at which each try waits for its turn. */
+  readonly limiter?: string | undefined;
+}
+
+export interface StepOptions extends CallOptions {
+  /** What the result depends on. After a restart, another input under the same id is a divergence. */
+  readonly input?: unknown;
+}
+
+/** The spawn options apply to each child. */
+export interface MapOptions extends Omit<SpawnOptions, "id" | "input" | "detached"> {
+  /** Makes it resumable. The children's ids are this agent's id, this one and the position, joined by dots. */
+  readonly id?: string | undefined;
+  /** How many children are live at once. Default 64, or the runtime's `concurrency` if that is lower. */
+  readonly concurrency?: number | undefined;
+}
+
+export interface ReceiveOptions extends WaitOptions {
+  /** After a restart, first gives again each mail that was neither answered nor followed by a checkpoint. */
+  readonly redeliver?: boolean | undefined;
+  /** For a loop beside other work: the agent keeps its slot while the loop waits, and `stallMs` goes on counting. */
+  readonly background?: boolean | undefined;
+}
+
+export interface ToolOptions extends PermitOptions, CallOptions {
+  /** Running it twice does no harm, so after a crash it is run again without asking. */
+  readonly idempotent?: boolean | undefined;
+  /**
+   * Called before the tool runs if the allow came with an edit or a message. A repeat of the call that runs
+   * nothing, also after a restart, hears the same before it gets the result.
+   */
+  readonly onFeedback?: ((feedback: Feedback) => void) | undefined;
+}
