@@ -36,6 +36,7 @@ const LIBRARY = [
 ];
 const FRONT_END = [...BASE, "server", "front-end"];
 const ADAPTER = [".", "util", "mailbox", "pricing", "adapters", "adapters/providers"];
+const HOOKS = ["adapters/hooks/programs", "adapters/hooks"];
 
 export const LAYERS = {
   util: [],
@@ -99,27 +100,27 @@ export const LAYERS = {
   "adapters/openai-agents": ADAPTER,
   "adapters/otel": ADAPTER,
   "adapters/usage": ADAPTER,
+  // A hook runs at every tool call, so only its session's host loads the library.
+  "adapters/hooks/programs": [],
+  "adapters/hooks": ["adapters/hooks/programs"],
+  "adapters/hooks/host": [
+    ...BELOW_RUNTIME,
+    ...RUNTIME,
+    ...HOOKS,
+    "policy/settings",
+    "adapters",
+    "adapters/claude",
+    "adapters/usage",
+  ],
 
   "cli/output": LIBRARY,
   "cli/input": [...LIBRARY, "cli/output"],
   "cli/workspace": [...LIBRARY, "cli/output", "cli/input"],
   "cli/hosting": [...LIBRARY, "cli/output", "cli/input", "cli/workspace"],
-  "cli/hook/programs": [],
-  "cli/hook": ["util", "cli/output", "cli/input", "cli/hook/programs"],
-  "cli/hook/host": [
-    ...LIBRARY,
-    "adapters",
-    "adapters/claude",
-    "adapters/usage",
-    "cli/output",
-    "cli/input",
-    "cli/workspace",
-    "cli/hook/programs",
-    "cli/hook",
-  ],
+  "cli/hook": ["util", ...HOOKS, "cli/output", "cli/input"],
   "cli/commands": [
     ...LIBRARY,
-    "cli/hook/programs",
+    ...HOOKS,
     "cli/hook",
     "adapters/mcp",
     "cli/output",
@@ -129,9 +130,9 @@ export const LAYERS = {
   ],
   cli: [
     ...LIBRARY,
-    "cli/hook/programs",
+    ...HOOKS,
     "cli/hook",
-    "cli/hook/host",
+    "adapters/hooks/host",
     "cli/output",
     "cli/input",
     "cli/workspace",

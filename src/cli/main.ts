@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { isatty } from "node:tty";
-import { isProgramName } from "./hook/programs/index.ts";
+import { isProgramName } from "../adapters/hooks/programs/index.ts";
 
 const [verb, name, ...flags] = process.argv.slice(2);
 const forPerson = (): boolean =>

@@ -1,10 +1,10 @@
 import { homedir } from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import { isProgramName, PROGRAMS } from "../../adapters/hooks/programs/index.ts";
+import { isGate } from "../../adapters/hooks/programs/types.ts";
 import { createPolicy } from "../../policy/layer.ts";
 import { BLOCK, HOST_MS } from "../hook/call.ts";
-import { isProgramName, PROGRAMS } from "../hook/programs/index.ts";
-import { isGate } from "../hook/programs/types.ts";
 import type { CommonFlags, PolicyFlags } from "../input/flags.ts";
 import { policyOf } from "../input/policy-flags.ts";
 import { hint, note, printRaw, shellQuote, usage } from "../output/print.ts";

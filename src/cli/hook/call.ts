@@ -1,14 +1,19 @@
 // One run of a hook. A coding agent waits for it at every tool call, so it loads no parser, policy or store.
 import path from "node:path";
 import { parseArgs } from "node:util";
+import { addressOf, exchange, type HookMessage } from "../../adapters/hooks/channel.ts";
+import { PROGRAMS, type ProgramName } from "../../adapters/hooks/programs/index.ts";
+import {
+  type EventKind,
+  type Fields,
+  type HookOutcome,
+  isGate,
+} from "../../adapters/hooks/programs/types.ts";
 import { messageOf } from "../../util/errors.ts";
 import { isRecord, own } from "../../util/json.ts";
 import { plainText, safeJson } from "../../util/text.ts";
 import { parseDuration } from "../input/duration.ts";
 import { withoutPasswords } from "../output/print.ts";
-import { addressOf, exchange, type HookMessage } from "./channel.ts";
-import { PROGRAMS, type ProgramName } from "./programs/index.ts";
-import { type EventKind, type Fields, type HookOutcome, isGate } from "./programs/types.ts";
 
 const EVENT_BYTES = 8 * 1024 * 1024;
 const READ_MS = 10_000;
@@ -122,9 +127,11 @@ export async function answerHook(name: ProgramName, args: string[]): Promise<nev
   const outcome = await ask(name, args, kind, event).catch(
     (error): HookOutcome => ({
       decision: "undecided",
-      why: `sealbox failed: ${withoutPasswords(messageOf(error))}`,
+      why: `sealbox failed: ${messageOf(error)}`,
     }),
   );
-  const reply = program.reply(eventName, kind, outcome);
+  const shown =
+    outcome.decision === "undecided" ? { ...outcome, why: withoutPasswords(outcome.why) } : outcome;
+  const reply = program.reply(eventName, kind, shown);
   return reply ? exit(0, process.stdout, `${safeJson(reply)}\n`) : process.exit(0);
 }

@@ -2,8 +2,8 @@ import { execFileSync, spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { exchange, type HookMessage, type HostJob } from "./channel.ts";
-import type { HookOutcome } from "./programs/types.ts";
+import { exchange, type HookMessage, type HostJob } from "../../adapters/hooks/channel.ts";
+import type { HookOutcome } from "../../adapters/hooks/programs/types.ts";
 
 /** What may stand between a program and its hook, and ends with the hook. */
 const LAUNCHER =

@@ -1,7 +1,7 @@
-import type { RunningTool } from "../../../adapters/running-tool.ts";
 import type { Context } from "../../../runtime/api/types.ts";
 import type { ToolEnd } from "../../../runtime/verbs/record.ts";
 import { canonicalJson } from "../../../util/json.ts";
+import type { RunningTool } from "../../running-tool.ts";
 import type { Fields } from "../programs/types.ts";
 import { fieldsOf, textOf } from "./fields.ts";
 

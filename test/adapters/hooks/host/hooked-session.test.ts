@@ -3,8 +3,8 @@ import path from "node:path";
 import { createRuntime } from "sealbox";
 import { checkLog, manualClock } from "sealbox/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { HookedSession } from "../../../../src/cli/hook/host/hooked-session.ts";
-import { PROGRAMS } from "../../../../src/cli/hook/programs/index.ts";
+import { HookedSession } from "../../../../src/adapters/hooks/host/hooked-session.ts";
+import { PROGRAMS } from "../../../../src/adapters/hooks/programs/index.ts";
 import { firstPending } from "../../../support/durable.ts";
 import { scratch } from "../../../support/files.ts";
 

@@ -1,12 +1,14 @@
 // The two events that decide a call. The runtime's policy and inbox do the deciding.
-import { askPermission } from "../../../adapters/claude/approvals.ts";
+
 import { EXPIRED } from "../../../inbox/refusals.ts";
 import { type CompiledPolicy, compilePolicy } from "../../../policy/compile.ts";
 import { judge } from "../../../policy/judge.ts";
+import { readPolicies } from "../../../policy/settings/load.ts";
+import { mergePolicies } from "../../../policy/settings/merge.ts";
 import { ToolCall } from "../../../policy/tool-call.ts";
 import type { Context, Runtime } from "../../../runtime/api/types.ts";
 import { canonicalJson } from "../../../util/json.ts";
-import { loadFlags } from "../../input/policy-flags.ts";
+import { askPermission } from "../../claude/approvals.ts";
 import type { HookMessage, HostJob } from "../channel.ts";
 import type { HookOutcome } from "../programs/types.ts";
 import { fieldsOf, textOf } from "./fields.ts";
@@ -77,7 +79,8 @@ export class Gate {
 
   /** The files are read for each call, so an edit to them holds at once, and one that breaks them allows nothing. */
   #loadPolicy({ rules }: HookMessage): CompiledPolicy {
-    const { policy } = loadFlags(rules);
+    const { policy: files = [], allow, deny } = rules;
+    const policy = mergePolicies(readPolicies(files).policy, { allow, deny });
     const options = { ...policy, cwd: policy.cwd ?? this.#job.cwd };
     const key = canonicalJson(options);
     if (this.#policy?.key !== key) {

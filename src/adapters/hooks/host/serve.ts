@@ -1,17 +1,22 @@
 import { once } from "node:events";
-import { appendFileSync, existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { hostAccess } from "../../../runtime/api/host-access.ts";
 import type { Runtime } from "../../../runtime/api/types.ts";
 import { openRuntime } from "../../../runtime/host/open.ts";
+import type { Store } from "../../../store/store.ts";
 import { sleep, systemClock } from "../../../util/clock.ts";
 import { hasCode, messageOf } from "../../../util/errors.ts";
-import { withoutPasswords } from "../../output/print.ts";
-import { logFileOf, makeLogFolder, openStore, storeLocationOf } from "../../workspace/store-location.ts";
 import { exchange, type HookMessage, type HostJob, isListening, readLine } from "../channel.ts";
 import { PROGRAMS } from "../programs/index.ts";
 import type { HookOutcome } from "../programs/types.ts";
 import { HookedSession } from "./hooked-session.ts";
+
+interface HostPlace {
+  readonly store: Store;
+  readonly scope: string;
+  readonly onError: (error: unknown) => void;
+}
 
 /** How often it reads the transcripts, and looks whether the program still runs. */
 const CHECK_MS = 1000;
@@ -22,7 +27,7 @@ const TAKE_OVER_MS = 9000;
  * A short name, such as `claude-3f9a1c20b7e4`. Of a UUID it keeps the last part, since the first of Codex's
  * is the time, which sessions may share.
  */
-function sessionName({ program, sessionId }: HostJob): string {
+export function sessionName({ program, sessionId }: HostJob): string {
   return `${program}-${sessionId.replace(/^([\da-f]{4,8}-){4}(?=[\da-f]{12}$)/, "")}`;
 }
 
@@ -48,7 +53,7 @@ async function serve(runtime: Runtime, job: HostJob, onError: (error: unknown) =
       if (hostAccess(runtime).storeFailed) throw new Error("The store has failed.");
       return outcome;
     } catch (error) {
-      return { decision: "undecided", why: `sealbox failed: ${withoutPasswords(messageOf(error))}` };
+      return { decision: "undecided", why: `sealbox failed: ${messageOf(error)}` };
     }
   };
   const replies = new Set<Promise<void>>();
@@ -91,33 +96,14 @@ async function serve(runtime: Runtime, job: HostJob, onError: (error: unknown) =
 }
 
 /** Owns the job's session and answers its hooks. If another process owns it, hands that one the job's message. */
-export async function hostSession(job: HostJob): Promise<void> {
-  process.chdir(job.cwd);
-  const location = storeLocationOf(job);
-  const name = sessionName(job);
-  const onError = (error: unknown): void => {
-    makeLogFolder(location);
-    appendFileSync(logFileOf(location, name), `${withoutPasswords(messageOf(error))}\n`, { mode: 0o600 });
-  };
-  const store = await openStore(location);
-  try {
-    const options = {
-      store,
-      scope: location.scope,
-      session: name,
-      record: job.record,
-      maxDepth: Infinity,
-      onError,
-    };
-    for (const until = Date.now() + TAKE_OVER_MS; ; await sleep(systemClock, RETRY_MS)) {
-      const runtime = await openRuntime(options).catch((error: unknown) => {
-        if (!hasCode(error, "session_busy") || Date.now() > until) throw error;
-      });
-      if (runtime) return await serve(runtime, job, onError).finally(() => runtime.close());
-      // An owner that does not listen is still starting, or is about to end.
-      if (job.message ? await exchange(job.address, job.message) : await isListening(job.address)) return;
-    }
-  } finally {
-    await store.close();
+export async function hostSession(job: HostJob, place: HostPlace): Promise<void> {
+  const options = { ...place, session: sessionName(job), record: job.record, maxDepth: Infinity };
+  for (const until = Date.now() + TAKE_OVER_MS; ; await sleep(systemClock, RETRY_MS)) {
+    const runtime = await openRuntime(options).catch((error: unknown) => {
+      if (!hasCode(error, "session_busy") || Date.now() > until) throw error;
+    });
+    if (runtime) return await serve(runtime, job, place.onError).finally(() => runtime.close());
+    // An owner that does not listen is still starting, or is about to end.
+    if (job.message ? await exchange(job.address, job.message) : await isListening(job.address)) return;
   }
 }

@@ -1,9 +1,9 @@
 import path from "node:path";
-import { Todos } from "../../../adapters/claude/todos.ts";
 import type { Context, Runtime } from "../../../runtime/api/types.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { noop } from "../../../util/errors.ts";
 import { clip, plainLine } from "../../../util/text.ts";
+import { Todos } from "../../claude/todos.ts";
 import type { HookMessage, HostJob } from "../channel.ts";
 import { PROGRAMS } from "../programs/index.ts";
 import { type Fields, type HookOutcome, isGate } from "../programs/types.ts";

@@ -1,10 +1,10 @@
 // A program's tool call under the names that rules use, so that one policy serves all three programs.
 import path from "node:path";
-import { isInternalTool } from "../../../adapters/claude/approvals.ts";
-import { stringsIn, touchesOf } from "../../../adapters/touches.ts";
 import { splitGlob } from "../../../policy/path-pattern.ts";
 import type { Touches } from "../../../policy/tool-call.ts";
 import { defined, own } from "../../../util/json.ts";
+import { isInternalTool } from "../../claude/approvals.ts";
+import { stringsIn, touchesOf } from "../../touches.ts";
 import type { ProgramName } from "../programs/index.ts";
 import type { Fields } from "../programs/types.ts";
 import { fieldsOf, textOf } from "./fields.ts";

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
-import { anthropicUsage } from "../../../adapters/usage/index.ts";
 import type { UsageReport } from "../../../runtime/verbs/types.ts";
+import { anthropicUsage } from "../../usage/index.ts";
 import { fieldsOf } from "./fields.ts";
 
 const NEWLINE = 10;
