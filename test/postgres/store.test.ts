@@ -1,17 +1,14 @@
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
-import path from "node:path";
 import { promisify } from "node:util";
-import { gunzipSync } from "node:zlib";
 import pg from "pg";
 import { openRuntime, storeClient } from "sealbox";
 import { postgresStore } from "sealbox/postgres";
 import { describe, expect, inject, test, vi } from "vitest";
-import { expectFormat1ToBeFenced, expectWorkerToFinish } from "../store/mid-run.ts";
-import { expectToGoOn, STORED } from "../store/stored.ts";
+import { expectFormat1ToBeFenced } from "../store/mid-run.ts";
+import { storedTests } from "../store/stored.ts";
 import { AGENTS, ROOT, workspace } from "../support/cli.ts";
 import { code } from "../support/harness.ts";
-import { postgres } from "../support/postgres.ts";
+import { postgres, storedSchema } from "../support/postgres.ts";
 import { proxy } from "./proxy.ts";
 
 describe("S5 formats", () => {
@@ -61,29 +58,16 @@ describe("S5 formats", () => {
     ]);
   });
 
-  const restored = async (name) => {
-    const connect = postgres();
-    await connect.sql(
-      gunzipSync(readFileSync(path.join(STORED, name)))
-        .toString()
-        .replaceAll("stored_schema", "$schema"),
-    );
-    return connect;
-  };
-
-  test.each(readdirSync(STORED).filter((name) => name.endsWith(".sql.gz")))(
-    "%s opens whole, and its agents go on where they were",
-    async (name) => {
-      const store = (await restored(name))();
-      await vi.waitUntil(async () => (await store.sessions("default")).every(({ owned }) => !owned), {
-        timeout: 10_000,
-      });
-      await (name.includes("mid-run") ? expectWorkerToFinish : expectToGoOn)(store);
-    },
-  );
+  storedTests(async (name) => {
+    const store = (await storedSchema(name))();
+    await vi.waitUntil(async () => (await store.sessions("default")).every(({ owned }) => !owned), {
+      timeout: 10_000,
+    });
+    return store;
+  });
 
   test("a format 1 host that is still running keeps its sessions, and cannot take one of format 2", async () => {
-    const connect = await restored("format-1-mid-run.sql.gz");
+    const connect = await storedSchema("format-1-mid-run");
     const update = (columns) => (session) =>
       connect.sql(`UPDATE $schema.sessions SET ${columns} WHERE session = $1`, [session]);
     await expectFormat1ToBeFenced(

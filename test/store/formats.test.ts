@@ -1,26 +1,15 @@
-import { copyFileSync, readdirSync } from "node:fs";
-import path from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { storeClient } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
 import { expect, test } from "vitest";
-import { scratch } from "../support/files.ts";
-import { expectFormat1ToBeFenced, expectWorkerToFinish } from "./mid-run.ts";
-import { expectToGoOn, STORED } from "./stored.ts";
+import { storedFile } from "../support/stored.ts";
+import { expectFormat1ToBeFenced } from "./mid-run.ts";
+import { storedTests } from "./stored.ts";
 
-function copyOf(name) {
-  const file = path.join(scratch(), name);
-  copyFileSync(path.join(STORED, name), file);
-  return file;
-}
-
-test.each(readdirSync(STORED).filter((name) => name.endsWith(".db")))(
-  "%s opens whole, and its agents go on where they were",
-  (name) => (name.includes("mid-run") ? expectWorkerToFinish : expectToGoOn)(sqliteStore(copyOf(name))),
-);
+storedTests((name) => sqliteStore(storedFile(name)));
 
 test("a format 1 process that is still running keeps its sessions, and cannot take one of format 2", () => {
-  const file = copyOf("format-1-mid-run.db");
+  const file = storedFile("format-1-mid-run");
   const old = new DatabaseSync(file);
   const claim =
     old.prepare(`INSERT INTO sessions (scope, session, generation, owner, brief, created_at, updated_at) VALUES ('default', ?, 1, 'old', 0, 0, 0)
@@ -34,7 +23,7 @@ test("a format 1 process that is still running keeps its sessions, and cannot ta
 });
 
 test("T4 the commit of a format 1 process that is still running renews its session's summary", async () => {
-  const file = copyOf("format-1-mid-run.db");
+  const file = storedFile("format-1-mid-run");
   const [store, old] = [sqliteStore(file), new DatabaseSync(file)];
   const client = storeClient(store);
   const { seq } = (await client.sessions({ status: "completed", search: "finished" }))[0];

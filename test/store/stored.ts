@@ -1,14 +1,13 @@
-import path from "node:path";
 import { openRuntime, storeClient } from "sealbox";
 import { checkLog } from "sealbox/testing";
-import { expect } from "vitest";
+import { expect, test } from "vitest";
 import { agents, ran } from "../fixtures/format-agents.js";
 import { ALLOW, tokens } from "../support/harness.ts";
+import { expectWorkerToFinish } from "./mid-run.ts";
+import { waitingTests } from "./waiting.ts";
 
-export const STORED = path.join(import.meta.dirname, "../fixtures/stored");
-
-/** Checks that a store made from one of those files opens whole, and that its agent goes on where it was. */
-export async function expectToGoOn(store) {
+/** Checks that a store made from `format-1` in test/fixtures/stored opens whole, and that its agent goes on where it was. */
+async function expectToGoOn(store) {
   ran.length = 0;
   const runtime = await openRuntime({ store, session: "nightly", agents });
   const [request] = runtime.inbox.list({ status: "pending" });
@@ -42,4 +41,15 @@ export async function expectToGoOn(store) {
   for (const { total } of await Promise.all([1, 2].map(() => client.cost({ session: "nightly" }))))
     expect(total).toEqual(runtime.meter.total());
   await store.close();
+}
+
+/** `open(name)` gives a store that holds a copy of that fixture. */
+export function storedTests(open) {
+  test.each([
+    ["format-1", expectToGoOn],
+    ["format-1-mid-run", expectWorkerToFinish],
+    ["format-2-mid-run", expectWorkerToFinish],
+  ])("%s opens whole, and its agents go on where they were", async (name, check) => check(await open(name)));
+
+  waitingTests(() => open("format-2-waiting"));
 }

@@ -1,7 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import path from "node:path";
+import { gunzipSync } from "node:zlib";
 import pg from "pg";
 import { postgresStore } from "sealbox/postgres";
 import { inject, onTestFinished } from "vitest";
+import { STORED } from "./stored.ts";
 
 export async function sql(url, text, values) {
   const client = new pg.Client(url).on("error", () => {});
@@ -29,4 +33,12 @@ export function postgres(server = inject("postgres")) {
     schema,
     sql: (text, values) => sql(server, text.replaceAll("$schema", schema), values),
   });
+}
+
+/** Like `postgres`, on a schema that holds a copy of the fixture `name`. */
+export async function storedSchema(name, server = inject("postgres")) {
+  const connect = postgres(server);
+  const dump = gunzipSync(readFileSync(path.join(STORED, `${name}.sql.gz`))).toString();
+  await connect.sql(dump.replaceAll("stored_schema", "$schema"));
+  return connect;
 }
