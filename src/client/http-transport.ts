@@ -1,8 +1,11 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import type { Envelope } from "../mailbox/schema.ts";
+import { reading } from "../util/arguments.ts";
 import { type Clock, sleep, systemClock } from "../util/clock.ts";
 import { type ErrorCode, hasCode, messageOf, SealboxError } from "../util/errors.ts";
 import { isRecord } from "../util/json.ts";
+import { stringifyWithin } from "../util/json-text.ts";
+import { BODY_BYTES, bodyTooLarge } from "../util/limits.ts";
 import { onAbort } from "../util/wait.ts";
 import { takeStreamSlot } from "./stream-slot.ts";
 import type { EventsOptions } from "./types.ts";
@@ -17,6 +20,8 @@ export interface HttpClientOptions {
 export interface RequestOptions {
   readonly query?: Readonly<Record<string, string | number | undefined>>;
   readonly body?: unknown;
+  /** What an error calls the part of the body that the caller wrote. */
+  readonly what?: string | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -47,7 +52,7 @@ export class HttpTransport {
   }
 
   async call<T>(method: string, path: readonly string[], call: RequestOptions = {}): Promise<T> {
-    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const body = call.body === undefined ? undefined : await this.#encode(call);
     return this.#orUnreachable(call.signal, async () =>
       this.#read<T>(
         await this.#fetch(path, call, { method, body }, body ? { "content-type": "application/json" } : {}),
@@ -133,6 +138,21 @@ export class HttpTransport {
       if (live && !signal?.aborted) onConnection?.(false);
       live = false;
     }
+  }
+
+  /** A body that the server would refuse is not written out. Only one over the default limit needs a look at the server's. */
+  async #encode({ body, what = "The request", signal }: RequestOptions): Promise<string> {
+    const within = (limit: number): string | undefined => reading(what, () => stringifyWithin(body, limit));
+    const usual = within(BODY_BYTES);
+    if (usual !== undefined) return usual;
+    const { max_body_bytes } = await this.call<{ max_body_bytes: number | null }>("GET", ["access"], {
+      signal,
+    });
+    // JSON gives a limit of `Infinity` as `null`.
+    const limit = max_body_bytes ?? Infinity;
+    const large = limit > BODY_BYTES ? within(limit) : undefined;
+    if (large === undefined) throw bodyTooLarge(limit);
+    return large;
   }
 
   #fetch(

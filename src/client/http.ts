@@ -9,33 +9,38 @@ import { type HttpClientOptions, HttpTransport } from "./http-transport.ts";
 import { takingDefinitions } from "./named.ts";
 import type { Client, SessionClient, SpawnOptions } from "./types.ts";
 
-/** A part of a request's body as it will be sent. Throws `invalid` if JSON cannot hold it. */
+/** A small part of a request as it will be sent. Throws `invalid` if JSON cannot hold it. */
 function asJson<T>(value: T, what: string): T {
   return reading(what, () => (JSON.parse(JSON.stringify({ value })) as { value: T }).value);
 }
 
 function sessionOf(http: HttpTransport, name: string): SessionClient {
   const path = ["sessions", name];
-  const post = <T>(agent: string, action: string, body: unknown): Promise<T> =>
-    http.call("POST", [...path, "agents", agent, action], { body });
+  const post = <T>(agent: string, action: string, body: unknown, what?: string): Promise<T> =>
+    http.call("POST", [...path, "agents", agent, action], { body, what });
   const wait = async <T>(rest: string[], options: WaitOptions = {}, body?: unknown): Promise<T> => {
     const { signal, timeoutMs = Infinity } = options;
     const query = { timeout_ms: timeoutMs < Infinity ? Math.ceil(timeoutMs) : undefined };
-    return http.call(body ? "POST" : "GET", [...path, "agents", ...rest], { query, signal, body });
+    return http.call(body ? "POST" : "GET", [...path, "agents", ...rest], {
+      query,
+      signal,
+      body,
+      what: "The attachments",
+    });
   };
   const start = async (agent: string, options: SpawnOptions = {}, enqueue?: true): Promise<string> => {
-    const { deadlineMs, stallMs, budget, retry, ...rest } = asJson(options, "The spawn options");
-    const limits = budget && toCardBudget(budget);
-    const body = {
+    const what = "The spawn options";
+    const { deadlineMs, stallMs, budget, retry, ...rest } = options;
+    const body = reading(what, () => ({
       ...rest,
       name: agent,
       enqueue,
       deadline_ms: deadlineMs,
       stall_ms: stallMs,
       retry: retry && { attempts: retry.attempts, delay_ms: retry.delayMs, max_delay_ms: retry.maxDelayMs },
-      budget: limits,
-    };
-    return (await http.call<{ agent_id: string }>("POST", [...path, "agents"], { body })).agent_id;
+      budget: budget && toCardBudget(budget),
+    }));
+    return (await http.call<{ agent_id: string }>("POST", [...path, "agents"], { body, what })).agent_id;
   };
   return {
     name,
@@ -58,22 +63,23 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     retry: async (agent) => (await post<{ agent_id: string }>(agent, "retry", {})).agent_id,
     send: async (agent, text, options) =>
       (
-        await post<{ mail_id: string }>(agent, "mail", {
-          text,
-          attachments: asJson(options?.attachments, "The attachments"),
-        })
+        await post<{ mail_id: string }>(
+          agent,
+          "mail",
+          { text, attachments: options?.attachments },
+          "The attachments",
+        )
       ).mail_id,
     cancel: (agent, reason) => post(agent, "cancel", { reason }),
     setBudget: async (agent, change) => post(agent, "budget", toCardBudget(asJson(change, "The budget"))),
     resume: async (agent, input) =>
-      (await post<{ resumed: boolean }>(agent, "resume", { input: asJson(input, "The input") })).resumed,
+      (await post<{ resumed: boolean }>(agent, "resume", { input }, "The input")).resumed,
     transcript: (agent, { after, limit } = {}) =>
       http.call("GET", [...path, "agents", agent, "transcript"], { query: { after, limit } }),
     mail: (agent) => http.call("GET", [...path, "agents", agent, "mail"]),
     wait: (agent, options) => wait([agent, "outcome"], options),
     waitReply: (agent, id, options) => wait([agent, "mail", id, "reply"], options),
-    ask: (agent, text, options) =>
-      wait([agent, "ask"], options, { text, attachments: asJson(options?.attachments, "The attachments") }),
+    ask: (agent, text, options) => wait([agent, "ask"], options, { text, attachments: options?.attachments }),
   };
 }
 
@@ -94,7 +100,7 @@ export function httpClient(url: string | URL, options: HttpClientOptions = {}): 
         http.call("GET", ["requests"], { query: { ...query, agent_id: agentId } }),
       get: (id) => http.call("GET", ["requests", id]),
       answer: (id, answer) =>
-        http.call("POST", ["requests", id, "answer"], { body: asJson(answer, "The answer") ?? null }),
+        http.call("POST", ["requests", id, "answer"], { body: answer ?? null, what: "The answer" }),
       dismiss: (id) => http.call("POST", ["requests", id, "dismiss"], { body: {} }),
       rules: {
         list: () => http.call("GET", ["rules"]),

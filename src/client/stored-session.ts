@@ -1,43 +1,21 @@
+import { ROOT } from "../mailbox/subject.ts";
 import type { Command } from "../runtime/host/commands.ts";
 import { countFormat1Spend } from "../store/format-1-spend.ts";
 import { unknownSession } from "../store/replay.ts";
-import { type CommandResult, row } from "../store/rows.ts";
+import { type CommandResult, readRow, row } from "../store/rows.ts";
 import type { Lease, SessionRef, Store, SummaryRow } from "../store/store.ts";
 import { watchFor } from "../store/watch-for.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, noop, SealboxError } from "../util/errors.ts";
 import { type IdSource, randomIds } from "../util/ids.ts";
-import { copyJson } from "../util/json.ts";
-import { storeValue } from "../util/stored-value.ts";
 import type { WaitOptions } from "../util/wait.ts";
+import { commandData } from "./command-data.ts";
 
 const OWNER_TIMEOUT_MS = 30_000;
-/** Only bounds what is written to the store. The owner applies its own limits. */
-const COMMAND_LIMITS = { valueBytes: 64 * 1024 * 1024, nesting: 1024 };
 
 let posted = 0;
 let checkNewSession: typeof import("../runtime/host/enqueue.ts").checkNewSession | undefined;
 let applyCommandsOffline: typeof import("../runtime/host/open.ts").applyCommandsOffline | undefined;
-
-/** A command is JSON, and an agent's input may hold dates, bytes and maps. */
-function withEncodedInput(command: Command): Command {
-  if (command.op !== "spawn" && command.op !== "enqueue") return command;
-  const { encoded } = storeValue(command.options?.input, "The input", COMMAND_LIMITS, { viaToJson: true });
-  return encoded === undefined
-    ? command
-    : { ...command, options: { ...command.options, input: undefined }, encoded_input: encoded };
-}
-
-/** What an error calls the part of a command that its caller wrote. */
-const CONTENTS: Partial<Record<Command["op"], string>> = {
-  spawn: "The name or the options of the spawn",
-  enqueue: "The name or the options of the enqueue",
-  send: "The mail or its attachments",
-  cancel: "The reason",
-  resume: "The input",
-  budget: "The budget",
-  answer: "The answer",
-};
 
 /** One session as a client reaches it through a store. */
 export class StoredSession {
@@ -75,7 +53,7 @@ export class StoredSession {
 
   async post<T>(given: Command, options: WaitOptions = { timeoutMs: OWNER_TIMEOUT_MS }): Promise<T> {
     const { store, ref } = this;
-    const data = copyJson(withEncodedInput(given), CONTENTS[given.op] ?? "The command", COMMAND_LIMITS);
+    const data = await commandData(given, () => readRow(store, ref, "agent", ROOT));
     const key = this.#ids("command");
     const remove = (): Promise<void> =>
       store.write(ref.scope, [row(ref.session, "command", key, {})]).catch(noop);

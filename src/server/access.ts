@@ -26,7 +26,7 @@ export interface AccessOptions {
 }
 
 export interface Env {
-  Variables: { grant: Grant };
+  Variables: { grant: Grant; maxBodyBytes: number };
 }
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];

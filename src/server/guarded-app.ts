@@ -4,6 +4,7 @@ import { secureHeaders } from "hono/secure-headers";
 import type { Client } from "../client/types.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { reporter, SealboxError } from "../util/errors.ts";
+import { BODY_BYTES, bodyTooLarge } from "../util/limits.ts";
 import { type AccessOptions, checkOrigin, checkToken, type Env, type Grant } from "./access.ts";
 import { type Explain, explainer, type Failure, respondWith } from "./failures.ts";
 import { Streams } from "./streams.ts";
@@ -35,7 +36,7 @@ export function guardedApp(
   options: ServerOptions,
   refuse: (failure: Failure) => Response = respondWith,
 ): GuardedApp {
-  const { client, maxBodyBytes = 9 * 1024 * 1024, maxConnections = 512, clock = systemClock } = options;
+  const { client, maxBodyBytes = BODY_BYTES, maxConnections = 512, clock = systemClock } = options;
   if (!client)
     throw new SealboxError(
       "invalid",
@@ -50,14 +51,12 @@ export function guardedApp(
     );
   };
   const tooLarge = (): never => {
-    throw new SealboxError(
-      "too_large",
-      `The body is over ${maxBodyBytes} bytes. Send less, or raise maxBodyBytes.`,
-    );
+    throw bodyTooLarge(maxBodyBytes);
   };
   const app = new Hono<Env>();
   app.onError((error) => refuse(explain(error)));
   app.use(secureHeaders({ strictTransportSecurity: false, xFrameOptions: "DENY" }), async (c, next) => {
+    c.set("maxBodyBytes", maxBodyBytes);
     await next();
     c.res.headers.set("cache-control", "no-store");
   });

@@ -61,7 +61,8 @@ const spawnBody = z.lazy(() =>
     type: text,
     label: text,
     inbox: text,
-    tags: z.optional(z.record(z.string(), z.string())),
+    // The runtime checks them.
+    tags: z.optional(z.custom<SpawnOptions["tags"]>()),
     input: z.optional(z.unknown()),
     detached: z.optional(z.boolean()),
     deadline_ms: z.optional(z.number()),
@@ -126,7 +127,9 @@ export function addRoutes(
   const one = "/api/sessions/:session";
   const agent = `${one}/agents/:agent` as const;
 
-  app.get("/api/access", (c) => json({ read_only: c.get("grant").readOnly === true }));
+  app.get("/api/access", (c) =>
+    json({ read_only: c.get("grant").readOnly === true, max_body_bytes: c.get("maxBodyBytes") }),
+  );
   app.get("/api/sessions", (c) => json(client(c).sessions(validate(sessionQuery, c.req.query(), "query"))));
   app.get("/api/overview", (c) => json(client(c).overview()));
   app.get(`${one}/summary`, (c) => json(session(c).summary()));

@@ -1,4 +1,6 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import {
+  $ZodAsyncError,
   type $ZodError,
   type $ZodErrorMap,
   type $ZodLazy,
@@ -12,13 +14,50 @@ import {
 import english from "zod/v4/locales/en.js";
 import { unreadable } from "./arguments.ts";
 import { SealboxError } from "./errors.ts";
+import { stringifyWithin } from "./json-text.ts";
 import { clip } from "./text.ts";
 
 /** zod/mini has no messages of its own. Use those that the host has set in zod, or English, and set none globally. */
 const wording: $ZodErrorMap = (issue) =>
   config().customError?.(issue) ?? (config().localeError ?? english().localeError)?.(issue);
 
-const PARSING = { error: wording };
+/** zod otherwise makes an issue for every wrong item of a list, each a hundred times the size of the item. */
+const TO_FIRST_FAULT = { error: wording, abortEarly: true };
+const TO_END = { error: wording };
+/** A wrong value that is no longer than this as JSON is read to its end, so that several faults can be named at once. */
+const SMALL = 16 * 1024;
+
+function isSmall(value: unknown): boolean {
+  try {
+    return stringifyWithin(value, SMALL) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+function parse<S extends $ZodType>(schema: S, value: unknown): ReturnType<typeof safeParse<S>> {
+  // `safeParse` copies its options, which costs more than most of these checks.
+  const first = schema._zod.run({ value, issues: [] }, { async: false, abortEarly: true });
+  if (first instanceof Promise) throw new $ZodAsyncError();
+  if (first.issues.length === 0) return { success: true, data: first.value as output<S> };
+  return safeParse(schema, value, isSmall(value) ? TO_END : TO_FIRST_FAULT);
+}
+
+/** What a schema of the host's makes of a value. One of zod 4 stops at the first fault of a large value. */
+export function checkStandard(
+  schema: StandardSchemaV1,
+  value: unknown,
+): ReturnType<StandardSchemaV1["~standard"]["validate"]> {
+  if ("_zod" in schema && !isSmall(value)) {
+    try {
+      const result = safeParse(schema as unknown as $ZodType, value, TO_FIRST_FAULT);
+      return result.success ? { value: result.data } : { issues: result.error.issues };
+    } catch {
+      // It has an asynchronous check, or one that throws.
+    }
+  }
+  return schema["~standard"].validate(value);
+}
 
 function problemsOf(error: $ZodError): string {
   const problems = error.issues
@@ -38,13 +77,11 @@ export function shapeOf<S extends $ZodShape>(schema: $ZodLazy<$ZodObject<S>>): S
   return schema._zod.innerType._zod.def.shape;
 }
 
-/** Parses `value`, or throws `invalid` naming each wrong field and what it should be. */
+/** Parses `value`, or throws `invalid` naming the first few wrong fields and what each should be. */
 export function validate<S extends $ZodType>(schema: S, value: unknown, what: string): output<S> {
   let error: $ZodError;
   try {
-    // Passing options costs zod about a microsecond, so only a value that fails is parsed again, with the wording.
-    let result = safeParse(schema, value);
-    if (!result.success) result = safeParse(schema, value, PARSING);
+    const result = parse(schema, value);
     if (result.success) return result.data;
     // zod words its issues only here, and looks at the value again to do so.
     ({ error } = result);

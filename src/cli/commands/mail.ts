@@ -1,10 +1,11 @@
 import { StoredSession } from "../../client/stored-session.ts";
 import type { Reply } from "../../runtime/kernel/parts/types.ts";
 import { describeAttachment } from "../../util/attachment-text.ts";
+import { MAIL_BYTES } from "../../util/limits.ts";
 import { waitReviving } from "../hosting/revive.ts";
 import { type AttachFlags, readAttachments, storeAttachments } from "../input/attach-flag.ts";
 import type { CommonFlags, WaitFlags } from "../input/flags.ts";
-import { MAIL_BYTES, readInput } from "../input/stdin.ts";
+import { readInput } from "../input/stdin.ts";
 import { printOutcome } from "../output/outcome.ts";
 import { hint, note, printJson, printText, usage } from "../output/print.ts";
 import { findAgent, findRow, type Target } from "../workspace/ids.ts";

@@ -7,12 +7,13 @@ import { spawnOptionsSchema } from "../../runtime/kernel/options.ts";
 import type { SpawnOptions } from "../../runtime/kernel/types.ts";
 import { hasCode } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
+import { VALUE_BYTES } from "../../util/limits.ts";
 import { validate } from "../../util/validate.ts";
 import { launch } from "../hosting/launch.ts";
 import type { StartFlags, WaitFlags } from "../input/flags.ts";
 import { limitsOf, policyOf } from "../input/policy-flags.ts";
 import { pricesOf } from "../input/prices-flag.ts";
-import { INPUT_BYTES, readAgentInput, readInput } from "../input/stdin.ts";
+import { readAgentInput, readInput } from "../input/stdin.ts";
 import { hint, note, printJson, printText, usage } from "../output/print.ts";
 import type { Target } from "../workspace/ids.ts";
 import { logFileOf } from "../workspace/store-location.ts";
@@ -65,7 +66,7 @@ async function workOf(
     usage("With --acp, give only the prompt, in quotes.");
   const [command = "", ...args] = wordsOf(flags.acp);
   const prompt =
-    (await readInput(first, "prompt", INPUT_BYTES)) ?? usage("Give the prompt, as an argument or on stdin.");
+    (await readInput(first, "prompt", VALUE_BYTES)) ?? usage("Give the prompt, as an argument or on stdin.");
   const file = fileURLToPath(new URL("../cli/acp-agent.js", import.meta.url));
   return {
     file,

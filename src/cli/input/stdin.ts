@@ -1,10 +1,9 @@
 import { fstatSync } from "node:fs";
 import { SealboxError } from "../../util/errors.ts";
 import { exceedsBytes } from "../../util/json.ts";
+import { VALUE_BYTES } from "../../util/limits.ts";
 import { usage } from "../output/print.ts";
 
-export const INPUT_BYTES = 8 * 1024 * 1024;
-export const MAIL_BYTES = 256 * 1024;
 /** Programs that start this one often leave a socket open as its stdin and never write to it. */
 const SILENT_SOCKET_MS = 500;
 
@@ -51,6 +50,6 @@ export async function readInput(
 
 /** An agent's input: the JSON of `--input`, or else text as `readInput` gives it. */
 export async function readAgentInput(text: string | undefined, json: unknown): Promise<unknown> {
-  if (json === undefined) return readInput(text, "input", INPUT_BYTES);
+  if (json === undefined) return readInput(text, "input", VALUE_BYTES);
   return text === undefined ? json : usage("Give the input as an argument or with --input, not both.");
 }

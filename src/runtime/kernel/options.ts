@@ -6,6 +6,7 @@ import type { PriceSource } from "../../pricing/price-call.ts";
 import { priceTableSchema } from "../../pricing/price-table.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
 import { isRecord } from "../../util/json.ts";
+import { MAIL_BYTES, VALUE_BYTES } from "../../util/limits.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import { isDefinition } from "./parts/definition.ts";
 import type { RegisteredAgents } from "./parts/registry.ts";
@@ -47,12 +48,20 @@ export const scopeBudgetSchema = z.lazy(() =>
 const MAX_TAGS = 32;
 
 const tags = z.lazy(() =>
-  z.record(z.string(), z.string().check(z.maxLength(256))).check(
-    z.refine((given) => Object.keys(given).length <= MAX_TAGS, `expected at most ${MAX_TAGS} tags`),
-    z.refine(
-      (given) => Object.keys(given).every((name) => /^[^=\p{Cc}]{1,64}$/u.test(name)),
-      'expected names of 1 to 64 characters, without "=" or control characters',
+  z.pipe(
+    // Counted first, since zod goes through all of a record however many of its values are wrong.
+    z.custom<Record<string, string>>(
+      (given) => !isRecord(given) || Object.keys(given).length <= MAX_TAGS,
+      `expected at most ${MAX_TAGS} tags`,
     ),
+    z
+      .record(z.string(), z.string().check(z.maxLength(256)))
+      .check(
+        z.refine(
+          (given) => Object.keys(given).every((name) => /^[^=\p{Cc}]{1,64}$/u.test(name)),
+          'expected names of 1 to 64 characters, without "=" or control characters',
+        ),
+      ),
   ),
 );
 
@@ -125,8 +134,8 @@ export const runtimeOptionsSchema = z.lazy(() =>
     inbox: z._default(nameSchema, "default"),
     limits: z.prefault(
       z.strictObject({
-        mailBytes: z._default(howMany, 256 * 1024),
-        valueBytes: z._default(howMany, 8 * 1024 * 1024),
+        mailBytes: z._default(howMany, MAIL_BYTES),
+        valueBytes: z._default(howMany, VALUE_BYTES),
         nesting: z._default(z.int().check(z.positive(), z.lte(1000)), 64),
         unreadMails: z._default(howMany, 1024),
       }),

@@ -1,7 +1,8 @@
 import type { Attachment, MailOptions } from "../../mailbox/attachment-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
-import { defined, exceedsBytes } from "../../util/json.ts";
+import { defined } from "../../util/json.ts";
+import { checkMailSize } from "../../util/limits.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { refuseUnanswerableAsks } from "../kernel/deadlock.ts";
@@ -19,14 +20,8 @@ const TAKE_FIELDS = { redeliver: "boolean" } as const;
 const RECEIVE_FIELDS = { ...WAIT_FIELDS, ...TAKE_FIELDS, background: "boolean" } as const;
 
 export function checkMailText(agent: Agent, text: string): void {
-  const { mailBytes } = agent.session.limits;
   requireText(text, "A mail");
-  if (exceedsBytes(text, mailBytes)) {
-    throw new SealboxError(
-      "too_large",
-      `The mail is over ${mailBytes} bytes. Send a reference, such as a file name, or raise limits.mailBytes.`,
-    );
-  }
+  checkMailSize(text, agent.session.limits.mailBytes);
 }
 
 /** Queues a mail for the agent without looking at any limit. */

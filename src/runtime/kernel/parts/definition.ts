@@ -3,6 +3,7 @@ import { reading } from "../../../util/arguments.ts";
 import { SealboxError } from "../../../util/errors.ts";
 import { isRecord } from "../../../util/json.ts";
 import { clip } from "../../../util/text.ts";
+import { checkStandard } from "../../../util/validate.ts";
 import type { BodyFunction } from "./body.ts";
 import type { OnDiverge } from "./types.ts";
 
@@ -48,6 +49,7 @@ export function parseWith(
     const problems = clip(result.issues.slice(0, 3).map(problemOf).join("; "), 600).replace(/\.$/, "");
     throw new SealboxError("invalid", `Invalid ${side} of agent "${definition.name}". ${problems}.`);
   };
-  const result = definition[side]?.["~standard"].validate(given) ?? { value: given };
+  const schema = definition[side];
+  const result = schema ? checkStandard(schema, given) : { value: given };
   return result instanceof Promise ? result.then(accept) : accept(result);
 }
