@@ -48,8 +48,9 @@ export const LAYERS = {
   "policy/settings": [...BASE, "policy"],
   inbox: [...BASE, "policy"],
   store: BASE,
-  "store/sqlite": [...BASE, "store"],
-  "store/postgres": [...BASE, "store"],
+  "store/migrations": [...BASE, "store"],
+  "store/sqlite": [...BASE, "store", "store/migrations"],
+  "store/postgres": [...BASE, "store", "store/migrations"],
 
   "runtime/kernel/parts": BELOW_RUNTIME,
   "runtime/kernel": [...BELOW_RUNTIME, "runtime/kernel/parts"],

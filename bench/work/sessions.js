@@ -5,7 +5,7 @@ import { check, median } from "../measure.js";
 const PAGE = 50;
 const READS = 200;
 const COPIED =
-  "seq, generation, format_generation, brief, created_at, updated_at, due_at, summary, state, pending, notifications";
+  "seq, generation, owner_is_temporary, created_at, updated_at, due_at, summary, state, pending, notifications";
 
 const READ = {
   page: async (client) => (await client.sessions({ order: "newest", limit: PAGE })).length,

@@ -33,10 +33,10 @@ async function fill(store, sql, count) {
   const copy = (column) =>
     `replace(replace(${column}, '"model"', '"' || s.session || '"'), '${id}', '${id}' || s.session)`;
   await sql(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${count - 1})
-    INSERT INTO sessions (scope, session, seq, generation, format_generation, brief, created_at, updated_at, due_at, needs, ${SUMMARY})
-      SELECT scope, 's' || i, seq, generation, format_generation, brief, created_at, updated_at, due_at + i, needs, ${SUMMARY} FROM sessions, n;
+    INSERT INTO sessions (scope, session, seq, generation, owner_is_temporary, created_at, updated_at, due_at, needs, ${SUMMARY})
+      SELECT scope, 's' || i, seq, generation, owner_is_temporary, created_at, updated_at, due_at + i, needs, ${SUMMARY} FROM sessions, n;
     INSERT INTO events SELECT s.id, e.seq, ${copy("envelope")} FROM sessions s CROSS JOIN events e WHERE s.session <> 'model';
-    INSERT INTO records SELECT r.scope, s.session, kind, ${copy("key")}, r.state, agent, at, r.seq, ${copy("data")}
+    INSERT INTO records SELECT r.scope, s.session, kind, ${copy("row_key")}, r.state, agent, at, r.seq, ${copy("data")}
       FROM sessions s CROSS JOIN records r WHERE s.session <> 'model'`);
   check((await store.orphans()).length, count);
   return (n) => `${id}s${n}`;

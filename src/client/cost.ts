@@ -1,6 +1,5 @@
 import * as z from "zod/mini";
 import type { Tags } from "../mailbox/schema.ts";
-import { countFormat1Spend } from "../store/format-1-spend.ts";
 import { DAY_MS, pathOf, type SpendGroup, type SpendNames, type SpendRow } from "../store/spend.ts";
 import type { Store } from "../store/store.ts";
 import { validate } from "../util/validate.ts";
@@ -74,7 +73,6 @@ export async function storedCost(
   const { by, tag, ...filter } = { ...query, session: query.session ?? session };
   const names = by === "tag" ? [] : (COST_NAMES[by] as (keyof SpendNames)[]);
   const groupBy = by === "tag" || tag !== undefined ? [...names, "tags" as const] : names;
-  await countFormat1Spend(store, scope, filter.session);
   return reportOf(await store.spend(scope, { ...filter, groupBy }), query);
 }
 

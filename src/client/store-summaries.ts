@@ -1,18 +1,12 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
 import type { AgentRecord } from "../runtime/host/agent-record.ts";
-import { replay, unknownSession } from "../store/replay.ts";
+import { unknownSession } from "../store/replay.ts";
 import { RULES_VERSION, readRow, WHOLE_SCOPE } from "../store/rows.ts";
-import type { LateSummary, SessionRef, Store, SummaryRow } from "../store/store.ts";
+import type { SessionRef, Store, SummaryRow } from "../store/store.ts";
 import type { Clock } from "../util/clock.ts";
-import { hasCode } from "../util/errors.ts";
-import { type StoredSummary, SummaryFold } from "../views/summary.ts";
-import { Folds } from "../views/views.ts";
 import { checkSessionQuery, resumptionOf, summaryFrom, unknownSessionCursor } from "./summary.ts";
 import type { Overview, SessionQuery, SessionSummary } from "./types.ts";
-
-/** How many summaries of format 1 sessions are written in one transaction. */
-const FILL_PAGE = 200;
 
 interface Expired {
   readonly requests: number;
@@ -34,7 +28,6 @@ export class StoredSummaries {
   async list(query: SessionQuery = {}): Promise<SessionSummary[]> {
     checkSessionQuery(query);
     const { status, search, order, after, limit } = query;
-    await this.#fillMissing();
     const rows = await this.#store.summaries(this.#scope, { status, search, order, after, limit });
     if (
       rows.length === 0 &&
@@ -52,7 +45,6 @@ export class StoredSummaries {
   }
 
   async overview(): Promise<Overview> {
-    await this.#fillMissing();
     const [totals, rules = ""] = await Promise.all([
       this.#store.totals(this.#scope, this.#clock.now()),
       readRow<string>(this.#store, { scope: this.#scope, session: WHOLE_SCOPE }, "note", RULES_VERSION),
@@ -72,7 +64,7 @@ export class StoredSummaries {
   }
 
   async #complete(row: SummaryRow): Promise<SessionSummary> {
-    let stored = row.summary ?? (await this.#fromLog(row));
+    let stored = row.summary;
     if ((stored.expires_at ?? Infinity) <= this.#clock.now()) {
       const { requests, notifications } = await this.#expiredIn(row.session);
       stored = {
@@ -114,29 +106,5 @@ export class StoredSummaries {
       requests: expired.length,
       notifications: expired.filter(({ kind }) => kind === "notification").length,
     };
-  }
-
-  /** Format 1 kept no summaries, so the first reader works each out from its log, and stores it. */
-  async #fillMissing(): Promise<void> {
-    for (let after: string | undefined; ; ) {
-      const rows = await this.#store.summaries(this.#scope, { missing: true, after, limit: FILL_PAGE });
-      const summaries: LateSummary[] = [];
-      for (const row of rows)
-        summaries.push({ session: row.session, seq: row.seq, summary: await this.#fromLog(row) });
-      if (summaries.length > 0) await this.#store.fillSummaries(this.#scope, summaries);
-      if (rows.length < FILL_PAGE) return;
-      after = rows.at(-1)?.session;
-    }
-  }
-
-  /** One damaged session must not hide the others. Opening it says what is wrong. */
-  async #fromLog({ session, seq }: SummaryRow): Promise<StoredSummary> {
-    try {
-      const { folds } = await replay(this.#store, { scope: this.#scope, session }, seq);
-      return new SummaryFold(folds).read({ held: true });
-    } catch (error) {
-      if (!hasCode(error, "store_format")) throw error;
-      return { ...new SummaryFold(new Folds()).read({ held: false }), state: "failed", label: "(damaged)" };
-    }
   }
 }

@@ -1,6 +1,5 @@
 import { ROOT } from "../mailbox/subject.ts";
 import type { Command } from "../runtime/host/commands.ts";
-import { countFormat1Spend } from "../store/format-1-spend.ts";
 import { unknownSession } from "../store/replay.ts";
 import { type CommandResult, readRow, row } from "../store/rows.ts";
 import type { Lease, SessionRef, Store, SummaryRow } from "../store/store.ts";
@@ -109,15 +108,6 @@ export class StoredSession {
     const lease = await this.watch(`the owner of session "${this.ref.session}" to close it`, claim, {
       timeoutMs: OWNER_TIMEOUT_MS,
     });
-    try {
-      await countFormat1Spend(this.store, this.ref.scope, this.ref.session);
-    } catch (error) {
-      // A log that cannot be read has no spend to keep, and its session can still be deleted.
-      if (!hasCode(error, "store_format") && !(error instanceof SyntaxError)) {
-        await lease.release().catch(noop);
-        throw error;
-      }
-    }
     await lease.delete();
   }
 }

@@ -43,17 +43,6 @@ export interface SpendGroup extends Partial<SpendNames> {
   readonly spend: Spend;
 }
 
-/** A session with events of format 1, which wrote no spend rows, that have none yet. */
-export interface UncountedSession {
-  readonly id: string;
-  readonly session: string;
-  /** The events after this one, up to `seq`. */
-  readonly after: number;
-  readonly seq: number;
-  /** No format 1 process can add to it any more. */
-  readonly final: boolean;
-}
-
 export const pathOf = (ids: readonly string[]): string => `\n${ids.join("\n")}\n`;
 
 export function spendRowOf({ seq, at, was, now, ancestors, label, tags }: Charged): SpendRow {

@@ -1,17 +1,13 @@
 import { SealboxError } from "../util/errors.ts";
 import type { Commit, RowQuery, SessionRef } from "./store.ts";
 
-export const ROW_COLUMNS = "session, kind, key, state, agent, at, seq, data";
+export const ROW_COLUMNS = "session, kind, row_key, state, agent, at, seq, data";
 
 export const UNFINISHED_AGENT = "kind = 'agent' AND state IN ('live', 'interrupted')";
 
 /** The deaths of a session that has no live owner. They include the owner that it still names, if that had work to do. */
 export const DEATHS =
-  "deaths + CASE WHEN owner IS NOT NULL AND NOT brief AND due_at IS NOT NULL THEN 1 ELSE 0 END";
-
-/** What the database tells a format 1 process that claims a session which a later one has written. */
-export const FORMAT_2_REFUSAL =
-  "store_format: the session has format 2, and this sealbox reads up to 1. It was left as it is. Upgrade sealbox.";
+  "deaths + CASE WHEN owner IS NOT NULL AND NOT owner_is_temporary AND due_at IS NOT NULL THEN 1 ELSE 0 END";
 
 /** Adds a value to a statement, and gives its placeholder. */
 export type Bind = (value: unknown) => string;
@@ -35,19 +31,20 @@ export function rowClauses(
 ): [string, unknown[]] {
   const [bind, values] = binder(placeholder);
   const conditions = [`scope = ${bind(scope)}`];
-  for (const column of ["kind", "session", "key", "state", "agent"] as const) {
+  for (const column of ["kind", "session", "state", "agent"] as const) {
     if (query[column] !== undefined) conditions.push(`${column} = ${bind(query[column])}`);
   }
-  const { prefix, after, limit } = query;
+  const { key, prefix, after, limit } = query;
+  if (key !== undefined) conditions.push(`row_key = ${bind(key)}`);
   if (prefix !== undefined)
-    conditions.push(`key >= ${bind(prefix)} AND key < ${bind(`${prefix}\u{10ffff}`)}`);
+    conditions.push(`row_key >= ${bind(prefix)} AND row_key < ${bind(`${prefix}\u{10ffff}`)}`);
   if (after) {
     conditions.push(
-      `(at, seq, session, key) > (${[after.at, after.seq, after.session, after.key].map(bind).join(", ")})`,
+      `(at, seq, session, row_key) > (${[after.at, after.seq, after.session, after.key].map(bind).join(", ")})`,
     );
   }
   const bounded = limit === undefined ? "" : ` LIMIT ${bind(limit)}`;
-  return [`WHERE ${conditions.join(" AND ")} ORDER BY at, seq, session, key${bounded}`, values];
+  return [`WHERE ${conditions.join(" AND ")} ORDER BY at, seq, session, row_key${bounded}`, values];
 }
 
 export function sessionLost({ session }: SessionRef): SealboxError {

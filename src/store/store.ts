@@ -1,7 +1,7 @@
 import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { SessionStatus, StoredSummary } from "../views/summary.ts";
-import type { SpendGroup, SpendQuery, SpendRow, UncountedSession } from "./spend.ts";
+import type { SpendGroup, SpendQuery, SpendRow } from "./spend.ts";
 
 export interface SessionRef {
   readonly scope: string;
@@ -23,8 +23,7 @@ export interface SummaryRow extends SessionInfo {
   readonly log_id: string;
   /** Whether its live owner runs agents, as opposed to a temporary one. */
   readonly held: boolean;
-  /** Missing while only format 1 has written the session. */
-  readonly summary: StoredSummary | undefined;
+  readonly summary: StoredSummary;
 }
 
 export interface SessionQuery {
@@ -40,15 +39,6 @@ export interface SessionQuery {
 
 export interface SummaryQuery extends SessionQuery {
   readonly session?: string | undefined;
-  /** Only the sessions that have no summary. */
-  readonly missing?: boolean | undefined;
-}
-
-/** A summary that a reader worked out from the log up to `seq`. */
-export interface LateSummary {
-  readonly session: string;
-  readonly seq: number;
-  readonly summary: StoredSummary;
 }
 
 /** The sums of a scope's summaries. */
@@ -201,8 +191,6 @@ export interface Store {
   sessions(scope: string, session?: string): Promise<SessionInfo[]>;
   /** @internal With an `after` that names no session, there are none. */
   summaries(scope: string, query: SummaryQuery): Promise<SummaryRow[]>;
-  /** @internal Stores each summary whose session has none and is still at that `seq`. */
-  fillSummaries(scope: string, summaries: readonly LateSummary[]): Promise<void>;
   /** @internal */
   totals(scope: string, now: number): Promise<ScopeTotals>;
   /** @internal Needs no lease, and is durable when it resolves. A repeat changes nothing. Rejects with `not_found` if there is no such session. */
@@ -219,10 +207,6 @@ export interface Store {
   spend(scope: string, query: SpendQuery): Promise<SpendGroup[]>;
   /** @internal The scope's nano-dollars from the day `from` to before the day `to`. Its cost does not grow with the calls. */
   spentOnDays(scope: string, from: number, to: number): Promise<number>;
-  /** @internal Of the scope's sessions, or only the one named. */
-  uncounted(scope: string, session?: string): Promise<UncountedSession[]>;
-  /** @internal Marks the events as counted, and writes their rows, except those that exist. */
-  addUncounted(session: UncountedSession, rows: readonly SpendRow[]): Promise<void>;
   /** @internal Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */
   write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void>;
   /**

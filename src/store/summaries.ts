@@ -34,11 +34,10 @@ export interface Dialect {
 
 /** The `WHERE`, `ORDER BY` and `LIMIT` of a query for summaries, on the sessions as `s`. */
 export function summaryClauses(scope: string, query: SummaryQuery, bind: Bind, dialect: Dialect): string {
-  const { session, status, search, after, limit, missing } = query;
+  const { session, status, search, after, limit } = query;
   const newest = query.order === "newest";
   const conditions = [`scope = ${bind(scope)}`];
   if (session !== undefined) conditions.push(`session = ${bind(session)}`);
-  if (missing) conditions.push("state IS NULL");
   if (status !== undefined) {
     const [held, free] = [statesOf(status, true), statesOf(status, false)];
     const among = (states: readonly string[]): string =>

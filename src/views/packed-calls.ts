@@ -8,7 +8,7 @@ export interface PackedCalls {
   readonly names: readonly string[];
   /** For each call: three indexes into `names`, its cost, whether that was reported, and its six counts. */
   readonly numbers: readonly number[];
-  /** For each call, its cache savings. Format 1 has neither this nor `rare`. */
+  /** For each call, its cache savings. A stored snapshot may lack this and `rare`. */
   readonly savings?: readonly number[];
   /** What few calls have, by the call's index. Each holds all the call's counts. */
   readonly rare?: Readonly<Record<number, Rare>>;

@@ -4,7 +4,7 @@ import pg from "pg";
 import { openRuntime, storeClient } from "sealbox";
 import { postgresStore } from "sealbox/postgres";
 import { describe, expect, inject, test, vi } from "vitest";
-import { expectFormat1ToBeFenced } from "../store/mid-run.ts";
+import { migrationTests } from "../store/migration.ts";
 import { storedTests } from "../store/stored.ts";
 import { AGENTS, ROOT, workspace } from "../support/cli.ts";
 import { code } from "../support/harness.ts";
@@ -23,6 +23,7 @@ describe("S5 formats", () => {
     expect(await connect.sql("SELECT * FROM $schema.sealbox_formats")).toEqual([
       { format: 1 },
       { format: 2 },
+      { format: 3 },
     ]);
   });
 
@@ -58,23 +59,24 @@ describe("S5 formats", () => {
     ]);
   });
 
-  storedTests(async (name) => {
-    const store = (await storedSchema(name))();
-    await vi.waitUntil(async () => (await store.sessions("default")).every(({ owned }) => !owned), {
-      timeout: 10_000,
-    });
-    return store;
-  });
+  storedTests(async (name) => (await storedSchema(name))());
 
-  test("a format 1 host that is still running keeps its sessions, and cannot take one of format 2", async () => {
-    const connect = await storedSchema("format-1-mid-run");
-    const update = (columns) => (session) =>
-      connect.sql(`UPDATE $schema.sessions SET ${columns} WHERE session = $1`, [session]);
-    await expectFormat1ToBeFenced(
-      connect(),
-      update("generation = generation + 1, commits = 0, owner = 'old', claim = 'old', brief = false"),
-      update("owner = NULL, claim = NULL"),
+  migrationTests(
+    async (name) => {
+      const connect = name ? await storedSchema(name) : postgres();
+      return { open: connect, sql: connect.sql };
+    },
+    `SELECT relname, attname, atttypid, attnotnull, EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) AS triggered
+       FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+       WHERE relnamespace = '$schema'::regnamespace AND attnum > 0 AND NOT attisdropped ORDER BY relname, attnum`,
+  );
+
+  test("many hosts that start at once on format 1 count its spend once", async () => {
+    const connect = await storedSchema("format-1");
+    const spent = await Promise.all(
+      Array.from({ length: 6 }, () => connect().spentOnDays("default", 0, 1e6)),
     );
+    expect(spent).toEqual(Array(6).fill(0.5e9));
   });
 });
 

@@ -1,5 +1,15 @@
 // A store in memory, quick enough for 100,000 runs. It passes the same contract suite as the real ones.
-import { SealboxError } from "sealbox";
+import { createViews, SealboxError } from "sealbox";
+
+const { tree, meter } = createViews();
+const EMPTY_SUMMARY = {
+  state: "empty",
+  label: "",
+  counts: tree.counts(),
+  spend: meter.total(),
+  pending: 0,
+  notifications: 0,
+};
 
 const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 const order = (a, b) =>
@@ -14,7 +24,7 @@ const summaryRowOf = ({ ref, id, log, owner, temporary, summary }) => ({
   owned: owner?.open === true,
   held: owner?.open === true && !temporary,
   log_id: `${id}`,
-  summary: summary && JSON.parse(summary),
+  summary: summary ? JSON.parse(summary) : EMPTY_SUMMARY,
 });
 const statusOf = (state, held) =>
   (held
@@ -26,16 +36,15 @@ export function memory() {
   const [sessions, records, watchers] = [new Map(), new Map(), new Set()];
   let created = 0;
   const inScope = (scope) => [...sessions.values()].filter(({ ref }) => ref.scope === scope);
-  const summaries = (scope, { session, status, search = "", order, after, limit, missing }) => {
+  const summaries = (scope, { session, status, search = "", order, after, limit }) => {
     const all = inScope(scope).map(summaryRowOf);
     if (order === "newest") all.reverse();
     const from = all.findIndex((row) => row.session === after) + 1;
     if (after !== undefined && from === 0) return [];
     const wanted = ({ session: name, summary, held }) =>
       (session ?? name) === name &&
-      !(missing && summary) &&
-      (status === undefined || (summary && statusOf(summary.state, held) === status)) &&
-      (search === "" || `${name}\n${summary?.label}`.toLowerCase().includes(search.toLowerCase()));
+      (status === undefined || statusOf(summary.state, held) === status) &&
+      (search === "" || `${name}\n${summary.label}`.toLowerCase().includes(search.toLowerCase()));
     return all.slice(from).filter(wanted).slice(0, limit);
   };
   const spent = [];
@@ -175,21 +184,15 @@ export function memory() {
           })),
       ),
       summaries: whileOpen(summaries),
-      fillSummaries: whileOpen((scope, given) => {
-        for (const { session, seq, summary } of given) {
-          const stored = sessions.get(idOf(scope, session));
-          if (stored?.log.length === seq) stored.summary ??= JSON.stringify(summary);
-        }
-      }),
       totals: whileOpen((scope, now) => {
         const rows = summaries(scope, {});
-        const sum = (field) => rows.reduce((total, { summary }) => total + (summary?.[field] ?? 0), 0);
+        const sum = (field) => rows.reduce((total, { summary }) => total + summary[field], 0);
         return {
           sessions: rows.length,
           pending: sum("pending"),
           notifications: sum("notifications"),
           version: JSON.stringify(rows.map(({ log_id, seq, owned }) => [log_id, seq, owned])),
-          expiring: rows.filter(({ summary }) => summary?.expires_at <= now).map(({ session }) => session),
+          expiring: rows.filter(({ summary }) => summary.expires_at <= now).map(({ session }) => session),
         };
       }),
       attach: whileOpen(({ scope, session }, file) => {
@@ -235,8 +238,6 @@ export function memory() {
           .filter((row) => row.scope === scope && row.day >= from && row.day < to)
           .reduce((sum, { spend }) => sum + Math.round(spend.usd * 1e9), 0),
       ),
-      uncounted: whileOpen(() => []),
-      addUncounted: whileOpen(() => {}),
       write: whileOpen((scope, rows, options) => put(scope, rows, options?.ifAbsent)),
       watch(_ref, _topic, wake) {
         watchers.add(wake);

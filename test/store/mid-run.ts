@@ -4,7 +4,7 @@ import { expect, vi } from "vitest";
 import { agents, policy, ran } from "../fixtures/mid-run-agents.js";
 import { ALLOW } from "../support/harness.ts";
 
-/** Format 1 wrote no summaries. The first list works them out, and the next reads no log. */
+/** Format 1 wrote no summaries. The migration works them out, so a list reads no log. */
 async function expectSummariesFromLogs(store, client) {
   const listed = await client.sessions();
   expect(Object.fromEntries(listed.map(({ session, status }) => [session, status]))).toMatchObject({
@@ -75,25 +75,5 @@ export async function expectWorkerToFinish(store) {
   expect(await store.sessions("default", "finished")).toEqual(finished);
   for (const { session } of await client.sessions())
     expect(checkLog(await store.events({ scope: "default", session }, 0, 1e6))).toBeUndefined();
-  await store.close();
-}
-
-/**
- * Checks what becomes of a format 1 host that is still running. `claim(session)` runs that release's statement
- * for taking a session, and `release(session)` its statement for giving one up.
- */
-export async function expectFormat1ToBeFenced(store, claim, release) {
-  const due = async () => (await store.claimDue({ now: 1, names: [] })).ref?.session;
-  const next = () => vi.waitUntil(due, { timeout: 20_000 });
-  expect([await next(), await next()].sort()).toEqual(["killed", "suspended"]);
-  expect(await due()).toBeUndefined();
-
-  await claim("finished");
-  await release("finished");
-  expect(await due()).toBe("finished");
-
-  const before = await store.sessions("default");
-  await expect(claim("finished")).rejects.toThrow(/store_format.*Upgrade sealbox/);
-  expect(await store.sessions("default")).toEqual(before);
   await store.close();
 }

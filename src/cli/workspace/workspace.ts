@@ -23,7 +23,6 @@ export interface Workspace {
 const NO_STORE: Store = {
   sessions: async () => [],
   summaries: async () => [],
-  fillSummaries: async () => {},
   totals: async () => ({ sessions: 0, pending: 0, notifications: 0, version: "", expiring: [] }),
   attachments: async () => [],
   attachmentBytes: async () => undefined,
@@ -33,8 +32,6 @@ const NO_STORE: Store = {
   find: async () => [],
   spend: async () => [],
   spentOnDays: async () => 0,
-  uncounted: async () => [],
-  addUncounted: async () => {},
   watch: () => () => {},
   claimDue: async () => ({ nextAt: undefined }),
   close: async () => {},

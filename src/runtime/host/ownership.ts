@@ -1,6 +1,5 @@
 import type { Envelope } from "../../mailbox/schema.ts";
 import { ROOT } from "../../mailbox/subject.ts";
-import { countFormat1Spend } from "../../store/format-1-spend.ts";
 import { replay } from "../../store/replay.ts";
 import { readRow } from "../../store/rows.ts";
 import type { Lease, SessionRef, Store } from "../../store/store.ts";
@@ -105,7 +104,6 @@ async function openScopeAccount(
     await journal.committed();
     return store.spentOnDays(ref.scope, from, to);
   });
-  await countFormat1Spend(store, ref.scope);
   await account.refresh();
   return account;
 }

@@ -90,9 +90,9 @@ function purgeStep(bind: Bind, group: readonly Entry[]): string {
       "text",
       purged.map(([, agent]) => agent),
     )}) p(id, agent)
-    JOIN writers w USING (id), LATERAL (SELECT ctid, kind, key FROM $schema.records
+    JOIN writers w USING (id), LATERAL (SELECT ctid, kind, row_key FROM $schema.records
       WHERE (scope, session, agent, state) = (w.scope, w.session, p.agent, 'scratch') OFFSET 0) r
-    WHERE (w.scope, w.session, r.kind, r.key) NOT IN (SELECT scope, session, kind, key FROM given))))`;
+    WHERE (w.scope, w.session, r.kind, r.row_key) NOT IN (SELECT scope, session, kind, key FROM given))))`;
 }
 
 /**

@@ -6,14 +6,17 @@ import { Recent } from "../../util/recent.ts";
 import { storeClosed } from "../sql.ts";
 import type { Address } from "./address.ts";
 import { explain, isOutage, isTransient } from "./errors.ts";
+import { migrate } from "./migrate.ts";
 import { PreparedStatements } from "./prepared.ts";
-import { type Fields, migrate, type Query } from "./schema.ts";
+import type { Fields, Query } from "./schema.ts";
 
 const POOL_SIZE = 4;
 /** A failing call is retried for this many lease periods. */
 const RETRY_FOR_LEASES = 3;
 /** A connection that has gone silent is dropped after this long. */
 const STATEMENT_MS = 30_000;
+/** The same for a statement of a migration, which may rewrite a table, or wait for another host's migration. */
+const MIGRATION_MS = 3_600_000;
 /** The host may have registered parsers of its own with pg. */
 const AS_TEXT = { getTypeParser: () => (text: string) => text };
 
@@ -32,7 +35,7 @@ function newPool({ config }: Address): pg.Pool {
 }
 
 /**
- * The pool, on a migrated schema. Every change is one statement, so a host that is paused holds no
+ * The pool, on a migrated schema. Every change after the migration is one statement, so a host that is paused holds no
  * lock, and each may be sent again, so a lost reply does no harm.
  */
 export class Database {
@@ -72,10 +75,12 @@ export class Database {
 
   /** A server that has never answered is not waited for, so that a wrong URL fails at once. */
   ready(): Promise<void> {
-    this.#migrated ??= migrate(this.once, this.schema, this.address.where).catch((error: unknown) => {
-      this.#migrated = undefined;
-      throw explain(this.address.where, error);
-    });
+    this.#migrated ??= migrate(this.once, this.#transact, this.schema, this.address.where).catch(
+      (error: unknown) => {
+        this.#migrated = undefined;
+        throw explain(this.address.where, error);
+      },
+    );
     return this.#migrated;
   }
 
@@ -113,6 +118,23 @@ export class Database {
 
   /** One try, with the driver's own errors. */
   readonly once: Query = (sql, values) => this.send(this.#pool, sql, values, STATEMENT_MS);
+
+  /** Runs `work` as one transaction. After a failure the connection is dropped, which rolls it back. */
+  readonly #transact = async (work: (query: Query) => Promise<void>): Promise<void> => {
+    const client = await this.#pool.connect();
+    const query: Query = (sql, values) => this.send(client, sql, values, MIGRATION_MS);
+    let failed = true;
+    client.on("error", noop);
+    try {
+      await query("BEGIN ISOLATION LEVEL READ COMMITTED");
+      await work(query);
+      await query("COMMIT");
+      failed = false;
+      client.off("error", noop);
+    } finally {
+      client.release(failed);
+    }
+  };
 
   /** Like `once`, for a frequent statement whose best plan does not depend on its values. */
   readonly oncePrepared: Query = (sql, values) => this.send(this.#prepared, sql, values, STATEMENT_MS);

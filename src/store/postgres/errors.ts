@@ -27,9 +27,14 @@ export function isTransient(error: unknown): boolean {
   return !fromServer || TRANSIENT.test(codeOf(error));
 }
 
+/** Whether the statement lost against another one, as in a deadlock. */
+export function isConflict(error: unknown): boolean {
+  return codeOf(error).startsWith("40");
+}
+
 /** Whether the server is unavailable, as opposed to reporting a conflict with another statement. */
 export function isOutage(error: unknown): boolean {
-  return isTransient(error) && !codeOf(error).startsWith("40");
+  return isTransient(error) && !isConflict(error);
 }
 
 export function explain(where: string, error: unknown): SealboxError {

@@ -4,14 +4,13 @@ import type { Envelope } from "../../mailbox/schema.ts";
 import { noop } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
 import { PAGE_BYTES } from "../pages.ts";
-import type { SpendGroup, SpendQuery, SpendRow, UncountedSession } from "../spend.ts";
+import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { binder, isByKey, ROW_COLUMNS, rowClauses, UNFINISHED_AGENT } from "../sql.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
   ClaimOptions,
   DueQuery,
-  LateSummary,
   Lease,
   NoneDue,
   Row,
@@ -32,11 +31,11 @@ import { ControlConnection } from "./control-connection.ts";
 import { Database } from "./database.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { Leases } from "./leases.ts";
-import { decode, encode } from "./names.ts";
+import { decode, encode, encoded } from "./names.ts";
 import { idOf, placeholder, recordSteps, rowOf, sessionsToNotify, stampStep } from "./records.ts";
 import { FORCE_SYNC_COMMIT, OWNED, USE_LIST_INDEXES } from "./schema.ts";
-import { findSpend, findUncounted, putUncounted, spentOnDays } from "./spend.ts";
-import { fillSummaries, listSummaries, totalsOf } from "./summaries.ts";
+import { findSpend, spentOnDays } from "./spend.ts";
+import { listSummaries, totalsOf } from "./summaries.ts";
 
 export interface PostgresStoreOptions {
   /** A schema for sealbox alone, which is created if need be. Default: the URL's `?schema=`, or `sealbox`. */
@@ -115,10 +114,6 @@ class PostgresStore implements Store {
     return listSummaries(this.#database, scope, query);
   }
 
-  fillSummaries(scope: string, summaries: readonly LateSummary[]): Promise<void> {
-    return fillSummaries(this.#database, scope, summaries);
-  }
-
   totals(scope: string, now: number): Promise<ScopeTotals> {
     return totalsOf(this.#database, scope, now);
   }
@@ -151,9 +146,8 @@ class PostgresStore implements Store {
   async find(scope: string, query: RowQuery): Promise<Row[]> {
     const [clauses, values] = rowClauses(scope, query, placeholder);
     const from = `(SELECT * FROM $schema.records${isByKey(query) ? "" : ` WHERE ${USE_LIST_INDEXES}`}) r`;
-    const encoded = values.map((value) => (typeof value === "string" ? encode(value) : value));
     const run = this.#database[hasOnePlan(query) ? "prepared" : "query"];
-    return (await run(`SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`, encoded)).map(rowOf);
+    return (await run(`SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`, values.map(encoded))).map(rowOf);
   }
 
   async write(
@@ -193,14 +187,6 @@ class PostgresStore implements Store {
 
   spentOnDays(scope: string, from: number, to: number): Promise<number> {
     return spentOnDays(this.#database, scope, from, to);
-  }
-
-  uncounted(scope: string, session?: string): Promise<UncountedSession[]> {
-    return findUncounted(this.#database, scope, session);
-  }
-
-  addUncounted(session: UncountedSession, rows: readonly SpendRow[]): Promise<void> {
-    return putUncounted(this.#database, session, rows);
   }
 
   attach(ref: SessionRef, file: StoredFile): Promise<void> {

@@ -1,3 +1,4 @@
+import { EMPTY_SUMMARY } from "../../views/summary.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
@@ -9,26 +10,27 @@ import {
   type NoneDue,
   type SessionRef,
 } from "../store.ts";
+import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import { type ChangeNotifier, changeKey } from "./change-notifier.ts";
 import { CommitBatcher } from "./commits.ts";
 import type { Database } from "./database.ts";
 import type { Claim, Heartbeat } from "./heartbeat.ts";
-import { decode, encode } from "./names.ts";
+import { decode, encode, encoded } from "./names.ts";
 import { type Fields, FORCE_SYNC_COMMIT, NOW_MS, OWNED, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
 
 /** The columns that a lease is made from. */
 const LEASE = "id, generation, seq, scope, session, due_at, needs, deaths";
 
-// The column `brief` says that the owner is temporary. Its name is part of the stored format.
-const READ = `SELECT claim, brief, ${OWNED}, ${LEASE} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
+const READ = `SELECT claim, owner_is_temporary, ${OWNED}, ${LEASE} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
 
-const CREATE = `INSERT INTO $schema.sessions (owner, claim, brief, scope, session, created_at, updated_at, format_generation, due_at, spend_seq)
-  VALUES ($1, $2, $3, $4, $5, ${NOW_MS}, ${NOW_MS}, 1, NULL, NULL) ON CONFLICT DO NOTHING RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
+const CREATE = `INSERT INTO $schema.sessions (owner, claim, owner_is_temporary, scope, session, created_at, updated_at, due_at, ${SUMMARY_COLUMNS})
+  VALUES ($1, $2, $3, $4, $5, ${NOW_MS}, ${NOW_MS}, NULL, ${SUMMARY_COLUMNS.map((_, i) => `$${i + 6}`)})
+  ON CONFLICT DO NOTHING RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
 
 /** `seq` is returned from here, so that it includes the last commit of the previous owner. */
 const take = (which: string): string =>
-  `UPDATE $schema.sessions s SET generation = generation + 1, format_generation = generation + 1, commits = 0,
-    deaths = ${DEATHS}, owner = $1, claim = $2, brief = $3 WHERE ${which} RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
+  `UPDATE $schema.sessions s SET generation = generation + 1, commits = 0,
+    deaths = ${DEATHS}, owner = $1, claim = $2, owner_is_temporary = $3 WHERE ${which} RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
 
 /** Takes a session, if its generation is still the one that was read and it has no owner. */
 const TAKE = take(`id = $4 AND generation = $5 AND NOT ${OWNED}`);
@@ -142,7 +144,7 @@ export class Leases {
       if (owned === "t") return wasTemporary === "t" ? "temporary" : "owned";
       const [taken] = await (known
         ? once(TAKE, [...mine, id, generation])
-        : once(CREATE, [...mine, ...names]));
+        : once(CREATE, [...mine, ...names, ...summaryValues(ref.session, EMPTY_SUMMARY).map(encoded)]));
       if (taken) return taken;
     }
   }

@@ -2,6 +2,9 @@ import { encode } from "../names.ts";
 
 export { decode, encode } from "../names.ts";
 
+/** A value for a statement, which is encoded if it is text. */
+export const encoded = (value: unknown): unknown => (typeof value === "string" ? encode(value) : value);
+
 // biome-ignore lint/suspicious/noControlCharactersInRegex: `encode` replaces them
 const NEEDS_ESCAPE = /[\0\x01"\\]/;
 

@@ -77,11 +77,11 @@ export function recordSteps(bind: Bind, changes: readonly Change[], ifAbsent = f
        ${names.join(", ")}, ${numbers("float8", ({ at }) => at)}, ${numbers("bigint", ({ seq }) => seq)}, ${data})
        g(writer, scope, session, kind, key, state, agent, at, seq, data) WHERE (writer IN (SELECT id FROM writers)) IS TRUE)`,
     `put AS (INSERT INTO $schema.records SELECT scope, session, kind, key, state, agent, at, seq, data FROM given
-       WHERE data <> 'gone' ON CONFLICT (scope, kind, key, session) DO ${ifAbsent ? "NOTHING" : REPLACE_ROW})`,
+       WHERE data <> 'gone' ON CONFLICT (scope, kind, row_key, session) DO ${ifAbsent ? "NOTHING" : REPLACE_ROW})`,
   ];
   if (all.some(([, row]) => row.data === undefined)) {
     steps.push(`removed AS (DELETE FROM $schema.records r USING given g
-      WHERE g.data = 'gone' AND (r.scope, r.kind, r.key, r.session) = (g.scope, g.kind, g.key, g.session))`);
+      WHERE g.data = 'gone' AND (r.scope, r.kind, r.row_key, r.session) = (g.scope, g.kind, g.key, g.session))`);
   }
   return steps;
 }

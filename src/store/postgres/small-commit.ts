@@ -32,7 +32,7 @@ function textOf(events: number, rows: number): string {
     appended AS (INSERT INTO $schema.events SELECT id, e.* FROM writers, (VALUES ${tuples(events, ["::bigint", ""])}) e),
     put AS (INSERT INTO $schema.records SELECT scope, r.*
       FROM writers, (VALUES ${tuples(rows, ["", "", "", "", "", "::float8", "::bigint", ""])}) r
-      ON CONFLICT (scope, kind, key, session) DO ${REPLACE_ROW})
+      ON CONFLICT (scope, kind, row_key, session) DO ${REPLACE_ROW})
     SELECT id, ${FORCE_SYNC_COMMIT} FROM writers`;
 }
 

@@ -5,17 +5,14 @@ import {
   type SpendRow,
   spendGroupOf,
   spendStatement,
-  type UncountedSession,
 } from "../spend.ts";
 import { type Bind, binder } from "../sql.ts";
 import type { Database } from "./database.ts";
-import { decode, encode } from "./names.ts";
+import { decode, encode, encoded } from "./names.ts";
 import { placeholder } from "./records.ts";
 
 /** A scope's total for a day is spread over this many rows, so that hosts seldom wait for each other's commits. */
 const SHARDS = 8;
-
-const encoded = (value: unknown): unknown => (typeof value === "string" ? encode(value) : value);
 
 /**
  * The `WITH` queries that write the rows, each beside its session's id, and add them to their days. An earlier
@@ -57,40 +54,4 @@ export async function spentOnDays(
     [encode(scope), from, to],
   );
   return Number(total);
-}
-
-export async function findUncounted(
-  { query }: Database,
-  scope: string,
-  session?: string,
-): Promise<UncountedSession[]> {
-  const found = await query(
-    `SELECT id, session, spend_seq, seq, format_generation > 0 FROM $schema.sessions
-     WHERE scope = $1 AND spend_seq IS NOT NULL AND spend_seq < seq AND ($2::text IS NULL OR session = $2)`,
-    [encode(scope), encoded(session)],
-  );
-  return found.map(([id, name, after, seq, taken]) => ({
-    id: id as string,
-    session: decode(name),
-    after: Number(after),
-    seq: Number(seq),
-    final: taken === "t",
-  }));
-}
-
-export async function putUncounted(
-  { query }: Database,
-  { id, seq, final }: UncountedSession,
-  rows: readonly SpendRow[],
-): Promise<void> {
-  const [bind, values] = binder(placeholder);
-  const steps = [
-    `writers AS (UPDATE $schema.sessions SET spend_seq = ${bind(final ? null : seq)}
-       WHERE id = ${bind(id)} AND spend_seq < ${bind(seq)} RETURNING id, scope, session)`,
-    ...spendSteps(
-      bind,
-      rows.map((row) => [id, row]),
-    ),
-  ];
-  await query(`WITH ${steps.join(", ")} SELECT 1`, values);
 }

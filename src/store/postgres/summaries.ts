@@ -1,16 +1,14 @@
 import type { StoredSummary } from "../../views/summary.ts";
 import { binder } from "../sql.ts";
-import type { LateSummary, ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
+import type { ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
 import { SUMMARY_COLUMNS, summaryClauses, summaryValues } from "../summaries.ts";
 import type { Database } from "./database.ts";
-import { decode, encode } from "./names.ts";
+import { decode, encode, encoded } from "./names.ts";
 import { placeholder } from "./records.ts";
 import { OWNED } from "./schema.ts";
 
 const TYPES = ["text", "text", "text", "integer", "integer", "float8"];
-const HELD = `NOT brief AND ${OWNED}`;
-
-const encoded = (value: unknown): unknown => (typeof value === "string" ? encode(value) : value);
+const HELD = `NOT owner_is_temporary AND ${OWNED}`;
 
 /** A summary as one value of the type `jsonb`, which `assignSummary` takes apart. */
 export function summaryJson(session: string, summary: StoredSummary): string {
@@ -28,11 +26,6 @@ export function assignSummary(json: string): string {
   ).join(", ");
 }
 
-const FILL = `UPDATE $schema.sessions s SET ${assignSummary("c.summary")}
-  FROM unnest($2::text[], $3::bigint[], $4::jsonb[]) c(session, seq, summary)
-  WHERE s.id = (SELECT id FROM $schema.sessions WHERE scope = $1 AND session = c.session AND seq = c.seq
-    AND state IS NULL FOR UPDATE SKIP LOCKED)`;
-
 const TOTALS = `SELECT count(*), sum(pending), sum(notifications),
     concat_ws('-', max(id), sum(seq), sum(generation), count(*) FILTER (WHERE owner IS NOT NULL AND ${OWNED})),
     json_agg(session) FILTER (WHERE expires_at <= $2)
@@ -46,11 +39,11 @@ export async function listSummaries(
   const [bind, values] = binder(placeholder);
   const dialect = { table: "$schema.sessions", position: "strpos", held: () => HELD };
   const found = await database.query(
-    `SELECT id, session, seq, created_at, updated_at, ${OWNED}, brief, state, summary
+    `SELECT id, session, seq, created_at, updated_at, ${OWNED}, owner_is_temporary, summary
      FROM $schema.sessions s ${summaryClauses(scope, query, bind, dialect)}`,
     values.map(encoded),
   );
-  return found.map(([id, session, seq, created, updated, owned, temporary, state, summary]) => ({
+  return found.map(([id, session, seq, created, updated, owned, temporary, summary]) => ({
     session: decode(session),
     seq: Number(seq),
     created_at: Number(created),
@@ -58,21 +51,8 @@ export async function listSummaries(
     owned: owned === "t",
     held: owned === "t" && temporary !== "t",
     log_id: `${id}-${created}`,
-    summary: state === null ? undefined : (JSON.parse(summary as string) as StoredSummary),
+    summary: JSON.parse(summary as string) as StoredSummary,
   }));
-}
-
-export async function fillSummaries(
-  database: Database,
-  scope: string,
-  summaries: readonly LateSummary[],
-): Promise<void> {
-  await database.query(FILL, [
-    encode(scope),
-    summaries.map(({ session }) => encode(session)),
-    summaries.map(({ seq }) => seq),
-    summaries.map(({ session, summary }) => summaryJson(session, summary)),
-  ]);
 }
 
 export async function totalsOf(database: Database, scope: string, now: number): Promise<ScopeTotals> {

@@ -3,9 +3,12 @@ import { createRequire } from "node:module";
 import path from "node:path";
 import type * as Driver from "@photostructure/sqlite";
 import { messageOf, SealboxError } from "../../util/errors.ts";
+import { FORMAT, migration } from "../migrations/migration.ts";
+import type { Script } from "../migrations/script.ts";
+import { SQLITE } from "../migrations/sqlite.ts";
 import { newerFormat } from "../sql.ts";
 import { codeOf } from "./errors.ts";
-import { MIGRATIONS } from "./migrations.ts";
+import { Statement } from "./statement.ts";
 
 export type Database = Driver.DatabaseSyncInstance;
 
@@ -66,18 +69,27 @@ function formatOf(db: Database, file: string): number {
       `${file} is another program's database. It was left as it is. Use another path.`,
     );
   }
-  if (format > MIGRATIONS.length) throw newerFormat(file, format, MIGRATIONS.length);
+  if (format > FORMAT) throw newerFormat(file, format, FORMAT);
   return format;
+}
+
+function runScript(db: Database, script: Script): void {
+  for (let next = script.next(); !next.done; ) {
+    const { values } = next.value;
+    const sql = next.value.sql.replaceAll("$schema", "main");
+    if (!values) db.exec(sql);
+    next = script.next(values ? (new Statement(db.prepare(sql)).raw().all(values) as unknown[][]) : []);
+  }
 }
 
 /** Checks the file, sets the connection up and migrates. After `SQLITE_BUSY` it can be called again. */
 export function setUp(db: Database, file: string): void {
-  const current = formatOf(db, file) === MIGRATIONS.length;
+  const current = formatOf(db, file) === FORMAT;
   // On macOS a plain fsync stops at the drive's cache.
   db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
   if (current) return;
   transact(db, () => {
-    for (const step of MIGRATIONS.slice(formatOf(db, file))) db.exec(step);
-    db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}`);
+    runScript(db, migration(SQLITE, formatOf(db, file)));
+    db.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT}`);
   });
 }

@@ -2,14 +2,13 @@ import path from "node:path";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { PAGE_BYTES } from "../pages.ts";
-import type { SpendGroup, SpendQuery, SpendRow, UncountedSession } from "../spend.ts";
+import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { UNFINISHED_AGENT } from "../sql.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
   ClaimOptions,
   DueQuery,
-  LateSummary,
   Lease,
   NoneDue,
   Row,
@@ -28,8 +27,8 @@ import { Connection } from "./connection.ts";
 import { explain } from "./errors.ts";
 import { Leases, type SessionRow } from "./leases.ts";
 import { findRows, putRows } from "./records.ts";
-import { findSpend, findUncounted, putUncounted, spentOnDays } from "./spend.ts";
-import { fillSummaries, listSummaries, totalsOf } from "./summaries.ts";
+import { findSpend, spentOnDays } from "./spend.ts";
+import { listSummaries, totalsOf } from "./summaries.ts";
 
 class SqliteStore implements Store {
   readonly #connection: Connection;
@@ -67,10 +66,6 @@ class SqliteStore implements Store {
 
   summaries(scope: string, query: SummaryQuery): Promise<SummaryRow[]> {
     return this.#connection.read(() => listSummaries(this.#connection, scope, query));
-  }
-
-  fillSummaries(scope: string, summaries: readonly LateSummary[]): Promise<void> {
-    return this.#connection.change([], () => fillSummaries(this.#connection, scope, summaries));
   }
 
   totals(scope: string, now: number): Promise<ScopeTotals> {
@@ -121,14 +116,6 @@ class SqliteStore implements Store {
 
   spentOnDays(scope: string, from: number, to: number): Promise<number> {
     return this.#connection.read(() => spentOnDays(this.#connection, scope, from, to));
-  }
-
-  uncounted(scope: string, session?: string): Promise<UncountedSession[]> {
-    return this.#connection.read(() => findUncounted(this.#connection, scope, session));
-  }
-
-  addUncounted(session: UncountedSession, rows: readonly SpendRow[]): Promise<void> {
-    return this.#connection.change([], () => putUncounted(this.#connection, session, rows));
   }
 
   attach(ref: SessionRef, file: StoredFile): Promise<void> {

@@ -1,9 +1,10 @@
 import { hasCode, noop } from "../../util/errors.ts";
+import { EMPTY_SUMMARY } from "../../views/summary.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
 import type { ClaimOptions, Commit, DueQuery, Lease, NoneDue, SessionInfo, SessionRef } from "../store.ts";
-import { summaryValues } from "../summaries.ts";
+import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import type { Connection } from "./connection.ts";
 import { putEvents } from "./events.ts";
 import { putRows } from "./records.ts";
@@ -15,17 +16,16 @@ export interface SessionRow extends SessionRef, Omit<SessionInfo, "owned"> {
   readonly generation: number;
   readonly commits: number;
   readonly owner: string | null;
-  /** 1 if the owner is temporary. The column's name is part of the stored format. */
-  readonly brief: number;
+  readonly owner_is_temporary: 0 | 1;
   readonly due_at: number | null;
   readonly needs: string;
   readonly deaths: number;
 }
 
-const TAKE = `INSERT INTO sessions (scope, session, generation, format_generation, due_at, spend_seq, owner, brief, created_at, updated_at)
-  VALUES (?, ?, 1, 1, NULL, NULL, ?, ?, ?, ?)
-  ON CONFLICT DO UPDATE SET generation = generation + 1, format_generation = generation + 1, commits = 0,
-    deaths = ${DEATHS}, owner = excluded.owner, brief = excluded.brief RETURNING *`;
+const TAKE = `INSERT INTO sessions (scope, session, generation, due_at, owner, owner_is_temporary, created_at, updated_at, ${SUMMARY_COLUMNS})
+  VALUES (?, ?, 1, NULL, ?, ?, ?, ?, ${SUMMARY_COLUMNS.map(() => "?")})
+  ON CONFLICT DO UPDATE SET generation = generation + 1, commits = 0,
+    deaths = ${DEATHS}, owner = excluded.owner, owner_is_temporary = excluded.owner_is_temporary RETURNING *`;
 
 const FIRST_DUE = `SELECT * FROM sessions INDEXED BY sessions_by_due
   WHERE due_at <= :now AND (:scope IS NULL OR scope = :scope) AND (:maxDeaths IS NULL OR ${DEATHS} <= :maxDeaths)
@@ -55,7 +55,8 @@ export class Leases {
         .sql("SELECT * FROM sessions WHERE scope = ? AND session = ?")
         .get(ref.scope, ref.session) as SessionRow | undefined;
       if (!known && !create) throw unknownSession(ref);
-      if (known && connection.ownerLocks.isAlive(known.owner)) return known.brief ? "temporary" : "owned";
+      if (known && connection.ownerLocks.isAlive(known.owner))
+        return known.owner_is_temporary ? "temporary" : "owned";
       return this.#take(ref, known?.owner, temporary);
     });
   }
@@ -93,7 +94,15 @@ export class Leases {
     if (deadOwner) ownerLocks.remove(deadOwner);
     const taken = this.#connection
       .sql(TAKE)
-      .get(scope, session, ownerLocks.token, Number(temporary), now, now);
+      .get(
+        scope,
+        session,
+        ownerLocks.token,
+        Number(temporary),
+        now,
+        now,
+        summaryValues(session, EMPTY_SUMMARY),
+      );
     return this.#lease(taken as SessionRow);
   }
 

@@ -18,8 +18,18 @@ export function findRows(connection: Connection, scope: string, query: RowQuery)
   const [clauses, values] = rowClauses(scope, query, () => "?");
   const found = connection
     .sql(`SELECT ${ROW_COLUMNS} FROM ${sourceFor(query)} ${clauses}`)
-    .all(values) as Row[];
-  return found.map((row) => ({ ...row, data: JSON.parse(row.data as string) }));
+    .raw()
+    .all(values) as [string, string, string, string, string, number, number, string][];
+  return found.map(([session, kind, key, state, agent, at, seq, json]) => ({
+    session,
+    kind,
+    key,
+    state,
+    agent,
+    at,
+    seq,
+    data: JSON.parse(json),
+  }));
 }
 
 const INSERT = `INSERT INTO records (scope, ${ROW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;
@@ -28,7 +38,7 @@ const INSERT_IF_ABSENT = `${INSERT} ON CONFLICT DO NOTHING`;
 const INSERT_OR_MOVE = `${INSERT} ON CONFLICT DO UPDATE
   SET state = excluded.state, agent = excluded.agent, at = excluded.at, seq = excluded.seq, data = excluded.data
   WHERE (state, agent, at, seq) <> (excluded.state, excluded.agent, excluded.at, excluded.seq)`;
-const BY_KEY = "WHERE scope = ? AND kind = ? AND key = ? AND session = ?";
+const BY_KEY = "WHERE scope = ? AND kind = ? AND row_key = ? AND session = ?";
 const SET_DATA = `UPDATE records SET data = ? ${BY_KEY}`;
 const REMOVE = `DELETE FROM records ${BY_KEY}`;
 

@@ -5,12 +5,11 @@ import {
   type SpendRow,
   spendGroupOf,
   spendStatement,
-  type UncountedSession,
 } from "../spend.ts";
 import { binder } from "../sql.ts";
 import type { Connection } from "./connection.ts";
 
-const INSERT = `INSERT OR IGNORE INTO spend (scope, session, session_id, ${SPEND_COLUMNS.map(({ name }) => name)})
+const INSERT = `INSERT INTO spend (scope, session, session_id, ${SPEND_COLUMNS.map(({ name }) => name)})
   SELECT scope, session, id, ${SPEND_COLUMNS.map(() => "?")} FROM sessions WHERE id = ?`;
 
 export function putSpend(connection: Connection, sessionId: number, rows: readonly SpendRow[]): void {
@@ -37,32 +36,4 @@ export function spentOnDays(connection: Connection, scope: string, from: number,
     .sql("SELECT total(nanousd) FROM spend_days WHERE scope = ? AND day >= ? AND day < ?")
     .pluck()
     .get(scope, from, to) as number;
-}
-
-export function findUncounted(connection: Connection, scope: string, session?: string): UncountedSession[] {
-  const found = connection
-    .sql(
-      `SELECT id, session, spend_seq, seq, format_generation FROM sessions INDEXED BY sessions_of_format_1
-       WHERE scope = ? AND spend_seq IS NOT NULL AND spend_seq < seq ${session === undefined ? "" : "AND session = ?"}`,
-    )
-    .raw()
-    .all(scope, ...(session === undefined ? [] : [session])) as [number, string, number, number, number][];
-  return found.map(([id, name, after, seq, taken]) => ({
-    id: String(id),
-    session: name,
-    after,
-    seq,
-    final: taken > 0,
-  }));
-}
-
-export function putUncounted(
-  connection: Connection,
-  { id, seq, final }: UncountedSession,
-  rows: readonly SpendRow[],
-): void {
-  putSpend(connection, Number(id), rows);
-  connection
-    .sql("UPDATE sessions SET spend_seq = ? WHERE id = ? AND spend_seq < ?")
-    .run(final ? null : seq, Number(id), seq);
 }

@@ -1,7 +1,7 @@
 import type { StoredSummary } from "../../views/summary.ts";
 import { binder } from "../sql.ts";
-import type { LateSummary, ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
-import { SUMMARY_COLUMNS, summaryClauses, summaryValues } from "../summaries.ts";
+import type { ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
+import { SUMMARY_COLUMNS, summaryClauses } from "../summaries.ts";
 import type { Connection } from "./connection.ts";
 import type { SessionRow } from "./leases.ts";
 
@@ -23,9 +23,9 @@ function liveOwners(connection: Connection, scope: string): string[] {
   return owners.filter((owner) => connection.ownerLocks.isAlive(owner));
 }
 
-function indexFor({ session, status, missing }: SummaryQuery): string {
+function indexFor({ session, status }: SummaryQuery): string {
   if (session !== undefined) return "sqlite_autoindex_sessions_1";
-  return status !== undefined || missing ? "sessions_by_state" : "sessions_in_order";
+  return status !== undefined ? "sessions_by_state" : "sessions_in_order";
 }
 
 export function listSummaries(connection: Connection, scope: string, query: SummaryQuery): SummaryRow[] {
@@ -34,33 +34,23 @@ export function listSummaries(connection: Connection, scope: string, query: Summ
     table: "sessions",
     position: "instr",
     held: () =>
-      `NOT brief AND owner IN (SELECT value FROM json_each(${bind(JSON.stringify(liveOwners(connection, scope)))}))`,
+      `NOT owner_is_temporary AND owner IN (SELECT value FROM json_each(${bind(JSON.stringify(liveOwners(connection, scope)))}))`,
   });
   const rows = connection
     .sql(`SELECT * FROM sessions s INDEXED BY ${indexFor(query)} ${clauses}`)
-    .all(values) as (SessionRow & { readonly state: string | null; readonly summary: string })[];
+    .all(values) as (SessionRow & { readonly summary: string })[];
   const owners = [...new Set(rows.map(({ owner }) => owner))];
   const alive = new Set(owners.filter((owner) => connection.ownerLocks.isAlive(owner)));
-  return rows.map(({ id, session, seq, created_at, updated_at, owner, brief, state, summary }) => ({
+  return rows.map(({ id, session, seq, created_at, updated_at, owner, owner_is_temporary, summary }) => ({
     session,
     seq,
     created_at,
     updated_at,
     owned: alive.has(owner),
-    held: alive.has(owner) && !brief,
+    held: alive.has(owner) && !owner_is_temporary,
     log_id: `${id}-${created_at}`,
-    summary: state === null ? undefined : (JSON.parse(summary) as StoredSummary),
+    summary: JSON.parse(summary) as StoredSummary,
   }));
-}
-
-export function fillSummaries(
-  connection: Connection,
-  scope: string,
-  summaries: readonly LateSummary[],
-): void {
-  const fill = connection.sql(`${SET_SUMMARY} WHERE scope = ? AND session = ? AND seq = ? AND state IS NULL`);
-  for (const { session, seq, summary } of summaries)
-    fill.run(summaryValues(session, summary), scope, session, seq);
 }
 
 export function totalsOf(connection: Connection, scope: string, now: number): ScopeTotals {

@@ -1,4 +1,6 @@
-import { FORMAT_2_REFUSAL, UNFINISHED_AGENT } from "../sql.ts";
+import { UNFINISHED_AGENT } from "../sql.ts";
+import { NOTE_UNFOLDED } from "./fold-logs.ts";
+import type { Dialect } from "./script.ts";
 
 const FORMAT_1 = `CREATE TABLE sessions (
     id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, session TEXT NOT NULL,
@@ -15,17 +17,8 @@ const FORMAT_1 = `CREATE TABLE sessions (
   CREATE INDEX records_by_state ON records (scope, kind, state, at, seq, session, key);
   CREATE INDEX records_by_agent ON records (scope, session, agent, state);`;
 
-/**
- * A format 1 process that was running at the migration goes on with the sessions that no later one has taken.
- * Its claim of any other is refused. Such a claim is known by leaving `format_generation` behind `generation`.
- * It writes no due time, so its sessions count as due once it has let go of them.
- */
-const FORMAT_1_HOSTS = `ALTER TABLE sessions ADD COLUMN format_generation INTEGER NOT NULL DEFAULT 0;
-  CREATE TRIGGER format_1_claim AFTER UPDATE OF generation ON sessions WHEN NEW.format_generation <> NEW.generation
-  BEGIN
-    SELECT RAISE(ABORT, '${FORMAT_2_REFUSAL}') WHERE NEW.format_generation > 0;
-    UPDATE sessions SET due_at = 0 WHERE id = NEW.id;
-  END;`;
+/** Format 2 told by this column whether it had taken a session yet. */
+const FORMAT_GENERATION = "ALTER TABLE sessions ADD COLUMN format_generation INTEGER NOT NULL DEFAULT 0;";
 
 /** When a session next needs a worker, the agents' names that it needs as JSON, and its owners' deaths since it last made progress. */
 const DUE_TIMES = `ALTER TABLE sessions ADD COLUMN due_at REAL DEFAULT 0;
@@ -39,10 +32,7 @@ const DUE_TIMES = `ALTER TABLE sessions ADD COLUMN due_at REAL DEFAULT 0;
 const SESSION_INDEX = `CREATE INDEX records_by_session ON records (scope, session, kind, state, at, seq, key)
   WHERE state <> 'scratch';`;
 
-/**
- * A session's summary as JSON, with the parts that queries filter on or add up. `state` is null while it has
- * none. Format 1 writes none, so its commit drops the one that a reader has worked out.
- */
+/** A session's summary as JSON, with the parts that queries filter on or add up. */
 const SUMMARIES = `ALTER TABLE sessions ADD COLUMN state TEXT;
   ALTER TABLE sessions ADD COLUMN pending INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE sessions ADD COLUMN notifications INTEGER NOT NULL DEFAULT 0;
@@ -51,15 +41,11 @@ const SUMMARIES = `ALTER TABLE sessions ADD COLUMN state TEXT;
   ALTER TABLE sessions ADD COLUMN summary TEXT;
   CREATE INDEX sessions_in_order ON sessions (scope);
   CREATE INDEX sessions_by_state ON sessions (scope, state);
-  CREATE INDEX sessions_by_owner ON sessions (scope, owner) WHERE owner NOT NULL;
-  CREATE TRIGGER format_1_commit AFTER UPDATE OF seq ON sessions WHEN NEW.format_generation = 0 AND NEW.state NOT NULL
-  BEGIN
-    UPDATE sessions SET state = NULL WHERE id = NEW.id;
-  END;`;
+  CREATE INDEX sessions_by_owner ON sessions (scope, owner) WHERE owner NOT NULL;`;
 
 /**
- * What each `token_usage` message added, and each scope's total by day. Both outlive their sessions. `spend_seq` is
- * how far a session that format 1 began has its rows, and is null once it needs no more catching up.
+ * What each `token_usage` message added, and each scope's total by day. Both outlive their sessions. In format 2,
+ * `spend_seq` was how far a session that format 1 began had its rows.
  */
 const SPEND = `CREATE TABLE spend (
     scope TEXT NOT NULL, session TEXT NOT NULL, session_id INTEGER NOT NULL, seq INTEGER NOT NULL,
@@ -77,10 +63,9 @@ const SPEND = `CREATE TABLE spend (
     INSERT INTO spend_days VALUES (NEW.scope, NEW.day, NEW.nanousd)
     ON CONFLICT DO UPDATE SET nanousd = nanousd + excluded.nanousd;
   END;
-  ALTER TABLE sessions ADD COLUMN spend_seq INTEGER DEFAULT 0;
-  CREATE INDEX sessions_of_format_1 ON sessions (scope, session) WHERE spend_seq IS NOT NULL;`;
+  ALTER TABLE sessions ADD COLUMN spend_seq INTEGER DEFAULT 0;`;
 
-/** `data` is an attachment's reference as JSON, and `blobs` has its bytes. Both go with their session, whichever format deletes it. */
+/** `data` is an attachment's reference as JSON, and `blobs` has its bytes. Both go with their session. */
 const ATTACHMENTS = `CREATE TABLE attachments (
     session_id INTEGER NOT NULL, id TEXT NOT NULL, hash TEXT NOT NULL, data TEXT NOT NULL,
     PRIMARY KEY (session_id, id)) WITHOUT ROWID;
@@ -92,8 +77,27 @@ const ATTACHMENTS = `CREATE TABLE attachments (
     DELETE FROM blobs WHERE session_id = OLD.id;
   END;`;
 
-/** Format 1 inserts into `events` by position, so that table takes no new column. */
-const FORMAT_2 = [DUE_TIMES, FORMAT_1_HOSTS, SESSION_INDEX, SUMMARIES, SPEND, ATTACHMENTS];
+const FORMAT_2 = [DUE_TIMES, FORMAT_GENERATION, SESSION_INDEX, SUMMARIES, SPEND, ATTACHMENTS];
 
-/** Step n takes a database from format n to n + 1. Released steps never change. */
-export const MIGRATIONS = [FORMAT_1, FORMAT_2.join("\n")];
+/** What format 2 had for living beside format 1. The triggers and the index exist only where its own release migrated. */
+const DROP_FORMAT_1_SUPPORT = `DROP TRIGGER IF EXISTS format_1_claim;
+  DROP TRIGGER IF EXISTS format_1_commit;
+  DROP INDEX IF EXISTS sessions_of_format_1;
+  ALTER TABLE sessions DROP COLUMN format_generation;
+  ALTER TABLE sessions DROP COLUMN spend_seq;`;
+
+/**
+ * Stops a process of an earlier release that is still connected, since it checked the format only when it began.
+ * It loses the sessions that it holds, as if it had died. Each of its statements that takes a session names `brief`,
+ * and each that reads or writes a record names `key`, so with those columns renamed the database refuses them.
+ */
+const REFUSE_OLD_PROCESSES = `UPDATE sessions SET owner = NULL WHERE owner NOT NULL;
+  ALTER TABLE sessions RENAME COLUMN brief TO owner_is_temporary;
+  ALTER TABLE records RENAME COLUMN key TO row_key;`;
+
+const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES];
+
+export const SQLITE: Dialect = {
+  steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
+  placeholder: () => "?",
+};

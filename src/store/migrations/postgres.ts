@@ -1,4 +1,6 @@
-import { FORMAT_2_REFUSAL, UNFINISHED_AGENT } from "../sql.ts";
+import { UNFINISHED_AGENT } from "../sql.ts";
+import { NOTE_UNFOLDED } from "./fold-logs.ts";
+import type { Dialect } from "./script.ts";
 
 /** Names are compared byte by byte, whatever the database's locale. */
 const NAME = 'text COLLATE "C" NOT NULL';
@@ -26,19 +28,9 @@ const FORMAT_1 = `CREATE TABLE $schema.sealbox_formats (format integer PRIMARY K
     WHERE kind = 'agent' AND state IN ('live', 'interrupted');
   CREATE TABLE $schema.stamps (scope ${NAME}, session ${NAME}, stamp bigint NOT NULL, PRIMARY KEY (scope, session));`;
 
-/**
- * A format 1 host that was running at the migration goes on with the sessions that no later one has taken.
- * Its claim of any other is refused. Such a claim is known by leaving `format_generation` behind `generation`.
- * It writes no due time, so its sessions count as due once it has let go of them.
- */
-const FORMAT_1_HOSTS = `ALTER TABLE $schema.sessions ADD COLUMN format_generation bigint NOT NULL DEFAULT 0;
-  CREATE FUNCTION $schema.format_1_claim() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    IF NEW.format_generation > 0 THEN RAISE EXCEPTION '${FORMAT_2_REFUSAL}'; END IF;
-    UPDATE $schema.sessions SET due_at = 0 WHERE id = NEW.id;
-    RETURN NULL;
-  END $$;
-  CREATE TRIGGER format_1_claim AFTER UPDATE OF generation ON $schema.sessions FOR EACH ROW
-    WHEN (NEW.format_generation <> NEW.generation) EXECUTE FUNCTION $schema.format_1_claim();`;
+/** Format 2 told by this column whether it had taken a session yet. */
+const FORMAT_GENERATION =
+  "ALTER TABLE $schema.sessions ADD COLUMN format_generation bigint NOT NULL DEFAULT 0;";
 
 /** When a session next needs a worker, the agents' names that it needs, and its owners' deaths since it last made progress. */
 const DUE_TIMES = `ALTER TABLE $schema.sessions ADD COLUMN due_at double precision DEFAULT 0,
@@ -47,25 +39,16 @@ const DUE_TIMES = `ALTER TABLE $schema.sessions ADD COLUMN due_at double precisi
     WHERE (r.scope, r.session) = (s.scope, s.session) AND ${UNFINISHED_AGENT});
   CREATE INDEX sessions_by_due ON $schema.sessions (due_at) WHERE due_at IS NOT NULL;`;
 
-/**
- * A session's summary as JSON, with the parts that queries filter on or add up. `state` is null while it has
- * none. Format 1 writes none, so its commit drops the one that a reader has worked out.
- */
+/** A session's summary as JSON, with the parts that queries filter on or add up. */
 const SUMMARIES = `ALTER TABLE $schema.sessions ADD COLUMN state text, ADD COLUMN pending integer NOT NULL DEFAULT 0,
     ADD COLUMN notifications integer NOT NULL DEFAULT 0, ADD COLUMN expires_at double precision,
     ADD COLUMN search text COLLATE "C", ADD COLUMN summary text;
   CREATE INDEX sessions_in_order ON $schema.sessions (scope, id);
-  CREATE INDEX sessions_by_state ON $schema.sessions (scope, state, id);
-  CREATE FUNCTION $schema.format_1_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    UPDATE $schema.sessions SET state = NULL WHERE id = NEW.id;
-    RETURN NULL;
-  END $$;
-  CREATE TRIGGER format_1_commit AFTER UPDATE OF seq ON $schema.sessions FOR EACH ROW
-    WHEN (NEW.format_generation = 0 AND NEW.state IS NOT NULL) EXECUTE FUNCTION $schema.format_1_commit();`;
+  CREATE INDEX sessions_by_state ON $schema.sessions (scope, state, id);`;
 
 /**
- * What each `token_usage` message added, and each scope's total by day. Both outlive their sessions. `spend_seq` is
- * how far a session that format 1 began has its rows, and is null once it needs no more catching up.
+ * What each `token_usage` message added, and each scope's total by day. Both outlive their sessions. In format 2,
+ * `spend_seq` was how far a session that format 1 began had its rows.
  */
 const SPEND = `CREATE TABLE $schema.spend (
     scope ${NAME}, session ${NAME}, session_id bigint NOT NULL, seq bigint NOT NULL,
@@ -80,10 +63,9 @@ const SPEND = `CREATE TABLE $schema.spend (
   CREATE TABLE $schema.spend_days (
     scope ${NAME}, day integer NOT NULL, shard integer NOT NULL, nanousd numeric NOT NULL,
     PRIMARY KEY (scope, day, shard)) WITH (fillfactor = 50);
-  ALTER TABLE $schema.sessions ADD COLUMN spend_seq bigint DEFAULT 0;
-  CREATE INDEX sessions_of_format_1 ON $schema.sessions (scope, session) WHERE spend_seq IS NOT NULL;`;
+  ALTER TABLE $schema.sessions ADD COLUMN spend_seq bigint DEFAULT 0;`;
 
-/** `data` is an attachment's reference as JSON, and `blobs` has its bytes. Both go with their session, whichever format deletes it. */
+/** `data` is an attachment's reference as JSON, and `blobs` has its bytes. Both go with their session. */
 const ATTACHMENTS = `CREATE TABLE $schema.attachments (
     session_id bigint NOT NULL REFERENCES $schema.sessions ON DELETE CASCADE, id ${NAME}, hash ${NAME},
     data text NOT NULL, PRIMARY KEY (session_id, id));
@@ -92,8 +74,29 @@ const ATTACHMENTS = `CREATE TABLE $schema.attachments (
     session_id bigint NOT NULL REFERENCES $schema.sessions ON DELETE CASCADE, hash ${NAME},
     bytes bytea NOT NULL, PRIMARY KEY (session_id, hash));`;
 
-/** `sessions` is altered first: every commit locks it first too, so a running host cannot deadlock with this step. */
-const FORMAT_2 = [DUE_TIMES, FORMAT_1_HOSTS, SUMMARIES, SPEND, ATTACHMENTS];
+const FORMAT_2 = [DUE_TIMES, FORMAT_GENERATION, SUMMARIES, SPEND, ATTACHMENTS];
 
-/** Step n takes a schema from format n to n + 1. `$schema` is its quoted name. Released steps never change. */
-export const MIGRATIONS = [FORMAT_1, FORMAT_2.join("\n")];
+/** In the order in which a commit locks them. From here on, no host that is still running changes either. */
+const LOCK_TABLES = "LOCK TABLE $schema.sessions, $schema.records;";
+
+/** What format 2 had for living beside format 1. The functions and their triggers exist only where its own release migrated. */
+const DROP_FORMAT_1_SUPPORT = `DROP FUNCTION IF EXISTS $schema.format_1_claim, $schema.format_1_commit CASCADE;
+  ALTER TABLE $schema.sessions DROP COLUMN format_generation, DROP COLUMN spend_seq;`;
+
+/**
+ * Stops a process of an earlier release that is still connected, since it checked the format only when it began.
+ * It loses the sessions that it holds, as if it had died. Each of its statements that takes a session names `brief`,
+ * and each that reads or writes a record names `key`, so with those columns renamed the database refuses them.
+ */
+const REFUSE_OLD_PROCESSES = `UPDATE $schema.sessions SET owner = NULL, claim = NULL WHERE owner IS NOT NULL;
+  ALTER TABLE $schema.sessions RENAME COLUMN brief TO owner_is_temporary;
+  ALTER TABLE $schema.records RENAME COLUMN key TO row_key;`;
+
+const FORMAT_3 = [LOCK_TABLES, NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES];
+
+export const POSTGRES: Dialect = {
+  steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
+  placeholder: (n) => `$${n}`,
+  recountDays: `DELETE FROM $schema.spend_days;
+    INSERT INTO $schema.spend_days SELECT scope, day, 0, sum(nanousd) FROM $schema.spend GROUP BY scope, day`,
+};
