@@ -35,7 +35,7 @@ const LIBRARY = [
   ],
 ];
 const FRONT_END = [...BASE, "server", "front-end"];
-const ADAPTER = [".", "util", "mailbox", "pricing", "adapters", "adapters/providers"];
+const ADAPTER = [".", "util", "mailbox", "pricing", "policy", "adapters", "adapters/providers"];
 const HOOKS = ["adapters/hooks/programs", "adapters/hooks"];
 
 export const LAYERS = {
@@ -89,7 +89,7 @@ export const LAYERS = {
   "ui/web": [...WEB, "ui/web/requests", "ui/web/agents", "ui/web/scope"],
   "ui/web/page": [...WEB, "ui/web/scope", "ui/web"],
 
-  adapters: [".", "util", "pricing"],
+  adapters: [".", "util", "pricing", "policy"],
   "adapters/providers": [".", "util", "mailbox", "pricing"],
   "adapters/acp": ADAPTER,
   "adapters/ag-ui": FRONT_END,
@@ -111,6 +111,7 @@ export const LAYERS = {
     "policy/settings",
     "adapters",
     "adapters/claude",
+    "adapters/mcp",
     "adapters/usage",
   ],
 

@@ -1,3 +1,4 @@
+import { patchedPaths } from "./patch.ts";
 import { isOption, programOf, UNKNOWN, type Word } from "./words.ts";
 
 /** `list` shows a file's name or size, and not what it holds. */
@@ -113,12 +114,21 @@ function uploads(words: readonly Word[]): Word[] {
   return [...sent, ...valuesOf(words, /^(?:(?:-[dFH]|[^=/]*=)?[@<]|file:\/\/)([^;]+)/s)];
 }
 
+/** What Codex's `apply_patch` program changes. Its patch is its argument, or else its input. */
+function patched(patch: Word = UNKNOWN): Word[] {
+  const named = patchedPaths(patch.value).map((value) =>
+    value === undefined ? UNKNOWN : { value, expands: false },
+  );
+  return patch.expands ? [...named, UNKNOWN] : named;
+}
+
 /** The files that a command is known to use. For a word that may be a file or not, it counts as one. */
-export function fileOperands(words: readonly Word[]): FileOperand[] {
+export function fileOperands(words: readonly Word[], input?: Word): FileOperand[] {
   const program = programOf(words[0]?.value ?? "");
   const as = (access: Access, list: readonly Word[], enters?: FileOperand["enters"]): FileOperand[] =>
     list.map((word) => ({ word, access, enters }));
   if (program === "git") return git(words);
+  if (/^apply_?patch$/.test(program)) return as("write", patched(words[1] ?? input));
   const outputs = OUTPUT_OPTION.has(program)
     ? as("write", valuesOf(words, /^(?:-out$|-[a-zA-Z]*?[oO]|--output(?:-document)?=?)(.*)$/s))
     : [];

@@ -1,6 +1,8 @@
 import { isRecord, own } from "../util/json.ts";
 import type { Access, FileOperand } from "./file-commands.ts";
+import { patchedPaths } from "./patch.ts";
 import { splitGlob } from "./path-pattern.ts";
+import { toolNamed } from "./tool-table.ts";
 
 /** A file that a call names outside a shell line. `path` is `undefined` if the argument is no text. */
 export interface NamedFile {
@@ -13,49 +15,16 @@ export interface NamedFile {
   readonly only?: string | undefined;
 }
 
-/** The tools of Claude Code that take one path: its argument, and what they do with it. */
-export const FILE_TOOLS: ReadonlyMap<string, { readonly key: string; readonly access: Access }> = new Map([
-  ["Read", { key: "file_path", access: "read" }],
-  ["NotebookRead", { key: "notebook_path", access: "read" }],
-  ["LSP", { key: "filePath", access: "read" }],
-  ["Grep", { key: "path", access: "read" }],
-  ["Glob", { key: "path", access: "list" }],
-  ["LS", { key: "path", access: "list" }],
-  ["Edit", { key: "file_path", access: "write" }],
-  ["Write", { key: "file_path", access: "write" }],
-  ["MultiEdit", { key: "file_path", access: "write" }],
-  ["NotebookEdit", { key: "notebook_path", access: "write" }],
-]);
-
-/** Arguments in which other tools may name files. */
-const OPTIONAL_FILES: ReadonlyMap<string, Readonly<Record<string, Access>>> = new Map<
-  string,
-  Record<string, Access>
->([
-  ["Artifact", { file_path: "read", file_paths: "read", out_dir: "write" }],
-  ["Projects", { local_path: "read" }],
-  ["Workflow", { scriptPath: "read" }],
-  ["apply_patch", { path: "write", moveTo: "write", move_to: "write" }],
-]);
-
-/** The argument in which a tool other than `Bash` takes shell lines. */
-export const SHELL_TOOLS: ReadonlyMap<string, string> = new Map([
-  ["Monitor", "command"],
-  ["shell", "commands"],
-]);
-
 export const argumentOf = (input: unknown, key: string): unknown =>
   isRecord(input) ? own(input, key) : undefined;
 
 const textOf = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
 
-/** The files in the headers of a patch in OpenAI's format. */
 function patchedFiles(input: unknown): NamedFile[] {
   const texts = [input, ...["command", "input", "patch"].map((key) => argumentOf(input, key))].flat();
-  const headers = texts.flatMap((text) => [
-    ...(textOf(text)?.matchAll(/^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$/gm) ?? []),
-  ]);
-  return headers.map(([, path]) => ({ path: path?.trim(), key: "patch", access: "write" }));
+  return texts
+    .flatMap((text) => patchedPaths(textOf(text) ?? ""))
+    .map((path) => ({ path, key: "patch", access: "write" }));
 }
 
 /** What a search names: its folder, which is the working one by default, and what its glob spells out. */
@@ -79,7 +48,7 @@ function searchedFiles(tool: string, input: unknown, key: string): NamedFile[] {
 
 /** The files that a call's input names. `key` is the argument that the policy's `tools` declare as a path. */
 export function namedFiles(tool: string, input: unknown, declared: string | undefined): NamedFile[] {
-  const known = FILE_TOOLS.get(tool);
+  const { path: known, files: optional = {} } = toolNamed(tool) ?? {};
   const key = declared ?? known?.key;
   if (key !== undefined && (tool === "Grep" || tool === "Glob" || tool === "LS"))
     return searchedFiles(tool, input, key);
@@ -87,7 +56,7 @@ export function namedFiles(tool: string, input: unknown, declared: string | unde
     [argumentOf(input, name)].flat().map((path) => ({ path: textOf(path), key: name, access }));
   // A tool that only its policy describes may do anything to its file.
   const files = key === undefined ? [] : inArgument(key, known?.access ?? "write");
-  for (const [name, access] of Object.entries(OPTIONAL_FILES.get(tool) ?? {})) {
+  for (const [name, access] of Object.entries(optional)) {
     if (argumentOf(input, name) != null) files.push(...inArgument(name, access));
   }
   if (tool !== "apply_patch") return files;

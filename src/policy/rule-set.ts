@@ -2,6 +2,7 @@ import { type CommandRule, CommandRules } from "./command-rules.ts";
 import type { PathContext } from "./file-system.ts";
 import { type FileUse, fileUses } from "./file-uses.ts";
 import { LiteralIndex, literalsOf } from "./literal-index.ts";
+import { spellingsOf, spellingsOfCall } from "./mcp-names.ts";
 import { type PathRule, PathRules } from "./path-rules.ts";
 import type { Restriction, Rule, ToolShapes } from "./rule.ts";
 import { LINE_KEY, TextRules } from "./text-rules.ts";
@@ -43,7 +44,7 @@ const COVERS: ReadonlyMap<string, (use: FileUse) => boolean> = new Map<string, (
 export class RuleSet {
   readonly #context: PathContext;
   readonly #order: ReadonlyMap<Rule, number>;
-  /** By the tool as the rule writes it. */
+  /** By the tool as the rule writes it, and as clients would respell it. */
   readonly #groups = new Map<string, Map<string, Group>>();
   readonly #wildcardTools: LiteralIndex<string> | undefined;
 
@@ -52,13 +53,14 @@ export class RuleSet {
     this.#order = new Map(rules.map((rule, at) => [rule, at]));
     for (const rule of rules) {
       const { test } = rule;
-      const tool = rule.tool.join("*");
       const kind =
         test.type === "any" ? "" : `${test.type} ${test.key} ${"optional" in test && test.optional}`;
-      const groups = this.#groups.get(tool) ?? new Map<string, Group>();
-      this.#groups.set(tool, groups);
-      if (groups.has(kind)) groups.get(kind)?.rules.push(rule);
-      else groups.set(kind, { rules: [rule] });
+      for (const tool of spellingsOf(rule.tool.join("*"))) {
+        const groups = this.#groups.get(tool) ?? new Map<string, Group>();
+        this.#groups.set(tool, groups);
+        if (groups.has(kind)) groups.get(kind)?.rules.push(rule);
+        else groups.set(kind, { rules: [rule] });
+      }
     }
     const wildcards = [...this.#groups.keys()].filter((tool) => tool.includes("*"));
     this.#wildcardTools = wildcards.length > 0 ? new LiteralIndex(wildcards, literalsOf) : undefined;
@@ -72,7 +74,7 @@ export class RuleSet {
     };
     for (const group of this.#groupsOf(call.tool)) {
       const { test } = group.rules[0];
-      if (test.type === "any") found.add(group.rules[0]);
+      if (test.type === "any") add(group.rules);
       else if (test.type === "command") {
         for (const line of call.lines(test.key) ?? [])
           for (const command of line.all) add(commandsOf(group).candidates(command));
@@ -104,7 +106,8 @@ export class RuleSet {
     const take = (found: Iterable<Restriction>): void => {
       for (const each of found) if (!best || this.#rank(each) < this.#rank(best)) best = each;
     };
-    for (const group of this.#groupsOf(call.tool)) take(ownRestrictions(group, call, shapes, usesOf));
+    for (const tool of spellingsOfCall(call.tool))
+      for (const group of this.#groupsOf(tool)) take(ownRestrictions(group, call, shapes, usesOf));
     for (const [tool, covers] of COVERS) {
       if (tool === call.tool) continue;
       for (const group of this.#groups.get(tool)?.values() ?? []) {

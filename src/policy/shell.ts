@@ -9,6 +9,8 @@ export interface Command {
   readonly words: readonly Word[];
   /** The files that it reads and writes through redirects. */
   readonly redirects: readonly Word[];
+  /** What a redirect gives it as its input, if one does. */
+  readonly input: Word | undefined;
   /** What it runs in its turn, and the index of the word where each begins. */
   readonly wraps: { readonly at: number; readonly commands: Command[] }[];
 }
@@ -44,6 +46,15 @@ function redirectedFile({ operator, target }: Redirect): FileOperand[] {
   const word = target ? readWord(target) : UNKNOWN;
   if (word.value === "/dev/null" || (operator.endsWith("&") && /^(\d+-?|-)$/.test(word.value))) return [];
   return [{ word, access: operator === "<" ? "read" : "write" }];
+}
+
+function inputOf(redirects: Extract<SyntaxNode, { type: "Command" }>["redirects"]): Word | undefined {
+  const inputs = redirects.filter(({ operator }) => operator.startsWith("<"));
+  const [only] = inputs;
+  if (!only) return undefined;
+  if (inputs.length > 1 || only.descriptor || only.type === "Redirect") return UNKNOWN;
+  if (only.type === "HereString") return only.target ? readWord(only.target) : UNKNOWN;
+  return { value: only.body.text, expands: !only.delimiter?.quoted && /[$`\\]/.test(only.body.text) };
 }
 
 /** `git-push`, from git's own folder of programs, is `git push`. */
@@ -126,12 +137,13 @@ function parseLine(text: string): ShellLine {
     into: Command[],
     depth: number,
     redirects: readonly Word[],
+    input?: Word,
   ): void => {
     if (words.length === 0 || !within(words.length, depth)) return;
-    const command: Command = { words, redirects, wraps: [] };
+    const command: Command = { words, redirects, input, wraps: [] };
     into.push(command);
     line.all.push(command);
-    for (const file of fileOperands(words)) line.files.push(file);
+    for (const file of fileOperands(words, input)) line.files.push(file);
     for (const folder of foldersEntered(words)) line.folders.push(folder);
     // Only deny and ask rules see this reading.
     const subcommand = asSubcommand(words);
@@ -173,6 +185,7 @@ function parseLine(text: string): ShellLine {
         into,
         depth,
         files.map(({ word }) => word),
+        inputOf(node.redirects),
       );
     }
     loadShellParser().forEachChild(node, (child) => visit(child, into, depth + 1));

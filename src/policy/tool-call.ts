@@ -1,8 +1,9 @@
 import { shellQuote } from "../util/shell-words.ts";
 import type { PathContext } from "./file-system.ts";
-import { argumentOf, type NamedFile, namedFiles, SHELL_TOOLS } from "./known-tools.ts";
+import { argumentOf, type NamedFile, namedFiles } from "./known-tools.ts";
 import { type ResolvedPath, readTarget } from "./paths.ts";
 import { readShell, type ShellLine } from "./shell.ts";
+import { toolNamed } from "./tool-table.ts";
 
 /** Which argument of a tool is a shell line or a path. */
 export interface ToolShape {
@@ -81,7 +82,7 @@ export class ToolCall {
    */
   lines(key?: string): ShellLine[] | undefined {
     const touched = this.touches?.commands ?? [];
-    const name = key ?? SHELL_TOOLS.get(this.tool);
+    const name = key ?? toolNamed(this.tool)?.lines;
     const value = name === undefined ? undefined : argumentOf(this.input, name);
     // Under any other name, a list may as well be the words of one command.
     const own: unknown[] = name === "commands" && Array.isArray(value) ? value : [value];

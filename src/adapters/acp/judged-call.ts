@@ -1,18 +1,12 @@
 // What the policy and the person are shown of an ACP tool call.
-import type { ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
+import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { Touches } from "../../index.ts";
+import { toolCalled } from "../../policy/tool-table.ts";
 import { isRecord } from "../../util/json.ts";
 import { parseJsonOrText } from "../json.ts";
 import { lineOf, stringsIn } from "../touches.ts";
 import { isEmpty } from "./call-fields.ts";
 
-/** Each program names its tools differently. These are the names that policy rules know. */
-const BY_KIND: Partial<Record<ToolKind, string>> = {
-  execute: "Bash",
-  read: "Read",
-  edit: "Edit",
-  fetch: "WebFetch",
-};
 const KEPT_NAME = /^(Write|mcp__.*)$/;
 const LONGEST_NAME = 200;
 
@@ -23,7 +17,7 @@ const PATH_KEY = /(path|file)s?$|^(dir|directory)$/i;
 const MOVE_KEY = /^(source|src|from|destination|dest|target|to)$/i;
 
 export function nameOf({ name, kind }: ToolCallUpdate): string {
-  const common = KEPT_NAME.test(name ?? "") ? undefined : kind && BY_KIND[kind];
+  const common = KEPT_NAME.test(name ?? "") ? undefined : kind && toolCalled("acp", kind)?.name;
   return (common || name || kind || "other").slice(0, LONGEST_NAME);
 }
 

@@ -1,5 +1,6 @@
 // It names no type of the Agent SDK, since `sealbox hook claude` uses it where that is not installed.
-import type { Context } from "../../index.ts";
+import type { Context, Touches } from "../../index.ts";
+import { toolNamed } from "../../policy/tool-table.ts";
 import { feedbackOf } from "../../util/feedback.ts";
 import type { ToolCall } from "./tool-calls.ts";
 
@@ -12,6 +13,7 @@ interface PermissionDetails {
   readonly description?: string | undefined;
   readonly decisionReason?: string | undefined;
   readonly timeoutMs?: number | undefined;
+  readonly touches?: Touches | undefined;
   /** Claude itself wants a person for this call, so it is not taken to be harmless. */
   readonly prompted?: boolean;
 }
@@ -33,29 +35,10 @@ interface ClaudeQuestion {
   readonly multiSelect?: boolean;
 }
 
-/**
- * Tools that touch nothing outside the conversation. Starting a sub-agent is one, since each of its calls
- * is judged.
- */
-const INTERNAL_TOOLS = new Set([
-  "Agent",
-  "Task",
-  "TodoWrite",
-  "TaskCreate",
-  "TaskUpdate",
-  "TaskGet",
-  "TaskList",
-  "ToolSearch",
-  "EnterPlanMode",
-  "StructuredOutput",
-]);
-const EDIT_TOOLS = new Set(["Write", "Edit", "NotebookEdit"]);
-const SHELL_TOOLS = new Set(["Bash", "Monitor"]);
-const READ_TOOLS = new Set(["Read", "Glob", "Grep", "WebFetch", "WebSearch"]);
-
+/** Whether the call touches nothing outside the conversation. */
 export function isInternalTool(tool: string, input: Input): boolean {
   // `isolation` makes a worktree, or runs the sub-agent on another machine.
-  return INTERNAL_TOOLS.has(tool) && !input.isolation;
+  return toolNamed(tool)?.only === "bookkeeping" && !input.isolation;
 }
 
 /**
@@ -63,7 +46,7 @@ export function isInternalTool(tool: string, input: Input): boolean {
  * past the policy's deny rules. In plan mode Claude decides on edits, since only it knows which file is the plan.
  */
 export function mustAsk(call: { readonly permission_mode?: string; readonly tool_name: string }): boolean {
-  return !(call.permission_mode === "plan" && EDIT_TOOLS.has(call.tool_name));
+  return !(call.permission_mode === "plan" && toolNamed(call.tool_name)?.path?.access === "write");
 }
 
 async function askQuestions(
@@ -117,18 +100,19 @@ export async function askPermission(
 ): Promise<Decision> {
   if (tool === "AskUserQuestion") return askQuestions(ctx, input, details);
   if (tool === "ExitPlanMode") return askPlan(ctx, input, details);
-  const { signal, timeoutMs, toolUseID, title, description, decisionReason } = details;
+  const { signal, timeoutMs, toolUseID, title, description, decisionReason, touches } = details;
   const internal = isInternalTool(tool, input);
   // A `cd` holds for Claude's later commands, so their relative paths mean other files.
-  const cwd = SHELL_TOOLS.has(tool) ? call?.cwd : undefined;
+  const cwd = toolNamed(tool)?.lines ? call?.cwd : undefined;
   const permit = await ctx.permit<Input>({
     tool,
     input: cwd === undefined ? input : { ...input, cwd },
+    touches,
     title,
     reason: [description, decisionReason].filter(Boolean).join("\n"),
     callId: toolUseID,
     // An allow rule must not let it change things before its plan is approved.
-    force: call?.planning && !internal && !READ_TOOLS.has(tool),
+    force: call?.planning && !internal && toolNamed(tool)?.only !== "reads",
     harmless: internal && !details.prompted,
     signal,
     timeoutMs,

@@ -23,10 +23,6 @@ export interface AllowedCall {
   readonly complete: ReturnType<Context["external"]["tool"]>["complete"];
 }
 
-/** Clients make of a tool's name one that model providers accept, and people copy that into their rules. */
-export const ruleName = (server: string, tool: string): string =>
-  `mcp__${server}__${tool.replace(/[^\w-]/g, "_")}`;
-
 /** Decides a call, asking if need be. Throws what the model should hear if it may not run. */
 export async function judge(ctx: Context, { touches, ...spec }: CallSpec): Promise<AllowedCall> {
   // JSON-RPC ids come again, and a call id that came again would get the earlier answer.

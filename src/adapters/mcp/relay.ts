@@ -1,9 +1,10 @@
 import type { Context, Touches } from "../../index.ts";
+import { mcpToolName } from "../../policy/mcp-names.ts";
 import { hasCode, messageOf } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
 import { clip } from "../../util/text.ts";
 import { stringsIn } from "../touches.ts";
-import { judge, ruleName } from "./judge.ts";
+import { judge } from "./judge.ts";
 import {
   errorResponse,
   type Fields,
@@ -169,7 +170,7 @@ export class Relay {
     const name = params.name as string;
     const definition = this.#tools.get(name);
     const allowed = await judge(this.#ctx, {
-      tool: ruleName(server, name),
+      tool: mcpToolName(server, name),
       input: fieldsOf(params.arguments),
       touches: (input) => touches?.(name, input) ?? guessTouches(name, input, [...folders, ...this.#roots]),
       harmless: trustReadOnly && fieldsOf(definition?.annotations).readOnlyHint === true,

@@ -1,25 +1,16 @@
 import { type CompiledPolicy, compilePolicy, type PolicyOptions } from "../../policy/compile.ts";
 import { judge } from "../../policy/judge.ts";
-import { FILE_TOOLS, SHELL_TOOLS } from "../../policy/known-tools.ts";
 import { knownTool } from "../../policy/settings/claude-tools.ts";
 import { lintPolicy } from "../../policy/settings/lint.ts";
 import { checkOwnRules } from "../../policy/settings/load.ts";
 import { formatWarning, type LoadedPolicy } from "../../policy/settings/merge.ts";
 import { ToolCall } from "../../policy/tool-call.ts";
+import { toolNamed } from "../../policy/tool-table.ts";
 import { messageOf } from "../../util/errors.ts";
 import { visibleLine } from "../../util/text.ts";
 import type { CommonFlags, PolicyFlags } from "../input/flags.ts";
 import { loadFlags } from "../input/policy-flags.ts";
 import { note, printJson, printRaw, usage } from "../output/print.ts";
-
-const MAIN_ARGUMENTS: ReadonlyMap<string, string> = new Map([
-  ["PowerShell", "command"],
-  ["SlashCommand", "command"],
-  ["WebFetch", "url"],
-  ["WebSearch", "query"],
-  ["Agent", "subagent_type"],
-  ["Task", "subagent_type"],
-]);
 
 /** A JSON object as it is, and other text as the tool's main argument. */
 function inputOf(tool: string, text: string | undefined, { shapes }: CompiledPolicy): unknown {
@@ -37,8 +28,8 @@ function inputOf(tool: string, text: string | undefined, { shapes }: CompiledPol
     return { skill, args: args.join(" ") };
   }
   const { command, path } = shapes.get(tool) ?? {};
-  const key =
-    command ?? path ?? FILE_TOOLS.get(tool)?.key ?? SHELL_TOOLS.get(tool) ?? MAIN_ARGUMENTS.get(tool);
+  const listed = toolNamed(tool);
+  const key = command ?? path ?? listed?.path?.key ?? listed?.lines ?? listed?.main;
   if (key !== undefined) return { [key]: text };
   const known = knownTool(tool);
   if (known && known !== tool) usage(`Tool names are case-sensitive. Write ${known}.`);

@@ -1,9 +1,9 @@
 import { messageOf } from "../../util/errors.ts";
 import { parseCommandPattern } from "../command-pattern.ts";
-import { FILE_TOOLS } from "../known-tools.ts";
 import { escapeOnly, hasWildcard, withSlashes } from "../path-pattern.ts";
 import { commandOf, withPlainSpaces } from "../rule.ts";
 import { LINE_KEY } from "../text-rules.ts";
+import { toolNamed } from "../tool-table.ts";
 import { matchesPieces } from "../wildcard.ts";
 import { programOf } from "../words.ts";
 import { EDITING_TOOLS, knownTool, namesOf, READING_TOOLS } from "./claude-tools.ts";
@@ -122,7 +122,7 @@ export function pathPatterns(written: string, { restricts, anchors }: RulePlace)
 }
 
 function path(tool: string, inner: string, place: RulePlace): Translation {
-  const key = FILE_TOOLS.get(tool)?.key;
+  const key = toolNamed(tool)?.path?.key;
   const [, named, value = ""] = (!/^[a-z]:[\\/]/i.test(inner) && PARAMETER.exec(inner)) || [];
   if (named && !place.restricts) return cannot(ALLOW_BY_PARAMETER);
   if (named) return named === key ? path(tool, value, place) : { rules: byParameter(tool, inner) };
@@ -195,14 +195,14 @@ export function translateRule(written: string, place: RulePlace): Translation {
   if (inner === "") return cannot("its brackets are empty");
   if (
     inner === undefined ||
-    (inner === "*" && (place.restricts ? !/^(Read|Edit)$/.test(tool) : !FILE_TOOLS.has(tool)))
+    (inner === "*" && (place.restricts ? !/^(Read|Edit)$/.test(tool) : !toolNamed(tool)?.path))
   ) {
     return { rules: tool === "Bash" && !place.restricts ? ["Bash", "Monitor(command:*)"] : wholeTool(tool) };
   }
   if (/^[^(]*\)\s*,\s*\w+\(/.test(inner)) return cannot("it holds several rules");
   if (tool === "Bash" || tool === "Monitor") return command(tool, inner, place);
   if (tool === "PowerShell") return powerShell(inner, place);
-  if (FILE_TOOLS.has(tool)) return path(tool, inner, place);
+  if (toolNamed(tool)?.path) return path(tool, inner, place);
   if (tool === "WebFetch") return webFetch(inner, place);
   if (tool === "Agent" || tool === "Task") return agent(inner, place);
   if (tool === "Skill" || tool === "SlashCommand") return invocation(tool, inner, place);
