@@ -75,9 +75,10 @@ export function postInFull(thread: Thread, request: InboxRequest, requested: "mo
     return;
   }
   const postParts = async (): Promise<void> => {
+    const revealed = requested === "show" ? await context.client.inbox.reveal(request.id) : undefined;
     const { messages, complete } = render(
       context,
-      request,
+      revealed ?? request,
       await loadTree(context, request.session),
       requested,
     );

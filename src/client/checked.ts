@@ -78,6 +78,7 @@ function checkedInbox(inbox: ClientInbox): ClientInbox {
   return {
     list: async (query) => inbox.list(readOptions(query, REQUESTS, "The query")),
     get: async (request) => (couldBeId(request) ? inbox.get(request) : undefined),
+    reveal: async (request) => (couldBeId(request) ? inbox.reveal(request) : undefined),
     answer: async (request, answer, options) =>
       couldBeId(request)
         ? inbox.answer(request, answer, readOptions(options, BY))

@@ -99,6 +99,7 @@ export function httpClient(url: string | URL, options: HttpClientOptions = {}): 
       list: ({ agentId, ...query } = {}) =>
         http.call("GET", ["requests"], { query: { ...query, agent_id: agentId } }),
       get: (id) => http.call("GET", ["requests", id]),
+      reveal: (id) => http.call("POST", ["requests", id, "reveal"], { body: {} }),
       answer: (id, answer) =>
         http.call("POST", ["requests", id, "answer"], { body: answer ?? null, what: "The answer" }),
       dismiss: (id) => http.call("POST", ["requests", id, "dismiss"], { body: {} }),

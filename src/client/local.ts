@@ -1,3 +1,4 @@
+import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Runtime } from "../runtime/api/types.ts";
 import { clientAccess } from "../runtime/host/client-access.ts";
@@ -128,6 +129,11 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
     };
   };
 
+  const requestOf = async (id: string): Promise<InboxRequest | undefined> => {
+    const request = deleted ? undefined : await access.request(id);
+    return durably(request && visibleTo(as, request) ? request : undefined);
+  };
+
   return checked({
     session,
     async sessions(query = {}) {
@@ -163,9 +169,10 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
     },
     inbox: {
       ...answersOf(post, async () => (deleted ? undefined : runtime.session)),
-      async get(id) {
-        const request = deleted ? undefined : await access.request(id);
-        return durably(request && visibleTo(as, request) ? request : undefined);
+      get: requestOf,
+      async reveal(id) {
+        const request = await requestOf(id);
+        return request?.status === "pending" ? access.reveal(request) : request;
       },
       async list(query = {}) {
         checkQuery(query);

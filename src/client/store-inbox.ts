@@ -1,9 +1,11 @@
+import { type Hidden, unhide } from "../inbox/hiding.ts";
 import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Actor } from "../runtime/host/commands.ts";
 import { PAGE } from "../store/replay.ts";
 import { RULES_VERSION, row, WHOLE_SCOPE } from "../store/rows.ts";
 import type { Row, Store } from "../store/store.ts";
 import type { Clock } from "../util/clock.ts";
+import { maskRule } from "../views/masking.ts";
 import { matches } from "../views/requests.ts";
 import { answersOf, checkQuery, hostOnly, type Post, unknownCursor, visibleTo } from "./commands.ts";
 import type { ClientInbox } from "./types.ts";
@@ -26,14 +28,22 @@ export function inboxOf(
       ? { ...request, status: "expired", settled_at }
       : request;
   };
+  const get = async (id: string): Promise<InboxRequest | undefined> => {
+    const found = await rowOf("request", id);
+    return found && visibleTo(as, current(found)) ? current(found) : undefined;
+  };
   return {
     ...answersOf(post, async (id) => {
       const found = await rowOf("request", id);
       return found?.state === "pending" || as ? found?.session : (found?.data as InboxRequest | undefined);
     }),
-    async get(id) {
-      const found = await rowOf("request", id);
-      return found && visibleTo(as, current(found)) ? current(found) : undefined;
+    get,
+    async reveal(id) {
+      const request = await get(id);
+      if (request?.status !== "pending" || !request.masked) return request;
+      const [kept] = await store.find(scope, { session: request.session, kind: "secret", key: id });
+      // It may have been settled between the two reads.
+      return kept?.state === "pending" ? unhide(request, kept.data as Hidden) : get(id);
     },
     async list(query = {}) {
       checkQuery(query);
@@ -59,7 +69,8 @@ export function inboxOf(
       return found.slice(0, limit);
     },
     rules: {
-      list: async () => (await store.find(scope, { kind: "rule" })).map(({ data }) => data as RememberedRule),
+      list: async () =>
+        (await store.find(scope, { kind: "rule" })).map(({ data }) => maskRule(data as RememberedRule)),
       async revoke(id) {
         hostOnly(as, "revoke a rule");
         const found = await rowOf("rule", id);

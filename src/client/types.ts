@@ -80,6 +80,8 @@ export interface ClientInbox {
   /** Across the sessions, oldest first. */
   list(query?: RequestQuery): Promise<InboxRequest[]>;
   get(id: string): Promise<InboxRequest | undefined>;
+  /** Like `get`, but a pending request has its real values in place of those that are `masked`. A read-only token is refused. */
+  reveal(id: string): Promise<InboxRequest | undefined>;
   /** The first valid answer wins, whichever process gives it. `ok` means that it is committed. */
   answer(id: string, answer: Answer, options?: AnswerOptions): Promise<AnswerResult>;
   dismiss(id: string, options?: AnswerOptions): Promise<AnswerResult>;

@@ -5,6 +5,7 @@ import { ToolCall } from "../policy/tool-call.ts";
 import { isSealboxError } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
 import { budgetAskedAbout } from "../views/budget.ts";
+import { maskRule } from "../views/masking.ts";
 import { blocks } from "../views/requests.ts";
 import { readAnswer } from "./answers.ts";
 import { chosenLimit } from "./budget-requests.ts";
@@ -12,6 +13,7 @@ import { lateAnswer, refusal } from "./refusals.ts";
 import { ruleToSave } from "./remembering.ts";
 import type { Principal, RequestManager, Settlement } from "./request-manager.ts";
 import type { AnswerResult } from "./types.ts";
+import { unmaskAnswer } from "./unmasking.ts";
 
 export function decide(manager: RequestManager, { layer }: Principal, call: ToolCall): Verdict {
   return layer.decide(call, () => manager.remembered.recall(call, layer));
@@ -73,7 +75,8 @@ export function settleCovered(manager: RequestManager, by: string): void {
   for (const request of manager.context.requests.view.list({ status: "pending" })) {
     const asker = manager.context.principal(request.agent_id);
     if (request.asked_by !== "mode" || !asker || manager.current(request.id)?.status !== "pending") continue;
-    const call = new ToolCall(request.tool as string, request.input, request.touches);
+    const { input, touches } = manager.secrets.reveal(request);
+    const call = new ToolCall(request.tool as string, input, touches);
     if (manager.remembered.recall(call, asker.layer) && decide(manager, asker, call).decision === "allow") {
       manager.settle(request.id, { status: "resolved", answer: { behavior: "allow" }, by });
     }
@@ -121,7 +124,9 @@ export function answerAs(
     let effects: ReturnType<typeof effectsOf>;
     try {
       answer = readAnswer(request, given, manager.context.limits);
-      const problem = principal.parent && overreach(manager, principal, request, answer);
+      const real = answer.behavior === "allow" ? manager.secrets.mustReveal(request) : request;
+      answer = unmaskAnswer(real, request, answer);
+      const problem = principal.parent && overreach(manager, principal, real, answer);
       if (problem) {
         return refusal(
           "forbidden",
@@ -131,7 +136,7 @@ export function answerAs(
       }
       const budget = budgetAskedAbout(request);
       if (budget && !budget.unpriced_calls && answer.behavior === "allow") chosenLimit(budget, answer);
-      effects = effectsOf(manager, request, answer, by);
+      effects = effectsOf(manager, real, answer, by);
     } catch (error) {
       if (isSealboxError(error)) return refusal("invalid", error.message, request);
       throw error;
@@ -143,7 +148,7 @@ export function answerAs(
         saved,
         (manager.context.principal(request.agent_id) as Principal).layer.pathContext,
       );
-      manager.context.send(ROOT, { kind: "rule_remembered", agent_id: ROOT, rule: saved });
+      manager.secrets.remember(saved);
       settleCovered(manager, saved.id);
     }
     return { ok: true, request: settled };
@@ -173,11 +178,22 @@ export function dismissAs(
   });
 }
 
+/** A pending request with its real values, for one who may answer it. A settled one stays masked. */
+export function revealTo(
+  manager: RequestManager,
+  principal: Principal,
+  id: string,
+): InboxRequest | undefined {
+  const request = manager.context.requests.view.get(id);
+  if (!request || !sees(principal, request)) return undefined;
+  return request.status === "pending" ? manager.secrets.reveal(request) : request;
+}
+
 export function revoke(manager: RequestManager, id: string): boolean {
   return manager.context.atomically(() => {
     const rule = manager.remembered.get(id);
     if (!rule) return false;
-    manager.context.send(ROOT, { kind: "rule_revoked", agent_id: ROOT, rule });
+    manager.context.send(ROOT, { kind: "rule_revoked", agent_id: ROOT, rule: maskRule(rule) });
     manager.remembered.remove(id);
     return true;
   });

@@ -4,12 +4,13 @@ import type { PolicyLayer } from "../policy/layer.ts";
 import { RememberedRules } from "../policy/remembered.ts";
 import type { Clock } from "../util/clock.ts";
 import type { IdSource } from "../util/ids.ts";
-import { defined, type JsonLimits } from "../util/json.ts";
+import type { JsonLimits } from "../util/json.ts";
 import { onAbort, type WaitOptions } from "../util/wait.ts";
 import { blocks, type RequestsFold } from "../views/requests.ts";
 import type { Draft } from "./draft.ts";
 import { savesOf } from "./remembering.ts";
 import { RequestIds } from "./request-ids.ts";
+import { Secrets } from "./secrets.ts";
 
 /** Someone who asks or answers: an agent, or the host, which has no parent. */
 export interface Principal {
@@ -52,12 +53,15 @@ export class RequestManager {
   readonly context: RequestContext;
   readonly remembered = new RememberedRules();
   readonly ids: RequestIds;
+  /** Every request that this class gives out is masked. Its asker gets the real one from here. */
+  readonly secrets: Secrets;
   readonly #open = new Map<string, Open>();
   readonly #byAgent = new Map<string, Set<string>>();
   readonly #arrivals = new Map<Principal, Set<(request: InboxRequest) => void>>();
 
   constructor(context: RequestContext) {
     this.context = context;
+    this.secrets = new Secrets(context);
     this.ids = new RequestIds(context.ids("req"));
   }
 
@@ -67,7 +71,7 @@ export class RequestManager {
     for (let principal = asker.parent; principal; principal = principal.parent) above.unshift(principal);
     const now = context.clock.now();
     const saves = savesOf(draft, asker.layer);
-    const request: InboxRequest = Object.freeze({
+    const real: InboxRequest = Object.freeze({
       id: this.ids.next(),
       session: context.name,
       agent_id: asker.id,
@@ -81,6 +85,7 @@ export class RequestManager {
       seq: context.seq + 1,
       ...(timeoutMs < Infinity && { expires_at: now + timeoutMs }),
     });
+    const request = this.secrets.opening(real);
     context.send(asker.id, { kind: "request_opened", agent_id: asker.id, request });
     this.track(request, signal);
     context.requestChanged(request);
@@ -119,8 +124,9 @@ export class RequestManager {
   settle(id: string, settlement: Settlement): InboxRequest | undefined {
     const { context } = this;
     const open = this.#open.get(id);
-    const agentId = context.requests.pending.get(id)?.agent_id;
-    if (!open || agentId === undefined) return undefined;
+    const pending = context.requests.pending.get(id);
+    if (!open || !pending) return undefined;
+    const agentId = pending.agent_id;
     return context.atomically(() => {
       open.unwatch();
       this.#open.delete(id);
@@ -130,7 +136,7 @@ export class RequestManager {
         kind: "request_settled",
         agent_id: agentId,
         request_id: id,
-        ...defined(settlement),
+        ...this.secrets.settling(pending, settlement),
       });
       const request = context.requests.view.get(id) as InboxRequest;
       context.requestChanged(request);

@@ -108,6 +108,8 @@ export interface AgentInbox {
   /** Oldest first. */
   list(filter?: RequestFilter): InboxRequest[];
   get(id: string): InboxRequest | undefined;
+  /** Like `get`, but a pending request has its real values in place of those that are `masked`. */
+  reveal(id: string): InboxRequest | undefined;
   /** Resolves with the request once it is settled. A time-out or an abort leaves it pending. */
   wait(id: string, options?: WaitOptions): Promise<InboxRequest>;
   /**

@@ -142,6 +142,10 @@ export const requestSchema = z.lazy(() =>
     input: z.optional(z.unknown()),
     /** The shell lines and files of the call that its `input` may not show. */
     touches: z.optional(touchesSchema),
+    /** Where `•••` stands for a secret, such as `password` or `headers.Authorization`. `inbox.reveal` gives the values. */
+    masked: z.optional(z.readonly(z.array(z.string()))),
+    /** Where the answer's edit changed a value that is masked. */
+    masked_changes: z.optional(z.readonly(z.array(z.string()))),
     call_id: z.optional(z.string()),
     /** What made an approval necessary. A remembered rule answers only `mode`. */
     asked_by: z.optional(z.enum(["mode", "rule", "force", "unreadable"])),

@@ -193,6 +193,7 @@ const messageSchema = z.lazy(() => {
       by: z.optional(text),
       reason: z.optional(text),
       not_resumable: z.optional(z.boolean()),
+      masked_changes: z.optional(z.readonly(z.array(text))),
       remembered: z.optional(rememberedRuleSchema),
       /** Set when a deny rule blocks the call that was allowed. */
       execution: z.optional(executionSchema),

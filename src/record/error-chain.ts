@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../mailbox/record-schema.ts";
 import { messageOf } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
+import { maskText } from "../util/mask-text.ts";
 import { clip } from "../util/text.ts";
 
 const MAX_ERRORS = 10;
@@ -55,7 +56,7 @@ export function causesOf(chain: readonly ErrorInfo[] | undefined): ErrorInfo[] |
   return chain.slice(1, MAX_ERRORS).map(({ name, message, code }) =>
     defined({
       name: clip(name, 200),
-      message: clip(message, MAX_MESSAGE_LENGTH),
+      message: clip(maskText(message), MAX_MESSAGE_LENGTH),
       code: typeof code === "string" ? clip(code, 200) : code,
     }),
   );

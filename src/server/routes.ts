@@ -188,6 +188,10 @@ export function addRoutes(
     return json(client(c).inbox.list({ ...query, agentId }));
   });
   app.get("/api/requests/:id", (c) => json(client(c).inbox.get(c.req.param("id"))));
+  // It changes nothing, but as a POST it is refused to a grant that only reads, and no cache keeps it.
+  app.post("/api/requests/:id/reveal", async (c) =>
+    json(bodyOf(c, z.strictObject({})).then(() => client(c).inbox.reveal(c.req.param("id")))),
+  );
   app.post("/api/requests/:id/answer", async (c) =>
     json(client(c).inbox.answer(c.req.param("id"), (await bodyOf(c, z.unknown())) as Answer, by(c))),
   );

@@ -11,6 +11,7 @@ export type RowKind =
   | "checkpoint" // the agent's id
   | "call" // a hash of the agent and a call, step, child or question of its body; `seq` is when it was written, or first written since the last checkpoint
   | "request"
+  | "secret" // a request's id; the real values of what the log and the request's row have masked
   | "mail"
   | "rule"
   | "command"

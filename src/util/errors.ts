@@ -1,3 +1,5 @@
+import { maskText } from "./mask-text.ts";
+
 export type ErrorCode =
   | "agent_ended"
   | "agent_failed"
@@ -52,13 +54,16 @@ export function hasCode(error: unknown, code: ErrorCode): error is SealboxError 
   return isSealboxError(error) && error.code === code;
 }
 
-/** The text of anything that can be thrown, even a value that refuses to become a string. */
+/**
+ * The text of anything that can be thrown, even a value that refuses to become a string. Its secrets are masked,
+ * because this is the text that gets logged, stored and shown.
+ */
 export function messageOf(error: unknown): string {
   try {
     const message = (error as { message?: unknown } | null | undefined)?.message;
-    if (typeof message === "string" && message !== "") return message;
+    if (typeof message === "string" && message !== "") return maskText(message);
     const isData = typeof error === "object" && !(error instanceof Error);
-    return (isData ? JSON.stringify(error) : undefined) ?? String(error);
+    return maskText((isData ? JSON.stringify(error) : undefined) ?? String(error));
   } catch {
     return "an error that cannot be shown";
   }

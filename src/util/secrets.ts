@@ -15,3 +15,14 @@ export function isSecret(key: string): boolean {
   }
   return secret;
 }
+
+/** For a name that is itself a value, such as the flag in `["--token", "…"]` or the `name` in `{ name: "API_KEY", value: "…" }`. */
+export function namesSecret(name: unknown): boolean {
+  return typeof name === "string" && name.length <= 64 && /^[\w-]+$/.test(name) && isSecret(name);
+}
+
+/** Whether a text has a long run of letters and digits, or a short one that mixes them, as names and paths seldom do. */
+export function looksGenerated(text: string): boolean {
+  const runs = text.match(/[a-z\d]{6,}/gi) ?? [];
+  return runs.some((run) => run.length >= 20 || (/\d/.test(run) && /[a-z]/i.test(run)));
+}

@@ -34,7 +34,15 @@ export function formatCoverage({
 }
 
 /** What an allow granted beyond, or in place of, what was asked: one phrase each. */
-export function grantsOf({ answer, input, path, writable, saves, remembered }: InboxRequest): string[] {
+export function grantsOf({
+  answer,
+  input,
+  path,
+  writable,
+  saves,
+  remembered,
+  masked_changes = [],
+}: InboxRequest): string[] {
   const files = answer?.attachments?.map((file) => `attached ${describeAttachment(file)}`) ?? [];
   if (answer?.behavior !== "allow") return files;
   const changes =
@@ -43,6 +51,7 @@ export function grantsOf({ answer, input, path, writable, saves, remembered }: I
   const span = answer.remember === "always" ? "always" : "for this session";
   const grants = [
     ...changes,
+    masked_changes.length > 0 && `a masked value was changed in ${masked_changes.join(", ")}`,
     otherAccess && `${answer.writable ? "read and write" : "read-only"} ${answer.path}`,
     answer.mode !== undefined && `mode ${answer.mode}`,
     remembered && `remembered ${span} as ${remembered.id}: ${formatCoverage(remembered)}`,

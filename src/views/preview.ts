@@ -1,16 +1,21 @@
 import { isRecord } from "../util/json.ts";
+import { isNamedSecret } from "../util/mask-value.ts";
 import { isSecret, MASK } from "../util/secrets.ts";
 import { clip, visibleLine } from "../util/text.ts";
+import { maskCallText } from "./masking.ts";
 
 const VALUE = 80;
 const WHOLE = 240;
 const DEPTH = 4;
+/** A secret that begins in the part which is shown is known only by all of it. */
+const SEARCHED = 8192;
 
 function entriesOf(value: unknown, room: number, depth: number): string {
   let text = "";
   for (const [i, [key, field]] of Object.entries(value as object).entries()) {
     if (text.length > room) break;
-    const shown = isSecret(key) ? MASK : previewValue(field, depth + 1);
+    const shown =
+      isSecret(key) || isNamedSecret(value as object, key) ? MASK : previewValue(field, depth + 1);
     text += `${i > 0 ? ", " : ""}${Array.isArray(value) ? "" : `${previewValue(key)}: `}${shown}`;
   }
   return text;
@@ -22,7 +27,7 @@ function previewValue(value: unknown, depth = 0): string {
   if (depth > DEPTH && typeof value === "object" && value !== null) return "…";
   if (Array.isArray(value)) return clip(`[${entriesOf(value.slice(0, VALUE), VALUE, depth)}]`, VALUE);
   if (isRecord(value)) return clip(`{${entriesOf(value, VALUE, depth)}}`, VALUE);
-  return clip(visibleLine(clip(String(value), VALUE)), VALUE);
+  return clip(visibleLine(clip(maskCallText(String(value).slice(0, SEARCHED)), VALUE)), VALUE);
 }
 
 /** One line of at most 240 characters, 80 for a value, with the values of secret-named keys masked. */

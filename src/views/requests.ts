@@ -142,12 +142,13 @@ export class RequestsFold {
   settle({ seq, at, message }: Envelope<MessageOf<"request_settled">>): InboxRequest | undefined {
     const request = this.pending.get(message.request_id);
     if (!request) return undefined;
-    const { status, answer, by, reason, not_resumable, remembered } = message;
+    const { status, answer, by, reason, not_resumable, remembered, masked_changes } = message;
     const refused = request.execution && answer?.behavior !== "allow";
     const execution = refused ? { status: "not_run" as const } : message.execution;
     const settled: InboxRequest = {
       ...request,
       ...defined({ status, answer, by, reason, remembered, execution, settled_at: at, settled_seq: seq }),
+      ...(masked_changes && { masked_changes }),
       ...(not_resumable && { response_capability: "not_resumable" }),
     };
     this.pending.delete(request.id);

@@ -1,4 +1,4 @@
-import { answerAs, dismissAs, revoke, sees } from "../../inbox/answering.ts";
+import { answerAs, dismissAs, revealTo, revoke, sees } from "../../inbox/answering.ts";
 import { draftOf } from "../../inbox/draft.ts";
 import { lateAnswer, refusal } from "../../inbox/refusals.ts";
 import type { AgentInbox, AnswerOptions, AnswerResult, Inbox } from "../../inbox/types.ts";
@@ -7,6 +7,7 @@ import { readOptions, requireText } from "../../util/arguments.ts";
 import { handled, SealboxError } from "../../util/errors.ts";
 import { Fifo } from "../../util/fifo.ts";
 import { readWaitOptions, WAIT_FIELDS, Waiters, type WaitOptions } from "../../util/wait.ts";
+import { maskRule } from "../../views/masking.ts";
 import { FILTER_FIELDS, matches, type RequestFilter } from "../../views/requests.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
@@ -91,6 +92,7 @@ export function inboxOf(viewer: Agent): AgentInbox {
   return {
     get,
     list,
+    reveal: (id) => revealTo(requestManager, viewer, id),
     pending: (options) =>
       pending(viewer, readWaitOptions(options, { ...FILTER_FIELDS, ...WAIT_FIELDS }), list),
     answer: (id, answer, options) =>
@@ -102,10 +104,13 @@ export function inboxOf(viewer: Agent): AgentInbox {
       const request = get(id) ?? (viewer.parent ? undefined : await session.findRequest(id));
       if (!request)
         throw new SealboxError("not_found", `This inbox has no request "${id}". List it to see the ids.`);
-      if (request.status !== "pending") return request;
+      // The host acts on the answer to a request of its own, so it needs the real values.
+      const told = (settled: InboxRequest): InboxRequest =>
+        settled.agent_id === viewer.id ? requestManager.secrets.reveal(settled) : settled;
+      if (request.status !== "pending") return told(request);
       if (!viewer.active) throw viewer.inactiveError;
       const listen = (done: (settled: InboxRequest) => void): (() => void) =>
-        requestManager.onSettled(id, done);
+        requestManager.onSettled(id, (settled) => done(told(settled)));
       return wait(viewer, { what: `request "${id}"`, waitingFor: "person", listen }, options);
     },
     async denyAll(options) {
@@ -146,7 +151,7 @@ export function hostInbox(session: Session): Inbox {
       };
     },
     rules: {
-      list: () => requestManager.remembered.list(),
+      list: () => requestManager.remembered.list().map(maskRule),
       async revoke(id) {
         session.requireOpen();
         const revoked = revoke(requestManager, id);

@@ -44,6 +44,8 @@ export interface ClientAccess {
   /** `undefined` if some of the agent's mail is only in the store. */
   mail(agentId: string): MailRecord[] | undefined;
   request(id: string): Promise<InboxRequest | undefined>;
+  /** The real values of a pending request. */
+  reveal(request: InboxRequest): InboxRequest;
   requests(filter: RequestFilter): InboxRequest[];
 }
 
@@ -127,6 +129,7 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
       return persistence && (restart?.endedEarlier || !mail.complete) ? undefined : mail.records();
     },
     request: (id) => session.findRequest(id),
+    reveal: (request) => session.requestManager.secrets.reveal(request),
     requests: (filter) => session.requests.view.list(filter),
   };
 }

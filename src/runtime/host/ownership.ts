@@ -21,6 +21,7 @@ import { readPart, type SessionPart } from "./partial.ts";
 import { Records } from "./records.ts";
 import { recover, reportUnknownNames, restorePart } from "./recovery.ts";
 import { Schedule } from "./schedule.ts";
+import { readSecrets, storeSecrets } from "./secret-rows.ts";
 import { SummarySource } from "./summary-source.ts";
 import { letGo, suspend } from "./suspend.ts";
 import type { LoggedCall } from "./tool-counts.ts";
@@ -133,13 +134,17 @@ export async function own(
     const schedule = new Schedule(lease.due, traits.temporary ? host?.workers : undefined, journal.partial);
     journal.summary = new SummarySource(journal.folds, part, schedule, traits.temporary === true);
     const records = new Records(journal, schedule);
-    const scopeAccount = await openScopeAccount(effective, journal);
+    const [scopeAccount, secrets] = await Promise.all([
+      openScopeAccount(effective, journal),
+      readSecrets(journal),
+    ]);
     const session = new Session(effective, SESSION_HOOKS, {
       persistence: records,
       folds: journal.folds,
       rootAccount: rootAccountOf(effective.budget, host),
       scopeAccount,
     });
+    storeSecrets(session, journal, secrets);
     journal.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
     let markReleased: () => void = noop;
     const released = new Promise<void>((resolve) => (markReleased = resolve));

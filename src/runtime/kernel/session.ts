@@ -10,6 +10,7 @@ import type { Clock } from "../../util/clock.ts";
 import { type Report, reporter, SealboxError } from "../../util/errors.ts";
 import type { IdSource } from "../../util/ids.ts";
 import { Kept } from "../../util/kept.ts";
+import { maskMessage } from "../../views/masking.ts";
 import type { RequestsFold } from "../../views/requests.ts";
 import { Folds } from "../../views/views.ts";
 import { Agent } from "./agent.ts";
@@ -177,7 +178,8 @@ export class Session implements RequestContext {
   /** Appends a message to the log, behind the text that the agent has streamed, and within its turn while that is open. */
   emit(agent: Agent | undefined, message: Message): void {
     agent?.flushText();
-    if (agent?.turn?.log.send(message) === undefined) this.log.append(message);
+    const shown = maskMessage(message);
+    if (agent?.turn?.log.send(shown) === undefined) this.log.append(shown);
   }
 
   atomically<T>(change: () => T): T {

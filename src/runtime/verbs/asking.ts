@@ -48,7 +48,8 @@ export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitO
     );
   }
   if (!request) return deny(agent.inactiveError.message);
-  return request.answer?.behavior === "allow" ? request.answer : denialOf(request);
+  const real = requestManager.secrets.reveal(request);
+  return real.answer?.behavior === "allow" ? real.answer : denialOf(real);
 }
 
 /** The call's earlier request, if it is pending or was answered. One that expired or was withdrawn is asked anew. */

@@ -7,7 +7,7 @@ import { deliver } from "./mail.ts";
 
 /** What the runtime does in the same step in which a request opens or settles. */
 export function requestChanged(session: Session, request: InboxRequest): void {
-  const { id, answer, by } = request;
+  const { id, answer, by } = session.requestManager.secrets.reveal(request);
   const agent = session.agents.get(request.agent_id);
   session.persistence?.saveRequest(request);
   applyBudgetAnswer(session, request);

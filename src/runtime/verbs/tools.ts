@@ -91,7 +91,8 @@ function beginTool(
   };
 }
 
-function feedbackFrom(request: InboxRequest | undefined): Feedback | undefined {
+function feedbackFrom({ session }: Agent, shown: InboxRequest | undefined): Feedback | undefined {
+  const request = shown && session.requestManager.secrets.reveal(shown);
   return request?.answer?.behavior === "allow" ? feedbackOf(request.input, request.answer) : undefined;
 }
 
@@ -129,7 +130,7 @@ export function externalTool(
   return {
     complete: beginTool(agent, name, callId, () => allowedBy()?.id, options.recordInput ?? options.input),
     get feedback(): Feedback | undefined {
-      return feedbackFrom(allowedBy());
+      return feedbackFrom(agent, allowedBy());
     },
   };
 }
@@ -232,7 +233,7 @@ export async function tool(
   // A repeat that shares an earlier run, or gets its stored result, hears what that run heard.
   return call && onFeedback
     ? result.finally(() =>
-        tell(feedbackFrom(call.request && { ...call.request, input: prepared.spec.input })),
+        tell(feedbackFrom(agent, call.request && { ...call.request, input: prepared.spec.input })),
       )
     : result;
 }

@@ -1,0 +1,118 @@
+// Finds secrets in running text, by the name that stands before them or by the format that their issuer gives them.
+import { isSecret, looksGenerated, MASK } from "./secrets.ts";
+
+type Groups = Readonly<Record<string, string | undefined>>;
+
+interface Finder {
+  /** Its group `secret` is what is masked. */
+  readonly pattern: RegExp;
+  readonly accepts?: (secret: string, groups: Groups) => boolean;
+}
+
+const NAME =
+  /(?:secret|passw(?:or)?d|passphrase|credentials?|authorization|token|key|auth|pass|pwd|jwt)(?<=(?<name>[\w-]{1,64}))/
+    .source;
+const SCHEME = /(?<scheme>(?:bearer|basic|token|bot|api-?key|key) )?/.source;
+const WORD = /[^\s"'`\\,;&|<>(){}[\]]/.source;
+
+/** A variable, a placeholder, a path or a flag: it says where a secret is, and is none. */
+const REFERENCE =
+  /^(?:\$[{(A-Z_a-z]|[{<~=-]|\.{0,2}\/[\w.-]*(?:\/|$))|\.\.\/|^(?:true|false|null|undefined|none)$/i;
+const HEADER = /^x-|^api-key$/i;
+/** A `key` may as well be that of a cache, a table or a sort. */
+const ANY_KEY = /(?<!(?:api|access|private|secret|auth)[_-]?)key$/i;
+const QUERY_NAME = /^(?:sig|signature|x-(?:amz|goog)-signature|appid|code)$/i;
+
+function isNamedSecret(secret: string, { name = "", scheme }: Groups): boolean {
+  if (!isSecret(name) || REFERENCE.test(secret)) return false;
+  return scheme !== undefined || !ANY_KEY.test(name) || looksGenerated(secret);
+}
+
+/** After `name:` or `name =` comes prose or code as often as a value: "Invalid token: expired", `password: string`. */
+function isAssignedSecret(secret: string, groups: Groups): boolean {
+  const { name = "", sign, scheme } = groups;
+  if (!isNamedSecret(secret, groups) || secret === name || secret.endsWith(`.${name}`)) return false;
+  return sign === "=" || scheme !== undefined || HEADER.test(name) || looksGenerated(secret);
+}
+
+const ISSUED = [
+  /(?:sk|rk)[-_](?:ant|proj|live|test|or|svcacct)[-_][\w-]{8,}|sk-[\w-]{20,}/,
+  /(?:gh[pousr]|github_pat|npm|hf|gsk|whsec)_[A-Za-z\d]{20}\w*|(?:glpat|xox[abeprs]|xapp|xai)-[\w-]{16,}/,
+  /A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}/,
+  /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
+].map(({ source }) => source);
+
+const finder = (source: string, accepts?: Finder["accepts"], flags = "dgi"): Finder => ({
+  pattern: new RegExp(source, flags),
+  ...(accepts && { accepts }),
+});
+
+const FINDERS: readonly Finder[] = [
+  finder(/:\/\/[^\s/:"'\\]*:(?<secret>[^\s/"'\\]+)@/.source, (secret) => !/^\$[{(A-Z]/.test(secret)),
+  finder(
+    `[?&#](?<name>[\\w-]{1,64})=(?<secret>(?:(?![#?])${WORD})+)`,
+    (secret, { name = "" }) =>
+      !/^\$[{A-Z]/.test(secret) && (isSecret(name) || (QUERY_NAME.test(name) && looksGenerated(secret))),
+  ),
+  finder(
+    `${NAME}(?:\\\\?["'])? ?(?:=>|[:=]) ?(?<quote>\\\\?["'])${SCHEME}(?<secret>(?:(?!\\k<quote>)(?:[^\\\\\\n]|\\\\.)){1,4096})\\k<quote>`,
+    isNamedSecret,
+  ),
+  finder(
+    `${NAME}["']?(?<sign>=|: ?| = )${SCHEME}(?=(?<secret>${WORD}+))\\k<secret>(?![([])`,
+    isAssignedSecret,
+  ),
+  finder(
+    `${NAME} ["']?(?<=--[\\w-]{1,64} ["']?)(?<secret>${WORD}+)`,
+    (secret, groups) => !/^--(?:no|with|use|skip)-/.test(groups.name ?? "") && isNamedSecret(secret, groups),
+  ),
+  finder(/\bbearer (?<secret>\w[\w.~+/=-]{7,})/.source, looksGenerated),
+  finder(
+    `=(?<=cookie["']?: ?["']?(?:[\\w.-]{1,64}=[^\\s;]{0,512}; ?){0,16}[\\w.-]{1,64}=)(?<secret>${WORD}+)`,
+  ),
+  finder(
+    ` (?:-u|--user) (?<=curl [^\\n]{0,300})["']?[\\w.@-]+:(?<secret>${WORD}+)`,
+    (secret) => !REFERENCE.test(secret),
+  ),
+  finder(
+    /(?:hooks\.slack\.com\/services\/\w+\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/\d+\/|\/bot\d+:)(?<secret>[\w-]{16,})/
+      .source,
+  ),
+  finder(`(?<![\\w-])(?<secret>${ISSUED.join("|")})`, looksGenerated, "dg"),
+  finder(/PRIVATE KEY-----(?:\s|\\[rn])+(?<secret>[\w+/=]{16,}(?:(?:\r?\n|\\n)[\w+/=]{16,})*)/.source),
+];
+
+/** Every finder needs one of these, and most texts have none. */
+const SIGN = /[:=_]|--|bearer |sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
+
+/** Whether a secret that was found may be masked. */
+export type MayMask = (secret: string) => boolean;
+
+/** The text cut at its secrets, which are the pieces at the odd places. */
+export function splitAtSecrets(text: string, mayMask?: MayMask): string[] {
+  if (!SIGN.test(text)) return [text];
+  const spans: (readonly [number, number])[] = [];
+  for (const { pattern, accepts } of FINDERS) {
+    pattern.lastIndex = 0;
+    for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+      const { groups = {}, indices } = match;
+      const { secret = MASK } = groups;
+      if (secret !== MASK && (accepts?.(secret, groups) ?? true) && (mayMask?.(secret) ?? true))
+        spans.push(indices?.groups?.secret as [number, number]);
+    }
+  }
+  const pieces: string[] = [];
+  let at = 0;
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
+    if (start >= at) pieces.push(text.slice(at, start), text.slice(start, end));
+    else pieces[pieces.length - 1] += text.slice(at, end);
+    at = Math.max(at, end);
+  }
+  return [...pieces, text.slice(at)];
+}
+
+/** The text with `•••` for each secret: in a URL, a header, an assignment or a flag, or in a well-known format. */
+export function maskText(text: string, mayMask?: MayMask): string {
+  const pieces = splitAtSecrets(text, mayMask);
+  return pieces.length === 1 ? text : pieces.map((piece, i) => (i % 2 === 0 ? piece : MASK)).join("");
+}

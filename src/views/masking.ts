@@ -1,0 +1,76 @@
+// What the log and every client get of a call, a rule or a message that holds a secret.
+import type { Coverage } from "../mailbox/request-schema.ts";
+import type { Message } from "../mailbox/schema.ts";
+import { canonicalJson } from "../util/json.ts";
+import { maskText, splitAtSecrets } from "../util/mask-text.ts";
+import { type MaskOptions, maskValue } from "../util/mask-value.ts";
+import { MASK } from "../util/secrets.ts";
+
+const SUBSTITUTION = /`|\$[({]/;
+const SHELL_SYNTAX = /[\s;|&<>()]|\$[A-Z]/;
+const KEY_LINES = /^[\w+/=]{16,}(?:\r?\n[\w+/=]{16,})+$/;
+
+function parseJson(text: string): unknown {
+  try {
+    return /^\s*[{[]/.test(text) ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * A text of a call, cut as by `splitAtSecrets`. An agent could dress a command up as a secret, as in
+ * `echo "password="; rm -r ~; echo ""`, so nothing that a shell would act on counts as one.
+ */
+export function splitCallText(text: string): string[] {
+  let isJson: boolean | undefined;
+  return splitAtSecrets(text, (secret) => {
+    isJson ??= parseJson(text) !== undefined;
+    return !SUBSTITUTION.test(secret) && (isJson || !SHELL_SYNTAX.test(secret) || KEY_LINES.test(secret));
+  });
+}
+
+export function maskCallText(text: string): string {
+  return splitCallText(text).reduce((masked, piece, i) => masked + (i % 2 === 0 ? piece : MASK));
+}
+
+/** A call's input, or any other JSON that someone decides on. */
+export function maskInput<T>(input: T, onMask?: MaskOptions["onMask"]): T {
+  return maskValue(input, { text: maskCallText, ...(onMask && { onMask }) });
+}
+
+/** A `literal` is a shell line, a path, or the JSON of a whole input. */
+function maskLiteral(literal: string): string {
+  const input = parseJson(literal);
+  if (input === undefined) return maskCallText(literal);
+  const masked = maskInput(input);
+  return masked === input ? literal : canonicalJson(masked);
+}
+
+/** A remembered rule, or what a request would save as one. The rule that judges calls is the unmasked one. */
+export function maskRule<R extends Coverage>(rule: R): R {
+  const { literal, ...rest } = rule;
+  const [masked, maskedLiteral] = [maskInput(rest), literal && maskLiteral(literal)];
+  if (masked === rest && maskedLiteral === literal) return rule;
+  return { ...rule, ...masked, ...(literal && { literal: maskedLiteral }) };
+}
+
+/** Masks the texts in which a message tells of an agent's state. Requests and rules are masked by the inbox. */
+export function maskMessage(message: Message): Message {
+  switch (message.kind) {
+    case "progress":
+      return { ...message, status: maskText(message.status) };
+    case "completed":
+      return { ...message, summary: maskText(message.summary) };
+    case "child_spawned":
+      return message.label ? { ...message, label: maskText(message.label) } : message;
+    case "failed":
+    case "cancelled":
+    case "interrupted":
+    case "tool_call_denied":
+    case "work_state":
+      return maskValue(message);
+    default:
+      return message;
+  }
+}
