@@ -68,6 +68,7 @@ const dismiss = (world) => ({ "id|request": world.request(), options: { by: "me"
 
 const inbox = {
   get: (world) => ({ id: world.request() }),
+  reveal: (world) => ({ id: world.request() }),
   list: { filter },
   pending: { options: { ...filter, ...wait } },
   answer,
@@ -206,6 +207,7 @@ export const CLIENT = {
     calls: {
       list: (world) => ({ query: { ...filter, session: "s", limit: 5, after: world.request() } }),
       get: inbox.get,
+      reveal: inbox.reveal,
       answer,
       dismiss,
     },
