@@ -1,9 +1,9 @@
-// The process that runs a spawned or resumed session. It gets one job from its parent, and ends with its agents.
+// The process that is the worker of one spawned or resumed session. It gets one job from its parent, and ends with its agents.
 import { localClient } from "../client/local.ts";
 import { hostAccess } from "../runtime/api/host-access.ts";
 import { messageOf, noop, SealboxError } from "../util/errors.ts";
 import { chooseAgent, loadAgentFile } from "./hosting/agent-file.ts";
-import { type HostedRuntime, host, whenIdle } from "./hosting/hosting.ts";
+import { type HostedRuntime, host, type Launch, whenIdle } from "./hosting/hosting.ts";
 import type { Job, Report } from "./hosting/launch.ts";
 import { applyApprove } from "./hosting/unattended.ts";
 import { openStore } from "./workspace/store-location.ts";
@@ -11,14 +11,18 @@ import { openStore } from "./workspace/store-location.ts";
 /** The parent may be gone already, and the work goes on regardless. */
 const report = (message: Report): Promise<unknown> => new Promise((sent) => process.send?.(message, sent));
 
-async function begin(runtime: HostedRuntime, { session, start, resume }: Job, name: string): Promise<void> {
-  const client = localClient(runtime).session(session);
-  if (start) await client.spawn(name, { ...start.options, id: session, label: start.options.label ?? name });
-  if (resume) await client.resume(resume.agent, resume.input);
+function attend(runtime: HostedRuntime, { approve }: Launch): void {
+  for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => void runtime.suspend?.().catch(noop));
+  for (const event of ["uncaughtException", "unhandledRejection"]) {
+    process.on(event, (error: unknown) => {
+      console.error(error);
+      hostAccess(runtime).cancelAgents(`An error was thrown outside any agent's body: ${messageOf(error)}`);
+    });
+  }
+  applyApprove(runtime, approve);
 }
 
-async function work(job: Job): Promise<void> {
-  const { launch, location, session, start } = job;
+async function work({ launch, location, session, start }: Job): Promise<void> {
   const main = await loadAgentFile(launch.file);
   const name = start ? chooseAgent(main, start.name) : "";
   const store = await openStore(location);
@@ -27,23 +31,15 @@ async function work(job: Job): Promise<void> {
       launch,
       main,
       session,
-      attended: false,
+      onOpen: (opened) => attend(opened, launch),
       stored: { store, location },
       onError: console.error,
     });
     try {
-      for (const signal of ["SIGTERM", "SIGINT"])
-        process.on(signal, () => void runtime.suspend?.().catch(noop));
-      for (const event of ["uncaughtException", "unhandledRejection"]) {
-        process.on(event, (error: unknown) => {
-          console.error(error);
-          hostAccess(runtime).cancelAgents(
-            `An error was thrown outside any agent's body: ${messageOf(error)}`,
-          );
-        });
+      if (start) {
+        const options = { ...start.options, id: session, label: start.options.label ?? name };
+        await localClient(runtime).session(session).spawn(name, options);
       }
-      applyApprove(runtime, launch.approve);
-      await begin(runtime, job, name);
       await report({});
       await whenIdle(runtime, true);
     } finally {

@@ -21,7 +21,7 @@ import { storedCost } from "./cost.ts";
 import { checkCursor } from "./log-cursor.ts";
 import { inboxOf } from "./store-inbox.ts";
 import { StoredSummaries } from "./store-summaries.ts";
-import { StoredSession } from "./stored-session.ts";
+import { type StartWorker, StoredSession } from "./stored-session.ts";
 import { transcriptPage } from "./transcript.ts";
 import type {
   Client,
@@ -38,6 +38,8 @@ export interface StoreClientOptions extends ClientOptions {
   readonly scope?: string | undefined;
   readonly clock?: Clock | undefined;
   readonly ids?: IdSource | undefined;
+  /** @internal For the command line, which can start a process for a session. */
+  readonly startWorker?: StartWorker | undefined;
 }
 
 /** How long past its time-out a wait lets a read finish, so that even `timeoutMs: 0` reads once. */
@@ -94,23 +96,32 @@ function sessionOf(
     if (state === "ended") return moveIn(store, ref, await readRow<Outcome>(store, ref, "outcome", agent_id));
     const { reason, parked_for, queued_resume } = data as AgentRecord;
     const parkedItself = state === "interrupted" && parked_for !== undefined && !queued_resume;
+    if (parkedItself) return { agent_id, status: "interrupted", reason };
     // Workers resume any other agent by themselves, so it is still on its way.
-    if (!parkedItself && (await readRow<AgentRecord>(store, ref, "agent", ROOT))?.workers === "active")
-      return undefined;
-    if (state === "interrupted") return { agent_id, status: "interrupted", reason };
+    const { workers } = (await readRow<AgentRecord>(store, ref, "agent", ROOT)) ?? {};
+    if (workers === "active") return undefined;
+    if (state === "interrupted") {
+      const goesOn = workers !== "parked" && (await stored.startWorker?.(ref.session, "wait"));
+      return goesOn ? undefined : { agent_id, status: "interrupted", reason };
+    }
     // An agent whose process has died is only known to be interrupted once the session is recovered.
     return retry ? stored.applyCommandsIfOwnerless().then(() => outcome(agent_id, false)) : undefined;
   };
-  const reply = async (agent: string, id: string): Promise<Reply | undefined> => {
-    const ending = await outcome(agent);
+  const storedReply = async (agent: string, id: string): Promise<Reply | undefined> => {
     const mail = await readRow<MailRecord>(store, ref, "mail", id);
-    if (mail?.to !== agent)
-      throw new SealboxError(
-        "not_found",
-        `Agent "${agent}" has no mail "${id}". Use the id that send returned.`,
-      );
-    if (mail.reply !== undefined) return replyOf(mail);
-    return ending && ending.status !== "interrupted" ? { outcome: ending } : undefined;
+    if (mail?.to === agent) return mail.reply === undefined ? undefined : replyOf(mail);
+    await agentRow(agent);
+    throw new SealboxError(
+      "not_found",
+      `Agent "${agent}" has no mail "${id}". Use the id that send returned.`,
+    );
+  };
+  const reply = async (agent: string, id: string): Promise<Reply | undefined> => {
+    const replied = await storedReply(agent, id);
+    const ending = replied ? undefined : await outcome(agent);
+    if (!ending || ending.status === "interrupted") return replied;
+    // It may have replied just before it ended.
+    return (await storedReply(agent, id)) ?? { outcome: ending };
   };
   const untilFound = async <T>(
     agent: string,
@@ -186,12 +197,13 @@ function sessionOf(
  * no owner alive this process applies them, by the same rules.
  */
 export function storeClient(store: Store, options: StoreClientOptions = {}): Client {
-  const { scope = "default", clock = systemClock, ids } = options;
+  const { scope = "default", clock = systemClock, ids, startWorker } = options;
   const as = actorFrom(options);
   if (typeof store?.claim !== "function" || typeof scope !== "string" || scope === "") {
     throw new SealboxError("invalid", "storeClient takes a store, and optionally a scope that is not empty.");
   }
-  const stored = (session: string): StoredSession => new StoredSession(store, { scope, session }, clock, ids);
+  const stored = (session: string): StoredSession =>
+    new StoredSession(store, { scope, session }, clock, ids, startWorker);
   const summaries = new StoredSummaries(store, scope, clock);
   const post: Post = (session, command) => stored(session).post({ ...command, as });
   return checked({

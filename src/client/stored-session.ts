@@ -16,18 +16,29 @@ let posted = 0;
 let checkNewSession: typeof import("../runtime/host/enqueue.ts").checkNewSession | undefined;
 let applyCommandsOffline: typeof import("../runtime/host/open.ts").applyCommandsOffline | undefined;
 
+/** Sees to it that a session has an owner with its agents' code, and gives whether it could. */
+export type StartWorker = (session: string, reason: "command" | "wait") => Promise<boolean>;
+
 /** One session as a client reaches it through a store. */
 export class StoredSession {
   readonly store: Store;
   readonly ref: SessionRef;
   readonly clock: Clock;
+  readonly startWorker: StartWorker | undefined;
   readonly #ids: IdSource;
 
-  constructor(store: Store, ref: SessionRef, clock: Clock = systemClock, ids: IdSource = randomIds) {
+  constructor(
+    store: Store,
+    ref: SessionRef,
+    clock: Clock = systemClock,
+    ids: IdSource = randomIds,
+    startWorker?: StartWorker,
+  ) {
     this.store = store;
     this.ref = ref;
     this.clock = clock;
     this.#ids = ids;
+    this.startWorker = startWorker;
   }
 
   async info(): Promise<SummaryRow> {
@@ -61,8 +72,15 @@ export class StoredSession {
       if (!found) throw unknownSession(ref);
       return found.state === "done" ? (found.data as CommandResult) : undefined;
     };
-    const check = async (): Promise<CommandResult | undefined> =>
-      (await read()) ?? this.applyCommandsIfOwnerless().then(read);
+    let leftToWorker = false;
+    const check = async (): Promise<CommandResult | undefined> => {
+      const done = await read();
+      if (done) return done;
+      const needsCode = given.op === "resume" || given.op === "retry";
+      leftToWorker = needsCode && (await this.startWorker?.(ref.session, "command")) === true;
+      if (!leftToWorker) await this.applyCommandsIfOwnerless();
+      return read();
+    };
     if (given.op === "enqueue" && !given.as) await this.#create(given);
     // An answer comes here with the session that its request was just found in.
     else if (given.op !== "answer") await this.info();
@@ -85,6 +103,8 @@ export class StoredSession {
       );
     }
     await remove();
+    // Another client applied it while the worker was starting.
+    if (leftToWorker && result.error?.code === "no_owner") return this.post(given, options);
     if (result.error) throw new SealboxError(result.error.code, result.error.message);
     return result.value as T;
   }

@@ -1,6 +1,6 @@
 import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { hasCode } from "../../util/errors.ts";
-import { resumeAnywhere } from "../hosting/revive.ts";
+import { startingClient } from "../hosting/starting-client.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, printJson, printText } from "../output/print.ts";
 import { findAgent, type Target } from "../workspace/ids.ts";
@@ -43,7 +43,8 @@ export function resume(given: string, input: string | undefined, flags: CommonFl
   return inWorkspace(flags, async (workspace) => {
     const target = await findAgent(workspace, given);
     const outcome = await outcomeWithin(workspace, target, 0);
-    if (outcome?.status === "interrupted") await resumeAnywhere(workspace, target, input, workspace.client);
+    if (outcome?.status === "interrupted")
+      await startingClient(workspace).session(target.session).resume(target.agent, input);
     if (outcome && outcome.status !== "interrupted") showOutcome(target, outcome, flags);
     else showUnderWay(target, "running", flags);
     return 0;
@@ -53,10 +54,10 @@ export function resume(given: string, input: string | undefined, flags: CommonFl
 export function retry(given: string, flags: CommonFlags): Promise<number> {
   return inWorkspace(flags, async (workspace) => {
     const { session, agent: failed } = await findAgent(workspace, given);
-    const target = { session, agent: await workspace.client.session(session).retry(failed) };
+    const client = startingClient(workspace).session(session);
+    const target = { session, agent: await client.retry(failed) };
     const outcome = await outcomeWithin(workspace, target, 0);
-    if (outcome?.status === "interrupted")
-      await resumeAnywhere(workspace, target, undefined, workspace.client);
+    if (outcome?.status === "interrupted") await client.resume(target.agent);
     if (outcome && outcome.status !== "interrupted") showOutcome(target, outcome, flags);
     else showUnderWay(target, "running", flags);
     return 0;

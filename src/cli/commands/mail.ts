@@ -2,7 +2,7 @@ import { StoredSession } from "../../client/stored-session.ts";
 import type { Reply } from "../../runtime/kernel/parts/types.ts";
 import { describeAttachment } from "../../util/attachment-text.ts";
 import { MAIL_BYTES } from "../../util/limits.ts";
-import { waitReviving } from "../hosting/revive.ts";
+import { startingClient } from "../hosting/starting-client.ts";
 import { type AttachFlags, readAttachments, storeAttachments } from "../input/attach-flag.ts";
 import type { CommonFlags, WaitFlags } from "../input/flags.ts";
 import { readInput } from "../input/stdin.ts";
@@ -18,30 +18,10 @@ async function finishAsking(
   id: string,
   flags: WaitFlags,
 ): Promise<number> {
-  const done = new AbortController();
-  const { signal } = done;
-  const replied = workspace.client
+  const replied = startingClient(workspace, true)
     .session(target.session)
-    .waitReply(target.agent, id, { signal, timeoutMs: flags.timeout });
-  const answered = (await workspace.host.session(target.session).mail(target.agent)).some(
-    (mail) => mail.id === id && mail.state === "replied",
-  );
-  const revived = answered
-    ? replied
-    : waitReviving(workspace, target, { signal }, workspace.host).then(() => replied);
-  let result: Reply;
-  try {
-    result = await explainTimeout(
-      workspace,
-      target,
-      `--message ${id}`,
-      flags,
-      Promise.race([replied, revived]),
-    );
-  } finally {
-    done.abort();
-    await Promise.allSettled([replied, revived]);
-  }
+    .waitReply(target.agent, id, { timeoutMs: flags.timeout });
+  const result = await explainTimeout(workspace, target, `--message ${id}`, flags, replied);
   return showReply(target, id, result, flags);
 }
 

@@ -142,7 +142,6 @@ export async function run(file: string, args: string[], flags: StartFlags): Prom
       launch: { ...launch, file: main.file },
       main,
       session: id,
-      attended: true,
       stored,
       onError,
     });

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { serve as listen } from "@hono/node-server";
 import { createApp } from "../../server/index.ts";
 import { messageOf } from "../../util/errors.ts";
-import { revivingClient } from "../hosting/reviving-client.ts";
+import { startingClient } from "../hosting/starting-client.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, note, printJson, printText, usage } from "../output/print.ts";
 import { loadLinks, saveLinks } from "../workspace/serve-links.ts";
@@ -63,7 +63,7 @@ export function serve(flags: ServeFlags): Promise<number> {
   return inWorkspace(
     flags,
     async (workspace) => {
-      const client = revivingClient(workspace);
+      const client = startingClient(workspace);
       // A store that cannot be reached is reported here, and not first in the browser.
       await client.overview();
       const links = loadLinks(workspace, flags.renewLinks === true);

@@ -1,7 +1,7 @@
 import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { hasCode, SealboxError } from "../../util/errors.ts";
 import { formatDuration } from "../../views/format.ts";
-import { waitReviving } from "../hosting/revive.ts";
+import { startingClient } from "../hosting/starting-client.ts";
 import type { CommonFlags, WaitFlags } from "../input/flags.ts";
 import { printOutcome } from "../output/outcome.ts";
 import { hint, shellQuote } from "../output/print.ts";
@@ -51,7 +51,7 @@ export async function finishWaiting(workspace: Workspace, target: Target, flags:
     target,
     shellId(target),
     flags,
-    waitReviving(workspace, target, { timeoutMs: flags.timeout }),
+    startingClient(workspace, true).session(target.session).wait(target.agent, { timeoutMs: flags.timeout }),
   );
   return showOutcome(target, outcome, flags);
 }

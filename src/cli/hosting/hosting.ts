@@ -5,6 +5,7 @@ import { createRuntime } from "../../runtime/api/runtime.ts";
 import type { Runtime } from "../../runtime/api/types.ts";
 import type { Owner } from "../../runtime/host/commands.ts";
 import { openOwned } from "../../runtime/host/open.ts";
+import { startSessionWorker } from "../../runtime/host/worker/session-worker.ts";
 import { row } from "../../store/rows.ts";
 import type { Store } from "../../store/store.ts";
 import type { PolicyFlags } from "../input/flags.ts";
@@ -32,7 +33,8 @@ interface HostOptions {
   readonly launch: Launch;
   readonly main: AgentFile;
   readonly session: string;
-  readonly attended: boolean;
+  /** Given for a background process, which is the session's worker. It is called before the agents go on. */
+  readonly onOpen?: (runtime: HostedRuntime) => void;
   readonly stored: { readonly store: Store; readonly location: StoreLocation } | undefined;
   readonly onError: (error: unknown) => void;
 }
@@ -50,7 +52,7 @@ export async function host({
   launch,
   main,
   session,
-  attended,
+  onOpen,
   stored,
   onError,
 }: HostOptions): Promise<HostedRuntime> {
@@ -58,7 +60,7 @@ export async function host({
   const earlier = await Promise.all(others.map(loadAgentFile));
   const agents = { ...Object.fromEntries(earlier.toReversed().flatMap(namesOf)), ...main.agents };
   const options = {
-    attended,
+    attended: !onOpen,
     onError,
     ...main.options,
     // The file's own `record` may have a redactor, which the flag must not replace.
@@ -80,14 +82,17 @@ export async function host({
     if (!others.includes(file) && others.push(file)) await save();
     return `${file}#${chosen}`;
   };
-  const runtime = await openOwned({ ...options, store, scope: location.scope }, { load });
-  await save();
   // A program that an agent starts inherits these, so `sealbox` finds the same store and session there.
   Object.assign(process.env, {
     SEALBOX_STORE: location.store,
     SEALBOX_SCOPE: location.scope,
     SEALBOX_SESSION: session,
   });
+  const withStore = { ...options, store, scope: location.scope };
+  const runtime = await (onOpen
+    ? startSessionWorker(withStore, { load, onOpen })
+    : openOwned(withStore, { load }));
+  await save();
   return runtime;
 }
 

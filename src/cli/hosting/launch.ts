@@ -10,8 +10,8 @@ export interface Job {
   readonly location: StoreLocation;
   readonly session: string;
   readonly launch: Launch;
+  /** An agent to spawn. Without one, the process goes on with what the session holds. */
   readonly start?: { readonly name: string | undefined; readonly options: SpawnOptions };
-  readonly resume?: { readonly agent: string; readonly input: unknown };
 }
 
 export type Report = Pick<CommandResult, "error">;

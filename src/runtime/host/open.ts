@@ -5,7 +5,7 @@ import { watchFor } from "../../store/watch-for.ts";
 import { noop, SealboxError } from "../../util/errors.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import type { RuntimeOptions } from "../api/types.ts";
-import { nameSchema, runtimeOptionsSchema, scopeBudgetSchema } from "../kernel/options.ts";
+import { nameSchema, runtimeOptionsSchema, type Settings, scopeBudgetSchema } from "../kernel/options.ts";
 import type { ScopeBudget } from "../kernel/parts/scope-account.ts";
 import { type DurableRuntime, type OwnerTraits, own } from "./ownership.ts";
 
@@ -37,7 +37,10 @@ const openSchema = z.lazy(() =>
 
 const TEMPORARY_OWNER_MS = 30_000;
 
-export async function openOwned(options: OpenRuntimeOptions, traits: OwnerTraits): Promise<DurableRuntime> {
+/** Checks the options, and takes their session, which it creates if need be. */
+export async function claimSession(
+  options: OpenRuntimeOptions,
+): Promise<{ store: Store; settings: Settings; lease: Lease }> {
   const { store, scope, ...settings } = validate(openSchema, options, "runtime options");
   // Throws for a wrong rule before the session is created or claimed.
   new PolicyLayer(settings.policy);
@@ -58,6 +61,11 @@ export async function openOwned(options: OpenRuntimeOptions, traits: OwnerTraits
       timeoutMs: TEMPORARY_OWNER_MS,
     },
   );
+  return { store, settings, lease };
+}
+
+export async function openOwned(options: OpenRuntimeOptions, traits: OwnerTraits): Promise<DurableRuntime> {
+  const { store, settings, lease } = await claimSession(options);
   return (await own(settings, store, lease, traits)).runtime;
 }
 

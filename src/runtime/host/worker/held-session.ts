@@ -21,6 +21,8 @@ export interface Holder {
   onOpen(ownership: Ownership): void;
   /** Called when a session that its owners had died with gets further. */
   onProgress(): void;
+  /** Set if it was started for this session alone. The session is then not left to workers, and never let go or parked. */
+  readonly sole?: Pick<OwnerTraits, "load"> & { onStart(ownership: Ownership): void };
 }
 
 function parkIfFatal({ session, schedule }: Ownership): void {
@@ -83,13 +85,14 @@ export class HeldSession {
   }
 
   async #run(lease: Lease): Promise<void> {
-    const { store } = this.#holder;
+    const { store, sole } = this.#holder;
     const settings = { ...this.#holder.settings, session: lease.ref.session };
     // With no names, it only has a request to expire, or format 1 wrote it. A temporary owner records either, and
     // keeps the settings of a session that may turn out to be another program's.
-    const temporary = lease.due.needs.length === 0;
+    const temporary = !sole && lease.due.needs.length === 0;
     const traits: OwnerTraits = {
       temporary,
+      load: sole?.load,
       retryAt: () => settings.clock.now() + RETRY_MS,
       ...(!temporary && { prepare: (ownership) => this.#prepare(ownership) }),
     };
@@ -109,13 +112,12 @@ export class HeldSession {
 
   /** A posted command may start an agent, so this comes first. If `onOpen` throws, perhaps before it set a policy, none runs. */
   #prepare(ownership: Ownership): void {
-    parkIfFatal(ownership);
+    if (!this.#holder.sole) parkIfFatal(ownership);
     this.#holder.onOpen(ownership);
   }
 
   #start(ownership: Ownership): void {
     const { session, schedule } = ownership;
-    schedule.onChange = () => this.#changed(ownership);
     session.atomically(() => {
       for (const agent of [...session.agents.values()]) {
         // One that was enqueued since the claim may be unknown here. It waits for another worker.
@@ -124,6 +126,11 @@ export class HeldSession {
         if (!known && isKnownOnlyToParent(agent)) schedule.leaveToParent(agent);
       }
     });
+    if (this.#holder.sole) {
+      this.#holder.sole.onStart(ownership);
+      return;
+    }
+    schedule.onChange = () => this.#changed(ownership);
     this.#changed(ownership);
   }
 
