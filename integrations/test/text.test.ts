@@ -96,7 +96,7 @@ describe.each(Object.keys(BODIES))("%s", (name) => {
       const { entries } = await localClient(runtime).session(runtime.session).transcript("top");
       return entries.filter(({ type }) => type === "model_call");
     };
-    return { agent, said, calls };
+    return { agent, said, calls, runtime };
   }
 
   test("five seconds of streaming is no stall, and each piece is sent once on its channel", async () => {
@@ -106,6 +106,15 @@ describe.each(Object.keys(BODIES))("%s", (name) => {
       [...THOUGHT],
       [...ANSWER],
     ]);
+  });
+
+  test("with streamText off, only the result holds any of the text", async () => {
+    const { agent, runtime, said } = stream({ streamText: false });
+    expect(await agent.result()).toBe(ANSWER);
+    const log = runtime.mailbox.receiver({ after: 0 }).drain();
+    const others = log.filter(({ message }) => message.kind !== "completed");
+    expect([said("thought"), said(undefined), runtime.sent("custom")]).toEqual([[], [], []]);
+    expect(JSON.stringify(others)).not.toMatch(new RegExp(`${THOUGHT}|${ANSWER}`));
   });
 
   test("the record has the streamed reply whole, and its time", async () => {

@@ -59,7 +59,7 @@ adapterScenario("acp", () => {
   };
 });
 
-test("thought and answer are streamed as text, and as custom messages too", async () => {
+test("thought and answer are streamed as text", async () => {
   const { agent, sent } = start("work");
   await agent.result();
   const said = [
@@ -68,7 +68,14 @@ test("thought and answer are streamed as text, and as custom messages too", asyn
     ["text", "Done."],
   ];
   expect(sent("text").map(({ channel = "text", text }) => [channel, text])).toEqual(said);
-  expect(sent("custom").map(({ name, data }) => [name, data])).toEqual(said);
+});
+
+test("with streamText off, only the result holds any of the program's text", async () => {
+  const { agent, runtime } = start("work", { runtime: { streamText: false } });
+  expect(await agent.result()).toBe("Done.");
+  const log = runtime.mailbox.receiver({ after: 0 }).drain();
+  const withText = log.filter((envelope) => /Hm\.|Let me look|Done\./.test(JSON.stringify(envelope)));
+  expect(withText.map(({ message }) => message.kind)).toEqual(["completed"]);
 });
 
 describe("prompts", () => {
@@ -346,7 +353,7 @@ describe("usage", () => {
 describe("endings", () => {
   test("a cancel ends a program and its child that ignore every polite request", async () => {
     const { runtime, agent, noted, leftovers, sent } = start("stubborn");
-    await eventually(runtime, () => sent("custom").length);
+    await eventually(runtime, () => sent("text").length);
     expect(leftovers()).toHaveLength(2);
     agent.cancel();
     expect([(await agent.wait()).status, noted("cancelled"), leftovers()]).toEqual([

@@ -91,6 +91,20 @@ describe("text and the record", () => {
     expect(said(card("nested").id)).toEqual(["thought Easy.", "answer Found."]);
   });
 
+  test("with streamText off, only the results hold any of their text", async () => {
+    const { agent, runtime } = start(
+      {
+        TOP: [[{ thinking: "Who?" }, "Asking.", delegate("NESTED")], ["Done."]],
+        NESTED: [[{ thinking: "Easy." }, "Found."]],
+      },
+      { runtime: { streamText: false } },
+    );
+    expect(await agent.result()).toBe("Done.");
+    const log = runtime.mailbox.receiver({ after: 0 }).drain();
+    const others = log.filter(({ message }) => message.kind !== "completed");
+    expect(JSON.stringify(others)).not.toMatch(/Who\?|Asking\.|Easy\.|Found\.|Done\./);
+  });
+
   test("a model call that the provider refuses is recorded with its prompt and error", async () => {
     const { agent, runtime } = start({ TOP: [{ error: "no such model" }] }, { runtime: { record: true } });
     await agent.wait();
@@ -352,7 +366,7 @@ describe("usage", () => {
 describe("endings", () => {
   test("a cancel in the middle of a model call counts its input", async () => {
     const { runtime, agent, sent, words } = start({ TOP: [["HANG"]] });
-    await eventually(runtime, () => sent("custom").length);
+    await eventually(runtime, () => sent("text").length);
     agent.cancel();
     expect([(await agent.wait()).status, words().length]).toEqual(["cancelled", 1]);
     expect(runtime.meter.total()).toMatchObject({ calls: 1, input_tokens: 1000 });

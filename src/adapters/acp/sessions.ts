@@ -62,12 +62,10 @@ export class Sessions {
         session.text = (session.toolCalledSinceText ? "" : session.text) + update.content.text;
         session.toolCalledSinceText = false;
         ctx.text(update.content.text);
-        ctx.emit("text", update.content.text);
         break;
       case "agent_thought_chunk":
         if (update.content.type !== "text") break;
         ctx.text(update.content.text, { channel: "thought" });
-        ctx.emit("thought", update.content.text);
         break;
       case "tool_call":
         session.toolCalledSinceText = true;

@@ -263,10 +263,6 @@ export class QueryRun {
       if (message.error)
         this.#conversations.of(ctx).fail(new Error(textOf(message.message.content) || message.error));
       else this.#conversations.of(ctx).addReply(message.message, Boolean(message.parent_tool_use_id));
-      // Only the top agent's text is streamed.
-      if (message.parent_tool_use_id) {
-        for (const block of message.message.content) if (block.type === "text") ctx.emit("text", block.text);
-      }
     } else if (message.type === "user" && typeof message.message.content !== "string") {
       this.#conversations
         .of(this.#subagents.contextOf("agent_id" in message ? message.agent_id : undefined))
@@ -291,9 +287,7 @@ export class QueryRun {
       this.#costs.setOutputTokens(this.#streamingMessageId, event.usage.output_tokens);
       conversation.end(event.delta.stop_reason ?? undefined);
     } else if (event.type === "content_block_delta") {
-      const part = deltaOf(event.delta);
-      conversation.stream(part);
-      if (part) this.#ctx.emit(part.type === "text" ? "text" : "thought", part.text);
+      conversation.stream(deltaOf(event.delta));
     }
   }
 
