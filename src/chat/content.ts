@@ -1,9 +1,10 @@
 import type { InboxRequest, Question } from "../mailbox/request-schema.ts";
 import { isRecord } from "../util/json.ts";
 import { safeJson, visibleLine, visibleText } from "../util/text.ts";
+import { formatMasked } from "../views/grants.ts";
+import { maskInput } from "../views/masking.ts";
 import { line, lines, MAX_TITLE } from "./format.ts";
 import { formatSaves } from "./grants.ts";
-import { maskSecrets } from "./secrets.ts";
 
 /** Blanks that look like a space and are none to a shell, and a space that keeps a backslash from continuing a line. */
 const MISLEADING_BLANKS = /[^\P{Zs} ]|\u2800|(?<=\\) (?= *\n)/gu;
@@ -54,14 +55,15 @@ function formatQuestion({ text, options = [], multi }: Question): string {
   );
 }
 
-/** All that a person decides on, uncut. The values of secret-named keys are masked unless `showSecrets`. */
+/** All that a person decides on, uncut. Secrets are masked unless `showSecrets`, also those of a request that an older version stored whole. */
 export function formatContent(request: InboxRequest, showSecrets = false): string {
   const { kind, title, tool = "", input, path, questions = [], options, body } = request;
   const approval = kind === "approval";
   return lines(
     approval && title !== tool && formatField("Tool", tool),
-    approval && formatInput(showSecrets ? input : maskSecrets(input)),
+    approval && formatInput(showSecrets ? input : maskInput(input)),
     ...formatTouches(request),
+    formatMasked(request),
     approval && `Why: ${line(request.why, 120)}`,
     // The heading has room only for the start of a long title.
     visibleLine(title).length > MAX_TITLE && formatField("Title", title),

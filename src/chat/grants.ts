@@ -2,7 +2,7 @@ import type { Coverage, InboxRequest } from "../mailbox/request-schema.ts";
 import { isRecord } from "../util/json.ts";
 import { offers } from "../views/format.ts";
 import { consequencesOf, formatCoverage } from "../views/grants.ts";
-import { maskSecrets } from "./secrets.ts";
+import { maskInput, maskRule } from "../views/masking.ts";
 
 /** A longer command is not repeated in the line that says what "always" saves. */
 const MAX_REPEATED = 120;
@@ -21,26 +21,22 @@ function shorten(coverage: Coverage, input: unknown): Coverage {
 /** What each way of allowing for good would save, one line each. */
 export function formatSaves(request: InboxRequest, showSecrets: boolean): string[] {
   if (!request.saves || request.status !== "pending" || !offers(request, "always")) return [];
-  const { exact, suggested } = showSecrets ? request.saves : maskSecrets(request.saves);
+  const shown = (coverage: Coverage): Coverage => (showSecrets ? coverage : maskRule(coverage));
+  const { exact, suggested } = request.saves;
   return [
-    `"always allow" saves: ${formatCoverage(shorten(exact, request.input))}`,
-    ...(suggested ? [`"allow rule" saves: ${formatCoverage(suggested)}`] : []),
+    `"always allow" saves: ${formatCoverage(shorten(shown(exact), request.input))}`,
+    ...(suggested ? [`"allow rule" saves: ${formatCoverage(shown(suggested))}`] : []),
   ];
 }
 
 /** What a settled request granted and whether its call ran, one line each, with secrets masked. */
 export function formatConsequences(request: InboxRequest): string[] {
-  const { input, answer, saves, remembered } = request;
-  // A call that has neither a command nor a path is saved as the JSON of its input, secrets included.
+  const { input, saves, remembered } = request;
+  // A call that has neither a command nor a path is saved as the JSON of its input, which the prompt has shown already.
   const savedWhole = saves?.exact.literal === undefined;
-  const edit = answer?.behavior === "allow" ? answer.updatedInput : undefined;
-  const masked = {
+  return consequencesOf({
     ...request,
-    input: maskSecrets(input),
-    answer: answer && { ...answer, updatedInput: maskSecrets(edit) },
-    remembered: remembered && { ...maskSecrets(remembered), ...(savedWhole && { literal: undefined }) },
-  };
-  const consequences = consequencesOf(masked);
-  const hidesChange = consequences.length < consequencesOf(request).length;
-  return hidesChange ? ["a masked value was changed", ...consequences] : consequences;
+    input: maskInput(input),
+    remembered: remembered && { ...maskRule(remembered), ...(savedWhole && { literal: undefined }) },
+  });
 }

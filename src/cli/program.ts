@@ -262,7 +262,7 @@ verb(
   "list pending requests, an agent's requests and mail, or one request in full",
   "inbox",
   async () => (await import("./commands/inbox.ts")).inbox,
-);
+).option("--reveal", "with a pending request: show the secrets that are masked in it");
 verb(
   "allow <request>",
   "allow a request, or dismiss a notification",

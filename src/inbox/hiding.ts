@@ -1,17 +1,17 @@
 // Splits a request, and its answer, into what the log gets and what is kept back for those who may answer.
 import type { Answer, Answers, InboxRequest, Question } from "../mailbox/request-schema.ts";
+import { maskCallText } from "../util/call-text.ts";
 import { canonicalJson, defined, isRecord, own } from "../util/json.ts";
 import { MASK } from "../util/secrets.ts";
+import { SHORTEST_REPEATED } from "../util/sent-secrets.ts";
 import { clip } from "../util/text.ts";
-import { maskCallText, maskInput, maskRule } from "../views/masking.ts";
+import { maskInput, maskRule } from "../views/masking.ts";
 
 /** The real values of those fields of a request that are masked in the log. */
 export type Hidden = Partial<InboxRequest>;
 
 const MAX_NAMED = 20;
 const MAX_NAME_LENGTH = 80;
-/** A shorter secret would be found in words that have nothing to do with it. */
-const SHORTEST_REPEATED = 6;
 
 function named(paths: readonly string[]): readonly string[] | undefined {
   const names = [...new Set(paths)].map((path) => clip(path, MAX_NAME_LENGTH));

@@ -1,10 +1,10 @@
 // An answer may be made from what was shown, masks included. This puts the real values back in their places.
 import type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
+import { splitCallText } from "../util/call-text.ts";
 import { SealboxError } from "../util/errors.ts";
 import { canonicalJson, isRecord, own } from "../util/json.ts";
 import { MASK } from "../util/secrets.ts";
 import { clip } from "../util/text.ts";
-import { splitCallText } from "../views/masking.ts";
 
 function refuse(path: string): never {
   throw new SealboxError(

@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "../mailbox/record-schema.ts";
 import { messageOf } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
-import { maskText } from "../util/mask-text.ts";
+import { maskerOf } from "../util/sent-secrets.ts";
 import { clip } from "../util/text.ts";
 
 const MAX_ERRORS = 10;
@@ -20,7 +20,7 @@ const textOr = (value: unknown): string | undefined => (typeof value === "string
 
 /**
  * What was thrown and then its causes, each once: an error's `cause`, and the `errors` of an `AggregateError`.
- * A cause without a message is data, such as a response, and is left out. It never throws.
+ * A cause without a message is data, such as a response, and is left out. The messages are masked. It never throws.
  */
 export function errorChain(thrown: unknown): ErrorInfo[] {
   const chain: ErrorInfo[] = [];
@@ -34,7 +34,7 @@ export function errorChain(thrown: unknown): ErrorInfo[] {
     chain.push(
       defined({
         name: textOr(name) ?? "Error",
-        message: clip(text, MAX_RECORDED_LENGTH),
+        message: clip(maskerOf(error)(text), MAX_RECORDED_LENGTH),
         code: Number.isFinite(code) ? (code as number) : textOr(code),
         stack: framesOf(stack, text),
       }),
@@ -56,7 +56,7 @@ export function causesOf(chain: readonly ErrorInfo[] | undefined): ErrorInfo[] |
   return chain.slice(1, MAX_ERRORS).map(({ name, message, code }) =>
     defined({
       name: clip(name, 200),
-      message: clip(maskText(message), MAX_MESSAGE_LENGTH),
+      message: clip(message, MAX_MESSAGE_LENGTH),
       code: typeof code === "string" ? clip(code, 200) : code,
     }),
   );

@@ -1,13 +1,10 @@
+import { maskCallText } from "../util/call-text.ts";
 import { messageOf } from "../util/errors.ts";
-import { isSecret, MASK } from "../util/secrets.ts";
+import { isSecret, MASK, namesSecret } from "../util/secrets.ts";
 import { clip } from "../util/text.ts";
 
 const MAX_DEPTH = 32;
 const CUT = "[cut]";
-
-/** For a key that is itself a value: a header as `["Authorization", "…"]`, a flag as `["--token", "…"]`, or a variable as `{ name: "API_KEY", value: "…" }`. */
-const namesSecret = (name: unknown): boolean =>
-  typeof name === "string" && name.length <= 64 && /^[\w-]+$/.test(name) && isSecret(name);
 
 class Copier {
   #room: number;
@@ -23,7 +20,7 @@ class Copier {
     this.#room -= 4;
     switch (typeof value) {
       case "string":
-        return this.#text(this.#mask ? this.#maskedJsonText(value) : value);
+        return this.#text(this.#mask ? maskCallText(this.#maskedJsonText(value)) : value);
       case "boolean":
       case "undefined":
         return value;

@@ -15,7 +15,7 @@ export interface RecordSource {
 
 export interface RecordOptions {
   /**
-   * Gets a JSON copy of each entry, before anything is masked or cut, and returns what to record.
+   * Gets a JSON copy of each entry, before anything but the message of an error is masked or cut, and returns what to record.
    * If it returns `undefined` or throws, nothing of the entry is recorded. It may not be async.
    */
   readonly redact?: ((value: unknown, source: RecordSource) => unknown) | undefined;

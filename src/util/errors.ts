@@ -1,4 +1,4 @@
-import { maskText } from "./mask-text.ts";
+import { maskerOf } from "./sent-secrets.ts";
 
 export type ErrorCode =
   | "agent_ended"
@@ -61,9 +61,9 @@ export function hasCode(error: unknown, code: ErrorCode): error is SealboxError 
 export function messageOf(error: unknown): string {
   try {
     const message = (error as { message?: unknown } | null | undefined)?.message;
-    if (typeof message === "string" && message !== "") return maskText(message);
+    if (typeof message === "string" && message !== "") return maskerOf(error)(message);
     const isData = typeof error === "object" && !(error instanceof Error);
-    return maskText((isData ? JSON.stringify(error) : undefined) ?? String(error));
+    return maskerOf(error)((isData ? JSON.stringify(error) : undefined) ?? String(error));
   } catch {
     return "an error that cannot be shown";
   }

@@ -35,6 +35,9 @@ function isAssignedSecret(secret: string, groups: Groups): boolean {
   return sign === "=" || scheme !== undefined || HEADER.test(name) || looksGenerated(secret);
 }
 
+/** Tells "API key provided: aB3dE5gH" from "API key required" and "API key OPENAI_API_KEY". */
+const isNoWord = (text: string): boolean => text.length >= 8 && !/^[A-Z]?[a-z]+$|^[A-Z_]+$/.test(text);
+
 const ISSUED = [
   /(?:sk|rk)[-_](?:ant|proj|live|test|or|svcacct)[-_][\w-]{8,}|sk-[\w-]{20,}/,
   /(?:gh[pousr]|github_pat|npm|hf|gsk|whsec)_[A-Za-z\d]{20}\w*|(?:glpat|xox[abeprs]|xapp|xai)-[\w-]{16,}/,
@@ -66,6 +69,9 @@ const FINDERS: readonly Finder[] = [
     `${NAME} ["']?(?<=--[\\w-]{1,64} ["']?)(?<secret>${WORD}+)`,
     (secret, groups) => !/^--(?:no|with|use|skip)-/.test(groups.name ?? "") && isNamedSecret(secret, groups),
   ),
+  // As providers say it, and as Node's fetch does of a key that was read with a line break in it.
+  finder(`\\bapi key(?: provided)?:? ["']?(?<secret>${WORD}*\\w)`, isNoWord),
+  finder(/Headers\.\w+: "(?<secret>[^"]+)" is an invalid header value/.source),
   finder(/\bbearer (?<secret>\w[\w.~+/=-]{7,})/.source, looksGenerated),
   finder(
     `=(?<=cookie["']?: ?["']?(?:[\\w.-]{1,64}=[^\\s;]{0,512}; ?){0,16}[\\w.-]{1,64}=)(?<secret>${WORD}+)`,
@@ -83,13 +89,10 @@ const FINDERS: readonly Finder[] = [
 ];
 
 /** Every finder needs one of these, and most texts have none. */
-const SIGN = /[:=_]|--|bearer |sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
-
-/** Whether a secret that was found may be masked. */
-export type MayMask = (secret: string) => boolean;
+const SIGN = /[:=_]|--|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
 
 /** The text cut at its secrets, which are the pieces at the odd places. */
-export function splitAtSecrets(text: string, mayMask?: MayMask): string[] {
+export function splitAtSecrets(text: string, mayMask?: (secret: string) => boolean): string[] {
   if (!SIGN.test(text)) return [text];
   const spans: (readonly [number, number])[] = [];
   for (const { pattern, accepts } of FINDERS) {
@@ -111,8 +114,11 @@ export function splitAtSecrets(text: string, mayMask?: MayMask): string[] {
   return [...pieces, text.slice(at)];
 }
 
+export function joinMasked(pieces: readonly string[]): string {
+  return pieces.reduce((text, piece, i) => text + (i % 2 === 0 ? piece : MASK));
+}
+
 /** The text with `•••` for each secret: in a URL, a header, an assignment or a flag, or in a well-known format. */
-export function maskText(text: string, mayMask?: MayMask): string {
-  const pieces = splitAtSecrets(text, mayMask);
-  return pieces.length === 1 ? text : pieces.map((piece, i) => (i % 2 === 0 ? piece : MASK)).join("");
+export function maskText(text: string): string {
+  return joinMasked(splitAtSecrets(text));
 }

@@ -1,6 +1,7 @@
 import type { Coverage, InboxRequest } from "../mailbox/request-schema.ts";
 import { describeAttachment } from "../util/attachment-text.ts";
 import { changesOf } from "../util/feedback.ts";
+import { MASK } from "../util/secrets.ts";
 import { clip, safeJson, visibleLine } from "../util/text.ts";
 
 const LONGEST_CHANGE = 120;
@@ -79,6 +80,11 @@ export function formatExecution({ answer, execution }: InboxRequest): string {
 /** What `fateOf` leaves out about a settled request, one line each: what was granted, and whether the call ran. */
 export function consequencesOf(request: InboxRequest): string[] {
   return [...grantsOf(request), formatExecution(request)].filter(Boolean);
+}
+
+/** Tells whoever decides that `•••` hides something, and where. Empty if nothing is masked. */
+export function formatMasked({ masked }: InboxRequest): string {
+  return masked ? visibleLine(`Masked as ${MASK}: ${masked.join(", ")}.`) : "";
 }
 
 /** What a request is about, in one short line with secrets masked. */

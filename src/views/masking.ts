@@ -1,38 +1,10 @@
 // What the log and every client get of a call, a rule or a message that holds a secret.
 import type { Coverage } from "../mailbox/request-schema.ts";
 import type { Message } from "../mailbox/schema.ts";
+import { maskCallText, parseJson } from "../util/call-text.ts";
 import { canonicalJson } from "../util/json.ts";
-import { maskText, splitAtSecrets } from "../util/mask-text.ts";
+import { maskText } from "../util/mask-text.ts";
 import { type MaskOptions, maskValue } from "../util/mask-value.ts";
-import { MASK } from "../util/secrets.ts";
-
-const SUBSTITUTION = /`|\$[({]/;
-const SHELL_SYNTAX = /[\s;|&<>()]|\$[A-Z]/;
-const KEY_LINES = /^[\w+/=]{16,}(?:\r?\n[\w+/=]{16,})+$/;
-
-function parseJson(text: string): unknown {
-  try {
-    return /^\s*[{[]/.test(text) ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/**
- * A text of a call, cut as by `splitAtSecrets`. An agent could dress a command up as a secret, as in
- * `echo "password="; rm -r ~; echo ""`, so nothing that a shell would act on counts as one.
- */
-export function splitCallText(text: string): string[] {
-  let isJson: boolean | undefined;
-  return splitAtSecrets(text, (secret) => {
-    isJson ??= parseJson(text) !== undefined;
-    return !SUBSTITUTION.test(secret) && (isJson || !SHELL_SYNTAX.test(secret) || KEY_LINES.test(secret));
-  });
-}
-
-export function maskCallText(text: string): string {
-  return splitCallText(text).reduce((masked, piece, i) => masked + (i % 2 === 0 ? piece : MASK));
-}
 
 /** A call's input, or any other JSON that someone decides on. */
 export function maskInput<T>(input: T, onMask?: MaskOptions["onMask"]): T {

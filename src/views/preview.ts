@@ -1,8 +1,8 @@
+import { maskCallText } from "../util/call-text.ts";
 import { isRecord } from "../util/json.ts";
 import { isNamedSecret } from "../util/mask-value.ts";
 import { isSecret, MASK } from "../util/secrets.ts";
 import { clip, visibleLine } from "../util/text.ts";
-import { maskCallText } from "./masking.ts";
 
 const VALUE = 80;
 const WHOLE = 240;

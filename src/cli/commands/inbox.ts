@@ -4,7 +4,7 @@ import { clip, visibleLine } from "../../util/text.ts";
 import { fateOf, formatDuration, offers } from "../../views/format.ts";
 import { consequencesOf, summaryOf } from "../../views/grants.ts";
 import type { CommonFlags } from "../input/flags.ts";
-import { hint, note, printJson, printRaw, printTable, shellQuote } from "../output/print.ts";
+import { hint, note, printJson, printRaw, printTable, shellQuote, usage } from "../output/print.ts";
 import { describeRequest } from "../output/request.ts";
 import { candidates, findAgent, findRow, handleOf } from "../workspace/ids.ts";
 import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
@@ -44,9 +44,18 @@ export async function requestOf(workspace: Workspace, given: string): Promise<In
   return (await workspace.host.inbox.get((await findRow(workspace, "request", given)).key)) as InboxRequest;
 }
 
-export function inbox(given: string | undefined, flags: CommonFlags): Promise<number> {
+export function inbox(
+  given: string | undefined,
+  flags: CommonFlags & { readonly reveal?: boolean },
+): Promise<number> {
   return inWorkspace(flags, async (workspace) => {
     const { client } = workspace;
+    const isRequest =
+      given !== undefined &&
+      (await candidates(workspace, "agent", given)).length === 0 &&
+      (await candidates(workspace, "request", given)).length > 0;
+    if (flags.reveal && !isRequest)
+      usage("--reveal shows one request. Give its id, as in sealbox inbox req_8k2 --reveal.");
     if (given === undefined) {
       const pending = await client.inbox.list({ status: "pending" });
       if (flags.json) printJson(pending);
@@ -54,11 +63,11 @@ export function inbox(given: string | undefined, flags: CommonFlags): Promise<nu
       else listRequests(pending);
       await noteDeaths(workspace, pending);
       hintFor(pending[0]);
-    } else if (
-      (await candidates(workspace, "agent", given)).length === 0 &&
-      (await candidates(workspace, "request", given)).length > 0
-    ) {
-      const request = await requestOf(workspace, given);
+    } else if (isRequest) {
+      const found = await requestOf(workspace, given);
+      const request = flags.reveal ? await client.inbox.reveal(found.id) : found;
+      if (!request)
+        usage(`Request ${found.id} is not yours to answer, so it cannot be revealed. Leave out --reveal.`);
       if (flags.json) printJson(request);
       else
         printRaw([
@@ -67,6 +76,9 @@ export function inbox(given: string | undefined, flags: CommonFlags): Promise<nu
           ...consequencesOf(request),
         ]);
       await noteDeaths(workspace, [request]);
+      if (request.masked && request.status === "pending")
+        note(`To see the masked values: sealbox inbox ${request.id} --reveal`);
+      else if (request.masked && flags.reveal) note("Only a pending request can be revealed.");
       hintFor(request);
       const rule =
         request.status === "pending" && offers(request, "always") && request.saves?.suggested?.rule;

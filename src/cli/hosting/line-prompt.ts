@@ -57,13 +57,14 @@ export function askByLines(
     const settled = runtime.inbox.wait(request.id);
     const gone = settled.then(noop, noop) as Promise<undefined>;
     const typed: string[] = [];
+    let shown = request;
     if (!isPending()) return undefined;
     await dropStaleLines();
     cutOff = !isPending();
     while (isPending()) {
       if (typed.length === 0)
         note(
-          `${(await describeRequest(request)).join("\n")}\n${request.questions ? "Type each answer on a line." : "Allow? Type yes, always, or no and why."}`,
+          `${(await describeRequest(shown)).join("\n")}\n${shown.masked ? "Type show to see the masked values. " : ""}${request.questions ? "Type each answer on a line." : "Allow? Type yes, always, or no and why."}`,
         );
       const line = await lines.next(gone);
       if (!line) {
@@ -72,6 +73,10 @@ export function askByLines(
         break;
       }
       if (line.done) return otherwise(request);
+      if (shown.masked && typed.length === 0 && line.value.trim().toLowerCase() === "show") {
+        shown = runtime.inbox.reveal(request.id) ?? request;
+        continue;
+      }
       if (typed.push(line.value) < (request.questions?.length ?? 1)) continue;
       const answer = readReply(request, typed.splice(0).join("\n"));
       const result = answer && (await runtime.inbox.answer(request.id, answer, { by: userName() }));

@@ -297,11 +297,13 @@ export class Dashboard {
     const choice = panel.press(key, this.#pending);
     if (!choice) return;
     this.#guard.block(now);
-    this.#act(this.#choose(panel.request.id, choice));
+    this.#act(this.#choose(panel, choice));
   }
 
-  async #choose(id: string, choice: Choice): Promise<void> {
+  async #choose(panel: RequestPanel, choice: Choice): Promise<void> {
     const { client, by } = this.#options;
+    const { id } = panel.request;
+    if (choice === "reveal") return panel.reveal(await client.inbox.reveal(id));
     if (choice !== "dismiss" && "denyAll" in choice) {
       for (const each of choice.denyAll) await client.inbox.answer(each, { behavior: "deny" }, { by });
       return;

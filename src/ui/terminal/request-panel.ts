@@ -9,7 +9,8 @@ import type { Key } from "./text-field.ts";
 
 /** One pending request on screen, with what has been typed for it so far. */
 export class RequestPanel {
-  readonly request: InboxRequest;
+  readonly #masked: InboxRequest;
+  #revealed: InboxRequest | undefined;
   readonly #form: QuestionForm | undefined;
   #typing: TextPrompt | undefined;
   #confirming: Confirmation | undefined;
@@ -20,8 +21,19 @@ export class RequestPanel {
   #body: { readonly width: number; readonly lines: string[] } | undefined;
 
   constructor(request: InboxRequest) {
-    this.request = request;
+    this.#masked = request;
     this.#form = request.questions && new QuestionForm(request.questions);
+  }
+
+  /** The request as it is shown. */
+  get request(): InboxRequest {
+    return this.#revealed ?? this.#masked;
+  }
+
+  /** Shows the real values until the person leaves this request. */
+  reveal(request: InboxRequest | undefined): void {
+    this.#revealed = request;
+    this.#body = undefined;
   }
 
   /** Whether the left and right keys move a text cursor, so that the dashboard must not act on them. */
@@ -43,13 +55,14 @@ export class RequestPanel {
     if (this.#typing) return ["enter send", "esc back"];
     const hintOf = ([key, label]: Shortcut): string => `${key} ${label}`;
     if (this.#confirming) return [...this.#confirming.shortcuts.map(hintOf), "esc back"];
-    return this.#form?.hints ?? shortcutsOf(this.request).map(hintOf);
+    if (!this.#form) return shortcutsOf(this.request).map(hintOf);
+    return [...this.#form.hints, ...(this.request.masked ? ["ctrl-r reveal"] : [])];
   }
 
   /** `pending` is what "deny all" would deny. */
   press(key: Key, pending: readonly InboxRequest[]): Choice | undefined {
     const choice = this.#press(key, pending);
-    this.#touched = choice === undefined;
+    if (choice !== "reveal") this.#touched = choice === undefined;
     return choice;
   }
 
@@ -66,6 +79,7 @@ export class RequestPanel {
     if (this.#typing) return this.#type(this.#typing, key);
     if (this.#form) {
       if (key.ctrl && key.name === "n") return { behavior: "deny" };
+      if (key.ctrl && key.name === "r" && this.request.masked) return "reveal";
       const answers = this.#form.press(key);
       return answers && { behavior: "allow", answers };
     }
@@ -79,9 +93,10 @@ export class RequestPanel {
     return undefined;
   }
 
-  /** Drops an open confirmation, so that the request is what the person sees on coming back to it. */
+  /** Drops an open confirmation and what was revealed, so that the masked request is what the person sees on coming back to it. */
   leave(): void {
     if (this.#confirming) this.#confirm(undefined);
+    if (this.#revealed) this.reveal(undefined);
   }
 
   render(tree: TreeView, options: RenderOptions, height: number): string[] {
@@ -116,6 +131,13 @@ export class RequestPanel {
       return [title, ...paragraphs].flatMap((text, i) =>
         wrap(text, options.width).map((part) => line([[part, i === 0 ? "bold" : undefined]], options)),
       );
+    }
+    if (this.#revealed?.questions) {
+      // The form keeps the masked questions, and with them what has been typed.
+      const body = [this.request.body, ...this.#revealed.questions.map(({ text }) => text)]
+        .filter(Boolean)
+        .join("\n");
+      return renderRequest({ ...this.request, body }, options, tree);
     }
     // The form shows the question, which is also the default title.
     return this.request.questions?.[0]?.text === this.request.title

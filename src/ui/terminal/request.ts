@@ -2,7 +2,7 @@ import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { visibleLine, visibleText } from "../../util/text.ts";
 import type { TreeView } from "../../views/card.ts";
 import { fateOf, fieldsOf, lineageOf } from "../../views/format.ts";
-import { consequencesOf, summaryOf } from "../../views/grants.ts";
+import { consequencesOf, formatMasked, summaryOf } from "../../views/grants.ts";
 import { line, type RenderOptions, type Style, wrap } from "./line.ts";
 
 /** A request in full: who asks, what for and why. Nothing is clipped, and invisible characters are spelled out. */
@@ -23,6 +23,7 @@ export function renderRequest(request: InboxRequest, options: RenderOptions, tre
     ...block(visibleLine(tool === undefined || tool === title ? title : `${tool}: ${title}`), "bold"),
     ...block(`${kind} from ${lineageOf(request, tree)}`, "dim"),
     ...(kind === "approval" ? block(visibleLine(why), "dim") : []),
+    ...(request.masked ? block(formatMasked(request), "yellow") : []),
     ...(body ? block(visibleText(body), undefined, "> ") : []),
     // Short values come first, so that a long one cannot push them out of sight.
     ...fields

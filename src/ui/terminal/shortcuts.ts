@@ -6,7 +6,7 @@ import { formatCoverage, summaryOf } from "../../views/grants.ts";
 import { TextField } from "./text-field.ts";
 
 /** `denyAll` holds the ids that the person was shown. */
-export type Choice = Answer | "dismiss" | { readonly denyAll: readonly string[] };
+export type Choice = Answer | "dismiss" | "reveal" | { readonly denyAll: readonly string[] };
 
 export interface TextPrompt {
   readonly prompt: string;
@@ -82,6 +82,7 @@ function textAnswer(
 
 /** The keys that answer `request`, which is one of `pending`. */
 export function shortcutsOf(request: InboxRequest, pending: readonly InboxRequest[] = []): Shortcut[] {
+  const reveal = when(request.masked, ["v", "reveal", "reveal"]);
   const denials: Shortcut[] = [
     ["n", "deny", { behavior: "deny" }],
     ["m", "deny, say why", textAnswer("why: ", "", (message) => ({ behavior: "deny", message }))],
@@ -105,6 +106,7 @@ export function shortcutsOf(request: InboxRequest, pending: readonly InboxReques
           textAnswer("tell it: ", "", (message) => ({ ...ALLOW, message })),
         ]),
         ...denials,
+        ...reveal,
       ];
     case "plan":
       return [
@@ -113,6 +115,7 @@ export function shortcutsOf(request: InboxRequest, pending: readonly InboxReques
           .slice(0, 9)
           .map((mode, i): Shortcut => [`${i + 1}`, visibleLine(mode), { ...ALLOW, mode }]),
         ...denials,
+        ...reveal,
       ];
     case "directory":
       return [
@@ -120,8 +123,9 @@ export function shortcutsOf(request: InboxRequest, pending: readonly InboxReques
         ...when(request.writable, ["r", "read-only", { ...ALLOW, writable: false }]),
         ["e", "other path", textAnswer("path: ", request.path, (path) => ({ ...ALLOW, path }))],
         ...denials,
+        ...reveal,
       ];
     default:
-      return [["y", "dismiss", "dismiss"]];
+      return [["y", "dismiss", "dismiss"], ...reveal];
   }
 }

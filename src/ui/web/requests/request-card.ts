@@ -12,6 +12,7 @@ import type { AnswerResult, ClientInbox } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { hasCode } from "../../../util/errors.ts";
 import { offers } from "../../../views/format.ts";
+import { formatMasked } from "../../../views/grants.ts";
 import { Action } from "../parts/action.ts";
 import { PressGuard } from "../parts/press-guard.ts";
 import { theme } from "../parts/theme.ts";
@@ -53,20 +54,43 @@ export class RequestCard extends LitElement {
   declare onResult: ((result: AnswerResult) => void) | undefined;
   readonly #guard = new PressGuard(this, () => this.renderRoot.querySelector<HTMLElement>(".buttons"));
   readonly #action = new Action(this);
+  /** The request with its real values, while the person has them on show. */
+  #revealed: InboxRequest | undefined;
 
   get #draft(): Draft {
     return this.inbox ? draftOf(this.inbox, this.request) : newDraft(this.request);
   }
 
   protected override render(): TemplateResult {
-    const { request, inbox } = this;
-    const pending = request.status === "pending";
+    const { inbox } = this;
+    const pending = this.request.status === "pending";
+    if (!pending || !inbox || this.#revealed?.id !== this.request.id) this.#revealed = undefined;
+    const request = this.#revealed ?? this.request;
     return html`<div class="stack" @input=${this.#onInput} @keydown=${this.#onKey}>
-      ${guard([request.id], () => renderContent(request))}
+      ${pending && this.request.masked ? this.#renderMasked() : nothing}
+      ${guard([request.id, this.#revealed], () => renderContent(request))}
       ${pending ? html`<fieldset class="stack fields" ?disabled=${!inbox || this.orphaned}>${renderFields(request, this.#draft)}</fieldset>` : renderAnswer(request)}
       ${pending && inbox ? this.#renderButtons() : nothing}
       ${pending && !inbox && request.kind === "approval" ? html`<p class="muted small">It offers: ${request.options.join(", ")}.</p>` : nothing}
       ${this.#action.render()}
+    </div>`;
+  }
+
+  #renderMasked(): TemplateResult {
+    const { request, inbox } = this;
+    const toggle = (): void => {
+      if (this.#revealed || !inbox) {
+        this.#revealed = undefined;
+        this.requestUpdate();
+        return;
+      }
+      void this.#action.run("Revealing…", async () => {
+        this.#revealed = await inbox.reveal(request.id);
+      });
+    };
+    return html`<div class="callout waiting bar masked">
+      <p class="grow">${this.#revealed ? "The secrets of this request are on show." : formatMasked(request)}</p>
+      ${inbox ? html`<button aria-disabled=${this.#action.busy} @click=${toggle}>${this.#revealed ? "Hide" : "Reveal"}</button>` : nothing}
     </div>`;
   }
 
