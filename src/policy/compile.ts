@@ -41,6 +41,14 @@ export interface CompiledPolicy {
   /** One set for each policy on the way down that has such rules. */
   readonly ask: readonly RuleSet[];
   readonly deny: readonly RuleSet[];
+  /** Another process's policy, of which the deny and ask rules still bind. */
+  readonly kept: KeptPolicies | undefined;
+}
+
+export interface KeptPolicies {
+  readonly policies: readonly CompiledPolicy[];
+  /** The folder of the policy that they were put beside. */
+  readonly cwd: string;
 }
 
 export function pathContextOf(options: PolicyOptions, above?: PathContext): PathContext {
@@ -79,5 +87,6 @@ export function compilePolicy(options: PolicyOptions, above?: CompiledPolicy): C
     allow: options.allow ? parse("allow")[0] : above?.allow,
     ask: [...(above?.ask ?? []), ...parse("ask")],
     deny: [...(above?.deny ?? []), ...parse("deny")],
+    kept: above?.kept,
   };
 }

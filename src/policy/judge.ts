@@ -27,6 +27,25 @@ function named({ text, source }: Rule): DecidingRule {
   return source ? { text: source.written, file: source.file } : { text };
 }
 
+/** What each set of deny or ask rules says of the call. */
+function* restrictionsOf(
+  policy: CompiledPolicy,
+  list: "ask" | "deny",
+  call: ToolCall,
+  cwd: string,
+): Iterable<Restriction | undefined> {
+  for (const set of policy[list]) yield set.restriction(call, cwd, policy.shapes);
+  for (const kept of policy.kept?.policies ?? []) {
+    // Either policy may be the one that is right about where the tool's paths start, and about its arguments.
+    const folders = new Set([cwd, cwd === policy.kept?.cwd ? kept.pathContext.cwd : cwd]);
+    const declaring = [kept.shapes, policy.shapes].filter((shapes) => shapes.has(call.tool));
+    for (const set of kept[list])
+      for (const folder of folders)
+        for (const shapes of declaring.length > 0 ? declaring : [kept.shapes])
+          yield set.restriction(call, folder, shapes);
+  }
+}
+
 function restrictionOf(
   policy: CompiledPolicy,
   list: "ask" | "deny",
@@ -34,8 +53,7 @@ function restrictionOf(
   cwd: string,
 ): Restriction | undefined {
   let doubtful: Restriction | undefined;
-  for (const set of policy[list]) {
-    const found = set.restriction(call, cwd, policy.shapes);
+  for (const found of restrictionsOf(policy, list, call, cwd)) {
     if (found && found.doubt === undefined) return found;
     doubtful ??= found;
   }

@@ -4,6 +4,7 @@ import { type CompiledPolicy, compilePolicy, type PolicyOptions } from "./compil
 import type { PathContext, Realpath } from "./file-system.ts";
 import { type Decision, type FindRemembered, judge, type Verdict } from "./judge.ts";
 import type { ToolShapes } from "./rule.ts";
+import { compileRestrictions, type StoredRestrictions } from "./stored-restrictions.ts";
 import { ToolCall } from "./tool-call.ts";
 
 export type { Decision, FindRemembered, PolicyOptions, Verdict };
@@ -58,6 +59,7 @@ export class PolicyLayer {
   readonly #parent: PolicyLayer | undefined;
   readonly #trusted: boolean;
   #compiled: CompiledPolicy;
+  #kept: { readonly rules: StoredRestrictions; readonly untilSet: boolean } | undefined;
 
   /** A layer that is not `trusted` can only take rights away. */
   constructor(options: PolicyOptions = {}, parent?: PolicyLayer, trusted = true) {
@@ -81,9 +83,23 @@ export class PolicyLayer {
     return this.#current().shapes;
   }
 
+  get keepsRules(): boolean {
+    return this.#kept !== undefined;
+  }
+
+  /** Makes another process's deny and ask rules bind beside those of this layer, which must be the topmost. */
+  keep(rules: StoredRestrictions, { untilSet }: { readonly untilSet: boolean }): void {
+    const { pathContext } = this.#compiled;
+    const kept = { policies: compileRestrictions(rules, pathContext), cwd: pathContext.cwd };
+    this.#kept = { rules, untilSet };
+    this.#compiled = { ...this.#compiled, kept };
+  }
+
   set(options: PolicyOptions): void {
     const next = validate(policySchema, options, "policy");
     this.#compiled = compilePolicy(next, this.#compiled.above);
+    if (this.#kept?.untilSet) this.#kept = undefined;
+    if (this.#kept) this.keep(this.#kept.rules, this.#kept);
   }
 
   decide(call: ToolCall, recall?: FindRemembered, cwd: string = this.pathContext.cwd): Verdict {
@@ -106,7 +122,12 @@ export class PolicyLayer {
 
   /** The verdict of the deny rules alone, whatever the mode. */
   decideByDenyRules(call: ToolCall): Verdict {
-    const policy: CompiledPolicy = { ...this.#current(), mode: "allow", allow: undefined, ask: [] };
+    const current = this.#current();
+    const kept = current.kept && {
+      ...current.kept,
+      policies: current.kept.policies.map((each) => ({ ...each, ask: [] })),
+    };
+    const policy: CompiledPolicy = { ...current, mode: "allow", allow: undefined, ask: [], kept };
     const own = judge(policy, call);
     return this.#trusted || !this.#parent ? own : stricter(own, this.#parent.decideByDenyRules(call));
   }

@@ -91,7 +91,7 @@ export async function host({
   const withStore = { ...options, store, scope: location.scope };
   const runtime = await (onOpen
     ? startSessionWorker(withStore, { load, onOpen })
-    : openOwned(withStore, { load }));
+    : openOwned(withStore, { load, opener: "command line" }));
   await save();
   return runtime;
 }

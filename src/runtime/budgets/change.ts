@@ -36,7 +36,10 @@ function checkMaySet(actor: Agent, owner: Agent, budget: Budget): void {
 export function withdrawOutdatedQuestion(owner: Agent): void {
   const question = pendingQuestion(owner);
   const asked = question && budgetAskedAbout(question);
-  if (asked && !(owner.account.asks && owner.budget?.[BUDGET_FIELDS[asked.unit]] === asked.limit))
+  if (
+    asked &&
+    !(owner.account.asksAt(asked.unit) && owner.budget?.[BUDGET_FIELDS[asked.unit]] === asked.limit)
+  )
     owner.session.requestManager.withdraw(question.id, "The budget was changed.");
 }
 

@@ -79,7 +79,7 @@ export function enforceSpend(agent: Agent): void {
     if (owner.account.marks.exhausted) continue;
     if (owner.active || owner.hasChildren) warnOnce(owner);
     const use = reachedLimit(owner);
-    if (use && !owner.account.asks) stopAtLimit(owner, ...stopOf(owner, use));
+    if (use && !owner.account.asksAt(use.unit)) stopAtLimit(owner, ...stopOf(owner, use));
     // For an owner that has ended, the question opens only once a detached descendant holds.
     else if (use && owner.active && agent.session.phase !== "closing") askForMore(owner, use);
   }
@@ -88,7 +88,8 @@ export function enforceSpend(agent: Agent): void {
 /** A budget that asks refuses no child. The child holds before its body begins. */
 export function checkBudgetLeft(parent: Agent): void {
   for (const owner of owners(parent)) {
-    const use = owner.account.asks ? undefined : reachedLimit(owner);
+    const reached = reachedLimit(owner);
+    const use = reached && !owner.account.asksAt(reached.unit) ? reached : undefined;
     if (use || owner.account.marks.exhausted) {
       throw new SealboxError(
         "budget_exhausted",
@@ -108,7 +109,7 @@ export function checkToolBudget(agent: Agent): void {
     const spent = owner.account.toolCalls;
     if (spent < limit) continue;
     const use = { agent_id: owner.id, unit: "tool_calls", limit, spent } as const;
-    if (owner.account.asks) {
+    if (owner.account.asksAt(use.unit)) {
       if (agent.active) askForMore(owner, use);
       continue;
     }

@@ -1,6 +1,7 @@
 // While a budget waits for a person, its subtree holds before each tool, step, body and model call.
 
 import { readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../../util/wait.ts";
+import { budgetAskedAbout } from "../../views/budget.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { committed } from "../kernel/ordering.ts";
 import { wait } from "../kernel/waits.ts";
@@ -10,9 +11,12 @@ import { owners, pendingQuestion, reachedLimit } from "./use.ts";
 
 function holder(agent: Agent, toolCall: boolean): Agent | undefined {
   if (!agent.active) return undefined;
-  return owners(agent).find(
-    (owner) => owner.account.asks && (pendingQuestion(owner) ?? reachedLimit(owner, toolCall)),
-  );
+  return owners(agent).find((owner) => {
+    if (owner.budget?.onLimit !== "ask") return false;
+    const question = pendingQuestion(owner);
+    const use = question ? budgetAskedAbout(question) : reachedLimit(owner, toolCall);
+    return use !== undefined && owner.account.asksAt(use.unit);
+  });
 }
 
 /** Whether the agent must `hold` first. Nothing may be awaited between a `false` and the work that it lets start. */

@@ -47,7 +47,8 @@ export function hasUsed({ spent, limit }: Pick<BudgetUse, "spent" | "limit">, sh
  */
 export function reachedLimit(owner: Agent, toolCall = false): BudgetUse | undefined {
   const uses = usesOf(owner);
-  const reached = uses.find((use) => hasUsed(use) && (toolCall || use.unit !== "tool_calls"));
+  const used = uses.filter((use) => hasUsed(use) && (toolCall || use.unit !== "tool_calls"));
+  const reached = used.find(({ unit }) => !owner.account.asksAt(unit)) ?? used[0];
   if (reached || owner.account.marks.allowsUnpriced) return reached;
   const dollars = uses.find(({ unit }) => unit === "usd");
   const { unpriced_calls } = owner.session.folds.meter.view.subtree(owner.id);

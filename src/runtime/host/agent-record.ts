@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { PolicyOptions } from "../../policy/layer.ts";
 import type { CountdownState } from "../../util/countdown.ts";
 import { defined } from "../../util/json.ts";
@@ -7,6 +6,7 @@ import type { AttemptsState } from "../kernel/parts/attempts.ts";
 import { BudgetAccount } from "../kernel/parts/budget-account.ts";
 import type { Ending } from "../kernel/parts/status.ts";
 import type { Budget, Limits } from "../kernel/parts/types.ts";
+import type { StoredLimits } from "./session-limits.ts";
 
 /** `parked`: the session killed its worker too often, and waits until one of its agents is resumed. */
 export type WorkerState = "active" | "parked";
@@ -58,6 +58,8 @@ export interface AgentRecord {
   readonly ending?: Ending;
   /** Only for the host. */
   readonly limits?: Limits;
+  /** Only for the host. */
+  readonly session_limits?: StoredLimits;
   /** Only for the host, of a session that is left to workers. */
   readonly workers?: WorkerState;
 }
@@ -128,13 +130,6 @@ export function accountOf(record: AgentRecord): BudgetAccount {
 /** Format 1 could not change a budget, so there the budget is the option. */
 export function budgetOptionOf({ budget, budget_option = budget }: AgentRecord): Budget | undefined {
   return budget_option ?? undefined;
-}
-
-/** A runtime's budget that was raised stays so, until the session is opened with another `budget` option. */
-export function rootAccountOf(option: Budget | undefined, host: AgentRecord | undefined): BudgetAccount {
-  return host && isDeepStrictEqual(budgetOptionOf(host), option && defined(option))
-    ? accountOf({ ...host, overspent: false })
-    : new BudgetAccount(option, host?.tool_calls);
 }
 
 /** JSON stores a limit of `Infinity` as `null`. */

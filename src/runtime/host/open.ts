@@ -74,7 +74,7 @@ export async function openOwned(options: OpenRuntimeOptions, traits: OwnerTraits
  * open are now `interrupted`, and run again once resumed. Throws `session_busy` if it has a live owner.
  */
 export function openRuntime(options: OpenRuntimeOptions): Promise<DurableRuntime> {
-  return openOwned(options, {});
+  return openOwned(options, { opener: "program" });
 }
 
 /** If a session has no owner, owns it for a moment: recovers it, applies the commands that were posted, and releases it. */

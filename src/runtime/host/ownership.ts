@@ -13,7 +13,7 @@ import { ScopeAccount } from "../kernel/parts/scope-account.ts";
 import { Session } from "../kernel/session.ts";
 import { resumeAll } from "../verbs/resume.ts";
 import { shutDown } from "../verbs/shutdown.ts";
-import { type AgentRecord, budgetOptionOf, limitsOf, rootAccountOf } from "./agent-record.ts";
+import { type AgentRecord, budgetOptionOf, limitsOf } from "./agent-record.ts";
 import { CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
 import { Journal } from "./journal.ts";
@@ -22,6 +22,7 @@ import { Records } from "./records.ts";
 import { recover, reportUnknownNames, restorePart } from "./recovery.ts";
 import { Schedule } from "./schedule.ts";
 import { readSecrets, storeSecrets } from "./secret-rows.ts";
+import { type Opener, SessionLimits } from "./session-limits.ts";
 import { SummarySource } from "./summary-source.ts";
 import { letGo, suspend } from "./suspend.ts";
 import type { LoggedCall } from "./tool-counts.ts";
@@ -40,6 +41,7 @@ export interface DurableRuntime extends Runtime {
 }
 
 export interface OwnerTraits extends Omit<Owner, "close"> {
+  readonly opener?: Opener;
   /** Called once the session is in memory, before any command is applied. */
   prepare?(ownership: Ownership): void;
   /** The due time to release the session with, if it cannot be opened or written. */
@@ -133,7 +135,8 @@ export async function own(
     const effective = traits.temporary && host ? withStoredSettings(settings, host) : settings;
     const schedule = new Schedule(lease.due, traits.temporary ? host?.workers : undefined, journal.partial);
     journal.summary = new SummarySource(journal.folds, part, schedule, traits.temporary === true);
-    const records = new Records(journal, schedule);
+    const limits = new SessionLimits(effective, host, traits.opener);
+    const records = new Records(journal, schedule, limits);
     const [scopeAccount, secrets] = await Promise.all([
       openScopeAccount(effective, journal),
       readSecrets(journal),
@@ -141,10 +144,11 @@ export async function own(
     const session = new Session(effective, SESSION_HOOKS, {
       persistence: records,
       folds: journal.folds,
-      rootAccount: rootAccountOf(effective.budget, host),
+      rootAccount: limits.account,
       scopeAccount,
     });
     storeSecrets(session, journal, secrets);
+    limits.restrict(session.host.layer);
     journal.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
     let markReleased: () => void = noop;
     const released = new Promise<void>((resolve) => (markReleased = resolve));

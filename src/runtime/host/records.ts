@@ -17,6 +17,7 @@ import { recordOf, rowStateOf } from "./agent-record.ts";
 import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
 import type { Journal } from "./journal.ts";
 import type { Schedule } from "./schedule.ts";
+import type { SessionLimits } from "./session-limits.ts";
 
 /** The time and `seq` of an agent's spawn, by which its row is listed. */
 interface SpawnPosition {
@@ -35,11 +36,13 @@ function isProgress(kind: ScratchKind, data: unknown): boolean {
 export class Records implements Persistence {
   readonly log: Journal;
   readonly schedule: Schedule;
+  readonly #limits: SessionLimits;
   readonly #positions = new WeakMap<Agent, SpawnPosition>();
   /** The agents whose rows lack some of their subtree's tool calls. */
   readonly #outdated = new Set<Agent>();
 
-  constructor(journal: Journal, schedule: Schedule) {
+  constructor(journal: Journal, schedule: Schedule, limits: SessionLimits) {
+    this.#limits = limits;
     this.schedule = schedule;
     this.log = journal;
     journal.onSnapshot = () => {
@@ -209,7 +212,10 @@ export class Records implements Persistence {
       state: rowStateOf(agent),
       agent: agent.id,
       ...(this.#positions.get(agent) ?? ROOT_POSITION),
-      data: recordOf(agent, this.schedule.workers),
+      data: {
+        ...recordOf(agent, this.schedule.workers),
+        ...(!agent.parent && { session_limits: this.#limits.toStored(agent) }),
+      },
     }));
   }
 

@@ -1,3 +1,4 @@
+import type { BudgetUnit } from "../../../views/budget.ts";
 import type { Budget } from "./types.ts";
 
 /** What has happened to a budget, beside its tool calls. */
@@ -11,14 +12,18 @@ export interface BudgetMarks {
 }
 
 const NO_MARKS: BudgetMarks = {};
+const NO_UNITS: readonly BudgetUnit[] = [];
 
 /** An agent's budget, if it has one, and the tool calls of its subtree. The meter knows its tokens and dollars. */
 export class BudgetAccount {
   #budget: Budget | undefined;
   #toolCalls: number;
   #marks: BudgetMarks;
+  readonly #stopsAt: readonly BudgetUnit[];
 
-  constructor(budget: Budget | undefined, toolCalls = 0, marks = NO_MARKS) {
+  /** The limits of `stopsAt` stop the subtree even if the budget asks. */
+  constructor(budget: Budget | undefined, toolCalls = 0, marks = NO_MARKS, stopsAt = NO_UNITS) {
+    this.#stopsAt = stopsAt;
     this.#budget = budget;
     this.#toolCalls = toolCalls;
     this.#marks = marks;
@@ -36,9 +41,9 @@ export class BudgetAccount {
     return this.#marks;
   }
 
-  /** Whether reaching a limit opens a question, and does not stop the subtree. */
-  get asks(): boolean {
-    return this.#budget?.onLimit === "ask" && !this.#marks.exhausted;
+  /** Whether reaching that limit opens a question, and does not stop the subtree. */
+  asksAt(unit: BudgetUnit): boolean {
+    return this.#budget?.onLimit === "ask" && !this.#marks.exhausted && !this.#stopsAt.includes(unit);
   }
 
   countToolCall(): void {
