@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { sleep, systemClock } from "../util/clock.ts";
+import { withIds } from "../util/error-ids.ts";
 import { reporter, SealboxError } from "../util/errors.ts";
 import { validate } from "../util/validate.ts";
 import type { InboundMessage } from "./channel.ts";
 import { announceDeaths } from "./deaths.ts";
 import { deliver } from "./delivery.ts";
+import { inboxWithoutErrors } from "./errors.ts";
 import { bindingSchema, GatewayStore } from "./gateway-store.ts";
 import { handleInbound } from "./inbound.ts";
 import { checkOptions } from "./options.ts";
@@ -19,16 +21,28 @@ import type { Binding, Gateway, GatewayOptions } from "./types.ts";
  */
 export async function openGateway(options: GatewayOptions): Promise<Gateway> {
   checkOptions(options);
-  const { client, channel, onMessage, mode = "two-way", clock = systemClock, pollMs = 1000 } = options;
+  const { channel, onMessage, mode = "two-way", clock = systemClock, pollMs = 1000 } = options;
   const people = new Set(options.people);
   const report = reporter(options.onError);
+  const reportWithId = withIds(report, "agent_failed");
+  const client = { ...options.client, inbox: inboxWithoutErrors(options.client.inbox, reportWithId) };
   const store = new GatewayStore(options.store, options.scope ?? "default", options.name ?? "default");
   const controller = new AbortController();
   const { signal } = controller;
   // Every thread may listen to this signal at once, which is no leak.
   setMaxListeners(0, signal);
   const listening = mode === "two-way" && channel.listen !== undefined;
-  const context: GatewayContext = { client, channel, store, clock, report, signal, listening, onMessage };
+  const context: GatewayContext = {
+    client,
+    channel,
+    store,
+    clock,
+    report,
+    reportWithId,
+    signal,
+    listening,
+    onMessage,
+  };
 
   const threads = new Map<string, Thread>();
   const threadOf = (id: string): Thread => {

@@ -1,13 +1,15 @@
 import type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
+import { exceedsBytes } from "../util/json.ts";
+import { MAIL_BYTES } from "../util/limits.ts";
 import { isUnfinished } from "../views/executions.ts";
 import { readReply } from "../views/reply.ts";
 import type { InboundMessage, TextMessage } from "./channel.ts";
 import { postInFull } from "./delivery.ts";
-import { formatOutcome, formatStillPending, optionLabelsOf, tagOf } from "./format.ts";
+import { formatOutcome, formatStillPending, line, optionLabelsOf, tagOf } from "./format.ts";
 import { bindingCovers } from "./gateway-store.ts";
 import { suggestedRuleOf } from "./grants.ts";
 import { queueReply } from "./outbox.ts";
-import { fitsInPrompt, formatNotShown } from "./prompt.ts";
+import { fitsInChat, fitsInPrompt, formatNotShown } from "./prompt.ts";
 import { isKeyword, resolveRequest } from "./resolve-request.ts";
 import type { Thread } from "./thread.ts";
 import { startTurn } from "./turns.ts";
@@ -63,14 +65,15 @@ async function applyChoice(
   const replyTooLate = (settled: InboxRequest | undefined): void =>
     reply(`Too late, so nothing was changed.\n${formatOutcome(id, settled)}`);
   if (request.status !== "pending") return replyTooLate(request);
-  // A button that allows needs no such check: it is only ever posted below the whole request.
-  if (isCut && "text" in message && choice !== "dismiss" && choice?.behavior !== "deny") {
+  // A button that allows is only ever posted below the whole request, so one that cannot be posted whole has none.
+  const unseen = "text" in message ? isCut : !fitsInChat(request, channel.maxLength);
+  if (unseen && choice !== "dismiss" && choice?.behavior !== "deny") {
     return reply(formatNotShown(request, channel.maxLength));
   }
   if (!choice) return reply(formatStillPending(request));
 
   const { id: person, name } = message.from;
-  const options = { by: name ? `${name} (${person})` : person };
+  const options = { by: name ? `${line(name, 100)} (${person})` : person };
   const result = await (choice === "dismiss"
     ? client.inbox.dismiss(id, options)
     : client.inbox.answer(id, choice, options));
@@ -96,6 +99,8 @@ async function handleText(thread: Thread, message: TextMessage, origin: () => Th
   if (seen.push(message.id) > MAX_SEEN_IDS) seen.shift();
   // Saved first: a "yes" that is delivered again after a crash must not allow the next request.
   await thread.context.store.save(thread.record);
+  if (exceedsBytes(message.text, MAIL_BYTES))
+    return queueReply(thread, `That message is over ${MAIL_BYTES} bytes, so it was not read. Send less.`);
   const replyTo = message.replyTo ?? (await message.fetchReplyTo?.());
   const resolved = await resolveRequest(thread, { ...message, replyTo });
   if (resolved.kind === "turn") return startTurn(origin(), message, thread);
@@ -113,7 +118,7 @@ export function handleInbound(thread: Thread, message: InboundMessage, origin: (
   return thread.incoming.add(async () => {
     try {
       if ("text" in message) return await handleText(thread, message, origin);
-      const [id = "", choice = ""] = message.button.split(" ");
+      const [id = "", choice = ""] = message.button.split(" ", 2);
       await applyChoice(thread, message, id, (request) => parseButton(request, choice));
     } catch (error) {
       thread.context.report(error);

@@ -82,9 +82,14 @@ export function fitsInPrompt(request: InboxRequest, maxLength: number): boolean 
   return formatContent(request).length <= PROMPT_MESSAGES * maxLength;
 }
 
+/** Whether all of the request is posted when someone asks for it. */
+export function fitsInChat(request: InboxRequest, maxLength: number): boolean {
+  return formatContent(request).length <= REQUESTED_MESSAGES * maxLength;
+}
+
 /** The reply to someone who tries to allow a request of which only the start has been shown. */
 export function formatNotShown(request: InboxRequest, maxLength: number): string {
-  const { footer } = cutEnding(request, formatContent(request).length <= REQUESTED_MESSAGES * maxLength);
+  const { footer } = cutEnding(request, fitsInChat(request, maxLength));
   return lines(`${tagOf(request.id)} is still pending.`, footer);
 }
 
@@ -99,8 +104,8 @@ export function renderPrompt(request: InboxRequest, options: PromptOptions): Ren
       ? choices.map(([label, choice]) => ({ label, value: `${request.id} ${choice}` }))
       : undefined;
 
-  const fitsInChat = content.length <= REQUESTED_MESSAGES * maxLength;
-  if (requested ? fitsInChat : content.length <= PROMPT_MESSAGES * maxLength) {
+  const canShowAll = content.length <= REQUESTED_MESSAGES * maxLength;
+  if (requested ? canShowAll : content.length <= PROMPT_MESSAGES * maxLength) {
     const footer = answerable ? `Reply: ${formatChoices(request)}` : "Replies here are not read.";
     const parts = splitLabelled(
       lines(text, pending ? footer : formatFate(request)),
@@ -110,7 +115,7 @@ export function renderPrompt(request: InboxRequest, options: PromptOptions): Ren
     const last = { text: parts.pop() as string, buttons: buttonsOf(choicesOf(request)) };
     return { messages: [...parts.map((part) => ({ text: part })), last], complete: true };
   }
-  const { footer, choices } = cutEnding(request, fitsInChat);
+  const { footer, choices } = cutEnding(request, canShowAll);
   const ending = answerable ? footer : "Only the start is shown. Replies here are not read.";
   const start = clip(text, maxLength - ending.length - 1);
   return { messages: [{ text: lines(start, ending), buttons: buttonsOf(choices) }], complete: false };

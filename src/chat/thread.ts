@@ -2,6 +2,7 @@ import type PQueue from "p-queue";
 import type { Client } from "../client/types.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Clock } from "../util/clock.ts";
+import type { ReportWithId } from "../util/error-ids.ts";
 import type { Report } from "../util/errors.ts";
 import type { Channel } from "./channel.ts";
 import type { GatewayStore, Prompt, ThreadRecord } from "./gateway-store.ts";
@@ -16,6 +17,7 @@ export interface GatewayContext {
   readonly clock: Clock;
   readonly report: Report;
   /** Aborted when the gateway closes. */
+  readonly reportWithId: ReportWithId;
   readonly signal: AbortSignal;
   /** Whether replies are read. If not, prompts have no buttons. */
   readonly listening: boolean;

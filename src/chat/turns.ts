@@ -1,6 +1,6 @@
 import { abortable } from "abort-controller-x";
-import { messageOf } from "../util/errors.ts";
-import { clip, plainText } from "../util/text.ts";
+import { withErrorId } from "../util/error-ids.ts";
+import { plainText } from "../util/text.ts";
 import type { TextMessage } from "./channel.ts";
 import { queueReply } from "./outbox.ts";
 import { jobCount } from "./queue.ts";
@@ -11,7 +11,7 @@ const STOPPED = "The host stopped before this was done. Send your unanswered mes
 
 /** Queues a message for the host's handler, and posts what comes of it. `bound` is `thread`, or the channel above it. */
 export function startTurn(thread: Thread, { text, from }: TextMessage, bound: Thread): void {
-  const { store, onMessage, report, signal } = thread.context;
+  const { store, onMessage, report, reportWithId, signal } = thread.context;
   if (!onMessage) return;
   if (jobCount(thread.turns) >= MAX_TURNS) {
     queueReply(
@@ -31,8 +31,7 @@ export function startTurn(thread: Thread, { text, from }: TextMessage, bound: Th
       });
       return plainText(reply ?? "");
     } catch (error) {
-      if (!signal.aborted) report(error);
-      return `That failed: ${plainText(clip(messageOf(error), 900))}`;
+      return signal.aborted ? STOPPED : withErrorId("That failed.", reportWithId(error));
     }
   };
   void thread.turns.add(async () => {

@@ -23,7 +23,7 @@ export interface GatewayOptions {
   readonly people: readonly string[];
   /** `outbound` posts and takes nothing in; `disabled` does neither. Default `two-way`. */
   readonly mode?: "two-way" | "outbound" | "disabled" | undefined;
-  /** Runs a turn, one at a time for each thread. Its text, or its error's message, is the reply. */
+  /** Runs a turn, one at a time for each thread. Its text is the reply. If it throws, the thread gets only an id, and `onError` the error. */
   readonly onMessage?: ((turn: ChatTurn) => string | undefined | Promise<string | undefined>) | undefined;
   /** Keeps bindings and what was posted. Without it, they last as long as the gateway. */
   readonly store?: Store | undefined;

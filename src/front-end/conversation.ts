@@ -1,7 +1,10 @@
 import type { Client, SessionClient, SessionSummary, SpawnOptions } from "../client/types.ts";
-import type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
-import { hasCode, SealboxError } from "../util/errors.ts";
-import { readReply } from "../views/reply.ts";
+import type { InboxRequest } from "../mailbox/request-schema.ts";
+import type { Envelope } from "../mailbox/schema.ts";
+import { ROOT, subjectOf } from "../mailbox/subject.ts";
+import { hasCode, messageOf, SealboxError } from "../util/errors.ts";
+import { limitedAnswer, shownRequest } from "./answers.ts";
+import { ReportedError, withoutErrors } from "./errors.ts";
 import type { Ask, Change, UserItem } from "./items.ts";
 import { Thread } from "./thread.ts";
 
@@ -12,6 +15,13 @@ export interface ConversationOptions {
   readonly agent: string;
   readonly spawnOptions: () => SpawnOptions | Promise<SpawnOptions>;
   readonly mayAnswer: (request: InboxRequest) => boolean;
+  readonly mayEdit: ((request: InboxRequest, updatedInput: unknown) => Promise<boolean>) | undefined;
+  /** Gives the host an error from this place in the session's log, and gives back its id. */
+  readonly report: (
+    error: SealboxError,
+    place: readonly (string | number | undefined)[],
+    id?: string,
+  ) => string;
   readonly by: string | undefined;
   readonly signal: AbortSignal;
 }
@@ -31,20 +41,17 @@ export type Stop =
 
 export type OnChanges = (changes: readonly Change[]) => Promise<void> | undefined;
 
-/** The answer that a yes or a no with a comment gives. For a question the comment is the answer, and a plan's may name a mode. */
-export function verdictAnswer(request: InboxRequest, approved: boolean, comment: string | undefined): Answer {
-  const behavior = approved ? "allow" : "deny";
-  if (!comment?.trim()) return { behavior };
-  const typed =
-    approved && (request.questions || request.options.includes(comment)) && request.kind !== "approval";
-  return (typed && readReply(request, comment)) || { behavior, message: comment };
-}
+/** The most messages and answers that one request may hold. */
+export const MAX_LISTED = 10_000;
+/** Each new message may cost a turn. */
+const MAX_NEW_MESSAGES = 10;
 
 /** One HTTP request's reach into a conversation. It keeps nothing between requests: the log is the only state. */
 export class Conversation {
   readonly thread: Thread;
   readonly #options: ConversationOptions;
   readonly #session: SessionClient;
+  readonly #answered = new Set<string>();
   #logId: string | undefined;
 
   constructor(options: ConversationOptions) {
@@ -56,6 +63,17 @@ export class Conversation {
   /** The pending requests that are this person's to answer. */
   get asks(): Ask[] {
     return this.thread.asking.filter(({ request }) => this.#options.mayAnswer(request));
+  }
+
+  /** A request as this person is shown it. */
+  shown(request: InboxRequest): InboxRequest {
+    return shownRequest(request, this.#options.mayEdit !== undefined);
+  }
+
+  /** Throws `invalid` if `send` would, for too many new messages. It reads the log only if they could be that many. */
+  async checkCount(messages: readonly PostedMessage[]): Promise<void> {
+    if (messages.length - 1 - this.#lastSeen(messages) > MAX_NEW_MESSAGES) await this.catchUp();
+    this.#newIn(messages);
   }
 
   async exists(): Promise<boolean> {
@@ -78,9 +96,8 @@ export class Conversation {
    */
   async send(messages: readonly PostedMessage[], repeat = false): Promise<SentMessage[]> {
     const { items, turn } = this.thread;
-    const seen = messages.findLastIndex(({ id, role }) => role !== "user" || items.has(id));
-    const fresh = messages.slice(seen + 1);
-    const seenSeq = items.get(messages[seen]?.id ?? "")?.seq ?? (repeat ? 0 : undefined);
+    const fresh = this.#newIn(messages);
+    const seenSeq = items.get(messages.at(-1 - fresh.length)?.id ?? "")?.seq ?? (repeat ? 0 : undefined);
     // Without a known message to count from, the same words after a reply are taken for a new message.
     const unseen = [...items.values()].filter(
       (item): item is UserItem =>
@@ -100,14 +117,23 @@ export class Conversation {
     return sent;
   }
 
-  /** Does nothing if the request is not among `asks`, as when it has expired or was answered elsewhere. Throws for a wrong answer. */
-  async answer(requestId: string, answerTo: (request: InboxRequest) => unknown): Promise<void> {
-    const { client, by } = this.#options;
+  /** Does nothing if the request is not among `asks`, as when it has expired or was answered elsewhere. Throws for a wrong answer, and for one that goes beyond what was shown. */
+  async answer(
+    requestId: string,
+    answerTo: (request: InboxRequest) => Readonly<Record<string, unknown>>,
+  ): Promise<void> {
+    const { client, by, mayAnswer, mayEdit } = this.#options;
     const request = this.asks.find(({ request }) => request.id === requestId)?.request;
-    if (!request) return;
-    const result = await client.inbox.answer(requestId, answerTo(request) as Answer, { by });
+    if (!request || this.#answered.has(requestId)) return;
+    const answer = await limitedAnswer(
+      request,
+      answerTo(request),
+      async (input) => (await mayEdit?.(request, input)) === true && mayAnswer({ ...request, input }),
+    );
+    const result = await client.inbox.answer(requestId, answer, { by });
     if (!result.ok && (result.reason === "invalid" || result.reason === "forbidden"))
       throw new SealboxError(result.reason, result.message);
+    this.#answered.add(requestId);
   }
 
   /** Follows the log until the person has something to answer or the turn is over. Throws if the agent has failed or is parked. */
@@ -119,17 +145,25 @@ export class Conversation {
       const stop = this.#stop();
       if (stop) return stop;
       const status = thread.agent?.status;
-      if (status === "failed" || (status === "interrupted" && (await this.#isParked()))) {
-        const state = status === "failed" ? "failed" : "is interrupted until someone resumes it";
-        throw new SealboxError(
-          "agent_failed",
-          `Agent "${thread.agentId}" ${state}: ${thread.agent?.summary}`,
-        );
-      }
+      if (status === "failed") throw new ReportedError("agent_failed", thread.agent?.summary ?? "");
+      if (status === "interrupted") await this.#throwIfParked();
       // Workers may give up on an interrupted agent, which does not change its status.
       const changed = (): boolean => status === "interrupted" || thread.agent?.status !== status;
       await this.#readUntil(() => changed() || this.#stop() !== undefined, onChanges);
     }
+  }
+
+  #lastSeen(messages: readonly PostedMessage[]): number {
+    return messages.findLastIndex(({ id, role }) => role !== "user" || this.thread.items.has(id));
+  }
+
+  #newIn(messages: readonly PostedMessage[]): readonly PostedMessage[] {
+    const fresh = messages.slice(this.#lastSeen(messages) + 1);
+    if (fresh.length <= MAX_NEW_MESSAGES) return fresh;
+    throw new SealboxError(
+      "invalid",
+      `The request holds ${fresh.length} new messages, and the limit is ${MAX_NEW_MESSAGES}. Load the conversation again, and send one at a time.`,
+    );
   }
 
   #summary(): Promise<SessionSummary | undefined> {
@@ -150,10 +184,15 @@ export class Conversation {
   }
 
   /** An agent that a restart has interrupted is not parked if a worker will resume it. */
-  #isParked(): Promise<boolean> {
-    return this.#session.wait(this.thread.agentId, { timeoutMs: 0 }).then(
-      ({ status }) => status === "interrupted",
-      (error: unknown) => (hasCode(error, "timeout") ? false : Promise.reject(error)),
+  async #throwIfParked(): Promise<void> {
+    const { agent, session } = this.#options;
+    const outcome = await this.#session
+      .wait(agent, { timeoutMs: 0 })
+      .catch((error: unknown) => (hasCode(error, "timeout") ? undefined : Promise.reject(error)));
+    if (outcome?.status !== "interrupted") return;
+    throw new SealboxError(
+      "agent_failed",
+      `Agent "${agent}" of session "${session}" is interrupted until someone resumes it: ${outcome.reason}`,
     );
   }
 
@@ -164,7 +203,7 @@ export class Conversation {
       logId: this.#logId,
       signal,
     })) {
-      const changes = this.thread.apply(envelope);
+      const changes = this.thread.apply(this.#withoutErrors(envelope));
       if (changes.length > 0) await onChanges?.(changes);
       if (enough()) return;
     }
@@ -178,7 +217,28 @@ export class Conversation {
         "invalid",
         "The message holds a file, and only text is taken. Send it again without.",
       );
-    if (!this.thread.agent) await this.#session.enqueue(agent, { ...(await spawnOptions()), id: agent });
+    if (!this.thread.agent) await this.#enqueue({ ...(await spawnOptions()), id: agent });
     return { id: await this.#session.send(agent, text), text };
+  }
+
+  /** Whatever its code, a refusal is about the host's options and agents, and not about the person's message. */
+  async #enqueue(options: SpawnOptions): Promise<void> {
+    const { agent, session } = this.#options;
+    try {
+      await this.#session.enqueue(agent, options);
+    } catch (cause) {
+      const why = `Agent "${agent}" could not be started in session "${session}": ${messageOf(cause)}`;
+      throw new SealboxError("agent_failed", why, { cause });
+    }
+  }
+
+  #withoutErrors(envelope: Envelope): Envelope {
+    const { session, report } = this.#options;
+    const { seq, message } = envelope;
+    if (!this.thread.agentItem(subjectOf(message) ?? ROOT)) return envelope;
+    const plain = withoutErrors(message, (code, detail, id) =>
+      report(new SealboxError(code, `In session "${session}": ${detail}`), [this.#logId, seq], id),
+    );
+    return plain === message ? envelope : { ...envelope, message: plain };
   }
 }

@@ -1,12 +1,15 @@
 import type { Context, Hono } from "hono";
+import * as z from "zod/mini";
 import type { SpawnOptions } from "../client/types.ts";
+import { functionSchema } from "../mailbox/mailbox.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Env, Grant } from "../server/access.ts";
 import type { Failure } from "../server/failures.ts";
 import { guardedApp, type ServerOptions } from "../server/guarded-app.ts";
-import { SealboxError } from "../util/errors.ts";
-import { budgetAskedAbout } from "../views/budget.ts";
+import { errorIdOf } from "../util/error-ids.ts";
+import { handled, SealboxError } from "../util/errors.ts";
 import { Conversation } from "./conversation.ts";
+import { PEOPLE_WHO_CHAT } from "./errors.ts";
 
 export interface FrontEndOptions extends ServerOptions {
   /** The registered name of the agent that people talk to. It is also that agent's id in each conversation's session. */
@@ -15,8 +18,15 @@ export interface FrontEndOptions extends ServerOptions {
   readonly spawnOptions?:
     | ((grant: Grant, session: string) => Omit<SpawnOptions, "id"> | Promise<Omit<SpawnOptions, "id">>)
     | undefined;
-  /** Which requests are put to the person who chats. The others wait in the inbox. Default: all but a budget's question. */
+  /**
+   * Which requests are put to the person who chats: those for which it returns `true`. The others wait in the inbox,
+   * as a budget's question and a divergence always do. Default: all.
+   */
   readonly mayAnswer?: ((request: InboxRequest, grant: Grant) => boolean) | undefined;
+  /** Whether the person may allow a call with this input in place of the one shown. `mayAnswer` must admit the edited call too. Default: never. */
+  readonly mayEdit?:
+    | ((request: InboxRequest, updatedInput: unknown, grant: Grant) => boolean | Promise<boolean>)
+    | undefined;
 }
 
 export type FetchHandler = (request: Request) => Promise<Response>;
@@ -40,6 +50,15 @@ export interface FrontEndServer {
   stream<Event>(c: Context<Env>, session: string, producer: Producer<Event>): Response;
 }
 
+/** A promise is truthy whatever it resolves with. */
+function isTrue(verdict: unknown): boolean {
+  if (!(verdict instanceof Promise)) return verdict === true;
+  handled(verdict);
+  throw new Error(
+    "mayAnswer returned a promise. Return true or false, and look up what it needs in authorize.",
+  );
+}
+
 /** What both protocols' handlers are built on. `refuse` words an error that comes before any stream. */
 export function frontEndServer(
   name: string,
@@ -51,8 +70,14 @@ export function frontEndServer(
       "invalid",
       `${name} needs agent, the registered name of the agent that people talk to.`,
     );
-  const { agent, spawnOptions, mayAnswer = (request) => !budgetAskedAbout(request) } = options;
-  const { app, clientFor, streams, explain, limitBody } = guardedApp(name, options, refuse);
+  const { agent, spawnOptions, mayAnswer = () => true, mayEdit } = options;
+  const callback = z.optional(functionSchema());
+  const more = { agent: z.string(), spawnOptions: callback, mayAnswer: callback, mayEdit: callback };
+  const { app, clientFor, streams, explain, report, limitBody } = guardedApp(name, options, {
+    more,
+    audience: PEOPLE_WHO_CHAT,
+    refuse,
+  });
   app.post("*", limitBody);
   const open = (c: Context<Env>, session: string, signal = c.req.raw.signal): Conversation => {
     const grant = c.get("grant");
@@ -61,7 +86,9 @@ export function frontEndServer(
       session,
       agent,
       spawnOptions: () => spawnOptions?.(grant, session) ?? {},
-      mayAnswer: (request) => mayAnswer(request, grant),
+      mayAnswer: (request) => isTrue(mayAnswer(request, grant)),
+      mayEdit: mayEdit && (async (request, input) => (await mayEdit(request, input, grant)) === true),
+      report: (error, place, id = errorIdOf(grant.scope, session, ...place)) => report(error, id),
       by: grant.by,
       signal,
     });

@@ -3,6 +3,7 @@ import type { Envelope } from "../mailbox/schema.ts";
 import { ROOT, subjectOf } from "../mailbox/subject.ts";
 import { isFinal } from "../views/card.ts";
 import { createViews } from "../views/views.ts";
+import { isForHost } from "./answers.ts";
 import type { AgentItem, AgentState, Ask, Change, Item, TextItem } from "./items.ts";
 import { ToolCalls } from "./tool-calls.ts";
 import { TurnState } from "./turn-state.ts";
@@ -72,6 +73,7 @@ export class Thread {
 
   #follow(member: Member, envelope: Envelope): void {
     const { seq, message } = envelope;
+    if (message.kind === "request_opened" && isForHost(message.request)) return;
     const own = member.item.state.id === this.agentId;
     const unsaid = own ? this.turn.apply(message) : undefined;
     if (message.kind === "text") this.#write(member, seq, message.channel ?? "answer", message.text);

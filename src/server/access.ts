@@ -2,22 +2,16 @@ import type { MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
 import { timingSafeEqual } from "hono/utils/buffer";
 import { SealboxError } from "../util/errors.ts";
+import { type Grant, readGrant } from "./grant.ts";
 
-/** What one request may do. */
-export interface Grant {
-  /** Passed to `client`, when that is a function. */
-  readonly scope?: string | undefined;
-  /** The name recorded on its answers. What a request says about itself is ignored. */
-  readonly by?: string | undefined;
-  readonly readOnly?: boolean | undefined;
-}
+export type { Grant };
 
 export interface AccessOptions {
   /** Grants everything. At least 16 characters. */
   readonly token?: string | undefined;
   /** Grants reading. */
   readonly readToken?: string | undefined;
-  /** Decides requests that carry neither token. `undefined` refuses. */
+  /** Decides requests that carry neither token. `undefined` refuses, and anything else that is no grant is an error. */
   readonly authorize?: ((request: Request) => Grant | undefined | Promise<Grant | undefined>) | undefined;
   /** The host names that it answers to. Default: those of loopback. */
   readonly hosts?: readonly string[] | undefined;
@@ -52,7 +46,11 @@ export function checkOrigin({ hosts = LOOPBACK, origins = [] }: AccessOptions): 
   };
 }
 
-export function checkToken({ token, readToken, authorize }: AccessOptions): MiddlewareHandler<Env> {
+/** `scoped` is whether the server has a client for each scope. */
+export function checkToken(
+  { token, readToken, authorize }: AccessOptions,
+  scoped: boolean,
+): MiddlewareHandler<Env> {
   const tokens = [token, readToken].filter((each) => each !== undefined);
   if (
     (tokens.length === 0 && !authorize) ||
@@ -72,20 +70,26 @@ export function checkToken({ token, readToken, authorize }: AccessOptions): Midd
       (reads ? c.req.query("token") : undefined);
     const is = async (known: string | undefined): Promise<boolean> =>
       known !== undefined && given !== undefined && timingSafeEqual(known, given);
+    const authorized = async (): Promise<Grant | undefined> => {
+      const decided = await authorize?.(c.req.raw);
+      return decided ? readGrant(decided, scoped) : undefined;
+    };
     const grant = (await is(token))
       ? { by: "web" }
       : (await is(readToken))
         ? { readOnly: true }
-        : await authorize?.(c.req.raw);
+        : await authorized();
     if (!grant)
       throw new SealboxError(
         "unauthorized",
-        "This needs a token. Open the link that the server printed, or send Authorization: Bearer TOKEN.",
+        tokens.length > 0
+          ? "This needs a token. Open the link that the server printed, or send Authorization: Bearer TOKEN."
+          : "You are not signed in. Sign in, and try again.",
       );
     if (grant.readOnly && !reads)
       throw new SealboxError(
         "forbidden",
-        "This token only reads. Use the full one to answer or control agents.",
+        "This access only reads. Use one that may write to answer or control agents.",
       );
     c.set("grant", grant);
     return next();

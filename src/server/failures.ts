@@ -1,4 +1,5 @@
-import { type ErrorCode, SealboxError } from "../util/errors.ts";
+import { type ReportWithId, withErrorId } from "../util/error-ids.ts";
+import { type ErrorCode, isSealboxError, type SealboxError } from "../util/errors.ts";
 
 const STATUSES: Partial<Record<ErrorCode, number>> = {
   invalid: 400,
@@ -17,16 +18,25 @@ export interface Failure {
 
 export type Explain = (error: unknown) => Failure;
 
-/**
- * Turns errors into responses. The details of an internal fault may name the server's files, so only
- * `onError` gets them.
- */
-export function explainer(report: (error: unknown) => void): Explain {
+/** What the callers of a server may read of its errors. */
+export interface Audience {
+  mayRead(error: SealboxError): boolean;
+  /** What they read in place of any other. */
+  sentenceFor(code: ErrorCode): string;
+}
+
+/** They read all but an internal fault, whose details may name the server's files. */
+export const OPERATORS: Audience = {
+  mayRead: ({ code }) => STATUSES[code] !== 500,
+  sentenceFor: () => "The server failed. Its own log says why.",
+};
+
+/** Turns errors into responses, and reports those that the audience may not read. */
+export function explainer(report: ReportWithId, audience: Audience): Explain {
   return (error) => {
-    const code = error instanceof SealboxError ? error.code : "store_failed";
-    if (STATUSES[code] !== 500) return { error: { code, message: (error as SealboxError).message } };
-    report(error);
-    return { error: { code, message: "The server failed. Its own log says why." } };
+    const code = isSealboxError(error) ? error.code : "store_failed";
+    if (isSealboxError(error) && audience.mayRead(error)) return { error: { code, message: error.message } };
+    return { error: { code, message: withErrorId(audience.sentenceFor(code), report(error)) } };
   };
 }
 

@@ -1,12 +1,16 @@
 import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
+import * as z from "zod/mini";
 import type { Client } from "../client/types.ts";
+import { functionSchema } from "../mailbox/mailbox.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
+import { type ReportWithId, withIds } from "../util/error-ids.ts";
 import { reporter, SealboxError } from "../util/errors.ts";
 import { BODY_BYTES, bodyTooLarge } from "../util/limits.ts";
+import { validate } from "../util/validate.ts";
 import { type AccessOptions, checkOrigin, checkToken, type Env, type Grant } from "./access.ts";
-import { type Explain, explainer, type Failure, respondWith } from "./failures.ts";
+import { type Audience, type Explain, explainer, type Failure, OPERATORS, respondWith } from "./failures.ts";
 import { Streams } from "./streams.ts";
 
 export interface ServerOptions extends AccessOptions {
@@ -16,7 +20,7 @@ export interface ServerOptions extends AccessOptions {
   readonly maxBodyBytes?: number | undefined;
   /** Event streams and waits that may be open at once. Default 512. */
   readonly maxConnections?: number | undefined;
-  /** Gets faults whose details callers are not told. By default they are logged. */
+  /** Gets each error that a caller was told only an id for. Its message starts with that id. By default they are logged. */
   readonly onError?: ((error: unknown) => void) | undefined;
   readonly clock?: Clock | undefined;
 }
@@ -26,15 +30,47 @@ export interface GuardedApp {
   readonly clientFor: (grant: Grant) => Client;
   readonly streams: Streams;
   readonly explain: Explain;
+  readonly report: ReportWithId;
   /** Holds the routes that are added after it to `maxBodyBytes`. */
   readonly limitBody: MiddlewareHandler;
+}
+
+interface Setup {
+  /** The caller's options besides those of `ServerOptions`. */
+  readonly more?: z.core.$ZodLooseShape;
+  readonly audience?: Audience;
+  readonly refuse?: ((failure: Failure) => Response) | undefined;
+}
+
+/** Strict, since a mistyped name would drop a check, a string for `hosts` would match its parts, and `NaN` is no limit. */
+function checkOptions(name: string, options: ServerOptions, more: Setup["more"]): void {
+  const limit = z.optional(
+    z.custom<number>((value) => typeof value === "number" && value >= 0, "expected a number from 0 up"),
+  );
+  const [text, texts] = [z.optional(z.string()), z.optional(z.array(z.string()))];
+  const schema = z.strictObject({
+    client: z.unknown(),
+    token: text,
+    readToken: text,
+    authorize: z.optional(functionSchema()),
+    hosts: texts,
+    origins: texts,
+    agents: z.optional(z.array(z.unknown())),
+    maxBodyBytes: limit,
+    maxAttachmentBytes: limit,
+    maxConnections: limit,
+    onError: z.optional(functionSchema()),
+    clock: z.optional(z.unknown()),
+    ...more,
+  });
+  validate(schema, options, `options of ${name}`);
 }
 
 /** An app with no routes yet, behind the checks of host, origin and token. `name` is the caller's, for its errors. */
 export function guardedApp(
   name: string,
   options: ServerOptions,
-  refuse: (failure: Failure) => Response = respondWith,
+  { more, audience = OPERATORS, refuse = respondWith }: Setup = {},
 ): GuardedApp {
   const { client, maxBodyBytes = BODY_BYTES, maxConnections = 512, clock = systemClock } = options;
   if (!client)
@@ -42,14 +78,10 @@ export function guardedApp(
       "invalid",
       `${name} needs a client, such as localClient(runtime) or storeClient(store).`,
     );
-  const explain = explainer(reporter(options.onError));
-  const clientFor = (grant: Grant): Client => {
-    if (typeof client === "function") return client(grant);
-    if (grant.scope === undefined) return client;
-    throw new Error(
-      "authorize gave a scope, which one fixed client would ignore. Pass client: ({ scope }) => storeClient(store, { scope }).",
-    );
-  };
+  checkOptions(name, options, more);
+  const report = withIds(reporter(options.onError), "store_failed");
+  const explain = explainer(report, audience);
+  const clientFor = (grant: Grant): Client => (typeof client === "function" ? client(grant) : client);
   const tooLarge = (): never => {
     throw bodyTooLarge(maxBodyBytes);
   };
@@ -60,7 +92,7 @@ export function guardedApp(
     await next();
     c.res.headers.set("cache-control", "no-store");
   });
-  app.use(checkOrigin(options), checkToken(options));
+  app.use(checkOrigin(options), checkToken(options, typeof client === "function"));
   const limitBody = bodyLimit({ maxSize: maxBodyBytes, onError: tooLarge });
-  return { app, clientFor, streams: new Streams(clock, explain, maxConnections), explain, limitBody };
+  return { app, clientFor, streams: new Streams(clock, explain, maxConnections), explain, report, limitBody };
 }

@@ -76,7 +76,7 @@ test("bad options and bindings are refused by name", async () => {
 });
 
 describe("turns", () => {
-  test("run one at a time in a thread, beside other threads, and an error is the reply", async () => {
+  test("run one at a time in a thread, beside other threads, and one that throws is answered too", async () => {
     const slow = gate();
     const { type, flush, channel, errors } = await bound({
       async onMessage({ text, binding }) {
@@ -92,7 +92,7 @@ describe("turns", () => {
     expect(channel.posts.map(({ text }) => text)).toEqual([
       "aside unbound",
       "slow bound",
-      "That failed: no model",
+      expect.stringMatching(/^That failed\. \(error err_\w+\)$/),
       "last bound",
     ]);
     expect(errors).toHaveLength(1);

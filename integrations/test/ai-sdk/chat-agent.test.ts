@@ -43,11 +43,11 @@ test("mails that wait together get a turn each, and historyTurns bounds what the
   expect(lastPrompt(model)).toEqual(["b", "2", "c"]);
 });
 
-test("a turn that fails is answered with why, and the conversation goes on without it", async () => {
+test("a turn that fails is answered with an id, and the conversation goes on without it", async () => {
   const model = scripted([[say("fine")]]);
   vi.spyOn(model, "doStream").mockRejectedValueOnce(new Error("prompt is too long"));
   const chat = start().spawn(chatAgent({ model }));
-  expect(await ask(chat, "poison")).toBe("This message could not be answered. prompt is too long");
+  expect(await ask(chat, "poison")).toMatch(/^This message could not be answered\. \(error err_\w+\)$/);
   expect([await ask(chat, "again"), lastPrompt(model)]).toEqual(["fine", ["again"]]);
 });
 

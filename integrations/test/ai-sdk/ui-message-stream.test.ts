@@ -237,7 +237,7 @@ test("bad input and a failed agent give the chat an error in words", async () =>
   await say("fine");
   expect(lines()).toEqual(["fine", "fine"]);
   await say("fail");
-  expect(chat.error.message).toBe('Agent "chat" failed: boom');
+  expect(chat.error.message).toMatch(/^The agent failed\. \(error err_\w+\)$/);
 });
 
 test("a chatAgent's approval outlives its worker, in its user's scope alone", async () => {
@@ -289,7 +289,7 @@ test("the SDK accepts every stream of a random tree, posts each answer once, and
       await during(respond(choice !== "deny"));
     }
     expect(requests()).toBe(rounds);
-    expect(chat.error?.message ?? 'Agent "chat" is fine').toMatch(/^Agent "chat"/);
+    if (chat.error) expect(chat.error.message).toMatch(/\(error err_\w+\)$/);
     const thought = (all) => all.flatMap(({ type, text }) => (type === "reasoning" ? text : [])).join("");
     const streamed = thought(parts());
     const calls = parts().flatMap(({ toolCallId }) => toolCallId ?? []);

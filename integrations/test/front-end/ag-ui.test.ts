@@ -84,8 +84,10 @@ test("without record, a call has neither arguments nor a result", async () => {
 });
 
 test("a sub-agent's request is an interrupt, and its resume answers it with an edit in the grant's name", async () => {
-  const { agent, say, resume, lines, runtime } = start((ctx) =>
-    ctx.spawn((kid) => write(kid, "a"), { id: "kid" }).result(),
+  const { agent, say, resume, lines, runtime } = start(
+    (ctx) => ctx.spawn((kid) => write(kid, "a"), { id: "kid" }).result(),
+    {},
+    { mayEdit: () => true },
   );
   await say("go");
   const [{ id, ...interrupt }] = agent.pendingInterrupts;
@@ -213,7 +215,7 @@ test("a request that is not this person's is neither shown as an interrupt nor a
   expect(lines().at(-1)).toBe("assistant: no");
 });
 
-test("by default the person who chats is not asked to raise the budget", async () => {
+test("the person who chats is not asked to raise the budget, whatever mayAnswer admits", async () => {
   const turn = async (ctx) => {
     ctx.usage({ ...tokens(1), source_id: "1", cost_usd: 2 });
     await ctx.ready();
@@ -222,21 +224,23 @@ test("by default the person who chats is not asked to raise the budget", async (
   const { say, pending, runtime, events } = start(
     turn,
     {},
-    { spawnOptions: () => ({ budget: { usd: 1, onLimit: "ask" } }) },
+    { spawnOptions: () => ({ budget: { usd: 1, onLimit: "ask" } }), mayAnswer: () => true },
   );
   const run = say("go");
-  await until(() => pending()[0] && events.some(({ type }) => type === "TOOL_CALL_END"));
+  await until(() => pending()[0] && JSON.stringify(events).includes('"status":"waiting"'));
   runtime.agent("chat").setBudget({ usd: 5 });
   expect((await run).outcome.type).toBe("success");
+  expect(events.filter(({ type }) => type.startsWith("TOOL_CALL"))).toEqual([]);
 });
 
 test("a failed, a parked and a cancelled agent each end the run", async () => {
   const failing = start(() => Promise.reject(new Error("boom")));
-  expect(await failing.say("go")).toMatchObject({ type: "RUN_ERROR", message: 'Agent "chat" failed: boom' });
+  expect(await failing.say("go")).toMatchObject({ type: "RUN_ERROR", code: "agent_failed" });
   expect(await failing.say("again")).toMatchObject({ type: "RUN_ERROR", code: "agent_ended" });
-  expect((await start((ctx) => ctx.interrupt("lunch")).say("go")).message).toMatch(
-    /interrupted until.*lunch/,
-  );
+  const parked = start((ctx) => ctx.interrupt("lunch"));
+  expect((await parked.say("go")).code).toBe("agent_failed");
+  expect(JSON.stringify(parked.events)).not.toContain("lunch");
+  expect(parked.errors[0].message).toMatch(/interrupted until.*lunch/);
   const cancelled = start((ctx) => void cancelled.runtime.agent(ctx.id).cancel() ?? "");
   expect((await cancelled.say("go")).outcome.type).toBe("cancelled");
 });

@@ -1,45 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, symlinkSync } from "node:fs";
-import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import app from "../../../examples/chat-app/package.json" with { type: "json" };
-import sealbox from "../../../package.json" with { type: "json" };
 import { chromium, HOSTILE } from "../../../test/browser/support.ts";
-import { ROOT } from "../../../test/support/cli.ts";
-import { scratch } from "../../../test/support/files.ts";
+import { install } from "./install.ts";
 
 const visit = await chromium();
 const eventually = (look) => expect.poll(look, { timeout: 40_000 });
-
-/** A copy of the app and of the built package, with the packages that each declares and no others. */
-function install() {
-  const folder = scratch();
-  const link = (names, into, sources) => {
-    for (const name of names) {
-      const target = path.join(into, "node_modules", name);
-      mkdirSync(path.dirname(target), { recursive: true });
-      symlinkSync(
-        sources.map((source) => path.join(ROOT, source, "node_modules", name)).find(existsSync),
-        target,
-      );
-    }
-  };
-  cpSync(path.join(ROOT, "examples/chat-app"), folder, {
-    recursive: true,
-    filter: (file) => !["node_modules", ".sealbox"].includes(path.basename(file)),
-  });
-  const built = path.join(folder, "node_modules/sealbox");
-  for (const name of ["dist", "package.json"])
-    cpSync(path.join(ROOT, name), path.join(built, name), { recursive: true });
-  link(Object.keys({ ...sealbox.dependencies, ...sealbox.optionalDependencies }), built, ["."]);
-  link(
-    Object.keys(app.dependencies).filter((name) => name !== "sealbox"),
-    folder,
-    ["integrations", "."],
-  );
-  return folder;
-}
 
 test("the app chats, survives a reload in a reply, approves and denies, and goes on after its server is killed", async () => {
   const cwd = install();

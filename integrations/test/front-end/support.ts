@@ -38,12 +38,13 @@ export function served(create, body, { now = Date.UTC(2200), ...runtimeOptions }
   runtime.mailbox.subscribe(({ message }) => void log.push(message));
   const close = async () => {
     await Promise.all([runtime.close(), clock.advance(60_000)]);
-    expect(errors).toEqual([]);
+    // What became of an agent or a tool is reported too, and is no fault of the handler.
+    expect(errors.filter(({ code }) => !["agent_failed", "agent_ended", "tool_failed"].includes(code))).toEqual([]);
   };
   onTestFinished(close);
   const sent = (kind) => log.filter((message) => message.kind === kind);
   const pending = () => runtime.inbox.list({ status: "pending" });
-  return { runtime, handler, clock, sent, pending, close };
+  return { runtime, handler, clock, sent, pending, close, errors };
 }
 
 /**

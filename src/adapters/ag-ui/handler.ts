@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import type { Conversation, PostedMessage } from "../../front-end/conversation.ts";
+import { type Conversation, MAX_LISTED, type PostedMessage } from "../../front-end/conversation.ts";
 import {
   type FetchHandler,
   type FrontEndOptions,
@@ -8,24 +8,29 @@ import {
 } from "../../front-end/server.ts";
 import { bodyOf } from "../../server/body.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { nameSchema } from "../../util/names.ts";
 import { validate } from "../../util/validate.ts";
 import { answerOf } from "./interrupts.ts";
 import { type Event, Run } from "./run.ts";
 
 const inputSchema = z.lazy(() =>
   z.object({
-    threadId: z.string().check(z.minLength(1)),
-    runId: z.string(),
+    threadId: nameSchema,
+    runId: z.string().check(z.maxLength(256)),
     state: z.optional(z.unknown()),
-    messages: z.array(z.object({ id: z.string(), role: z.string(), content: z.optional(z.unknown()) })),
+    messages: z
+      .array(z.object({ id: z.string(), role: z.string(), content: z.optional(z.unknown()) }))
+      .check(z.maxLength(MAX_LISTED)),
     resume: z.nullish(
-      z.array(
-        z.object({
-          interruptId: z.string(),
-          status: z.enum(["resolved", "cancelled"]),
-          payload: z.optional(z.unknown()),
-        }),
-      ),
+      z
+        .array(
+          z.object({
+            interruptId: z.string(),
+            status: z.enum(["resolved", "cancelled"]),
+            payload: z.optional(z.unknown()),
+          }),
+        )
+        .check(z.maxLength(MAX_LISTED)),
     ),
   }),
 );
@@ -46,20 +51,25 @@ function posted({ id, role, content }: Input["messages"][number]): PostedMessage
   return { id, role, text: onlyText ? given.map(({ text }) => text).join("\n") : undefined };
 }
 
-async function runOnce(input: Input, conversation: Conversation, send: Send<Event>): Promise<void> {
+async function runOnce(
+  input: Input,
+  messages: readonly PostedMessage[],
+  conversation: Conversation,
+  send: Send<Event>,
+): Promise<void> {
   const { threadId, runId } = input;
   await send([{ type: "RUN_STARTED", threadId, runId, protocolVersion: "1.0" }]);
   await conversation.catchUp();
   // The mail goes first, so that an agent which an answer wakes finds it at its next step.
-  const sent = await conversation.send(
-    input.messages.filter(({ role }) => role !== "system" && role !== "developer").map(posted),
-  );
+  const sent = await conversation.send(messages);
   for (const entry of input.resume ?? [])
     await conversation.answer(entry.interruptId, (request) => answerOf(request, entry));
   const run = new Run(conversation.thread, sent);
   await send(run.begin(input.state));
   const stop = await conversation.follow((changes) => send(changes.flatMap((change) => run.show(change))));
-  await send(run.finish(stop, { threadId, runId }));
+  const asks =
+    stop.why === "asks" && stop.asks.map((ask) => ({ ...ask, request: conversation.shown(ask.request) }));
+  await send(run.finish(asks ? { why: "asks", asks } : stop, { threadId, runId }));
 }
 
 /**
@@ -68,11 +78,15 @@ async function runOnce(input: Input, conversation: Conversation, send: Send<Even
  * requests. The agents go on between runs, and each run begins with the whole conversation as the log has it.
  */
 export function agUiHandler(options: FrontEndOptions): FetchHandler {
-  const { app, stream } = frontEndServer("agUiHandler", options);
+  const { app, open, stream } = frontEndServer("agUiHandler", options);
   app.post("*", async (c) => {
     const input = await bodyOf(c, inputSchema);
+    const messages = input.messages
+      .filter(({ role }) => role !== "system" && role !== "developer")
+      .map(posted);
+    await open(c, input.threadId).checkCount(messages);
     return stream<Event>(c, input.threadId, {
-      run: (conversation, send) => runOnce(input, conversation, send),
+      run: (conversation, send) => runOnce(input, messages, conversation, send),
       fail: ({ code, message }) => [{ type: "RUN_ERROR", code, message }],
     });
   });

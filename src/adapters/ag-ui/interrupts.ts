@@ -1,5 +1,5 @@
 import type { Interrupt } from "@ag-ui/core";
-import { verdictAnswer } from "../../front-end/conversation.ts";
+import { verdictAnswer } from "../../front-end/answers.ts";
 import type { Ask } from "../../front-end/items.ts";
 import type { InboxRequest, Question } from "../../mailbox/request-schema.ts";
 import { SealboxError } from "../../util/errors.ts";
@@ -20,10 +20,7 @@ function fieldsOf({ kind, options, questions = [] }: InboxRequest): Record<strin
     values.length > 0 ? { type: "string", enum: values } : undefined;
   switch (kind) {
     case "approval":
-      return {
-        updatedInput: options.includes("edit") ? {} : undefined,
-        remember: oneOf(options.filter((option) => option === "session" || option === "always")),
-      };
+      return { updatedInput: options.includes("edit") ? {} : undefined };
     case "question": {
       const properties = Object.fromEntries(questions.map((each) => [each.id, questionSchema(each)]));
       const required = questions.filter(({ initial }) => initial === undefined).map(({ id }) => id);
@@ -32,7 +29,7 @@ function fieldsOf({ kind, options, questions = [] }: InboxRequest): Record<strin
     case "plan":
       return { mode: oneOf(options) };
     default:
-      return { path: { type: "string" }, writable: { type: "boolean" } };
+      return {};
   }
 }
 
@@ -55,11 +52,11 @@ export function interruptOf({ id, request }: Ask, subagentRunId: string | undefi
   });
 }
 
-/** The answer that an entry of `resume` gives. The inbox checks it. */
+/** The answer that an entry of `resume` gives. The conversation and the inbox check it. */
 export function answerOf(
   request: InboxRequest,
   { status, payload }: { status: string; payload?: unknown },
-): unknown {
+): Readonly<Record<string, unknown>> {
   if (status === "cancelled") return { behavior: "deny" };
   if (isRecord(payload) && "behavior" in payload) return payload;
   const { approved, reason, ...more } = isRecord(payload)

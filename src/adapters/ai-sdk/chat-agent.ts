@@ -1,5 +1,6 @@
 import { type ModelMessage, stepCountIs, streamText, type ToolSet } from "ai";
 import { type AgentBody, type Context, SealboxError } from "../../index.ts";
+import { errorIdOf, withErrorId } from "../../util/error-ids.ts";
 import { messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
 import { ChatHistory } from "./chat-history.ts";
@@ -22,7 +23,7 @@ export interface ChatAgentOptions<Tools extends ToolSet = ToolSet>
   readonly steer?: boolean | undefined;
   /** How many earlier turns the model sees. Default: all. */
   readonly historyTurns?: number | undefined;
-  /** Gives the reply for a turn whose model call failed for good. If it throws, the agent fails. */
+  /** Gives the reply for a turn whose model call failed for good. If it throws, the agent fails. Default: a plain sentence with an id. */
   readonly onError?: ((error: unknown, ctx: Context) => string | Promise<string>) | undefined;
 }
 
@@ -35,8 +36,6 @@ interface Turn {
 
 const repliesIn = (messages: readonly ModelMessage[]): number =>
   messages.filter(({ role }) => role === "assistant").length;
-
-const sayFailure = (error: unknown): string => `This message could not be answered. ${messageOf(error)}`;
 
 /** A call without a result, such as one of a tool without `execute`, would make the SDK refuse every later turn. */
 function withoutOpenCalls(messages: readonly ModelMessage[]): ModelMessage[] {
@@ -90,6 +89,21 @@ async function runTurn(
   return { added: withoutOpenCalls(added), text, failure };
 }
 
+/** Gives the reply to a failed turn. The error may hold the provider's address and key, so only the inbox gets it. */
+async function sayFailure(
+  ctx: Context,
+  error: unknown,
+  turn: readonly string[],
+  onError: ChatAgentOptions["onError"],
+): Promise<string> {
+  const detail = clip(messageOf(error), 2000);
+  const id = errorIdOf(ctx.id, ...turn, detail);
+  const reply = onError ? await onError(error, ctx) : withErrorId("This message could not be answered.", id);
+  ctx.notify(withErrorId(`Agent "${ctx.id}" could not answer a message`, id), detail);
+  ctx.text(reply);
+  return reply;
+}
+
 /**
  * An agent body that holds a conversation. Each mail is a turn, whose text is streamed and whose answer is the
  * mail's reply. A text as its input is the first turn. It runs until it is cancelled. Registered on a store, it keeps
@@ -103,7 +117,7 @@ export function chatAgent<Tools extends ToolSet = Record<never, never>>(
       "invalid",
       "chatAgent needs a model: call it as chatAgent({ model, tools, instructions }).",
     );
-  const { historyTurns = Infinity, onError = sayFailure } = options;
+  const { historyTurns = Infinity, onError } = options;
   if (historyTurns !== Infinity && !(Number.isInteger(historyTurns) && historyTurns >= 0))
     throw new SealboxError("invalid", "chatAgent takes a whole number from 0 up as its historyTurns.");
   return async (ctx) => {
@@ -113,11 +127,7 @@ export function chatAgent<Tools extends ToolSet = Record<never, never>>(
       const asked: ModelMessage = { role: "user", content: mailText(said) };
       const messages = [...(await history.messages()), asked];
       const { added, text, failure } = await runTurn(ctx, id, messages, options as ChatAgentOptions);
-      const reply = failure ? await onError(failure.error, ctx) : text;
-      if (failure) {
-        ctx.text(reply);
-        ctx.notify(`Agent "${ctx.id}" could not answer a message`, clip(messageOf(failure.error), 2000));
-      }
+      const reply = failure ? await sayFailure(ctx, failure.error, [id, ...mailIds], onError) : text;
       const steering = transcriptOf(ctx).mailOf(id);
       // A message that the provider refuses would fail every later turn too, so it is kept only if the model took it.
       const taken = failure ? steering.filter(({ step }) => step < repliesIn(added)) : steering;

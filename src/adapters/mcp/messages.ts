@@ -58,6 +58,10 @@ export function faultOf(value: unknown): string | undefined {
       ? undefined
       : "A message needs a method, a result or an error.";
   if (typeof method !== "string") return "The method must be a string.";
+  if ("result" in value || "error" in value) return "A message with a method has no result and no error.";
+  // A lenient server might run it, and the gate would have passed it on unjudged.
+  if (method !== "tools/call" && /^\s*tools\/call\s*$/iu.test(method))
+    return 'Write the method as "tools/call".';
   if (id !== undefined && !isId(id)) return "The id must be a string or a number.";
   return params === undefined || isRecord(params) ? undefined : "The params must be an object.";
 }

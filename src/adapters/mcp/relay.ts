@@ -37,6 +37,13 @@ export interface RelayOptions {
   readonly folders: readonly string[];
 }
 
+/** Each open request is kept in memory, and a call may put a request in the inbox. */
+const MOST_OPEN = 1024;
+/** Each relative path of a call is judged in every root. */
+const MOST_ROOTS = 256;
+const TOO_MANY_ROOTS = `The client has named over ${MOST_ROOTS} roots, the limit. Name fewer, and connect again.`;
+const LONGEST_NAME = 256;
+
 /** A request of the client that has no response yet. */
 interface OpenRequest {
   readonly request: Request;
@@ -77,10 +84,8 @@ export class Relay {
     else if (message.method === "tools/call")
       this.#reject(undefined, INVALID_REQUEST, "A tools/call needs an id.");
     else if (message.method === "notifications/cancelled") this.#onCancel(message, line);
-    else {
-      this.#noteRoots(message.result);
-      this.#toServer(message, { line });
-    }
+    else if (this.#noteRoots(message.result)) this.#toServer(message, { line });
+    else this.#toServer(errorResponse(message.id, INVALID_PARAMS, TOO_MANY_ROOTS));
   }
 
   fromServer(value: unknown, line?: string): void {
@@ -121,10 +126,18 @@ export class Relay {
 
   #onRequest(request: Request, line: string | undefined): void {
     const { id, method, params } = request;
-    const fault = method === "tools/call" ? faultOfCall(params) : undefined;
+    const fault = method === "tools/call" ? faultOfCall(params, this.#tools.get(params?.name)) : undefined;
     if (this.#stopped !== undefined) this.#reject(id, INTERNAL_ERROR, this.#stopped);
     else if (this.#open.has(id)) this.#reject(id, INVALID_REQUEST, "A request with this id is still open.");
+    else if (this.#open.size >= MOST_OPEN)
+      this.#reject(
+        id,
+        INVALID_REQUEST,
+        `${MOST_OPEN} requests are open, the limit. Wait for a response, or cancel one.`,
+      );
     else if (fault) this.#reject(id, INVALID_PARAMS, fault);
+    else if (!Object.values(fieldsOf(params?.inputResponses)).every((response) => this.#noteRoots(response)))
+      this.#reject(id, INVALID_PARAMS, TOO_MANY_ROOTS);
     else {
       const open = { request };
       this.#open.set(id, open);
@@ -138,7 +151,6 @@ export class Relay {
   async #call(open: OpenRequest, line: string | undefined): Promise<void> {
     const { request } = open;
     const params = request.params as Fields;
-    for (const response of Object.values(fieldsOf(params.inputResponses))) this.#noteRoots(response);
     this.#running.flush();
     let stopProgress: (() => void) | undefined;
     try {
@@ -199,10 +211,15 @@ export class Relay {
     return response;
   }
 
-  /** The folders that a client offers are where a server such as the filesystem's starts relative paths. */
-  #noteRoots(result: unknown): void {
-    const folders = itemsOf(fieldsOf(result).roots).map((root) => pathOfUrl(fieldsOf(root).uri));
-    if (folders.length > 0) for (const folder of stringsIn(folders)) this.#roots.add(folder);
+  /** The folders that a client offers are where a server such as the filesystem's starts relative paths. If they are too many it returns `false`, and the server must not hear of them. */
+  #noteRoots(result: unknown): boolean {
+    const roots = itemsOf(fieldsOf(result).roots);
+    if (roots.length === 0) return true;
+    if (roots.length > MOST_ROOTS) return false;
+    const folders = stringsIn(roots.map((root) => pathOfUrl(fieldsOf(root).uri)));
+    if (new Set([...this.#roots, ...folders]).size > MOST_ROOTS) return false;
+    for (const folder of folders) this.#roots.add(folder);
+    return true;
   }
 
   /** Shows on the gate's card whom it serves, since several clients may each have a gate of the same name. */
@@ -217,11 +234,27 @@ export class Relay {
   }
 }
 
-function faultOfCall(params: Fields = {}): string | undefined {
+/** A parser that ignores case would take such an argument for another, which the rules may judge and the person read. */
+function miscasedArgument(input: Fields, definition: Fields | undefined): string | undefined {
+  const fold = (key: string): string => key.toUpperCase().toLowerCase();
+  const declared = fieldsOf(fieldsOf(definition?.inputSchema).properties);
+  const taken = new Set(Object.keys(declared).map(fold));
+  return Object.keys(input).find(
+    (key) => !Object.hasOwn(declared, key) && taken.size === taken.add(fold(key)).size,
+  );
+}
+
+function faultOfCall(params: Fields = {}, definition?: Fields): string | undefined {
   if (typeof params.name !== "string" || params.name === "") return "A tools/call needs the tool's name.";
+  if (params.name.length > LONGEST_NAME) return `A tool's name has at most ${LONGEST_NAME} characters.`;
   if (params.arguments != null && !isRecord(params.arguments)) return "The arguments must be an object.";
   const miscased = Object.keys(params).find(
     (key) => /^(name|arguments)$/iu.test(key) && !/^[a-z]+$/.test(key),
   );
-  return miscased && `Write "${miscased}" in lower case.`;
+  if (miscased) return `Write "${miscased}" in lower case.`;
+  const argument = miscasedArgument(fieldsOf(params.arguments), definition);
+  return (
+    argument &&
+    `The argument "${clip(argument, 100)}" differs from another only in case. Write it as the tool lists it.`
+  );
 }

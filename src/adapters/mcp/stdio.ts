@@ -1,4 +1,5 @@
 import type { Readable, Writable } from "node:stream";
+import { countJson, excessOf } from "../../util/json-text.ts";
 import { plainLine } from "../../util/text.ts";
 import { withTimeout } from "../../util/timeout.ts";
 import { GRACE_MS, type LaunchOptions, launch } from "../program.ts";
@@ -22,10 +23,24 @@ const SIMPLE_FIELD = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"]*"`;
 const ID_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${SIMPLE_FIELD}\s*,\s*)*${ID}`);
 const ID_LAST = new RegExp(String.raw`${ID}(?:\s*,\s*${SIMPLE_FIELD})*\s*\}\s*$`);
 
+/** What the two ends of a line tell about a message that is not parsed. `isRequest` is whether a method was seen. */
+interface Unread {
+  readonly id: Id | undefined;
+  readonly isRequest: boolean;
+}
+
+const endsOf = (text: string): string =>
+  text.length > 2 * ENDS ? text.slice(0, ENDS) + text.slice(-ENDS) : text;
+
+function unread(line: string): Unread {
+  const ends = endsOf(line);
+  const id = (ID_FIRST.exec(ends) ?? ID_LAST.exec(ends))?.[1];
+  return { id: id === undefined ? undefined : JSON.parse(id), isRequest: /"method"\s*:/.test(ends) };
+}
+
 interface LineHandlers {
   line(text: string): void;
-  /** `isRequest` is whether a method was seen. */
-  tooLong(id: Id | undefined, isRequest: boolean): void;
+  tooLong(message: Unread): void;
 }
 
 /** Reads lines, and keeps only the two ends of one that is too long. Returns the function that stops it. */
@@ -33,8 +48,7 @@ function readLines(input: Readable, handlers: LineHandlers): () => void {
   let [text, bytes] = ["", 0];
   const finish = (): void => {
     if (bytes > LONGEST_LINE) {
-      const id = (ID_FIRST.exec(text) ?? ID_LAST.exec(text))?.[1];
-      handlers.tooLong(id === undefined ? undefined : JSON.parse(id), /"method"\s*:/.test(text));
+      handlers.tooLong(unread(text));
     } else {
       // This also takes off a byte order mark and a carriage return.
       const line = text.trim();
@@ -47,7 +61,7 @@ function readLines(input: Readable, handlers: LineHandlers): () => void {
       if (index > 0) finish();
       text += piece;
       bytes += Buffer.byteLength(piece);
-      if (bytes > LONGEST_LINE && text.length > 2 * ENDS) text = text.slice(0, ENDS) + text.slice(-ENDS);
+      if (bytes > LONGEST_LINE) text = endsOf(text);
     }
   };
   input.setEncoding("utf8").on("data", take).on("end", finish);
@@ -61,46 +75,39 @@ const writerTo =
     if (output.writable) output.write(`${options?.line?.replaceAll("\r", " ") ?? JSON.stringify(message)}\n`);
   };
 
-function countKeys(json: string): number {
-  let [keys, inString] = [0, false];
-  for (let at = 0; at < json.length; at++) {
-    const character = json[at];
-    if (character === "\\") at++;
-    else if (character === '"') inString = !inString;
-    else if (character === ":" && !inString) keys++;
-  }
-  return keys;
-}
-
 /** Parsers differ in which value of a repeated key they keep, so a server could run another call than was judged. */
-function repeatsKey(line: string, value: unknown): boolean {
+function repeatsKey(line: string, keys: number, value: unknown): boolean {
   const written = JSON.stringify(value);
-  return written !== line && countKeys(written) !== countKeys(line);
+  return written !== line && countJson(written).keys !== keys;
 }
 
 /** The client on this process's stdin and stdout. */
 export const stdioClient: Connect = (events) => {
   const { stdin, stdout } = process;
   const send = writerTo(stdout);
+  const refuse = ({ id, isRequest }: Unread, why: string): void => {
+    const error = errorResponse(id, INVALID_REQUEST, `The client's message ${why}`);
+    if (isRequest || id === undefined) send(error);
+    else events.message(error);
+  };
   const stop = readLines(stdin, {
     line(line) {
+      const counts = countJson(line);
+      const excess = excessOf(counts);
+      if (excess) return refuse(unread(line), `${excess}, the limit. Send less at once.`);
       let value: unknown;
       let repeats: boolean;
       try {
         value = JSON.parse(line);
-        repeats = repeatsKey(line, value);
+        repeats = repeatsKey(line, counts.keys, value);
       } catch {
-        return send(errorResponse(undefined, PARSE_ERROR, "The line is not JSON, or is nested too deeply."));
+        return send(errorResponse(undefined, PARSE_ERROR, "The line is not JSON."));
       }
       if (!repeats) return events.message(value, line);
       const { id } = fieldsOf(value);
       send(errorResponse(isId(id) ? id : undefined, INVALID_REQUEST, "An object has the same key twice."));
     },
-    tooLong(id, isRequest) {
-      const error = errorResponse(id, INVALID_REQUEST, `The client's message ${TOO_LONG}`);
-      if (isRequest || id === undefined) send(error);
-      else events.message(error);
-    },
+    tooLong: (message) => refuse(message, TOO_LONG),
   });
   const gone = (): void => events.closed();
   stdin.on("end", gone).on("error", gone);
@@ -135,7 +142,7 @@ export const stdioServer =
           for (const each of value) events.message(each);
         } else process.stderr.write(`${plainLine(line)}\n`);
       },
-      tooLong(id, isRequest) {
+      tooLong({ id, isRequest }) {
         const error = errorResponse(id, INTERNAL_ERROR, `The server's message ${TOO_LONG}`);
         if (isRequest && id !== undefined) send(error);
         else events.message(error);

@@ -7,6 +7,7 @@ import { priceTableSchema } from "../../pricing/price-table.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
 import { isRecord } from "../../util/json.ts";
 import { MAIL_BYTES, VALUE_BYTES } from "../../util/limits.ts";
+import { nameSchema } from "../../util/names.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import { isDefinition } from "./parts/definition.ts";
 import type { RegisteredAgents } from "./parts/registry.ts";
@@ -20,15 +21,7 @@ export const howMany = z.lazy(() =>
   ),
 );
 
-export const nameSchema = z.lazy(() =>
-  z
-    .string()
-    .check(
-      z.minLength(1),
-      z.maxLength(256),
-      z.regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters and no half of a surrogate pair"),
-    ),
-);
+export { nameSchema };
 
 export const budgetOptionsSchema = z.lazy(() =>
   z.strictObject({

@@ -141,3 +141,32 @@ test("a gate that is cancelled answers every open request, with the person's mes
   expect(client.got.find(({ id }) => id === 2).result.content[0].text).toContain("Stop all this.");
   expect(server.got.map(({ id }) => id)).toEqual([1]);
 });
+
+test.each([
+  ["a miscased method", { method: "Tools/Call", params: { name: "t" } }],
+  ["a method beside a result", { method: "ping", result: { roots: [{ uri: "file:///" }] } }],
+  ["an endless name", { method: "tools/call", params: { name: "t".repeat(257) } }],
+  [
+    "two spellings of an argument",
+    { method: "tools/call", params: { name: "t", arguments: { n: 1, N: 9 } } },
+  ],
+  ["a miscased argument", { method: "tools/call", params: { name: "t", arguments: { USD: 900 } } }],
+])("%s, which a server could read otherwise than the gate, does not reach it", async (_, message) => {
+  const { client, server, call } = await gate({ runtime: { policy: { mode: "allow" } } });
+  await client.say({ id: 1, method: "tools/list" });
+  const inputSchema = { properties: { usd: {}, x: {}, X: {} } };
+  await server.say({ id: 1, result: { tools: [{ name: "t", inputSchema }] } });
+  await client.say({ id: 2, ...message });
+  await call(3, { arguments: { usd: 1, x: 1, X: 2 } });
+  expect([client.got.at(-1).id, client.got.at(-1).error.code < 0]).toEqual([2, true]);
+  expect(server.got.map(({ id }) => id)).toEqual([1, 3]);
+});
+
+test("open requests and roots have limits, and the server hears of nothing past them", async () => {
+  const { client, server } = await gate();
+  const roots = Array.from({ length: 257 }, (_, index) => ({ uri: `file:///root-${index}` }));
+  await client.say({ id: "roots", result: { roots } });
+  expect(server.got).toMatchObject([{ id: "roots", error: { message: expect.stringMatching(/256 roots/) } }]);
+  await Promise.all(Array.from({ length: 1025 }, (_, id) => client.say({ id, method: "ping" })));
+  expect([server.got.length, client.got]).toMatchObject([1025, [{ id: 1024, error: {} }]]);
+});

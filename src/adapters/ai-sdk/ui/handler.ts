@@ -2,7 +2,8 @@ import { unescape as unescapePath } from "node:querystring";
 import { UI_MESSAGE_STREAM_HEADERS, type UIMessageChunk } from "ai";
 import type { Context } from "hono";
 import * as z from "zod/mini";
-import { type Conversation, type PostedMessage, verdictAnswer } from "../../../front-end/conversation.ts";
+import { verdictAnswer } from "../../../front-end/answers.ts";
+import { type Conversation, MAX_LISTED, type PostedMessage } from "../../../front-end/conversation.ts";
 import type { Change } from "../../../front-end/items.ts";
 import {
   type FetchHandler,
@@ -15,6 +16,9 @@ import { bodyOf } from "../../../server/body.ts";
 import { statusOf } from "../../../server/failures.ts";
 import { hasCode, SealboxError } from "../../../util/errors.ts";
 import { isRecord } from "../../../util/json.ts";
+import { nameSchema } from "../../../util/names.ts";
+import { clip } from "../../../util/text.ts";
+import { validate } from "../../../util/validate.ts";
 import { historyOf, turnsOf } from "./history.ts";
 import { askFor, mailIdOf, type PartState, Reply } from "./reply.ts";
 
@@ -32,11 +36,11 @@ const bodySchema = z.lazy(() => {
     id: z.string(),
     role: z.string(),
     metadata: z.optional(z.unknown()),
-    parts: z.array(part),
+    parts: z.array(part).check(z.maxLength(MAX_LISTED)),
   });
   return z.object({
-    id: z.string().check(z.minLength(1)),
-    messages: z.array(message).check(z.minLength(1)),
+    id: nameSchema,
+    messages: z.array(message).check(z.minLength(1), z.maxLength(MAX_LISTED)),
     trigger: text,
     messageId: text,
   });
@@ -66,9 +70,22 @@ function toolsOf({ parts }: Message): Map<string, PartState> {
   return tools;
 }
 
-/** Gives the answers that a message holds. If one is refused, its part asks again. */
-async function giveAnswers(conversation: Conversation, { parts }: Message, send?: Out): Promise<void> {
-  for (const { state, approval } of parts) {
+/** One part for each request, so that repeating a part does not repeat its work. */
+function approvalsIn(messages: readonly Message[]): Map<string, Message["parts"][number]> {
+  return new Map(
+    messages.flatMap(({ parts }) =>
+      parts.flatMap((part) => (part.approval ? [[part.approval.id, part] as const] : [])),
+    ),
+  );
+}
+
+/** Gives the answers that the messages hold. If one is refused, its part asks again. */
+async function giveAnswers(
+  conversation: Conversation,
+  messages: readonly Message[],
+  send?: Out,
+): Promise<void> {
+  for (const { state, approval } of approvalsIn(messages).values()) {
     if (state !== "approval-responded" || approval?.approved === undefined) continue;
     const { id, approved, reason } = approval;
     try {
@@ -109,11 +126,8 @@ async function startTurn(body: Body, conversation: Conversation, send: Out): Pro
   await conversation.catchUp();
   const sent = await conversation.send(body.messages.map(posted), body.trigger === "regenerate-message");
   // `useChat` posts answers only from its last message, so a request that is left in an earlier one would wait for ever.
-  for (const message of body.messages) {
-    await giveAnswers(conversation, message);
-    for (const { approval } of message.parts)
-      if (approval) await conversation.answer(approval.id, () => MOVED_ON);
-  }
+  await giveAnswers(conversation, body.messages);
+  for (const id of approvalsIn(body.messages).keys()) await conversation.answer(id, () => MOVED_ON);
   await conversation.catchUp();
   await replay(conversation, send, sent.at(-1)?.id ?? body.messages.at(-1)?.id);
 }
@@ -131,9 +145,9 @@ async function continueTurn(body: Body, conversation: Conversation, send: Out): 
   if (reply.id !== message.id)
     throw new SealboxError(
       "not_found",
-      `Conversation "${body.id}" has no message "${message.id}". Load it again.`,
+      `Conversation "${body.id}" has no message "${clip(message.id, 100)}". Load it again.`,
     );
-  await giveAnswers(conversation, message, send);
+  await giveAnswers(conversation, [message], send);
   await send([
     ...reply.begin(),
     ...reply.replay([...tools.keys()].flatMap((id) => thread.items.get(id) ?? [])),
@@ -171,6 +185,7 @@ export function uiMessageStream(options: FrontEndOptions): FetchHandler {
   server.app.post("*", async (c) => {
     const body = await bodyOf(c, bodySchema);
     const turn = body.messages.at(-1)?.role === "assistant" ? continueTurn : startTurn;
+    await server.open(c, body.id).checkCount(body.messages.map(posted));
     return stream(c, body.id, (conversation, send) => turn(body, conversation, send));
   });
   server.app.all("*", async (c) => {
@@ -180,7 +195,7 @@ export function uiMessageStream(options: FrontEndOptions): FetchHandler {
         "not_found",
         "There is no such route. POST a chat, or GET ID/messages or ID/stream.",
       );
-    const id = unescapePath(given);
+    const id = validate(nameSchema, unescapePath(given), "id of the chat");
     const conversation = server.open(c, id);
     if (what === "messages")
       return Response.json(await conversation.catchUp().then(() => historyOf(conversation)));

@@ -88,7 +88,7 @@ export class Reply {
       ...fresh.flatMap((ask) => [this.#input(ask), askFor(ask)]),
       { type: "finish-step" },
       stop.why === "cancelled"
-        ? { type: "abort", reason: this.#thread.agent?.summary }
+        ? { type: "abort" }
         : { type: "finish", finishReason: stop.why === "asks" ? "tool-calls" : "stop" },
     ];
   }

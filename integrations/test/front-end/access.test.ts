@@ -1,0 +1,209 @@
+import { cpSync } from "node:fs";
+import path from "node:path";
+import { tool } from "ai";
+import { localClient } from "sealbox";
+import { agUiHandler } from "sealbox/ag-ui";
+import { chatAgent, uiMessageStream } from "sealbox/ai-sdk";
+import { openGateway } from "sealbox/chat";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import * as z from "zod";
+import { memoryChannel } from "../../../test/chat/support.ts";
+import { LARGEST_BODIES, survivesLargestBodies } from "../../../test/support/small-heap.ts";
+import { say, scripted, use } from "../ai-sdk/script.ts";
+import { install } from "./install.ts";
+import { ADDRESS, fetchFrom, post, replying, served, until } from "./support.ts";
+
+const LEAK = "401 from https://llm.test/v1?key=sk-123";
+const textOf = async (response) => (await response).text();
+const run = (handler, fields) => post(handler, { threadId: "s", runId: "r", messages: [], ...fields });
+
+const PROTOCOLS = {
+  "AG-UI": {
+    create: agUiHandler,
+    send: (handler, texts) =>
+      run(handler, { messages: texts.map((content, i) => ({ id: `${i}`, role: "user", content })) }),
+    reload: (handler) => run(handler),
+  },
+  useChat: {
+    create: uiMessageStream,
+    send: (handler, texts) =>
+      post(handler, {
+        id: "s",
+        messages: texts.map((text, i) => ({ id: `${i}`, role: "user", parts: [{ type: "text", text }] })),
+      }),
+    reload: (handler) => fetchFrom(handler)(`${ADDRESS}/s/messages`),
+  },
+};
+
+describe("an answer over AG-UI", () => {
+  const mayAnswer = (request) => request.tool !== "refund" || request.input.usd <= 100;
+
+  async function asked(options = {}, turn = undefined) {
+    const paid = [];
+    const refund = (ctx) => ctx.tool("refund", { usd: 5 }, ({ usd }) => `${paid.push(usd)}`);
+    const world = served(agUiHandler, replying(turn ?? refund), {}, { mayAnswer, ...options });
+    const shown = await textOf(PROTOCOLS["AG-UI"].send(world.handler, ["go"]));
+    const [{ id: interruptId }] = world.pending();
+    const answer = (payload) =>
+      textOf(run(world.handler, { resume: [{ interruptId, status: "resolved", payload }] }));
+    const [interrupt] = JSON.parse(shown.trim().split("data: ").at(-1)).outcome.interrupts;
+    return { ...world, paid, answer, interrupt };
+  }
+
+  test.each([
+    { behavior: "allow", updatedInput: { usd: 5000 } },
+    { behavior: "allow", updatedInput: { usd: 6 } },
+    { behavior: "allow", updatedInput: null },
+    { behavior: "allow", remember: "always", rule: "refund" },
+    { behavior: "allow", remember: "session" },
+    { behavior: "allow", attachments: [] },
+    { behavior: "deny", cancel_agent: true },
+  ])("%j is refused, and the request can still be allowed as it was shown", async (payload) => {
+    const { answer, paid, runtime } = await asked();
+    expect(await answer(payload)).toMatch(/RUN_ERROR.*"forbidden"/);
+    await answer({ behavior: "allow", updatedInput: { usd: 5 } });
+    expect([paid, await runtime.inbox.rules.list()]).toEqual([[5], []]);
+  });
+
+  test("an interrupt offers no rule, and an edit only with mayEdit", async () => {
+    const offered = async (options) => {
+      const { responseSchema, metadata } = (await asked(options)).interrupt;
+      return [Object.keys(responseSchema.properties), metadata.request.options, metadata.request.saves];
+    };
+    expect(await offered()).toEqual([["behavior", "message"], ["allow", "deny"], undefined]);
+    expect((await offered({ mayEdit: () => true }))[0]).toContain("updatedInput");
+  });
+
+  test("an edit needs both mayEdit and mayAnswer to agree", async () => {
+    const mayEdit = vi.fn(async (_, { usd }) => (usd === 7 ? "yes" : usd !== 6));
+    const { answer, paid } = await asked({ mayEdit });
+    for (const usd of [6, 7, 5000])
+      expect(await answer({ behavior: "allow", updatedInput: { usd } })).toMatch(/"forbidden"/);
+    await answer({ behavior: "allow", updatedInput: { usd: 4 } });
+    expect(paid).toEqual([4]);
+    expect(mayEdit).toHaveBeenLastCalledWith(
+      expect.objectContaining({ input: { usd: 5 } }),
+      { usd: 4 },
+      { by: "ada" },
+    );
+  });
+
+  test.each([
+    [{ kind: "directory", path: "/srv/a" }, { path: "/" }],
+    [{ kind: "directory", path: "/srv/a" }, { writable: true }],
+    [{ kind: "plan", title: "Plan", body: "Do it." }, { mode: "bypassPermissions" }],
+  ])("%j cannot be widened by %j", async (request, more) => {
+    const { answer, pending } = await asked({}, async (ctx) => (await ctx.request(request)).behavior);
+    expect(await answer({ behavior: "allow", ...more })).toMatch(/"forbidden"/);
+    expect(pending()).toHaveLength(1);
+  });
+
+  test("a message on it is no longer than a mail", async () => {
+    const { answer } = await asked();
+    expect(await answer({ behavior: "deny", message: "x".repeat(300_000) })).toMatch(/over 262144 bytes/);
+  });
+});
+
+describe.each(Object.keys(PROTOCOLS))("%s", (name) => {
+  const { create, send, reload } = PROTOCOLS[name];
+
+  test("a mayAnswer that gives a promise admits nothing", async () => {
+    const turn = (ctx) => ctx.tool("refund", {}, () => "paid");
+    const { handler, pending, errors } = served(create, replying(turn), {}, { mayAnswer: async () => false });
+    const shown = await textOf(send(handler, ["go"]));
+    expect(shown).not.toContain(pending()[0].id);
+    expect(errors.splice(0)[0].message).toMatch(/mayAnswer returned a promise/);
+  });
+
+  test("thousands of new messages in one POST are a 400, and none is mailed", async () => {
+    const { handler, sent } = served(
+      create,
+      replying(() => "ok"),
+    );
+    for (const count of [11, 5000, 20_000])
+      expect((await send(handler, Array(count).fill("hi"))).status).toBe(400);
+    expect(sent("mail_sent")).toEqual([]);
+    await textOf(send(handler, Array(10).fill("hi")));
+    expect(sent("mail_sent")).toHaveLength(10);
+  });
+
+  const boom = () => Promise.reject(new Error(LEAK, { cause: new Error(LEAK) }));
+  const quietly = (turn) =>
+    replying((ctx) =>
+      turn(ctx).then(
+        () => "ok",
+        () => "ok",
+      ),
+    );
+  const failing = {
+    "a provider": () => chatAgent({ model: Object.assign(scripted([]), { doStream: boom }) }),
+    "a model's tool": () =>
+      chatAgent({
+        model: scripted([[use("look", {})], [say("ok")]]),
+        tools: { look: tool({ inputSchema: z.object({}), execute: boom }) },
+      }),
+    "a tool": () => quietly((ctx) => ctx.tool("look", {}, boom)),
+    "a sub-agent": () => quietly((ctx) => ctx.spawn(boom).result()),
+    "the agent, above a child that asks": () =>
+      replying(async (ctx) => {
+        ctx.spawn((kid) => kid.tool("Write", {}, () => {}));
+        await until(() => ctx.inbox.list().length > 0);
+        return boom();
+      }),
+  };
+
+  test.each(Object.keys(failing))(
+    "the error of %s is an id, also after a reload, and onError has it once",
+    async (who) => {
+      const runtimeOptions = { record: true, policy: { allow: ["look"] } };
+      const { handler, errors } = served(create, failing[who](), runtimeOptions, { mayAnswer: () => false });
+      const shown = (await textOf(send(handler, ["go"]))) + (await textOf(reload(handler)));
+      const ids = [...new Set(shown.match(/err_\w+/g))];
+      expect([shown.includes("sk-123"), ids.length]).toEqual([false, 1]);
+      expect(errors.map(({ message }) => message)).toEqual([expect.stringMatching(`^${ids[0]}: .*sk-123`)]);
+    },
+  );
+
+  test.each([
+    ["throws", () => boom()],
+    ["gives what the runtime refuses", () => ({ [LEAK]: true })],
+  ])("a spawnOptions that %s is the host's to read", async (_, spawnOptions) => {
+    const { handler, errors } = served(
+      create,
+      replying(() => "ok"),
+      {},
+      { spawnOptions },
+    );
+    const shown = await textOf(send(handler, ["go"]));
+    expect([shown.includes("sk-123"), shown]).toEqual([false, expect.stringMatching(/\(error err_\w+\)/)]);
+    expect(errors.splice(0)[0].message).toContain("sk-123");
+  });
+});
+
+test("a chat thread reads neither the reply nor the notification of a chatAgent with its provider's error", async () => {
+  const model = Object.assign(scripted([]), { doStream: () => Promise.reject(new Error(LEAK)) });
+  const { runtime } = served(agUiHandler, chatAgent({ model }));
+  const agent = runtime.spawn("chat");
+  const [channel, onError] = [memoryChannel(), vi.fn()];
+  const onMessage = async ({ text }) => (await agent.ask(text)).reply;
+  const gateway = await openGateway({
+    client: localClient(runtime),
+    channel,
+    people: ["ana"],
+    onMessage,
+    onError,
+  });
+  onTestFinished(() => gateway.close());
+  await gateway.bind("t", { session: "s" });
+  await channel.type("hello");
+  await until(() => gateway.flush().then(() => channel.posts.length === 2));
+  const [id] = /err_\w+/.exec(onError.mock.calls[0][0].message);
+  for (const { text } of channel.posts)
+    expect([text.includes(id), text.includes("sk-123")]).toEqual([true, false]);
+});
+
+test("uiMessageStream outlives its largest bodies in a heap of 256 MB", () => {
+  const script = path.join(install(), "largest-bodies.js");
+  cpSync(LARGEST_BODIES, script);
+  return survivesLargestBodies("ai-sdk", script);
+}, 240_000);
