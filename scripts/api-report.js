@@ -89,7 +89,7 @@ const routes = createApp({ client: {}, token: "not used for any request" })
   .map((route) => `${route.method} ${route.path}`);
 
 const declarations = [...reached.keys()].sort().map((key) => reached.get(key));
-const report = `The public API, written by "npm run api". A release may add to it, and may not break what is here.
+const report = `The public API, written by "npm run api". What a release removes or changes has its upgrade step in CHANGELOG.md.
 ${Object.entries({
   Exports: entries,
   "Command line": verbs,
@@ -102,7 +102,7 @@ ${Object.entries({
 if (!process.argv.includes("--check")) writeFileSync(REPORT, report);
 else if (readFileSync(REPORT, "utf8").replaceAll("\r\n", "\n") !== report) {
   console.error(
-    `The public API differs from ${REPORT}. Run "npm run api", and check that the change breaks no program.`,
+    `The public API differs from ${REPORT}. Run "npm run api", and put an upgrade step in CHANGELOG.md if the change breaks a program.`,
   );
   process.exitCode = 1;
 }

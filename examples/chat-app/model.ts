@@ -31,6 +31,8 @@ function script(prompt: Prompt): { text: string; tool?: string; order?: number }
 
 export const model = new MockLanguageModelV4({
   async doStream({ prompt }) {
+    if (/outage/i.test(JSON.stringify(prompt.at(-1))))
+      throw new Error("503 from https://llm.example/v1?key=sk-demo");
     const { text, tool, order } = script(prompt);
     const words = text.split(/(?<= )/);
     const chunks: Part[] = [

@@ -28,6 +28,10 @@ const chat = uiMessageStream({
     const { visitor } = parse(request.headers.get("cookie") ?? "");
     return visitor ? { scope: `visitor-${visitor}`, by: "visitor" } : undefined;
   },
+  // Visitors decide on refunds, and on nothing else that the agent may come to ask.
+  mayAnswer: ({ tool }) => tool === "refund",
+  // A visitor reads only the id that this message starts with.
+  onError: (error) => console.log(String(error)),
 });
 
 const [script] = buildSync({

@@ -7,8 +7,8 @@ const LEAK = "401 from https://llm.test/v1?key=sk-123";
 function expectOnlyAnId({ channel, errors }) {
   const posted = channel.posts.map(({ text }) => text).join("\n");
   const id = /\(error (err_\w+)\)/.exec(posted)[1];
-  expect(posted).not.toContain("sk-123");
-  expect(errors.splice(0).map(({ message }) => message)).toEqual([expect.stringMatching(`^${id}: .*sk-123`)]);
+  expect(posted).not.toContain("llm.test");
+  expect(errors.splice(0).map(({ message }) => message)).toEqual([expect.stringMatching(`^${id}: .*llm.test`)]);
 }
 
 test("a turn that throws is answered with an id", async () => {

@@ -159,8 +159,8 @@ describe.each(Object.keys(PROTOCOLS))("%s", (name) => {
       const { handler, errors } = served(create, failing[who](), runtimeOptions, { mayAnswer: () => false });
       const shown = (await textOf(send(handler, ["go"]))) + (await textOf(reload(handler)));
       const ids = [...new Set(shown.match(/err_\w+/g))];
-      expect([shown.includes("sk-123"), ids.length]).toEqual([false, 1]);
-      expect(errors.map(({ message }) => message)).toEqual([expect.stringMatching(`^${ids[0]}: .*sk-123`)]);
+      expect([shown.includes("llm.test"), ids.length]).toEqual([false, 1]);
+      expect(errors.map(({ message }) => message)).toEqual([expect.stringMatching(`^${ids[0]}: .*llm.test`)]);
     },
   );
 
@@ -175,8 +175,8 @@ describe.each(Object.keys(PROTOCOLS))("%s", (name) => {
       { spawnOptions },
     );
     const shown = await textOf(send(handler, ["go"]));
-    expect([shown.includes("sk-123"), shown]).toEqual([false, expect.stringMatching(/\(error err_\w+\)/)]);
-    expect(errors.splice(0)[0].message).toContain("sk-123");
+    expect([shown.includes("llm.test"), shown]).toEqual([false, expect.stringMatching(/\(error err_\w+\)/)]);
+    expect(errors.splice(0)[0].message).toContain("llm.test");
   });
 });
 
@@ -199,7 +199,7 @@ test("a chat thread reads neither the reply nor the notification of a chatAgent 
   await until(() => gateway.flush().then(() => channel.posts.length === 2));
   const [id] = /err_\w+/.exec(onError.mock.calls[0][0].message);
   for (const { text } of channel.posts)
-    expect([text.includes(id), text.includes("sk-123")]).toEqual([true, false]);
+    expect([text.includes(id), text.includes("llm.test")]).toEqual([true, false]);
 });
 
 test("uiMessageStream outlives its largest bodies in a heap of 256 MB", () => {

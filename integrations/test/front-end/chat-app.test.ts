@@ -80,6 +80,11 @@ test("the app chats, survives a reload in a reply, approves and denies, and goes
   await shot("restarted");
   expect(output.match(/Refunded.*/g)).toEqual(["Refunded order 7"]);
 
+  await say("An outage, please");
+  await eventually(reply).toMatch(/^This message could not be answered\. \(error err_\w+\)$/);
+  await eventually(() => output).toMatch(new RegExp(`${/err_\w+/.exec(await reply())[0]}: .*llm.example`));
+  await shot("failed");
+
   const stranger = await visit(page.url());
   await stranger.getByText("Ask about the return policy").waitFor();
   expect(await stranger.locator("article").count()).toBe(0);

@@ -39,7 +39,9 @@ export function served(create, body, { now = Date.UTC(2200), ...runtimeOptions }
   const close = async () => {
     await Promise.all([runtime.close(), clock.advance(60_000)]);
     // What became of an agent or a tool is reported too, and is no fault of the handler.
-    expect(errors.filter(({ code }) => !["agent_failed", "agent_ended", "tool_failed"].includes(code))).toEqual([]);
+    expect(
+      errors.filter(({ code }) => !["agent_failed", "agent_ended", "tool_failed"].includes(code)),
+    ).toEqual([]);
   };
   onTestFinished(close);
   const sent = (kind) => log.filter((message) => message.kind === kind);

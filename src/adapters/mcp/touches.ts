@@ -1,6 +1,6 @@
 import path from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Touches } from "../../index.ts";
+import { SealboxError, type Touches } from "../../index.ts";
 import { isRecord } from "../../util/json.ts";
 import { lineOf, stringsIn } from "../touches.ts";
 import { itemsOf } from "./messages.ts";
@@ -16,6 +16,9 @@ const LISTS = /\b(list|ls|tree|info|stat)\b/;
 const READS = /\b(read|view|cat|show|search|find|grep|diff|log|status)\b/;
 /** Deeper input is refused by the runtime. */
 const DEEPEST = 1000;
+/** A path is judged in every folder, and `args` are repeated behind every command, so a small call can name far more than it holds. */
+const MOST_TOUCHES = 10_000;
+const MOST_TEXT = 8 * 1024 * 1024;
 
 /** `readFile` and `read_file` are both "read file". */
 const wordsOf = (name: string): string =>
@@ -54,11 +57,24 @@ function accessOf(action: string): keyof Touches {
 /** The files and shell lines that a call's arguments seem to name, at any depth. */
 export function guessTouches(tool: string, input: unknown, folders: readonly string[]): Touches | undefined {
   const action = wordsOf(tool);
-  const [named, lines]: [unknown[], unknown[]] = [[], []];
+  const [named, lines]: [string[], string[]] = [[], []];
+  let [count, length] = [0, 0];
+  const add = (list: string[], text: string | undefined, times: number): void => {
+    if (!text) return;
+    count += times;
+    length += times * text.length;
+    if (count > MOST_TOUCHES || length > MOST_TEXT)
+      throw new SealboxError(
+        "too_large",
+        `It names over ${MOST_TOUCHES} files and shell lines, or over ${MOST_TEXT} characters of them. Send fewer at once.`,
+      );
+    list.push(text);
+  };
   const visit = (value: unknown, key: string, depth: number): void => {
     if (typeof value === "string") {
       const isPath = PATH_KEY.test(key) || (END_KEY.test(key) && FILE_TOOL.test(action));
-      named.push(pathOfUrl(value) ?? (isPath ? value : undefined));
+      const file = pathOfUrl(value) ?? (isPath ? value : undefined);
+      add(named, file, path.isAbsolute(file ?? "/") ? 1 : folders.length);
     }
     if (depth > DEEPEST) return;
     for (const item of itemsOf(value)) visit(item, key, depth + 1);
@@ -68,7 +84,7 @@ export function guessTouches(tool: string, input: unknown, folders: readonly str
       if (COMMAND_KEY.test(words)) {
         const own = words.endsWith("s") && Array.isArray(inner) ? inner : [inner];
         const rest = lineOf(value.args ?? value.arguments);
-        for (const line of stringsIn(own.map(lineOf))) lines.push(rest ? `${line} ${rest}` : line);
+        for (const line of stringsIn(own.map(lineOf))) add(lines, rest ? `${line} ${rest}` : line, 1);
       }
       visit(inner, words, depth + 1);
     }

@@ -37,7 +37,10 @@ test("the gate answers its largest lines in a heap of 256 MB, and goes on", asyn
     expect(await call(`{"a":"€${"x".repeat(BYTES)}"}`)).toMatch(/^1 .*did not run.*bytes/);
     expect(await call(`{"a":${list("{}", 124_000)}}`)).toBe("1 ran");
     const paths = Array.from({ length: 249_000 }, (_, index) => `file-${index}`);
-    expect(await call(JSON.stringify({ paths }))).toMatch(/^1 .*did not run/);
+    expect(await call(JSON.stringify({ paths }))).toMatch(/^1 .*over 10000 files/);
+    expect(await call(JSON.stringify({ paths: paths.slice(0, 10_000) }))).toBe("1 ran");
+    const repeated = { commands: paths.slice(0, 9000), args: ["x".repeat(4_000_000)] };
+    expect(await call(JSON.stringify(repeated))).toMatch(/^1 .*characters of them/);
     expect(await call("{}")).toBe("1 ran");
   } finally {
     gate.stdin.end();
