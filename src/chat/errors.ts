@@ -32,6 +32,7 @@ export function inboxWithoutErrors(inbox: ClientInbox, report: ReportWithId): Cl
     ...inbox,
     list: async (query) => (await inbox.list(query)).map(hide),
     get: (id) => inbox.get(id).then((request) => request && hide(request)),
+    reveal: (id) => inbox.reveal(id).then((request) => request && hide(request)),
     answer: (id, answer, options) => inbox.answer(id, answer, options).then(hideIn),
     dismiss: (id, options) => inbox.dismiss(id, options).then(hideIn),
   };
