@@ -8,7 +8,9 @@ function expectOnlyAnId({ channel, errors }) {
   const posted = channel.posts.map(({ text }) => text).join("\n");
   const id = /\(error (err_\w+)\)/.exec(posted)[1];
   expect(posted).not.toContain("llm.test");
-  expect(errors.splice(0).map(({ message }) => message)).toEqual([expect.stringMatching(`^${id}: .*llm.test`)]);
+  expect(errors.splice(0).map(({ message }) => message)).toEqual([
+    expect.stringMatching(`^${id}: .*llm.test`),
+  ]);
 }
 
 test("a turn that throws is answered with an id", async () => {

@@ -8,6 +8,7 @@ import { openGateway } from "sealbox/chat";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { memoryChannel } from "../../../test/chat/support.ts";
+import { durable, firstPending } from "../../../test/support/durable.ts";
 import { LARGEST_BODIES, survivesLargestBodies } from "../../../test/support/small-heap.ts";
 import { say, scripted, use } from "../ai-sdk/script.ts";
 import { install } from "./install.ts";
@@ -178,6 +179,34 @@ describe.each(Object.keys(PROTOCOLS))("%s", (name) => {
     expect([shown.includes("llm.test"), shown]).toEqual([false, expect.stringMatching(/\(error err_\w+\)/)]);
     expect(errors.splice(0)[0].message).toContain("llm.test");
   });
+});
+
+test("the person who chats neither sees nor answers the question about a divergence", async () => {
+  const { open } = durable();
+  const calling = (name) => ({
+    policy: { mode: "allow" },
+    agents: {
+      async chat(ctx) {
+        await ctx.tool(name, {}, () => "done", { callId: "first" });
+        await ctx.request({ kind: "plan", title: "Plan", body: "Go on." });
+      },
+    },
+  });
+  const before = await open(calling("old"));
+  before.spawn("chat", { id: "chat" });
+  await firstPending(before);
+  await before.suspend();
+  const runtime = await open(calling("new"));
+  runtime.resumeAll();
+  const { id } = await firstPending(runtime, 2);
+  const handler = agUiHandler({ agent: "chat", client: localClient(runtime), authorize: () => ({}) });
+  const shown = await textOf(
+    run(handler, { resume: [{ interruptId: id, status: "resolved", payload: true }] }),
+  );
+  expect([shown.includes("Diverge"), runtime.inbox.get(id)]).toMatchObject([
+    false,
+    { tool: "Diverge", status: "pending" },
+  ]);
 });
 
 test("a chat thread reads neither the reply nor the notification of a chatAgent with its provider's error", async () => {
