@@ -251,3 +251,29 @@ describe("I7: a key that was meant for one request lands on no other", () => {
     );
   });
 });
+
+describe("secrets", () => {
+  test("v reveals a request's secrets until it is left, and an edit keeps them", async () => {
+    const { runtime, actor } = setup();
+    const ran = (await actor()).tool("Bash", { command: "TOKEN=swordfish deploy" }, ({ command }) => command);
+    await tick();
+    const { frame, press } = dashboard(runtime);
+    expect(frame()).toMatch(/Masked as •••: command\..*TOKEN=••• deploy.*v reveal/s);
+    expect(await press("v")).toContain("TOKEN=swordfish deploy");
+    expect(await press("tab", "tab")).not.toContain("swordfish");
+    expect(await press("e", " -n", "return")).not.toContain("swordfish");
+    expect(await ran).toBe("TOKEN=swordfish deploy -n");
+  });
+
+  test("Ctrl-R reveals those of a question", async () => {
+    const { runtime, actor } = setup();
+    const questions = [{ id: "done", text: "Open https://x.test/?token=swordfish. Done?" }];
+    void (await actor()).request({ kind: "question", questions });
+    await tick();
+    const { view, frame } = dashboard(runtime);
+    expect(frame()).toMatch(/token=•••.*ctrl-r reveal/s);
+    view.press({ name: "r", ctrl: true }, 5000);
+    await tick();
+    expect(frame()).toContain("token=swordfish");
+  });
+});
