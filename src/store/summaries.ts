@@ -1,5 +1,6 @@
 // What both SQL stores share in keeping and listing summaries.
-import { type StoredSummary, statesOf } from "../views/summary.ts";
+import { type StoredSummary, SummaryFold, statesOf } from "../views/summary.ts";
+import { Folds } from "../views/views.ts";
 import type { Bind } from "./sql.ts";
 import type { SummaryQuery } from "./store.ts";
 
@@ -12,6 +13,9 @@ export const SUMMARY_COLUMNS = [
   "notifications",
   "expires_at",
 ] as const;
+
+/** What a session has until its first commit. */
+export const EMPTY_SUMMARY: StoredSummary = new SummaryFold(new Folds()).read({ held: false });
 
 /** Text as it is searched. Done here because SQLite folds only the case of ASCII. */
 export const foldCase = (text: string): string => text.normalize("NFC").toLowerCase();

@@ -4,7 +4,7 @@ import { ROOT } from "../mailbox/subject.ts";
 import { clip } from "../util/text.ts";
 import { isFinal, type StatusCounts } from "./card.ts";
 import type { Spend } from "./spend.ts";
-import { Folds } from "./views.ts";
+import type { Folds } from "./views.ts";
 
 const MAX_LABEL = 200;
 
@@ -159,6 +159,3 @@ export class SummaryFold {
     this.#expiresAt = Math.min(this.#expiresAt, expires_at);
   }
 }
-
-/** The summary of a session in which nothing has happened. */
-export const EMPTY_SUMMARY: StoredSummary = new SummaryFold(new Folds()).read({ held: false });

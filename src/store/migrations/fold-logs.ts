@@ -1,10 +1,10 @@
 // Format 1 kept neither summaries nor spend rows, and format 2 made up for that only when someone read them.
 import type { Envelope } from "../../mailbox/schema.ts";
-import { EMPTY_SUMMARY, type StoredSummary, SummaryFold } from "../../views/summary.ts";
+import { type StoredSummary, SummaryFold } from "../../views/summary.ts";
 import { Folds } from "../../views/views.ts";
 import { SPEND_COLUMNS, type SpendRow, spendRowOf } from "../spend.ts";
 import { type Bind, binder } from "../sql.ts";
-import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import type { Dialect, Script, Statement } from "./script.ts";
 
 /** Events that are read at a time. Their spend rows are one statement, which may have 32,766 values. */

@@ -1,4 +1,3 @@
-import { EMPTY_SUMMARY } from "../../views/summary.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
@@ -10,7 +9,7 @@ import {
   type NoneDue,
   type SessionRef,
 } from "../store.ts";
-import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import { type ChangeNotifier, changeKey } from "./change-notifier.ts";
 import { CommitBatcher } from "./commits.ts";
 import type { Database } from "./database.ts";

@@ -1,10 +1,9 @@
 import { hasCode, noop } from "../../util/errors.ts";
-import { EMPTY_SUMMARY } from "../../views/summary.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
 import type { ClaimOptions, Commit, DueQuery, Lease, NoneDue, SessionInfo, SessionRef } from "../store.ts";
-import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import type { Connection } from "./connection.ts";
 import { putEvents } from "./events.ts";
 import { putRows } from "./records.ts";
