@@ -1,7 +1,6 @@
 import { parse, stringify } from "devalue";
 import { reading } from "./arguments.ts";
-import { SealboxError } from "./errors.ts";
-import { exceedsBytes, type JsonLimits } from "./json.ts";
+import { Copier, isPlain, type JsonLimits } from "./copier.ts";
 
 /** A value as a store keeps it: as it is where JSON can hold it exactly, and otherwise in devalue's encoding. */
 export interface StoredValue {
@@ -44,60 +43,35 @@ const REVIVERS = {
     ),
 };
 
-/** Copies a value within the limits, and notes on the way whether JSON could hold it. */
-class Copier {
+/** Notes on the way whether JSON could hold the value. */
+class ExactCopier extends Copier {
   isJson = true;
-  size = 0;
-  readonly #what: string;
-  readonly #limits: JsonLimits;
+  protected readonly refusal =
+    "which cannot be stored. Use plain objects, arrays, strings, numbers, dates, bytes, maps and sets.";
   readonly #viaToJson: boolean;
 
   constructor(what: string, limits: JsonLimits, viaToJson: boolean) {
-    this.#what = what;
-    this.#limits = limits;
+    super(what, limits);
     this.#viaToJson = viaToJson;
   }
 
-  /** `size` is a lower bound of the stored bytes. */
-  grow(by: number): void {
-    this.size += by;
-    if (this.size > this.#limits.valueBytes)
-      throw this.#tooLarge(`is over ${this.#limits.valueBytes} bytes as JSON`);
-  }
-
-  copy(item: unknown, key: string, depth: number): unknown {
-    this.grow(typeof item === "string" ? item.length + 2 : 1);
-    if (typeof item === "function" || typeof item === "symbol") throw this.#refuse(`a ${typeof item}`, key);
-    if (typeof item === "object") return item && this.#copyObject(item, key, depth + 1);
-    const odd = typeof item === "number" && (!Number.isFinite(item) || Object.is(item, -0));
-    if (odd || item === undefined || typeof item === "bigint") this.isJson = false;
+  protected copyOddScalar(item: unknown): unknown {
+    this.isJson = false;
     return item;
   }
 
-  #copyObject(item: object, key: string, depth: number): unknown {
-    if (depth > this.#limits.nesting)
-      throw this.#tooLarge(`is circular or nests over ${this.#limits.nesting} deep`);
-    const copy = (part: unknown): unknown => this.copy(part, key, depth);
-    if (Array.isArray(item)) {
-      this.grow(item.length);
-      return Array.from(item, copy);
-    }
-    const prototype: object | null = Object.getPrototypeOf(item);
-    const plain = prototype === null || Object.getPrototypeOf(prototype) === null;
-    const builtIn = plain ? undefined : this.#copyBuiltIn(item, copy);
+  protected copyObject(item: object, key: string, depth: number): unknown {
+    if (Array.isArray(item)) return this.copyList(item, key, depth);
+    const builtIn = isPlain(item)
+      ? undefined
+      : this.#copyBuiltIn(item, (part) => this.copy(part, key, depth));
     if (builtIn) {
       this.isJson = false;
       return builtIn;
     }
     const { toJSON } = item as { toJSON?: unknown };
-    if (typeof toJSON === "function" && this.#viaToJson) return copy(toJSON.call(item));
-    if (!plain) throw this.#refuse(`a ${item.constructor?.name || "class instance"}`, key);
-    return Object.fromEntries(
-      Object.entries(item).map(([name, field]) => {
-        this.grow(name.length + 3);
-        return [name, this.copy(field, name, depth)];
-      }),
-    );
+    if (typeof toJSON === "function" && this.#viaToJson) return this.copy(toJSON.call(item), key, depth);
+    return this.copyFields(item, key, depth, true);
   }
 
   /** `undefined` for any other class, a subclass of these too. */
@@ -115,20 +89,6 @@ class Copier {
     if (tag === "Date" || tag === "RegExp") return structuredClone(item);
     return tag === "ArrayBuffer" || ArrayBuffer.isView(item) ? (item as Uint8Array).slice() : undefined;
   }
-
-  #tooLarge(problem: string): SealboxError {
-    return new SealboxError(
-      "too_large",
-      `${this.#what} ${problem}. Pass a reference, such as a file name, or raise limits.`,
-    );
-  }
-
-  #refuse(kind: string, key: string): SealboxError {
-    return new SealboxError(
-      "invalid",
-      `${this.#what} holds ${kind}${key && ` at "${key}"`}, which cannot be stored. Use plain objects, arrays, strings, numbers, dates, bytes, maps and sets.`,
-    );
-  }
 }
 
 /**
@@ -142,12 +102,10 @@ export function storeValue(
   { viaToJson = false }: StoreOptions = {},
 ): StoredValue {
   if (value === undefined) return {};
-  const copier = new Copier(what, limits, viaToJson);
-  const data = reading(what, () => copier.copy(value, "", 0));
+  const copier = new ExactCopier(what, limits, viaToJson);
+  const data = copier.copyAll(value);
   const encoded = copier.isJson ? undefined : reading(what, () => stringify(data, REDUCERS));
-  // One counted unit becomes at most 24 bytes of JSON, which is the longest number.
-  const mayBeOver = encoded !== undefined || copier.size * 24 > limits.valueBytes;
-  if (mayBeOver && exceedsBytes(encoded ?? JSON.stringify(data), limits.valueBytes)) copier.grow(Infinity);
+  if (encoded !== undefined || copier.mayBeTooLarge) copier.checkSize(encoded ?? JSON.stringify(data));
   return encoded === undefined ? { data } : { encoded };
 }
 
