@@ -99,7 +99,7 @@ export const LAYERS = {
   "adapters/langgraph": ADAPTER,
   "adapters/mcp": ADAPTER,
   "adapters/openai-agents": ADAPTER,
-  "adapters/otel": ADAPTER,
+  "adapters/otel": [...ADAPTER, "views"],
   "adapters/usage": ADAPTER,
   // A hook runs at every tool call, so only its session's host loads the library.
   "adapters/hooks/programs": [],

@@ -2,6 +2,7 @@ import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { defined } from "../util/json.ts";
 import { blocks } from "../views/requests.ts";
+import { CUT_OFF, ToolRuns } from "../views/tool-runs.ts";
 import type { ToolEnd, ToolItem } from "./items.ts";
 
 function inputOf({ kind, input, title, body, questions, path, writable, options }: InboxRequest): unknown {
@@ -14,14 +15,21 @@ export class ToolCalls {
   readonly #agentId: string;
   /** The calls that wait for an answer, or were allowed and have not started. */
   readonly #byRequest = new Map<string, ToolItem>();
-  readonly #running = new Map<number, { readonly item: ToolItem; readonly callId: string | undefined }>();
+  readonly #runs = new ToolRuns<ToolItem>();
 
   constructor(agentId: string) {
     this.#agentId = agentId;
   }
 
   /** Gives the calls that the envelope begins or changes. */
-  apply({ seq, message }: Envelope): ToolItem[] {
+  apply(envelope: Envelope): ToolItem[] {
+    const cutOff = this.#runs
+      .cutOffBy(envelope)
+      .flatMap((item) => end(item, { status: "failed", why: CUT_OFF }));
+    return [...cutOff, ...this.#changedBy(envelope)];
+  }
+
+  #changedBy({ seq, message }: Envelope): ToolItem[] {
     const begin = (name: string, input: unknown): ToolItem => ({
       kind: "tool",
       id: `call-${seq}`,
@@ -43,12 +51,11 @@ export class ToolCalls {
         return this.#settle(message);
       case "tool_call_started": {
         const item = this.#take(message.request_id) ?? begin(message.tool_name, message.input);
-        this.#running.set(message.step, { item, callId: message.call_id });
+        this.#runs.start(message, item);
         return [item];
       }
       case "tool_call_completed": {
-        const { item } = this.#running.get(message.step) ?? {};
-        this.#running.delete(message.step);
+        const item = this.#runs.complete(message);
         const why = message.error?.[0]?.message ?? "The call failed.";
         return end(
           item,
@@ -59,15 +66,12 @@ export class ToolCalls {
         const item = this.#take(message.request_id) ?? begin(message.tool_name, message.input);
         return end(item, { status: "denied", why: message.why });
       }
-      // An agent starts again after a restart, which its running calls did not survive.
-      case "started":
-        return this.#endRunning();
       case "mail_replied":
         return this.#endAllowed((request) => request.execution === undefined);
       case "completed":
       case "failed":
       case "cancelled":
-        return [...this.#endRunning(), ...this.#endAllowed(() => true)];
+        return this.#endAllowed(() => true);
       default:
         return [];
     }
@@ -93,15 +97,8 @@ export class ToolCalls {
     if (answer.updatedInput !== undefined) item.input = answer.updatedInput;
     // Another program may announce a call before it asks about it, and that item then shows the run.
     const announced =
-      call_id && !execution && [...this.#running.values()].some(({ callId }) => callId === call_id);
+      call_id && !execution && this.#runs.open.some(({ callId, shown }) => callId === call_id && !shown.end);
     return announced ? finish({ status: "allowed" }) : [item];
-  }
-
-  #endRunning(): ToolItem[] {
-    const why = "The agent stopped before the call ended, so it may have run.";
-    const cut = [...this.#running.values()].flatMap(({ item }) => end(item, { status: "failed", why }));
-    this.#running.clear();
-    return cut;
   }
 
   /** A request has an `execution` if the runtime itself runs the call. After a `ctx.permit`, nobody need report it. */

@@ -114,8 +114,8 @@ function tell(entry: TranscriptEntry, before: TranscriptEntry | undefined): Told
     case "tool_call":
       return {
         title: `tool ${entry.tool_name}${entry.ok === false ? " failed" : ""}`,
-        facts: [timeTaken(entry)],
-        failed: entry.ok === false,
+        facts: [entry.cut_off ? "cut off, so it may have run" : timeTaken(entry)],
+        failed: entry.ok === false || entry.cut_off === true,
         details: [
           ...detail("input", entry.input),
           ...detail("result", entry.result),

@@ -19,6 +19,8 @@ export function nextExecution(now: Execution | undefined, message: Message): Exe
       return status === "pending" || status === "running"
         ? { status: "not_run", why: message.why }
         : undefined;
+    case "started":
+      return status === "running" ? { status: "unknown", why: "Its agent started again." } : undefined;
     case "interrupted":
       return status === "running" ? { status: "unknown", why: "Its agent was interrupted." } : undefined;
     case "completed":

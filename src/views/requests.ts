@@ -8,6 +8,7 @@ import { Recent } from "../util/recent.ts";
 import { weigh } from "../util/weigh.ts";
 import { isUnfinished, nextExecution } from "./executions.ts";
 import { Listeners, type View } from "./listeners.ts";
+import { cutsOffCalls } from "./tool-runs.ts";
 
 export interface RequestFilter {
   readonly status?: RequestStatus | undefined;
@@ -156,7 +157,7 @@ export class RequestsFold {
     return request;
   }
 
-  /** Updates the allowed calls that a tool event, or an agent's interruption or ending, bears on. */
+  /** Updates the allowed calls that a tool event, or an agent's interruption, new start or ending, bears on. */
   follow(message: Message): void {
     switch (message.kind) {
       case "tool_call_started":
@@ -164,13 +165,11 @@ export class RequestsFold {
       case "tool_call_denied":
         if (message.request_id !== undefined) this.#advance(message.request_id, message);
         break;
-      case "interrupted":
-      case "completed":
-      case "failed":
-      case "cancelled":
-        if (this.#unfinished.size === 0) break;
+      default:
+        if (this.#unfinished.size === 0 || !(cutsOffCalls(message) || message.kind === "interrupted")) break;
         for (const id of this.#unfinished.get(message.agent_id) ?? []) this.#advance(id, message);
-        if (message.kind !== "interrupted") this.#unfinished.delete(message.agent_id);
+        if (message.kind !== "interrupted" && message.kind !== "started")
+          this.#unfinished.delete(message.agent_id);
     }
   }
 

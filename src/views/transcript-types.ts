@@ -37,6 +37,8 @@ interface Entries {
     readonly call_id?: string;
     readonly input?: unknown;
     readonly result?: unknown;
+    /** Its agent ended or started again before the call had ended, so it may have run. */
+    readonly cut_off?: boolean;
   };
   /** A rule kept the call from running. A person's denial is in its `request`. */
   tool_denied: {

@@ -5,6 +5,7 @@ import { defined } from "../util/json.ts";
 import { callKey } from "./meter.ts";
 import { RequestsFold } from "./requests.ts";
 import { NANO } from "./spend.ts";
+import { ToolRuns } from "./tool-runs.ts";
 import type { TranscriptEntry } from "./transcript-types.ts";
 
 type Unplaced<E> = E extends unknown ? Omit<E, "seq" | "at"> : never;
@@ -24,6 +25,8 @@ export class TranscriptFold {
   readonly #entries = new Map<number, TranscriptEntry>();
   /** The `seq` of the entry that a later envelope adds to, by what the two have in common. */
   readonly #begun = new Map<string, number>();
+  /** With the `seq` of each call's entry. */
+  #tools = new ToolRuns<number>();
   readonly #requests = new RequestsFold();
   /** The `text` entries since the last reply. */
   readonly #texts: number[] = [];
@@ -62,11 +65,13 @@ export class TranscriptFold {
   #applyOwn(envelope: Envelope): void {
     const { message } = envelope;
     const add = (entry: Unplaced<TranscriptEntry>, key?: string): void => this.#add(envelope, entry, key);
+    for (const seq of this.#tools.cutOffBy(envelope)) this.#update(seq, { cut_off: true });
     switch (message.kind) {
       case "child_spawned":
         // An id may be used again, long after its first agent has ended.
         this.#entries.clear();
         this.#begun.clear();
+        this.#tools = new ToolRuns();
         this.#retryOf = message.retry_of;
         this.spawned = true;
         break;
@@ -114,12 +119,13 @@ export class TranscriptFold {
       }
       case "tool_call_started": {
         const { tool_name, step, call_id, input } = message;
-        add({ type: "tool_call", tool_name, step, call_id, input }, `tool ${step}`);
+        add({ type: "tool_call", tool_name, step, call_id, input });
+        this.#tools.start(message, envelope.seq);
         break;
       }
       case "tool_call_completed": {
         const { ok, result, error } = message;
-        this.#complete(this.#begun.get(`tool ${message.step}`), envelope, { ok, result, error });
+        this.#complete(this.#tools.complete(message), envelope, { ok, result, error });
         break;
       }
       case "tool_call_denied": {
@@ -206,8 +212,11 @@ export class TranscriptFold {
   }
 
   #complete(seq: number | undefined, { at }: Envelope, fields: object): void {
-    const began = this.#entries.get(seq ?? 0)?.at ?? at;
-    this.#update(seq, { ...fields, duration_ms: Math.max(0, at - began) });
+    const entry = this.#entries.get(seq ?? 0);
+    if (entry) {
+      const ended = defined({ ...fields, duration_ms: Math.max(0, at - entry.at) });
+      this.#entries.set(entry.seq, defined({ ...entry, ...ended, cut_off: undefined }));
+    }
     this.#last = 0;
   }
 }

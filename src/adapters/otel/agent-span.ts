@@ -8,6 +8,7 @@ import {
   trace,
 } from "@opentelemetry/api";
 import type { AgentStatus, Card, InboxRequest, Message, MessageOf, MeterView, Spend } from "../../index.ts";
+import { ToolRuns } from "../../views/tool-runs.ts";
 import { outputOf, PromptReader } from "./content.ts";
 import { providerName } from "./provider-name.ts";
 
@@ -42,7 +43,7 @@ export class AgentSpan {
   readonly #span: Span;
   /** What it had spent before this span, which an earlier process has already traced. */
   readonly #before: Spend | undefined;
-  readonly #tools = new Map<number, Span>();
+  readonly #tools = new ToolRuns<Span>();
   /** By the `seq` of their start. */
   readonly #modelCalls = new Map<number, Span>();
   readonly #prompts = new PromptReader();
@@ -72,6 +73,8 @@ export class AgentSpan {
 
   apply(message: Message, at: Date, seq: number): void {
     const { content } = this.#settings;
+    // A span cannot be ended twice, so that of a call which is cut off stays open in case its end still comes.
+    this.#tools.cutOffBy({ message, at: at.getTime() });
     switch (message.kind) {
       case "tool_call_started":
         this.#startTool(message, at);
@@ -83,11 +86,7 @@ export class AgentSpan {
         this.#endModelCall(message, at);
         break;
       case "tool_call_completed":
-        if (content && message.ok && message.result !== undefined)
-          this.#tools
-            .get(message.step)
-            ?.setAttribute("gen_ai.tool.call.result", JSON.stringify(message.result));
-        this.#endTool(message.step, message.ok ? undefined : "tool_failed", at);
+        this.#endTool(message, at);
         break;
       case "token_usage":
         this.#provider = providerName(message.route);
@@ -116,7 +115,10 @@ export class AgentSpan {
 
   end(status: AgentStatus, at?: Date): void {
     this.ended = true;
-    for (const step of this.#tools.keys()) this.#endTool(step, "unfinished", at);
+    for (const { shown: span, cutOffAt } of this.#tools.open) {
+      fail(span, "unfinished");
+      span.end(cutOffAt === undefined ? at : new Date(cutOffAt));
+    }
     for (const span of this.#modelCalls.values()) {
       fail(span, "unfinished");
       span.end(at);
@@ -131,7 +133,8 @@ export class AgentSpan {
     this.#span.setAttribute("sealbox.agent.status", status).end(at);
   }
 
-  #startTool({ tool_name, call_id, step, input }: MessageOf<"tool_call_started">, at: Date): void {
+  #startTool(message: MessageOf<"tool_call_started">, at: Date): void {
+    const { tool_name, call_id, input } = message;
     const key = callKey(tool_name, call_id);
     const attributes: Attributes = {
       "gen_ai.operation.name": "execute_tool",
@@ -143,17 +146,19 @@ export class AgentSpan {
     this.#allowed.delete(key);
     const under = trace.setSpan(context.active(), this.#span);
     const { tracer } = this.#settings;
-    this.#tools.set(
-      step,
+    this.#tools.start(
+      message,
       tracer.startSpan(`execute_tool ${tool_name}`, { attributes, startTime: at }, under),
     );
   }
 
-  #endTool(step: number, error: string | undefined, at: Date | undefined): void {
-    const span = this.#tools.get(step);
-    this.#tools.delete(step);
-    if (span && error) fail(span, error);
-    span?.end(at);
+  #endTool(message: MessageOf<"tool_call_completed">, at: Date): void {
+    const span = this.#tools.complete(message);
+    if (!span) return;
+    if (!message.ok) fail(span, "tool_failed");
+    else if (this.#settings.content && message.result !== undefined)
+      span.setAttribute("gen_ai.tool.call.result", JSON.stringify(message.result));
+    span.end(at);
   }
 
   /** Its tokens stay on the agent's span, so that spans still add up to the total. */
