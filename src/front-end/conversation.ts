@@ -218,7 +218,13 @@ export class Conversation {
         "The message holds a file, and only text is taken. Send it again without.",
       );
     if (!this.thread.agent) await this.#enqueue({ ...(await spawnOptions()), id: agent });
-    return { id: await this.#session.send(agent, text), text };
+    try {
+      return { id: await this.#session.send(agent, text), text };
+    } catch (error) {
+      if (!hasCode(error, "too_large")) throw error;
+      // The runtime's remedy is to raise a limit, which the person cannot do.
+      throw new SealboxError("too_large", `${error.message.split(". ")[0]}. Send less at once.`);
+    }
   }
 
   /** Whatever its code, a refusal is about the host's options and agents, and not about the person's message. */

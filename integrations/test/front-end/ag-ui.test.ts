@@ -261,7 +261,10 @@ test("bad input gets an error that names the cause, and the thread goes on", asy
   expect((await say([{ type: "image", source: { type: "url", value: "a.png" } }])).message).toMatch(
     /only text/,
   );
-  expect((await say("x".repeat(101))).code).toBe("too_large");
+  expect(await say("x".repeat(101))).toMatchObject({
+    code: "too_large",
+    message: "The mail is over 100 bytes. Send less at once.",
+  });
   await say([{ type: "text", text: "fine" }]);
   expect(lines()).toEqual(["user: fine", "assistant: fine"]);
 });
