@@ -52,8 +52,12 @@ export function commandsOf(
   return {
     ...waits,
     name,
-    spawn: takingDefinitions((agent, options) => post(name, { op: "spawn", name: agent, options })),
-    enqueue: takingDefinitions((agent, options) => post(name, { op: "enqueue", name: agent, options })),
+    spawn: takingDefinitions((agent, options, identity) =>
+      post(name, { op: "spawn", name: agent, options, ...identity }),
+    ),
+    enqueue: takingDefinitions((agent, options, identity) =>
+      post(name, { op: "enqueue", name: agent, options, ...identity }),
+    ),
     retry: (agent) => post(name, { op: "retry", agent }),
     send: (agent, text, options) =>
       post(name, { op: "send", agent, text, attachments: options?.attachments }),

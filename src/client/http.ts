@@ -1,5 +1,6 @@
 import { uploadOf } from "../mailbox/attachment.ts";
 import type { Attachment } from "../mailbox/attachment-schema.ts";
+import type { Identity } from "../runtime/host/enqueue.ts";
 import { reading } from "../util/arguments.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import { toCardBudget } from "../views/budget.ts";
@@ -28,12 +29,18 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
       what: "The attachments",
     });
   };
-  const start = async (agent: string, options: SpawnOptions = {}, enqueue?: true): Promise<string> => {
+  const start = async (
+    agent: string,
+    options: SpawnOptions = {},
+    identity?: Identity,
+    enqueue?: true,
+  ): Promise<string> => {
     const what = "The spawn options";
     const { deadlineMs, stallMs, budget, retry, ...rest } = options;
     const body = reading(what, () => ({
       ...rest,
       name: agent,
+      ...identity,
       enqueue,
       deadline_ms: deadlineMs,
       stall_ms: stallMs,
@@ -58,8 +65,8 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     snapshot: () => http.call("GET", path),
     delete: () => http.call("DELETE", path),
     events: (options = {}) => http.events([...path, "events"], options),
-    spawn: takingDefinitions((agent, options) => start(agent, options)),
-    enqueue: takingDefinitions((agent, options) => start(agent, options, true)),
+    spawn: takingDefinitions(start),
+    enqueue: takingDefinitions((agent, options, identity) => start(agent, options, identity, true)),
     retry: async (agent) => (await post<{ agent_id: string }>(agent, "retry", {})).agent_id,
     send: async (agent, text, options) =>
       (

@@ -1,3 +1,4 @@
+import type { Identity } from "../runtime/host/enqueue.ts";
 import { type Definition, isDefinition, parseWith } from "../runtime/kernel/parts/definition.ts";
 import { requireText } from "../util/arguments.ts";
 import type { SessionClient, SpawnOptions } from "./types.ts";
@@ -10,7 +11,7 @@ export async function checkInput(agents: readonly Definition[], name: string, in
 
 /** Lets a client's `spawn` or `enqueue` take a definition in place of a name. Its schema checks the input before anything is sent. */
 export function takingDefinitions(
-  start: (name: string, options: SpawnOptions | undefined) => Promise<string>,
+  start: (name: string, options: SpawnOptions | undefined, identity?: Identity) => Promise<string>,
 ): SessionClient["enqueue"] {
   return async (agent: string | Definition, options?: SpawnOptions) => {
     if (!isDefinition(agent)) {
@@ -18,6 +19,6 @@ export function takingDefinitions(
       return start(agent, options);
     }
     await parseWith(agent, "input", options?.input);
-    return start(agent.name, options);
+    return start(agent.name, options, { version: agent.version, aliases: agent.aliases });
   };
 }

@@ -5,7 +5,7 @@ import type { AgentDefinition, Client, SessionClient, SpawnOptions } from "../cl
 import { attachmentsSchema } from "../mailbox/attachment-schema.ts";
 import { type Answer, requestStatusSchema } from "../mailbox/request-schema.ts";
 import { budgetSchema } from "../mailbox/schema.ts";
-import { SealboxError } from "../util/errors.ts";
+import { noop, SealboxError } from "../util/errors.ts";
 import { shapeOf, validate } from "../util/validate.ts";
 import { fromCardBudget } from "../views/budget.ts";
 import { COST_GROUPS } from "../views/cost-report.ts";
@@ -57,6 +57,8 @@ const spawnBody = z.lazy(() =>
   z.strictObject({
     name: z.string(),
     enqueue: z.optional(z.boolean()),
+    version: z.optional(z.int().check(z.positive())),
+    aliases: z.optional(z.array(z.string())),
     id: text,
     type: text,
     label: text,
@@ -81,8 +83,6 @@ const spawnBody = z.lazy(() =>
 );
 
 function spawnOptionsOf({
-  name: _,
-  enqueue: __,
   deadline_ms,
   stall_ms,
   retry,
@@ -90,7 +90,7 @@ function spawnOptionsOf({
   policy,
   approver,
   ...rest
-}: z.output<typeof spawnBody>): SpawnOptions {
+}: Omit<z.output<typeof spawnBody>, "name" | "enqueue" | "version" | "aliases">): SpawnOptions {
   if (policy !== undefined || approver) {
     throw new SealboxError(
       "forbidden",
@@ -145,10 +145,12 @@ export function addRoutes(
   );
 
   app.post(`${one}/agents`, async (c) => {
-    const body = await bodyOf(c, spawnBody);
-    await checkInput(agents, body.name, body.input);
-    const start = body.enqueue ? "enqueue" : "spawn";
-    return json({ agent_id: await session(c)[start](body.name, spawnOptionsOf(body)) });
+    const { name, enqueue, version, aliases, ...options } = await bodyOf(c, spawnBody);
+    await checkInput(agents, name, options.input);
+    // A client never runs a definition, so this one can stand in for the caller's.
+    const definition: AgentDefinition = { name, version, aliases, run: noop };
+    const start = enqueue ? "enqueue" : "spawn";
+    return json({ agent_id: await session(c)[start](definition, spawnOptionsOf(options)) });
   });
   app.get(`${agent}/outcome`, (c) => waiting(c, (options) => session(c).wait(c.req.param("agent"), options)));
   app.post(`${agent}/cancel`, async (c) =>

@@ -2,6 +2,7 @@ import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { SessionStatus, StoredSummary } from "../views/summary.ts";
 import type { SpendGroup, SpendQuery, SpendRow } from "./spend.ts";
+import type { Versions } from "./versions.ts";
 
 export interface SessionRef {
   readonly scope: string;
@@ -107,6 +108,8 @@ export interface Due {
   readonly at: number | null;
   /** The registered names of its unfinished agents. */
   readonly needs: readonly string[];
+  /** The highest version among the unfinished runs of each agent, where that is above 1. */
+  readonly versions?: Versions | undefined;
   /** How many owners have died with it since it last made progress. A claim counts the last one. */
   readonly deaths: number;
 }
@@ -116,6 +119,8 @@ export interface DueQuery {
   readonly now: number;
   /** The agents that it knows. */
   readonly names: readonly string[];
+  /** The versions of its definitions, as far as it knows them. A session with a higher one is passed over. */
+  readonly versions?: Versions | undefined;
   /** By default, every scope. */
   readonly scope?: string | undefined;
   readonly maxDeaths?: number | undefined;

@@ -1,4 +1,6 @@
 import { workerSuite } from "../runtime/host/worker/suite.ts";
+import { versionSuite } from "../runtime/host/worker/versions.ts";
 import { postgres } from "../support/postgres.ts";
 
 workerSuite(postgres);
+versionSuite(postgres);

@@ -159,7 +159,7 @@ export function memory() {
         if (stored.owner?.open) return stored.temporary ? "temporary" : "owned";
         return take(stored, temporary);
       }),
-      claimDue: whileOpen(({ now, names, scope, maxDeaths = Infinity }) => {
+      claimDue: whileOpen(({ now, names, versions = {}, scope, maxDeaths = Infinity }) => {
         const free = [...sessions.values()]
           .filter(({ owner, due }) => !owner?.open && due.at !== null)
           .sort((a, b) => a.due.at - b.due.at);
@@ -168,7 +168,8 @@ export function memory() {
             stored.due.at <= now &&
             (scope ?? stored.ref.scope) === stored.ref.scope &&
             deathsOf(stored) <= maxDeaths &&
-            stored.due.needs.every((name) => names.includes(name)),
+            stored.due.needs.every((name) => names.includes(name)) &&
+            !Object.entries(stored.due.versions ?? {}).some(([key, version]) => version > versions[key]),
         );
         return first ? take(first, false) : { nextAt: free.find(({ due }) => due.at > now)?.due.at };
       }),

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { versionKey } from "../../src/store/versions.ts";
 import { code, gate } from "../support/harness.ts";
 
 const ref = { scope: "x", session: "s" };
@@ -99,6 +100,21 @@ export function storeContract(backend) {
       expect(elsewhere.ref).toEqual({ scope: "y", session: "elsewhere" });
       await elsewhere.release(70);
       expect(await b.claimDue({ ...query, scope: undefined })).toEqual({ nextAt: 70 });
+    });
+
+    test("D6 a worker gets no session with a run of a higher version than it has", async () => {
+      const [a, b] = two();
+      const [key, other] = [versionKey("o'dd \0\"\ud800"), versionKey("child", "parent")];
+      const versions = { [key]: 2 ** 53 - 1, [other]: 10 };
+      await leaveDue(a, "s", { at: 1, versions });
+      const claim = (own) => b.claimDue({ now: 50, names: [], versions: own });
+      expect(await claim({ [key]: 2 ** 53 - 2 })).toEqual({ nextAt: undefined });
+      expect(await claim({ ...versions, [other]: 9 })).toEqual({ nextAt: undefined });
+      const lease = await claim({ [key]: 2 ** 53 - 1 });
+      expect(lease.due.versions).toEqual(versions);
+      await lease.commit({ ...commit(1, []), due: { at: 1, needs: [], deaths: 0 } });
+      await lease.release();
+      expect((await claim({ [key]: 1 })).ref.session).toBe("s");
     });
 
     test("D6 workers that claim at once each get another session", async () => {

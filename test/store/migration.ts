@@ -1,5 +1,6 @@
 import { openRuntime, storeClient } from "sealbox";
 import { expect, test } from "vitest";
+import { versionKey } from "../../src/store/versions.ts";
 
 const FIXTURES = ["format-1", "format-1-mid-run", "format-2-mid-run"];
 
@@ -38,6 +39,18 @@ export function migrationTests(copyOf, layout) {
       for (const statement of OLD_STATEMENTS) await expect(sql(statement)).rejects.toThrow(/column/);
     },
   );
+
+  test("a run that format 2 left is claimed only with its version", async () => {
+    const { open, sql } = await copyOf("format-2-waiting");
+    await sql("UPDATE $schema.sessions SET due_at = CASE session WHEN 'tools' THEN 0 END, needs = '[]'");
+    await sql(`UPDATE $schema.records SET data = '{"parent_id":"root","name":"order","version":20270102}'
+      WHERE session = 'tools' AND kind = 'agent' AND key = 'tools'`);
+    const store = open();
+    const claim = (version) =>
+      store.claimDue({ now: 1, names: [], versions: { [versionKey("order")]: version } });
+    expect(await claim(20270101)).toEqual({ nextAt: undefined });
+    expect((await claim(20270102)).ref.session).toBe("tools");
+  });
 
   test("the spend of format 1 counts towards its scope's days", async () => {
     const store = (await copyOf("format-1")).open();

@@ -17,8 +17,8 @@ import type { SpawnOptions } from "../kernel/types.ts";
 import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
 import { checkMailText } from "../verbs/mail.ts";
 import { resumeSubtree } from "../verbs/resume.ts";
-import { checkParent, spawn } from "../verbs/spawn.ts";
-import { enqueue, resumeByWorker } from "./enqueue.ts";
+import { checkParent } from "../verbs/spawn.ts";
+import { enqueue, type Identity, resumeByWorker, spawnByName } from "./enqueue.ts";
 import { latestTry, readRecord, retry } from "./retry.ts";
 
 export interface Actor {
@@ -33,19 +33,19 @@ export type Command = { readonly as?: Actor | undefined } & (
   | { readonly op: "dismiss"; readonly id: string; readonly by?: string | undefined }
   | { readonly op: "revoke"; readonly id: string }
   /** Only the command line sets `file`, and only an owner that it started loads one. */
-  | {
+  | (Identity & {
       readonly op: "spawn";
       readonly name: string;
       readonly options?: SpawnOptions | undefined;
       readonly encoded_input?: string | undefined;
       readonly file?: string;
-    }
-  | {
+    })
+  | (Identity & {
       readonly op: "enqueue";
       readonly name: string;
       readonly options?: SpawnOptions | undefined;
       readonly encoded_input?: string | undefined;
-    }
+    })
   | { readonly op: "retry"; readonly agent: string }
   | {
       readonly op: "send";
@@ -161,9 +161,9 @@ export async function prepareCommand(
             `The owner of session "${session.name}" loads no files. Name one of its registered agents with --agent.`,
           );
         }
-        return spawn(actor, name ?? command.name, optionsOf(command)).id;
+        return spawnByName(actor, name ?? command.name, optionsOf(command), command);
       case "enqueue":
-        return enqueue(actor, command.name, optionsOf(command));
+        return enqueue(actor, command.name, optionsOf(command), command);
       case "retry":
         return retry(actor, agentOf(session, command.agent), failed as Agent, record);
       case "send": {

@@ -1,12 +1,18 @@
 // What a client leaves in a session for a worker to run.
+
 import type { SessionRef } from "../../store/store.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { nameSchema, spawnOptionsSchema } from "../kernel/options.ts";
+import type { Definition } from "../kernel/parts/definition.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
 import { spawn, Unregistered } from "../verbs/spawn.ts";
+import { isNewer } from "../verbs/versions.ts";
 import { Records } from "./records.ts";
+
+/** What a client knows of an agent beside its name, if it was given the definition. */
+export type Identity = Pick<Definition, "version" | "aliases">;
 
 /** Throws `invalid` for a wrong name or option, before a session is created for the agent. */
 export function checkNewSession({ scope, session }: SessionRef, name: string, options: SpawnOptions): void {
@@ -16,11 +22,51 @@ export function checkNewSession({ scope, session }: SessionRef, name: string, op
   validate(spawnOptionsSchema, options, "spawn options");
 }
 
+/** Stores an agent for a worker that has its code, in at least the version asked for. */
+function leaveForWorker(
+  actor: Agent,
+  name: string,
+  options: SpawnOptions | undefined,
+  { version }: Identity,
+  { schedule }: Records,
+): string {
+  const { session } = actor;
+  return session.atomically(() => {
+    const agent = spawn(actor, new Unregistered(name), options);
+    agent.body.setVersion(version);
+    schedule.setWorkers(session, schedule.workers ?? "active");
+    return agent.id;
+  });
+}
+
+/** Spawns a registered agent, and returns its id. If the client has a newer version of it, only another worker can run it. */
+export function spawnByName(
+  actor: Agent,
+  name: string,
+  options: SpawnOptions | undefined,
+  identity: Identity,
+): string {
+  const { persistence, registry, name: session } = actor.session;
+  const own = registry.get(name);
+  if (!isNewer(identity, own)) return spawn(actor, name, options).id;
+  if (persistence instanceof Records && persistence.leftToWorkers)
+    return leaveForWorker(actor, name, options, identity, persistence);
+  throw new SealboxError(
+    "not_found",
+    `The owner of session "${session}" has version ${own.version ?? 1} of "${name}", and cannot run version ${identity.version}. Deploy that version there first.`,
+  );
+}
+
 /**
- * Spawns the agent, and returns its id. If this process does not know the name, the agent waits in the store for
- * one that does. A repeat with the same id and name changes nothing.
+ * Spawns the agent, and returns its id. If this process lacks the name or the version, the agent waits in the store for
+ * one that has them. A repeat with the same id and name changes nothing.
  */
-export function enqueue(actor: Agent, name: string, options: SpawnOptions | undefined): string {
+export function enqueue(
+  actor: Agent,
+  name: string,
+  options: SpawnOptions | undefined,
+  identity: Identity,
+): string {
   const { session } = actor;
   const { persistence, registry } = session;
   if (actor !== session.host)
@@ -38,10 +84,10 @@ export function enqueue(actor: Agent, name: string, options: SpawnOptions | unde
       "duplicate_id",
       `There is already an agent "${old.id}", which is no "${name}". Choose another id, or leave it out.`,
     );
-  if (registry.has(name) || !(persistence instanceof Records)) return spawn(actor, name, options).id;
-  const { id } = spawn(actor, new Unregistered(name), options);
-  persistence.schedule.setWorkers(session, persistence.schedule.workers ?? "active");
-  return id;
+  const own = registry.find(name);
+  return persistence instanceof Records && (!own || isNewer(identity, own))
+    ? leaveForWorker(actor, name, options, identity, persistence)
+    : spawnByName(actor, name, options, identity);
 }
 
 /**

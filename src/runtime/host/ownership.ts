@@ -19,7 +19,7 @@ import type { Owner } from "./commands.ts";
 import { Journal } from "./journal.ts";
 import { readPart, type SessionPart } from "./partial.ts";
 import { Records } from "./records.ts";
-import { recover, reportUnknownNames, restorePart } from "./recovery.ts";
+import { recover, reportMissingCode, restorePart } from "./recovery.ts";
 import { Schedule } from "./schedule.ts";
 import { readSecrets, storeSecrets } from "./secret-rows.ts";
 import { type Opener, SessionLimits } from "./session-limits.ts";
@@ -30,7 +30,8 @@ import type { LoggedCall } from "./tool-counts.ts";
 export interface DurableRuntime extends Runtime {
   /**
    * Resumes every agent that a crash or `suspend` interrupted, and gives their ids. One that had parked
-   * itself stays parked. Throws `not_found`, and resumes none, if a name is missing from `agents`.
+   * itself stays parked, and so does a run of a higher `version` than its definition here. Throws `not_found`, and
+   * resumes none, if a name is missing from `agents`.
    */
   resumeAll(): string[];
   /**
@@ -173,7 +174,7 @@ export async function own(
     } else {
       await recover(session, records, { host, calls, temporary: traits.temporary === true });
       // The command line loads an agent's file only when it is asked to resume that agent.
-      if (!traits.temporary && !traits.load) reportUnknownNames(session);
+      if (!traits.temporary && !traits.load) reportMissingCode(session);
       withdrawOutdatedQuestion(session.host);
       records.saveAgent(session.host);
       unwatch = store.watch(lease.ref, "rows", () => {

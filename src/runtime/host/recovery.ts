@@ -16,6 +16,7 @@ import type { Session } from "../kernel/session.ts";
 import { stopAgents } from "../kernel/stopping.ts";
 import { createAgent } from "../verbs/create-agent.ts";
 import { isKnownOnlyToParent } from "../verbs/resume.ts";
+import { versionProblem } from "../verbs/versions.ts";
 import { type AgentRecord, accountOf } from "./agent-record.ts";
 import type { Journal } from "./journal.ts";
 import { parkAll } from "./park-all.ts";
@@ -143,15 +144,19 @@ function restoreMail(
   for (const queue of queues) queue.beginRun();
 }
 
-/** Has each interrupted agent whose name this process does not know say so on its card. */
-export function reportUnknownNames(session: Session): void {
+/** Has each interrupted agent whose name or version this process does not have say so on its card. */
+export function reportMissingCode(session: Session): void {
   session.atomically(() => {
     for (const agent of session.agents.values()) {
       const { name, status } = agent;
       if (name === undefined || status.state.tag !== "parked" || status.inBody) continue;
-      if (session.registry.has(name) || isKnownOnlyToParent(agent)) continue;
-      const reason = `No agent named "${name}" is registered. It resumes once that name, or an alias, is back in agents.`;
-      if (status.state.reason !== reason && agent.restart?.parkedFor === undefined) park(agent, reason);
+      const definition = session.registry.find(name);
+      if (!definition && isKnownOnlyToParent(agent)) continue;
+      const reason = definition
+        ? versionProblem(agent, definition)
+        : `No agent named "${name}" is registered. It resumes once that name, or an alias, is back in agents.`;
+      if (reason && status.state.reason !== reason && agent.restart?.parkedFor === undefined)
+        park(agent, reason);
     }
   });
 }

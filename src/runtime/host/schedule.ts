@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { Due } from "../../store/store.ts";
 import { noop } from "../../util/errors.ts";
@@ -5,6 +6,7 @@ import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import { awaitsRestart, isKnownOnlyToParent } from "../verbs/resume.ts";
 import type { WorkerState } from "./agent-record.ts";
+import { RunVersions } from "./run-versions.ts";
 
 /** Whether the agent has no body in this process, and gets one again without anyone asking for it. */
 export function isDormant(agent: Agent): boolean {
@@ -63,6 +65,7 @@ export class Schedule {
   readonly #timers = new Map<Agent | string, number>();
   #firstTimer: number | undefined = Infinity;
   readonly #byName = new Map<string, Set<Agent>>();
+  readonly #versions = new RunVersions();
 
   /** With `partial`, most of the session's agents are not in memory, so what the store says of them stands. */
   constructor(stored: Due, workers: WorkerState | undefined, partial: boolean) {
@@ -142,8 +145,10 @@ export class Schedule {
     const { needs } = this.#stored;
     const sameNeeds =
       this.#partial || (needs.length === this.#byName.size && needs.every((name) => this.#byName.has(name)));
-    if (sameNeeds && at === this.#stored.at && this.#deaths === this.#stored.deaths) return undefined;
-    return { at, needs: sameNeeds ? needs : [...this.#byName.keys()], deaths: this.#deaths };
+    const versions = this.#partial ? this.#stored.versions : this.#versions.highest;
+    const sameRuns = sameNeeds && isDeepStrictEqual(versions, this.#stored.versions);
+    if (sameRuns && at === this.#stored.at && this.#deaths === this.#stored.deaths) return undefined;
+    return { at, needs: sameNeeds ? needs : [...this.#byName.keys()], versions, deaths: this.#deaths };
   }
 
   markStored(due: Due): void {
@@ -172,6 +177,7 @@ export class Schedule {
     const dormant = !ended && bodiless && isDormant(agent) && !this.#leftToParent.has(agent);
     this.#dormant[dormant ? "add" : "delete"](agent);
     this.#setTimer(agent, dueAt ?? Infinity);
+    this.#versions.update(agent);
     if (name === undefined || isKnownOnlyToParent(agent)) return;
     const named = this.#byName.get(name) ?? new Set();
     named[ended ? "delete" : "add"](agent);

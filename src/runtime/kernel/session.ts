@@ -78,6 +78,8 @@ export class Session implements RequestContext {
   readonly recorder: Recorder | undefined;
   readonly #hooks: SessionHooks;
   readonly #agents = new Map<string, Agent>();
+  /** Set by a worker, which passes the session on once it meets a run that is newer than its own `version` of the agent. */
+  onNewerRun: ((agent: Agent, version: number) => void) | undefined;
   #phase: Phase = "open";
   #attended: boolean;
   #attachments: Attachments | undefined;

@@ -5,6 +5,7 @@ import type { Restart } from "../kernel/parts/restart.ts";
 import type { Session } from "../kernel/session.ts";
 import { reload } from "./reload.ts";
 import { queueBody } from "./run-body.ts";
+import { leaveToNewerCode } from "./versions.ts";
 
 /** Whether only the end of its process parked it, and not its own `interrupt`. Some of those only a parent can resume. */
 export function awaitsRestart(agent: Agent): boolean {
@@ -61,6 +62,7 @@ export function resume(agent: Agent, given?: { readonly input: unknown }): boole
       return true;
     }
     const definition = session.registry.get(agent.name as string);
+    if (leaveToNewerCode(agent, definition)) return false;
     const restart = agent.restart as Restart;
     restart.resumeWith(given);
     // An approval without a call id cannot be found again by the new run of the body.

@@ -92,7 +92,10 @@ const REFUSE_OLD_PROCESSES = `UPDATE $schema.sessions SET owner = NULL, claim = 
   ALTER TABLE $schema.sessions RENAME COLUMN brief TO owner_is_temporary;
   ALTER TABLE $schema.records RENAME COLUMN key TO row_key;`;
 
-const FORMAT_3 = [LOCK_TABLES, NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES];
+/** The highest version among the unfinished runs of each agent, as JSON. `listVersions` fills it in. */
+const VERSIONS = "ALTER TABLE $schema.sessions ADD COLUMN versions jsonb;";
+
+const FORMAT_3 = [LOCK_TABLES, NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS];
 
 export const POSTGRES: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],

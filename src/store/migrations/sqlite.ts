@@ -95,7 +95,10 @@ const REFUSE_OLD_PROCESSES = `UPDATE sessions SET owner = NULL WHERE owner NOT N
   ALTER TABLE sessions RENAME COLUMN brief TO owner_is_temporary;
   ALTER TABLE records RENAME COLUMN key TO row_key;`;
 
-const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES];
+/** The highest version among the unfinished runs of each agent, as JSON. `listVersions` fills it in. */
+const VERSIONS = "ALTER TABLE sessions ADD COLUMN versions TEXT;";
+
+const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS];
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],

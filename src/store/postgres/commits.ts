@@ -113,6 +113,7 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
     `writers AS (UPDATE $schema.sessions s SET commits = c.number, seq = coalesce(c.seq, s.seq),
        updated_at = CASE WHEN c.seq IS NULL THEN s.updated_at ELSE ${NOW_MS} END,
        due_at = CASE WHEN c.due IS NULL THEN s.due_at ELSE (c.due->>'at')::float8 END,
+       versions = CASE WHEN c.due IS NULL THEN s.versions ELSE c.due->'versions' END,
        needs = coalesce(c.due->'needs', s.needs), deaths = coalesce((c.due->>'deaths')::integer, s.deaths),
        ${assignSummary("c.summary")}
      FROM unnest(${numbers(({ id }) => id)}, ${array(bind, "text", encodeAll(group.map(({ token }) => token)))},

@@ -10,6 +10,7 @@ import {
   type SessionRef,
 } from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import type { Versions } from "../versions.ts";
 import { type ChangeNotifier, changeKey } from "./change-notifier.ts";
 import { CommitBatcher } from "./commits.ts";
 import type { Database } from "./database.ts";
@@ -18,7 +19,7 @@ import { decode, encode, encoded } from "./names.ts";
 import { type Fields, FORCE_SYNC_COMMIT, NOW_MS, OWNED, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
 
 /** The columns that a lease is made from. */
-const LEASE = "id, generation, seq, scope, session, due_at, needs, deaths";
+const LEASE = "id, generation, seq, scope, session, due_at, needs, deaths, versions";
 
 const READ = `SELECT claim, owner_is_temporary, ${OWNED}, ${LEASE} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
 
@@ -43,6 +44,7 @@ const TAKE = take(`id = $4 AND generation = $5 AND NOT ${OWNED}`);
  */
 const TAKE_DUE = take(`id = (SELECT id FROM $schema.sessions s
     WHERE due_at <= $4 AND needs <@ $5::jsonb AND ($6::text IS NULL OR scope = $6) AND ($7::integer IS NULL OR ${DEATHS} <= $7)
+      AND (versions IS NULL OR NOT EXISTS (SELECT FROM jsonb_each(versions) run WHERE run.value > $9::jsonb -> run.key))
       AND (owner IS NULL OR NOT ${ownedAt("least(now(), to_timestamp($8))")} AND generation = (SELECT generation FROM $schema.sessions WHERE id = s.id))
     ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)`);
 
@@ -108,7 +110,7 @@ export class Leases {
   }
 
   /** Each try has a claim of its own. If a reply is lost, the heartbeat gives up the session that the try took. */
-  async #takeDue({ now, names, scope, maxDeaths }: DueQuery): Promise<Lease | undefined> {
+  async #takeDue({ now, names, versions = {}, scope, maxDeaths }: DueQuery): Promise<Lease | undefined> {
     const claim = await this.#heartbeat.begin();
     try {
       const wanted = [now, JSON.stringify(names.map(encode)), scope && encode(scope), maxDeaths];
@@ -118,6 +120,7 @@ export class Leases {
         false,
         ...wanted,
         this.#heartbeat.serverSeconds(),
+        JSON.stringify(versions),
       ]);
       return taken && this.#lease(claim, taken);
     } finally {
@@ -148,7 +151,7 @@ export class Leases {
     }
   }
 
-  #lease(claim: Claim, [id, generation, seq, scope, session, dueAt, needs, deaths]: Fields): Lease {
+  #lease(claim: Claim, [id, generation, seq, scope, session, dueAt, needs, deaths, versions]: Fields): Lease {
     const ref = { scope: decode(scope), session: decode(session) };
     const { token } = claim;
     const held = { ref, id: id as string, token };
@@ -175,6 +178,7 @@ export class Leases {
       due: {
         at: dueAt === null ? null : Number(dueAt),
         needs: (JSON.parse(needs as string) as string[]).map(decode),
+        versions: versions ? (JSON.parse(versions) as Versions) : undefined,
         deaths: Number(deaths),
       },
       lost: lost.signal,

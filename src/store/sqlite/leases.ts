@@ -4,6 +4,7 @@ import { changesRules } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
 import type { ClaimOptions, Commit, DueQuery, Lease, NoneDue, SessionInfo, SessionRef } from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import type { Versions } from "../versions.ts";
 import type { Connection } from "./connection.ts";
 import { putEvents } from "./events.ts";
 import { putRows } from "./records.ts";
@@ -18,6 +19,7 @@ export interface SessionRow extends SessionRef, Omit<SessionInfo, "owned"> {
   readonly owner_is_temporary: 0 | 1;
   readonly due_at: number | null;
   readonly needs: string;
+  readonly versions: string | null;
   readonly deaths: number;
 }
 
@@ -30,6 +32,8 @@ const FIRST_DUE = `SELECT * FROM sessions INDEXED BY sessions_by_due
   WHERE due_at <= :now AND (:scope IS NULL OR scope = :scope) AND (:maxDeaths IS NULL OR ${DEATHS} <= :maxDeaths)
     AND (owner IS NULL OR owner NOT IN (SELECT value FROM json_each(:alive)))
     AND NOT EXISTS (SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(:names)))
+    AND (versions IS NULL OR NOT EXISTS (SELECT 1 FROM json_each(versions) run JOIN json_each(:versions) own
+      ON own.key = run.key WHERE run.value > own.value))
   ORDER BY due_at LIMIT 1`;
 
 const NEXT_DUE = "SELECT due_at FROM sessions WHERE due_at > ? AND owner IS NULL ORDER BY due_at LIMIT 1";
@@ -77,10 +81,17 @@ export class Leases {
   }
 
   /** Only the system knows whether an owner is alive, so the query is repeated without each that is. */
-  #firstDue({ now, scope, maxDeaths, names }: DueQuery): SessionRow | undefined {
+  #firstDue({ now, scope, maxDeaths, names, versions = {} }: DueQuery): SessionRow | undefined {
     const connection = this.#connection;
     for (const alive: (string | null)[] = []; ; ) {
-      const values = { now, scope, maxDeaths, names: JSON.stringify(names), alive: JSON.stringify(alive) };
+      const values = {
+        now,
+        scope,
+        maxDeaths,
+        names: JSON.stringify(names),
+        versions: JSON.stringify(versions),
+        alive: JSON.stringify(alive),
+      };
       const first = connection.sql(FIRST_DUE).get(values) as SessionRow | undefined;
       if (!first || !connection.ownerLocks.isAlive(first.owner)) return first;
       alive.push(first.owner);
@@ -120,7 +131,7 @@ export class Leases {
     }
   }
 
-  #lease({ id, scope, session, generation, seq, due_at, needs, deaths }: SessionRow): Lease {
+  #lease({ id, scope, session, generation, seq, due_at, needs, versions, deaths }: SessionRow): Lease {
     const connection = this.#connection;
     const ref = { scope, session };
     const commitsSoFar = (): number => {
@@ -150,15 +161,20 @@ export class Leases {
       if (summary) connection.sql(`${SET_SUMMARY} WHERE id = ?`).run(summaryValues(session, summary), id);
       if (due) {
         connection
-          .sql("UPDATE sessions SET due_at = ?, needs = ?, deaths = ? WHERE id = ?")
-          .run(due.at, JSON.stringify(due.needs), due.deaths, id);
+          .sql("UPDATE sessions SET due_at = ?, needs = ?, versions = ?, deaths = ? WHERE id = ?")
+          .run(due.at, JSON.stringify(due.needs), JSON.stringify(due.versions) ?? null, due.deaths, id);
       }
     };
     return {
       ref,
       generation,
       seq,
-      due: { at: due_at, needs: JSON.parse(needs) as string[], deaths },
+      due: {
+        at: due_at,
+        needs: JSON.parse(needs) as string[],
+        versions: versions ? (JSON.parse(versions) as Versions) : undefined,
+        deaths,
+      },
       lost: new AbortController().signal,
       commit: (commit) =>
         connection.change(commit.rows.some(changesRules) ? ["log", "rows"] : ["log"], () => append(commit)),

@@ -5,6 +5,7 @@ import type { Session } from "../../kernel/session.ts";
 import { notify } from "../../verbs/requests.ts";
 import { isKnownOnlyToParent, resume } from "../../verbs/resume.ts";
 import { type Ownership, type OwnerTraits, own } from "../ownership.ts";
+import { versionKeyOf } from "../run-versions.ts";
 import { isDormant } from "../schedule.ts";
 
 /** A session is parked once this many owners have died with it, with no progress in between. */
@@ -21,6 +22,11 @@ export interface Holder {
   onOpen(ownership: Ownership): void;
   /** Called when a session that its owners had died with gets further. */
   onProgress(): void;
+  /**
+   * Called when a run turns out to be newer than the worker's definition, which is listed under `key` and has `version`.
+   * The session is then passed on. Without it, the run stays interrupted.
+   */
+  onNewerRun?(key: string, version: number): void;
   /** Set if it was started for this session alone. The session is then not left to workers, and never let go or parked. */
   readonly sole?: Pick<OwnerTraits, "load"> & { onStart(ownership: Ownership): void };
 }
@@ -113,7 +119,17 @@ export class HeldSession {
   /** A posted command may start an agent, so this comes first. If `onOpen` throws, perhaps before it set a policy, none runs. */
   #prepare(ownership: Ownership): void {
     if (!this.#holder.sole) parkIfFatal(ownership);
+    if (this.#holder.onNewerRun) this.#passOnNewerRuns(ownership.session);
     this.#holder.onOpen(ownership);
+  }
+
+  #passOnNewerRuns(session: Session): void {
+    const { activity, clock } = session;
+    session.onNewerRun = (agent, version) => {
+      this.#holder.onNewerRun?.(versionKeyOf(agent), version);
+      // Not sooner, since a stop cuts off a tool that outlasts the grace.
+      activity.until(() => activity.runningTools === 0, clock).then(() => this.stop(), noop);
+    };
   }
 
   #start(ownership: Ownership): void {

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { functionSchema } from "../../../mailbox/mailbox.ts";
 import { PolicyLayer } from "../../../policy/layer.ts";
 import { type DueQuery, EVERY_SESSION, type Store } from "../../../store/store.ts";
+import { versionKey } from "../../../store/versions.ts";
 import { hasCode, noop, type Report, reporter, SealboxError } from "../../../util/errors.ts";
 import { shapeOf, validate } from "../../../util/validate.ts";
 import { onAbort } from "../../../util/wait.ts";
@@ -72,6 +73,8 @@ class SessionTaker implements Holder {
   readonly settings: Settings;
   readonly #options: Pick<WorkerSettings, "maxSessions" | "idleMs" | "onOpen">;
   readonly #query: Pick<DueQuery, "names" | "scope">;
+  /** Those of its agents, and of the children that only a parent knows once it has met a newer run of one. */
+  readonly #versions: Record<string, number> = {};
   readonly #report: Report;
   readonly #held = new Set<HeldSession>();
   #round: Promise<void> | undefined;
@@ -91,7 +94,9 @@ class SessionTaker implements Holder {
       onError: this.#report,
     };
     this.#options = { maxSessions, idleMs, onOpen };
-    this.#query = { names: new Registry(settings.agents).names, scope };
+    const registry = new Registry(settings.agents);
+    this.#query = { names: registry.names, scope };
+    for (const name of registry.names) this.#versions[versionKey(name)] = registry.get(name).version ?? 1;
     if (this.#query.names.length === 0)
       throw new SealboxError("invalid", "A worker needs agents to run. Name them in its agents option.");
   }
@@ -124,6 +129,10 @@ class SessionTaker implements Holder {
     this.#wake();
   }
 
+  onNewerRun(key: string, version: number): void {
+    this.#versions[key] = version;
+  }
+
   get #full(): boolean {
     return this.#held.size >= this.#options.maxSessions;
   }
@@ -154,7 +163,12 @@ class SessionTaker implements Holder {
   async #takeOne(): Promise<boolean> {
     // Sessions die together with the one that kills their worker. Given their last try one at a time, only that one is parked.
     const maxDeaths = [...this.#held].some(({ onLastTry }) => onLastTry) ? MAX_DEATHS - 2 : undefined;
-    const taken = await this.store.claimDue({ ...this.#query, now: this.settings.clock.now(), maxDeaths });
+    const taken = await this.store.claimDue({
+      ...this.#query,
+      versions: this.#versions,
+      now: this.settings.clock.now(),
+      maxDeaths,
+    });
     if ("nextAt" in taken) {
       this.#wakeAt(taken.nextAt);
       return false;

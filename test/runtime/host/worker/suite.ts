@@ -6,10 +6,10 @@ import { ALLOW, code, DENY, gate, never } from "../../../support/harness.ts";
 const IDLE_MS = 5000;
 const unlisted = (run) => defineAgent({ name: "unlisted", run });
 const nap = unlisted((ctx) => ctx.sleep("z", 1e9));
-const until = (check) => vi.waitUntil(check, { timeout: 20_000, interval: 5 });
+export const until = (check) => vi.waitUntil(check, { timeout: 20_000, interval: 5 });
 
 /** Workers and a client on one new store, under one manual clock. Every log must be sound at the end. */
-function fleet(backend) {
+export function fleet(backend) {
   const connect = backend();
   const [clock, store, ran, errors, started] = [manualClock(1000), connect(), [], [], []];
   const client = storeClient(store, { clock });

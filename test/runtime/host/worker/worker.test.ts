@@ -6,9 +6,15 @@ import { memory } from "../../../simulation/memory-store.js";
 import { sqlite } from "../../../support/durable.ts";
 import { code } from "../../../support/harness.ts";
 import { workerSuite } from "./suite.ts";
+import { versionSuite } from "./versions.ts";
 
-describe("on SQLite", () => workerSuite(sqlite));
-describe("on the simulation's store", () => workerSuite(memory));
+describe.each([
+  ["SQLite", sqlite],
+  ["the simulation's store", memory],
+])("on %s", (_, backend) => {
+  workerSuite(backend);
+  versionSuite(backend);
+});
 
 const agents = { echo: (ctx) => ctx.input };
 
