@@ -286,6 +286,6 @@ export interface Runtime extends Spawner, AsyncDisposable {
   setBudget(change: Budget): void;
   /** Decides the `visibility` of requests opened from now on. */
   setAttended(attended: boolean): void;
-  /** Cancels every agent, lets them send their last events, and closes the mailbox. Idempotent. */
+  /** Cancels every agent that it ran, lets them send their last events, and closes the mailbox. Idempotent. */
   close(reason?: string): Promise<void>;
 }

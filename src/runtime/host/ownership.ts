@@ -14,6 +14,7 @@ import { Session } from "../kernel/session.ts";
 import { resumeAll } from "../verbs/resume.ts";
 import { shutDown } from "../verbs/shutdown.ts";
 import { type AgentRecord, budgetOptionOf, limitsOf } from "./agent-record.ts";
+import { closeOwnRuns } from "./close.ts";
 import { CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
 import { Journal } from "./journal.ts";
@@ -43,6 +44,8 @@ export interface DurableRuntime extends Runtime {
 
 export interface OwnerTraits extends Omit<Owner, "close"> {
   readonly opener?: Opener;
+  /** It takes on every run of the session, as a worker does, so `close` cancels even those that it has yet to resume. */
+  readonly runsAll?: boolean;
   /** Called once the session is in memory, before any command is applied. */
   prepare?(ownership: Ownership): void;
   /** The due time to release the session with, if it cannot be opened or written. */
@@ -165,8 +168,12 @@ export async function own(
         markReleased();
       }
     });
-    const close = (reason?: unknown): Promise<void> => end(() => shutDown(session, reason));
-    const consumer = new CommandConsumer(session, journal, { ...traits, close });
+    const cancelAll = (reason?: unknown): Promise<void> => end(() => shutDown(session, reason));
+    const close = traits.runsAll
+      ? cancelAll
+      : (reason?: unknown): Promise<void> =>
+          end(() => closeOwnRuns(session, schedule, host?.workers, reason));
+    const consumer = new CommandConsumer(session, journal, { ...traits, close: cancelAll });
     // A command may have started an agent by the time that the opening fails.
     journal.onFailure = (error) => void shutDown(session, error, error).catch(noop);
     if (part) {

@@ -1,19 +1,9 @@
 import { noop, SealboxError } from "../../util/errors.ts";
 import { dropParkedBody, parkQuietly } from "../kernel/lifecycle.ts";
-import { StopReason } from "../kernel/parts/status.ts";
 import type { Session } from "../kernel/session.ts";
-import { stopAgents } from "../kernel/stopping.ts";
-import { closeMailbox, shutDown } from "../verbs/shutdown.ts";
+import { leave, shutDown } from "../verbs/shutdown.ts";
 import { parkAll } from "./park-all.ts";
 import type { Schedule } from "./schedule.ts";
-
-/** Seals the log, and then ends the bodies and the waits in this process, of which nothing is recorded. */
-function leave(session: Session, reason: string, error: Error): Promise<number> {
-  const sealed = closeMailbox(session, error);
-  const ending = { status: "interrupted", reason } as const;
-  stopAgents(session.host.children, { ending, reason: new StopReason(error), detachedToo: true });
-  return sealed;
-}
 
 /**
  * Closes the runtime of a session that only waits. The agents' signals abort, but their waits never return: an

@@ -27,12 +27,14 @@ export interface StopOptions {
   readonly below?: Ending;
   readonly reason: StopReason;
   readonly detachedToo?: boolean;
+  /** These are not stopped, though the agents below them are. */
+  readonly spared?: ReadonlySet<Agent>;
 }
 
 /** Stops agents and their descendants in one step. Each ends once its body returns or `graceMs` is over. */
 export function stopAgents(
   tops: Iterable<Agent>,
-  { ending, below = ending, reason, detachedToo }: StopOptions,
+  { ending, below = ending, reason, detachedToo, spared }: StopOptions,
 ): void {
   const agents = [...tops];
   const session = agents[0]?.session;
@@ -53,7 +55,7 @@ export function stopAgents(
           endings.push(agent.ended ? own : below);
         }
       }
-      if (!agent.active) continue;
+      if (!agent.active || spared?.has(agent)) continue;
       const running = agent.status.inBody && !agent.external;
       if (running) bodiesRunning++;
       stopAgent(agent, reason, own, running ? returned : undefined);

@@ -55,7 +55,7 @@ export function resume(agent: Agent, given?: { readonly input: unknown }): boole
   const { session } = agent;
   return session.atomically(() => {
     const { state } = agent.status;
-    if (state.tag !== "parked" || (given && agent.body.held)) return false;
+    if (state.tag !== "parked" || session.phase === "closing" || (given && agent.body.held)) return false;
     if (state.wake) {
       markWaking(agent);
       state.wake(given?.input);

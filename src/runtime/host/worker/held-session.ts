@@ -98,6 +98,7 @@ export class HeldSession {
     const temporary = !sole && lease.due.needs.length === 0;
     const traits: OwnerTraits = {
       temporary,
+      runsAll: true,
       load: sole?.load,
       retryAt: () => settings.clock.now() + RETRY_MS,
       ...(!temporary && { prepare: (ownership) => this.#prepare(ownership) }),

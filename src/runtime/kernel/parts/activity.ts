@@ -26,7 +26,7 @@ export class Activity {
 
   countLiveAgent(change: number): void {
     this.#liveAgents += change;
-    if (this.#liveAgents === 0) this.#waiters.wake();
+    if (change < 0) this.#waiters.wake();
   }
 
   countRunningTool(change: number): void {
@@ -43,7 +43,7 @@ export class Activity {
     this.#waiters.wake();
   }
 
-  /** Resolves once `done` holds. It may only ask whether one of the three has come down to 0. */
+  /** Resolves once `done` holds. It may only ask whether one of the three has come down. */
   until(done: () => boolean, clock: Clock, timeoutMs?: number): Promise<void> {
     return this.#waiters.until(
       done,

@@ -5,6 +5,7 @@ import { describe, expect, test, vi } from "vitest";
 import { memory } from "../../../simulation/memory-store.js";
 import { sqlite } from "../../../support/durable.ts";
 import { code } from "../../../support/harness.ts";
+import { closeSuite } from "./closing.ts";
 import { workerSuite } from "./suite.ts";
 import { versionSuite } from "./versions.ts";
 
@@ -14,6 +15,7 @@ describe.each([
 ])("on %s", (_, backend) => {
   workerSuite(backend);
   versionSuite(backend);
+  closeSuite(backend);
 });
 
 const agents = { echo: (ctx) => ctx.input };
