@@ -1,12 +1,13 @@
 import PQueue from "p-queue";
 import pg from "pg";
 import { noop } from "../../util/errors.ts";
+import type { MaybeBinary } from "./clients.ts";
 import type { Database } from "./database.ts";
 import { isPooled } from "./prepared.ts";
 import type { Fields } from "./schema.ts";
 
 /** pg's types leave these out. */
-type Client = pg.Client & { ref(): void; unref(): void };
+type Client = pg.Client & MaybeBinary & { ref(): void; unref(): void };
 
 /** One connection beside the pool, for heartbeats and wake-ups, so that a busy pool delays neither. */
 export class ControlConnection {
@@ -54,16 +55,19 @@ export class ControlConnection {
   }
 
   async #connect(client: Client): Promise<void> {
-    const send = (sql: string): Promise<Fields[]> =>
-      this.#database.send(client, sql, undefined, this.#timeoutMs);
+    const send = (sql: string, values?: readonly unknown[]): Promise<Fields[]> =>
+      this.#database.send(client, sql, values, this.#timeoutMs);
     await client.connect();
+    const [[pid, user] = []] = await send("SELECT pg_backend_pid(), current_user");
+    const { role } = this.#database;
+    if (role && role !== user) await send("SELECT set_config('role', $1, false)", [role]);
     // A pooler would hand a listening connection on to its other clients.
-    const [[pid] = []] = await send("SELECT pg_backend_pid()");
     if (!isPooled(client, pid)) await send("LISTEN $schema");
   }
 
   #create(): Client {
     const client = new pg.Client(this.#database.address.config) as Client;
+    client.binary = false;
     client.on("error", () => this.#drop(client));
     client.on("notification", ({ payload = "" }) => this.onNotification(payload));
     this.#client = client;

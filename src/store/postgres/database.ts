@@ -5,6 +5,7 @@ import { noop } from "../../util/errors.ts";
 import { Recent } from "../../util/recent.ts";
 import { storeClosed } from "../sql.ts";
 import type { Address } from "./address.ts";
+import { type MaybeBinary, withClient } from "./clients.ts";
 import { explain, isOutage, isTransient } from "./errors.ts";
 import { migrate } from "./migrate.ts";
 import { PreparedStatements } from "./prepared.ts";
@@ -34,6 +35,12 @@ function newPool({ config }: Address): pg.Pool {
     .on("connect", (client) => client.on("error", noop));
 }
 
+/** The pool itself, unless it would give results in binary form. */
+function senderOf(pool: pg.Pool): Sender {
+  const isBinary = (pool.options as MaybeBinary).binary || pg.defaults.binary;
+  return isBinary ? { query: (statement) => withClient(pool, (client) => client.query(statement)) } : pool;
+}
+
 /**
  * The pool, on a migrated schema. Every change after the migration is one statement, so a host that is paused holds no
  * lock, and each may be sent again, so a lost reply does no harm.
@@ -45,6 +52,7 @@ export class Database {
   onFailure: () => void = noop;
   readonly #pool: pg.Pool;
   readonly #ownsPool: boolean;
+  readonly #unprepared: Sender;
   /** The connections of a host's pool are the host's, so nothing is left prepared on them. */
   readonly #prepared: Sender;
   readonly #leaseMs: number;
@@ -54,6 +62,7 @@ export class Database {
   /** The latest statements, with the schema's name filled in. */
   readonly #texts = new Recent<string, string>(256);
   #migrated: Promise<void> | undefined;
+  #role: string | null | undefined;
   /**
    * Until when expired leases still count as held: `Infinity` during an outage, then one lease from its end.
    */
@@ -66,22 +75,31 @@ export class Database {
     this.#ownsPool = !pool;
     setMaxListeners(0, this.#closing.signal);
     this.#pool = pool ?? newPool(address);
-    this.#prepared = pool ?? new PreparedStatements(this.#pool);
+    this.#unprepared = senderOf(this.#pool);
+    this.#prepared = pool ? this.#unprepared : new PreparedStatements(this.#pool);
   }
 
   get closed(): boolean {
     return this.#closing.signal.aborted;
   }
 
+  /** The role that a host's pool acts as, which it may set on each connection. It is known once `ready` has resolved. */
+  get role(): string | null | undefined {
+    return this.#role;
+  }
+
   /** A server that has never answered is not waited for, so that a wrong URL fails at once. */
   ready(): Promise<void> {
-    this.#migrated ??= migrate(this.once, this.#transact, this.schema, this.address.where).catch(
-      (error: unknown) => {
-        this.#migrated = undefined;
-        throw explain(this.address.where, error);
-      },
-    );
+    this.#migrated ??= this.#setUp().catch((error: unknown) => {
+      this.#migrated = undefined;
+      throw explain(this.address.where, error);
+    });
     return this.#migrated;
+  }
+
+  async #setUp(): Promise<void> {
+    await migrate(this.once, this.#transact, this.schema, this.address.where);
+    if (!this.#ownsPool) this.#role = (await this.once("SELECT current_user"))[0]?.[0];
   }
 
   async send(
@@ -117,24 +135,15 @@ export class Database {
   }
 
   /** One try, with the driver's own errors. */
-  readonly once: Query = (sql, values) => this.send(this.#pool, sql, values, STATEMENT_MS);
+  readonly once: Query = (sql, values) => this.send(this.#unprepared, sql, values, STATEMENT_MS);
 
-  /** Runs `work` as one transaction. After a failure the connection is dropped, which rolls it back. */
-  readonly #transact = async (work: (query: Query) => Promise<void>): Promise<void> => {
-    const client = await this.#pool.connect();
-    const query: Query = (sql, values) => this.send(client, sql, values, MIGRATION_MS);
-    let failed = true;
-    client.on("error", noop);
-    try {
+  readonly #transact = (work: (query: Query) => Promise<void>): Promise<void> =>
+    withClient(this.#pool, async (client) => {
+      const query: Query = (sql, values) => this.send(client, sql, values, MIGRATION_MS);
       await query("BEGIN ISOLATION LEVEL READ COMMITTED");
       await work(query);
       await query("COMMIT");
-      failed = false;
-      client.off("error", noop);
-    } finally {
-      client.release(failed);
-    }
-  };
+    });
 
   /** Like `once`, for a frequent statement whose best plan does not depend on its values. */
   readonly oncePrepared: Query = (sql, values) => this.send(this.#prepared, sql, values, STATEMENT_MS);

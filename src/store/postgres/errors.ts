@@ -4,6 +4,20 @@ import { messageOf, SealboxError } from "../../util/errors.ts";
 const TRANSIENT = /^(08|40|53300|57P0[1235]|25006)/;
 
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
+  [
+    /SELF_SIGNED_CERT|^UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/,
+    "has a certificate that this host does not trust, and pg checks it even with sslmode=require. Add sslrootcert=FILE to the URL, with that certificate or its authority's. To encrypt without the check, use sslmode=no-verify",
+  ],
+  [/^ERR_TLS_CERT_ALTNAME/, "has a certificate for another name. Connect by the name in the certificate"],
+  [
+    /^CERT_(HAS_EXPIRED|NOT_YET)/,
+    "has a certificate that is not valid now. Renew it, or check this host's clock",
+  ],
+  [/does not support SSL/, "does not offer TLS. Turn ssl on in the server, or use sslmode=disable"],
+  [
+    /^28000 .*(no encryption|SSL off)/,
+    "admits no such connection without TLS. Add sslmode=verify-full to the URL, or check its pg_hba.conf",
+  ],
   [/^28|authentication failed/, "refused the login. Check the user and the password"],
   [/^3D000|no such database/, "does not exist. Create the database, or correct its name"],
   [/^42501/, "denied access. Let the user create the schema, or make it that schema's owner"],

@@ -1,4 +1,5 @@
 import type pg from "pg";
+import { withClient } from "./clients.ts";
 
 /** A plan suits its tables as they were when it was made, so a connection in use drops its plans this often. */
 const REPLAN_MS = 2000;
@@ -25,22 +26,14 @@ export class PreparedStatements {
     this.#pool = pool;
   }
 
-  async query(statement: pg.QueryArrayConfig): Promise<pg.QueryArrayResult> {
-    const client = await this.#pool.connect();
-    let failed = true;
-    try {
+  query(statement: pg.QueryArrayConfig): Promise<pg.QueryArrayResult> {
+    return withClient(this.#pool, async (client) => {
       const plannedAt = this.#plannedAt.get(client) ?? -Infinity;
       if (plannedAt !== "pooled" && performance.now() - plannedAt > REPLAN_MS)
         await this.#renew(client, statement);
       const named = this.#plannedAt.get(client) !== "pooled";
-      const result = await client.query(
-        named ? { ...statement, name: this.#nameOf(statement.text) } : statement,
-      );
-      failed = false;
-      return result;
-    } finally {
-      client.release(failed);
-    }
+      return client.query(named ? { ...statement, name: this.#nameOf(statement.text) } : statement);
+    });
   }
 
   /** It is sent with the settings of `like`, which hold the time-out. */
