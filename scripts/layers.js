@@ -103,7 +103,8 @@ export const LAYERS = {
   "adapters/usage": ADAPTER,
   // A hook runs at every tool call, so only its session's host loads the library.
   "adapters/hooks/programs": [],
-  "adapters/hooks": ["adapters/hooks/programs"],
+  "adapters/hooks": ["util", "adapters/hooks/programs"],
+  "adapters/hooks/calls": ["util", "policy", ...HOOKS, "adapters", "adapters/claude", "adapters/mcp"],
   "adapters/hooks/host": [
     ...BELOW_RUNTIME,
     ...RUNTIME,
@@ -111,8 +112,8 @@ export const LAYERS = {
     "policy/settings",
     "adapters",
     "adapters/claude",
-    "adapters/mcp",
     "adapters/usage",
+    "adapters/hooks/calls",
   ],
 
   "cli/output": LIBRARY,

@@ -207,6 +207,7 @@ withRules(
   ),
 )
   .option("--print", "print the settings that make the agent run this hook")
+  .option("--store-file <file>", "a file that holds the store's URL, in place of --store")
   .option("--timeout <time>", "how long a request waits in the inbox (default: 9m)", timeout)
   .option("--record", "keep prompts, inputs and results, for sealbox show");
 

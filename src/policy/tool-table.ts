@@ -21,7 +21,7 @@ export interface KnownTool extends Readonly<Partial<Record<Namer, readonly strin
   /** The argument that says most about a call, if that is neither a path nor a line. */
   readonly main?: string;
   /** The arguments that others name differently, and their names in rules. */
-  readonly renamed?: Readonly<Record<string, string>>;
+  readonly renamed?: Readonly<Partial<Record<Namer, Readonly<Record<string, string>>>>>;
   /** It changes nothing outside the conversation: it keeps its own books, only reads, or asks the user. */
   readonly only?: "bookkeeping" | "reads" | "asks";
 }
@@ -37,7 +37,7 @@ export const TOOLS: readonly KnownTool[] = [
     gemini: ["run_shell_command"],
     acp: ["execute"],
     provider: words("bash shell local_shell exec_command"),
-    renamed: { dir_path: "cwd" },
+    renamed: { gemini: { dir_path: "cwd" } },
   },
   { name: "Monitor", lines: "command" },
   { name: "shell", lines: "commands" },
@@ -57,7 +57,7 @@ export const TOOLS: readonly KnownTool[] = [
     gemini: words("read_file read_many_files"),
     acp: ["read"],
     provider: ["view_image"],
-    renamed: { path: "file_path" },
+    renamed: { codex: { path: "file_path" } },
   },
   { name: "NotebookRead", ...reads("notebook_path") },
   { name: "LSP", ...reads("filePath") },
@@ -65,10 +65,15 @@ export const TOOLS: readonly KnownTool[] = [
     name: "Grep",
     ...reads("path"),
     gemini: words("grep_search search_file_content"),
-    renamed: { dir_path: "path", include_pattern: "glob" },
+    renamed: { gemini: { dir_path: "path", include_pattern: "glob" } },
   },
-  { name: "Glob", ...reads("path", "list"), gemini: ["glob"], renamed: { dir_path: "path" } },
-  { name: "LS", ...reads("path", "list"), gemini: ["list_directory"], renamed: { dir_path: "path" } },
+  { name: "Glob", ...reads("path", "list"), gemini: ["glob"], renamed: { gemini: { dir_path: "path" } } },
+  {
+    name: "LS",
+    ...reads("path", "list"),
+    gemini: ["list_directory"],
+    renamed: { gemini: { dir_path: "path" } },
+  },
   {
     name: "Edit",
     ...writes("file_path"),
@@ -101,7 +106,7 @@ export const TOOLS: readonly KnownTool[] = [
     codex: ["read_mcp_resource"],
     gemini: ["read_mcp_resource"],
   },
-  { name: "Skill", gemini: ["activate_skill"], renamed: { name: "skill" } },
+  { name: "Skill", gemini: ["activate_skill"], renamed: { gemini: { name: "skill" } } },
   { name: "SlashCommand", main: "command" },
 
   // Starting a sub-agent changes nothing by itself, since each of its calls is judged.
@@ -112,7 +117,7 @@ export const TOOLS: readonly KnownTool[] = [
     only: "bookkeeping",
     codex: words("spawn_agent collaborationspawn_agent"),
     gemini: ["invoke_agent"],
-    renamed: { agent_type: "subagent_type", agent_name: "subagent_type" },
+    renamed: { codex: { agent_type: "subagent_type" }, gemini: { agent_name: "subagent_type" } },
   },
   { name: "TodoWrite", only: "bookkeeping", codex: ["update_plan"], gemini: ["write_todos"] },
   { name: "TaskCreate", only: "bookkeeping", gemini: ["tracker_create_task"] },

@@ -155,6 +155,10 @@ function find(words: readonly Word[]): Wrapped[] {
   return found;
 }
 
+/** Whether the command starts a shell that is not given its commands as an argument. */
+export const readsCommandsElsewhere = (words: readonly Word[]): boolean =>
+  unwrap(words).includes(FROM_ELSEWHERE);
+
 /** Throws for a command with too many possible readings. */
 export function unwrap(words: readonly Word[]): Wrapped[] {
   const program = programOf(words[0]?.value ?? "");

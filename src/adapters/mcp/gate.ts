@@ -1,5 +1,3 @@
-import { statSync } from "node:fs";
-import { homedir } from "node:os";
 import path from "node:path";
 import * as z from "zod/mini";
 import { type AgentBody, SealboxError, type Touches } from "../../index.ts";
@@ -9,6 +7,7 @@ import type { LaunchOptions } from "../program.ts";
 import type { Connect } from "./peer.ts";
 import { Relay } from "./relay.ts";
 import { stdioClient, stdioServer } from "./stdio.ts";
+import { serverFolders } from "./touches.ts";
 import { type McpTransport, transportClient, transportServer } from "./transport.ts";
 
 /** A server to start, which speaks MCP on its stdin and stdout. No shell is involved. */
@@ -77,26 +76,10 @@ function launchOptionsOf(server: unknown): LaunchOptions {
   return { ...rest, cwd: path.resolve(cwd), env: env ?? Object.fromEntries(inherited) };
 }
 
-function isFolder(file: string): boolean {
-  try {
-    return statSync(file).isDirectory();
-  } catch {
-    return false;
-  }
-}
-
-/** The server's working folder, and the folders that its arguments name. */
-function foldersOf({ cwd, args }: LaunchOptions): string[] {
-  const named = args.map((arg) =>
-    path.resolve(cwd, arg.replace(/^--?[\w-]+=/, "").replace(/^~(?=[\\/]|$)/, homedir)),
-  );
-  return [cwd, ...named.filter(isFolder)];
-}
-
 function serverOf(server: unknown): { connect: Connect; folders: string[] } {
   if (isTransport(server)) return { connect: transportServer(server), folders: [process.cwd()] };
   const options = launchOptionsOf(server);
-  return { connect: stdioServer(options), folders: foldersOf(options) };
+  return { connect: stdioServer(options), folders: serverFolders(options.cwd, options.args) };
 }
 
 /**

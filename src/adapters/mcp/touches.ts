@@ -1,3 +1,5 @@
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { SealboxError, type Touches } from "../../index.ts";
@@ -33,6 +35,22 @@ export function pathOfUrl(url: unknown): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+function isFolder(file: string): boolean {
+  try {
+    return statSync(file).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+/** A server's working folder, and the folders that its arguments name. */
+export function serverFolders(cwd: string, args: readonly string[]): string[] {
+  const named = args.map((arg) =>
+    path.resolve(cwd, arg.replace(/^--?[\w-]+=/, "").replace(/^~(?=[\\/]|$)/, homedir)),
+  );
+  return [cwd, ...named.filter(isFolder)];
 }
 
 /** Each file that a server could mean by a path. It may start a relative one in any of its folders. */

@@ -2,9 +2,9 @@ import { homedir } from "node:os";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { isProgramName, PROGRAMS } from "../../adapters/hooks/programs/index.ts";
-import { isGate } from "../../adapters/hooks/programs/types.ts";
 import { createPolicy } from "../../policy/layer.ts";
 import { BLOCK, HOST_MS } from "../hook/call.ts";
+import { readStoreFile, writeStoreFile } from "../hook/store-file.ts";
 import type { CommonFlags, PolicyFlags } from "../input/flags.ts";
 import { policyOf } from "../input/policy-flags.ts";
 import { hint, note, printRaw, shellQuote, usage } from "../output/print.ts";
@@ -13,6 +13,7 @@ import { storeLocationOf } from "../workspace/store-location.ts";
 interface HookFlags extends CommonFlags, PolicyFlags {
   readonly print?: boolean;
   readonly record?: boolean;
+  readonly storeFile?: string;
   readonly timeout?: number;
 }
 
@@ -25,13 +26,23 @@ export async function hook(name: string, flags: HookFlags): Promise<number> {
   if (!flags.print)
     usage(`${program.title} runs this command. Add --print for the settings that tell it to.`);
   createPolicy(policyOf(flags));
+  const home = path.join(homedir(), ".sealbox");
   // One store for all projects gives one inbox.
-  const { store } = storeLocationOf({ store: flags.store || path.join(homedir(), ".sealbox") });
+  const { store, scope } = storeLocationOf({
+    store: flags.storeFile ? readStoreFile(flags.storeFile) : flags.store || home,
+  });
   const isFile = path.isAbsolute(store);
+  const storeFile = isFile
+    ? undefined
+    : flags.storeFile
+      ? path.resolve(flags.storeFile)
+      : writeStoreFile(home, store);
   const waitMs = flags.timeout ?? WAIT_MS;
   const given = {
     store: isFile ? store : undefined,
-    scope: flags.scope,
+    "store-file": storeFile,
+    // Codex runs every terminal's hooks in one daemon, with the variables of whichever terminal started that.
+    scope: name === "codex" ? scope : flags.scope,
     policy: flags.policy?.map((file) => path.resolve(file)),
     allow: flags.allow,
     deny: flags.deny,
@@ -51,15 +62,18 @@ export async function hook(name: string, flags: HookFlags): Promise<number> {
       type: "command",
       // If Node itself is missing or crashes, the call must still not run.
       command: kind === "tool" ? `${command} || exit ${BLOCK}` : command,
-      ...(isGate(kind) && program.gateSettings(waitMs + 3 * HOST_MS, kind)),
+      ...program.settings(kind, waitMs + 3 * HOST_MS),
     };
     return [event, [{ hooks: [settings] }]];
   });
   printRaw([JSON.stringify({ hooks: Object.fromEntries(hooks) }, null, 2)]);
   note(program.setup);
-  if (!isFile) note(`The store's URL is left out. Set SEALBOX_STORE wherever you start ${program.title}.`);
+  note(
+    `${program.title} tells no hook of these, so no rule applies to them: ${program.unhooked.join("; ")}.`,
+  );
+  if (storeFile) note(`The hooks read the store's URL from ${storeFile}.`);
   hint(
-    `${isFile ? `export SEALBOX_STORE=${shellQuote(store)}, and then ` : ""}sealbox inbox, or sealbox serve`,
+    `export SEALBOX_STORE=${storeFile ? `"$(cat ${shellQuote(storeFile)})"` : shellQuote(store)}, and then sealbox inbox, or sealbox serve`,
   );
   return 0;
 }

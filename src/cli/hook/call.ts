@@ -9,11 +9,13 @@ import {
   type HookOutcome,
   isGate,
 } from "../../adapters/hooks/programs/types.ts";
+import { projectOf } from "../../adapters/hooks/project.ts";
 import { messageOf } from "../../util/errors.ts";
 import { isRecord, own } from "../../util/json.ts";
 import { plainText, safeJson } from "../../util/text.ts";
 import { parseDuration } from "../input/duration.ts";
 import { withoutPasswords } from "../output/print.ts";
+import { readStoreFile } from "./store-file.ts";
 
 const EVENT_BYTES = 8 * 1024 * 1024;
 const READ_MS = 10_000;
@@ -31,6 +33,7 @@ const OPTIONS = {
   allow: list,
   deny: list,
   store: text,
+  "store-file": text,
   scope: text,
   timeout: text,
   record: flag,
@@ -86,12 +89,12 @@ async function ask(
   const sessionId = required(event, "session_id");
   const cwd = required(event, "cwd");
   if (isGate(kind)) required(event, "tool_name");
-  // Claude Code runs a hook wherever its shell has gone.
-  const project = path.resolve((program === "claude" && process.env.CLAUDE_PROJECT_DIR) || cwd);
-  const { store = process.env.SEALBOX_STORE, scope = process.env.SEALBOX_SCOPE, allow, deny } = values;
+  const { scope = process.env.SEALBOX_SCOPE, allow, deny, "store-file": storeFile } = values;
+  const store = storeFile ? readStoreFile(storeFile) : (values.store ?? process.env.SEALBOX_STORE);
+  const address = addressOf([program, sessionId, store, scope]);
+  const project = projectOf(program, kind, path.resolve(cwd), address);
   const rules = { policy: values.policy?.map((file) => path.resolve(project, file)), allow, deny };
   const message: HookMessage = { kind, event, rules, expiresAt: performance.timeOrigin + waitMs };
-  const address = addressOf([program, sessionId, store, scope]);
   const send = async (): Promise<HookOutcome> =>
     (await exchange(address, message)) ??
     (await import("./start-host.ts")).startHost(

@@ -1,35 +1,11 @@
-import { execFileSync, spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { spawn } from "node:child_process";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { exchange, type HookMessage, type HostJob } from "../../adapters/hooks/channel.ts";
+import { programPid } from "../../adapters/hooks/processes.ts";
 import type { HookOutcome } from "../../adapters/hooks/programs/types.ts";
 
-/** What may stand between a program and its hook, and ends with the hook. */
-const LAUNCHER =
-  /^-?((ba|da|z|k|fi|t?c|a)?sh|pwsh|env|timeout|np[mx]( .*)?|pnp[mx]|yarn|bunx|volta(-shim)?)$/;
 const RETRY_MS = 20;
-
-function describeProcess(pid: number): { name: string; parent: number } {
-  if (process.platform === "linux") {
-    const [, name = "", parent] = /\((.*)\) \S (\d+)/s.exec(readFileSync(`/proc/${pid}/stat`, "utf8")) ?? [];
-    return { name, parent: Number(parent) };
-  }
-  const listed = execFileSync("/bin/ps", ["-o", "ppid=", "-o", "comm=", "-p", `${pid}`], {
-    encoding: "utf8",
-  });
-  const [, parent, name = ""] = /(\d+)\s+(.*)/.exec(listed) ?? [];
-  return { name: path.basename(name.trim()), parent: Number(parent) };
-}
-
-/** The coding agent's process: the nearest ancestor that is no shell or package runner. */
-function programPid(): number {
-  for (let pid = process.ppid; ; ) {
-    const { name, parent } = describeProcess(pid);
-    if (!LAUNCHER.test(name) || !(parent > 1)) return pid;
-    pid = parent;
-  }
-}
 
 /**
  * Starts the session's host, and gives it the message. Parallel hooks may each start one: the store lets one

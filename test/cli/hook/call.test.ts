@@ -1,5 +1,13 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import path from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { CLI, workspace } from "../../support/cli.ts";
@@ -199,6 +207,19 @@ describe.runIf(process.platform === "linux")("a session's host", { timeout: 60_0
     await until(async () => (await client().sessions())[0].status === "running");
   });
 
+  test("the next host keeps the project, though its first event comes from a subfolder", async () => {
+    const { send, hosts, client, cwd } = hooks();
+    client();
+    mkdirSync(path.join(cwd, "prod"));
+    await send("codex", "UserPromptSubmit");
+    process.kill(hosts()[0], "SIGKILL");
+    await until(() => hosts().length === 0);
+    const call = { ...bash("touch a"), cwd: path.join(cwd, "prod") };
+    expect(await send("codex", "PreToolUse", call, "--deny", "Edit(prod/**)")).toEqual(
+      before("deny", "The deny rule Edit(prod/**) matches."),
+    );
+  });
+
   test("H2 a hook that is killed withdraws its request", async () => {
     const { start, event, pending } = hooks();
     const hook = start(["hook", "claude"], event("PermissionRequest", bash("make")));
@@ -236,11 +257,35 @@ describe("--print", { timeout: 30_000 }, () => {
     },
   );
 
-  test("a store's password is not printed, and a wrong rule or program is refused", async () => {
+  test("a store's URL is kept in a private file, so the settings need no variable and hold no password", async () => {
+    const { cwd, event } = hooks();
+    const url = `postgres://me:hunter2@/x?host=${cwd}/no-server`;
+    const options = { cwd, env: { HOME: cwd }, encoding: "utf8" };
+    const { stdout, stderr } = spawnSync(
+      process.execPath,
+      [CLI, "hook", "codex", "--print", "--store", url],
+      options,
+    );
+    const [{ command }] = JSON.parse(stdout).hooks.PreToolUse[0].hooks;
+    const [, file] = /--store-file='(.*?)'/.exec(command);
+    expect([readFileSync(file, "utf8"), statSync(file).mode & 0o777]).toEqual([`${url}\n`, 0o600]);
+    const run = spawnSync("/bin/sh", ["-c", command], { ...options, input: event("PreToolUse", bash("ls")) });
+    expect(JSON.parse(run.stdout)).toEqual(before("deny", expect.stringContaining("no-server")));
+    expect(stdout + stderr + run.stdout).not.toContain("hunter2");
+  });
+
+  test.each([
+    ["claude", "CLAUDE.md"],
+    ["codex", "types into a program"],
+    ["gemini", "GEMINI.md"],
+  ])("%s's set-up says what reaches no hook", async (program, route) => {
+    expect((await workspace().sealbox("hook", program, "--print")).err).toMatch(
+      new RegExp(`no rule applies.*${route}`),
+    );
+  });
+
+  test("a wrong rule or program is refused", async () => {
     const { sealbox } = workspace();
-    const { out, err } = await sealbox("hook", "codex", "--print", "--store", "postgres://me:hunter2@db/x");
-    expect(out + err).not.toContain("hunter2");
-    expect(err).toContain("SEALBOX_STORE");
     expect(await sealbox("hook", "claude", "--print", "--deny", "Bash(rm")).toMatchObject({
       code: 2,
       out: "",

@@ -1,18 +1,20 @@
-// The two events that decide a call. The runtime's policy and inbox do the deciding.
+// The events that decide something. The runtime's policy and inbox do the deciding.
+import path from "node:path";
 
 import { EXPIRED } from "../../../inbox/refusals.ts";
 import { type CompiledPolicy, compilePolicy } from "../../../policy/compile.ts";
-import { judge } from "../../../policy/judge.ts";
 import { readPolicies } from "../../../policy/settings/load.ts";
 import { mergePolicies } from "../../../policy/settings/merge.ts";
-import { ToolCall } from "../../../policy/tool-call.ts";
 import type { Context, Runtime } from "../../../runtime/api/types.ts";
 import { canonicalJson } from "../../../util/json.ts";
 import { askPermission } from "../../claude/approvals.ts";
+import { stringsIn } from "../../touches.ts";
+import { decidingCall, judgedCall, respelled, verdictOn } from "../calls/index.ts";
+import { type JudgedCall, movedTo, type NamedCall } from "../calls/judged-call.ts";
+import { mentionedFiles } from "../calls/mentions.ts";
 import type { HookMessage, HostJob } from "../channel.ts";
+import { fieldsOf, textOf } from "../fields.ts";
 import type { HookOutcome } from "../programs/types.ts";
-import { fieldsOf, textOf } from "./fields.ts";
-import { type JudgedCall, judgedCall, movedTo } from "./judged-call.ts";
 import type { OpenCall, OpenCalls } from "./open-calls.ts";
 
 interface Limits {
@@ -41,23 +43,27 @@ export class Gate {
   async beforeTool(ctx: Context, message: HookMessage, signal: AbortSignal): Promise<HookOutcome> {
     const { program, cwd } = this.#job;
     const judged = judgedCall(program, message.event, cwd);
-    const { tool, input, touches, harmless, prompts } = judged;
-    const { decision, source, why } = judge(this.#loadPolicy(message), new ToolCall(tool, input, touches));
-    const leftToProgram = source === "mode" && (harmless || (decision === "ask" && prompts));
-    const objects = decision !== "allow" && !leftToProgram;
+    const policy = this.#loadPolicy(message);
+    const deciding = decidingCall(policy, judged);
+    const { decision, source, why } = verdictOn(policy, deciding);
+    const leftToProgram =
+      source === "mode" && (judged.harmless || (decision === "ask" && !judged.unprompted));
+    const answered =
+      decision === "ask" && judged.tool === "Edit" && this.#calls.isPartOfAllowed(message.event);
+    const objects = judged.unseen !== undefined || (decision !== "allow" && !leftToProgram && !answered);
     // Claude Code then sends the prompt's event, and the user can answer in its terminal as well as in the inbox.
     const prompted = objects && decision === "ask" && program === "claude";
-    const call = this.#calls.add(ctx, message.event);
+    const call = this.#calls.add(ctx, message.event, true);
     if (objects && !prompted) {
       const outcome = await this.#decide(call, message, signal, (limits) =>
-        this.#permit(call, judged, limits),
+        this.#permit(call, deciding, judged, limits),
       );
       if (outcome.decision !== "allow") {
         this.#calls.end(call, false, {});
         return outcome;
       }
     }
-    call.running = ctx.external.tool(tool, { callId: call.id, recordInput: input });
+    call.running = ctx.external.tool(judged.tool, { callId: call.id, recordInput: judged.input });
     return prompted ? { decision: "ask", why } : { decision: "none" };
   }
 
@@ -65,23 +71,39 @@ export class Gate {
   async atPrompt(ctx: Context, message: HookMessage, signal: AbortSignal): Promise<HookOutcome> {
     const { program, cwd } = this.#job;
     const { event } = message;
-    this.#loadPolicy(message);
-    const call = this.#calls.find(ctx, event) ?? this.#calls.add(ctx, event);
-    const judged = judgedCall(program, event, cwd);
+    const policy = this.#loadPolicy(message);
+    // Codex's prompt for a patch names the session's folder, wherever the patch applies.
+    const judged = judgedCall(program, event, cwd, this.#calls.foldersOf(ctx, event));
+    const deciding = decidingCall(policy, judged);
+    const call = this.#calls.find(ctx, event) ?? this.#calls.add(ctx, event, false);
     const outcome = await this.#decide(call, message, signal, (limits) =>
       program === "claude"
-        ? this.#askAsClaude(call, message, judged, limits)
-        : this.#permit(call, { ...judged, harmless: false }, limits),
+        ? this.#askAsClaude(call, message, deciding, limits)
+        : this.#permit(call, deciding, { unseen: judged.unseen }, limits),
     );
     if (outcome.decision === "deny") this.#calls.end(call, false, { error: outcome.why });
     return outcome;
+  }
+
+  /** Refuses a prompt to which the program would attach a file that a deny rule covers. */
+  beforePrompt(message: HookMessage): HookOutcome | undefined {
+    const { prompt, cwd } = message.event;
+    const files = mentionedFiles(this.#job.program, textOf(prompt) ?? "", path.resolve(String(cwd)));
+    if (files.length === 0) return undefined;
+    const policy = this.#loadPolicy(message);
+    for (const file_path of files) {
+      const { decision, source, why } = verdictOn(policy, { tool: "Read", input: { file_path } });
+      if (decision === "deny" && source === "rule")
+        return { decision: "deny", why: `The prompt was not sent, because it attaches ${file_path}. ${why}` };
+    }
+    return undefined;
   }
 
   /** The files are read for each call, so an edit to them holds at once, and one that breaks them allows nothing. */
   #loadPolicy({ rules }: HookMessage): CompiledPolicy {
     const { policy: files = [], allow, deny } = rules;
     const policy = mergePolicies(readPolicies(files).policy, { allow, deny });
-    const options = { ...policy, cwd: policy.cwd ?? this.#job.cwd };
+    const options = { ...respelled(this.#job.program, policy), cwd: policy.cwd ?? this.#job.cwd };
     const key = canonicalJson(options);
     if (this.#policy?.key !== key) {
       this.#runtime.setPolicy(options);
@@ -113,14 +135,23 @@ export class Gate {
     return id;
   }
 
-  async #permit(call: OpenCall, { prompts: _, ...judged }: JudgedCall, limits: Limits): Promise<HookOutcome> {
+  async #permit(
+    call: OpenCall,
+    { tool, input, touches }: NamedCall,
+    { harmless, unseen }: Pick<JudgedCall, "harmless" | "unseen">,
+    limits: Limits,
+  ): Promise<HookOutcome> {
     const permit = await call.ctx.permit({
-      ...judged,
+      tool,
+      input,
+      touches,
+      harmless,
       ...limits,
       callId: this.#idToAskAs(call),
-      reason: textOf(fieldsOf(judged.input).description),
+      force: unseen !== undefined,
+      reason: stringsIn(unseen, input.description).join("\n") || undefined,
       // Codex takes no changed input with an allow, and Gemini CLI's has been renamed for the rules.
-      options: ["allow", "session", "always", "deny"],
+      options: unseen ? ["allow", "deny"] : ["allow", "session", "always", "deny"],
     });
     if (permit.behavior === "deny") return { decision: "deny", why: permit.message };
     call.note = permit.feedback?.text ?? call.note;
@@ -130,7 +161,7 @@ export class Gate {
   async #askAsClaude(
     call: OpenCall,
     { event }: HookMessage,
-    { tool, input }: JudgedCall,
+    { tool, input, touches }: NamedCall,
     limits: Limits,
   ): Promise<HookOutcome> {
     const cwd = movedTo(event, this.#job.cwd);
@@ -140,6 +171,7 @@ export class Gate {
       ...limits,
       toolUseID: this.#idToAskAs(call),
       prompted: true,
+      touches,
       description: textOf(asked.description),
     };
     const result = await askPermission(call.ctx, tool, asked, details, {

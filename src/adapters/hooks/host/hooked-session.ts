@@ -5,9 +5,9 @@ import { noop } from "../../../util/errors.ts";
 import { clip, plainLine } from "../../../util/text.ts";
 import { Todos } from "../../claude/todos.ts";
 import type { HookMessage, HostJob } from "../channel.ts";
+import { fieldsOf, textOf } from "../fields.ts";
 import { PROGRAMS } from "../programs/index.ts";
 import { type Fields, type HookOutcome, isGate } from "../programs/types.ts";
-import { fieldsOf, textOf } from "./fields.ts";
 import { Gate } from "./gate.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { TranscriptSpend } from "./spend.ts";
@@ -47,6 +47,8 @@ export class HookedSession {
   /** `signal` aborts when the hook's process has gone, which withdraws its request. */
   async handle(message: HookMessage, signal: AbortSignal): Promise<HookOutcome> {
     const { kind, event } = message;
+    const refusal = kind === "prompt" ? this.#gate.beforePrompt(message) : undefined;
+    if (refusal) return refusal;
     if (!isGate(kind)) return this.#inOrder(() => this.#observe(message));
     const ctx = await this.#inOrder(() => this.#agentAtWork(event));
     const turn = this.#turn;
@@ -57,6 +59,11 @@ export class HookedSession {
       return { decision: "undecided", why: "The request in sealbox's inbox was withdrawn." };
     const why = outcome?.decision === "deny" ? outcome.why : "This agent was cancelled in sealbox.";
     return { decision: "deny", why, stop: event.agent_id === undefined };
+  }
+
+  /** Whether the program is between turns. */
+  get idle(): boolean {
+    return this.#turn?.over ?? true;
   }
 
   readSpend(): Promise<void> {

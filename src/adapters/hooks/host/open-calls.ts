@@ -1,15 +1,18 @@
+import path from "node:path";
 import type { Context } from "../../../runtime/api/types.ts";
 import type { ToolEnd } from "../../../runtime/verbs/record.ts";
 import { canonicalJson } from "../../../util/json.ts";
 import type { RunningTool } from "../../running-tool.ts";
+import { fieldsOf, textOf } from "../fields.ts";
 import type { Fields } from "../programs/types.ts";
-import { fieldsOf, textOf } from "./fields.ts";
 
 export interface OpenCall {
   readonly id: string;
   readonly ctx: Context;
   readonly tool: unknown;
   readonly inputKey: string;
+  /** Where it runs, if the event before the call was seen. */
+  readonly cwd: string | undefined;
   /** Aborted when the call ends, which withdraws a request that was answered in the program's own terminal. */
   readonly ended: AbortController;
   running?: RunningTool;
@@ -19,21 +22,28 @@ export interface OpenCall {
   note?: string | undefined;
 }
 
-/** Codex adds a `description` to the input of a call when it prompts for it. */
-const inputKeyOf = (event: Fields): string =>
-  canonicalJson({ ...fieldsOf(event.tool_input), description: null });
+/** When Codex prompts for a call, it adds a `description` to the input, and trims a patch. */
+function inputKeyOf(event: Fields): string {
+  const input = fieldsOf(event.tool_input);
+  return canonicalJson({
+    ...input,
+    description: null,
+    command: textOf(input.command)?.trim() ?? input.command,
+  });
+}
 
 /** The tool calls that have begun and not ended. */
 export class OpenCalls {
   readonly #calls = new Set<OpenCall>();
 
-  add(ctx: Context, event: Fields): OpenCall {
+  add(ctx: Context, event: Fields, isBeforeTool: boolean): OpenCall {
     const id = textOf(event.tool_use_id) ?? crypto.randomUUID();
     const call = {
       id,
       ctx,
       tool: event.tool_name,
       inputKey: inputKeyOf(event),
+      cwd: isBeforeTool ? path.resolve(String(event.cwd)) : undefined,
       ended: new AbortController(),
     };
     this.#calls.add(call);
@@ -50,6 +60,17 @@ export class OpenCalls {
     // Another hook may have changed the input.
     const sole = calls.length === 1 && !calls[0]?.asked && !event.tool_use_id ? calls[0] : undefined;
     return alike.find(({ asked }) => !asked) ?? alike[0] ?? sole;
+  }
+
+  /** Whether the event is about a part of a call that a person has allowed, as a patch is of the line that applies it. */
+  isPartOfAllowed({ parent_tool_use_id: parent }: Fields): boolean {
+    return [...this.#calls].some(({ id, asked, running }) => id === parent && asked && running);
+  }
+
+  /** Where the open calls run that a prompt may be about. */
+  foldersOf(ctx: Context, event: Fields): string[] {
+    const key = inputKeyOf(event);
+    return [...this.#calls].flatMap((call) => (call.ctx === ctx && call.inputKey === key && call.cwd) || []);
   }
 
   end(call: OpenCall, ok: boolean, end: ToolEnd): void {

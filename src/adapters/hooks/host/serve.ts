@@ -8,6 +8,7 @@ import type { Store } from "../../../store/store.ts";
 import { sleep, systemClock } from "../../../util/clock.ts";
 import { hasCode, messageOf } from "../../../util/errors.ts";
 import { exchange, type HookMessage, type HostJob, isListening, readLine } from "../channel.ts";
+import { isAlive, watchTerminals } from "../processes.ts";
 import { PROGRAMS } from "../programs/index.ts";
 import type { HookOutcome } from "../programs/types.ts";
 import { HookedSession } from "./hooked-session.ts";
@@ -29,14 +30,6 @@ const TAKE_OVER_MS = 9000;
  */
 export function sessionName({ program, sessionId }: HostJob): string {
   return `${program}-${sessionId.replace(/^([\da-f]{4,8}-){4}(?=[\da-f]{12}$)/, "")}`;
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
 }
 
 /** Answers hooks until the session ends, its program does, or the runtime closes. */
@@ -75,8 +68,10 @@ async function serve(runtime: Runtime, job: HostJob, onError: (error: unknown) =
   rmSync(job.address, { force: true });
   if (job.message) await answer(job.message, stopping.signal);
   await once(server.listen(job.address), "listening");
+  const hasTerminal = watchTerminals(job.pid);
   const check = setInterval(() => {
     if (!isAlive(job.pid)) stop(`${title} has ended.`);
+    else if (session.idle && replies.size === 0 && !hasTerminal()) stop(`${title} was closed.`);
     else if (!existsSync(job.address)) stop("Its socket was removed.");
     else void session.readSpend();
   }, CHECK_MS);

@@ -1,7 +1,7 @@
 import path from "node:path";
 import { readJsonFile } from "../../../util/json-file.ts";
+import { fieldsOf } from "../fields.ts";
 import type { Fields } from "../programs/types.ts";
-import { fieldsOf } from "./fields.ts";
 
 /** A file that Claude Code keeps for a sub-agent, beside the conversation's transcript. */
 export function subagentFile({ transcript_path, agent_id }: Fields, extension: string): string {

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import type { UsageReport } from "../../../runtime/verbs/types.ts";
 import { anthropicUsage } from "../../usage/index.ts";
-import { fieldsOf } from "./fields.ts";
+import { fieldsOf } from "../fields.ts";
 
 const NEWLINE = 10;
 

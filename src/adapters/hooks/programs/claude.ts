@@ -1,4 +1,4 @@
-import { type Fields, type HookOutcome, type Program, remark } from "./types.ts";
+import { type Fields, type HookOutcome, isGate, type Program, remark } from "./types.ts";
 
 function beforeTool(hookEventName: string, outcome: HookOutcome): Fields | undefined {
   if (!("why" in outcome)) return undefined;
@@ -22,6 +22,7 @@ function atPrompt(hookEventName: string, outcome: HookOutcome): Fields | undefin
 export const claude: Program = {
   title: "Claude Code",
   setup: "Merge this into ~/.claude/settings.json.",
+  unhooked: ["the files that CLAUDE.md imports"],
   events: {
     SessionStart: "start",
     UserPromptSubmit: "prompt",
@@ -37,8 +38,8 @@ export const claude: Program = {
     SessionEnd: "end",
   },
   defaultWaitMs: 9 * 60_000,
-  gateSettings: (timeoutMs, kind) => ({
-    timeout: Math.ceil(timeoutMs / 1000),
+  settings: (kind, timeoutMs) => ({
+    ...(isGate(kind) && { timeout: Math.ceil(timeoutMs / 1000) }),
     ...(kind === "tool" && { onFailure: "block" }),
   }),
   reply: (name, kind, outcome) =>

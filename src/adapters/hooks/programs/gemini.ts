@@ -1,4 +1,4 @@
-import { type Program, remark } from "./types.ts";
+import { isGate, type Program, remark } from "./types.ts";
 
 /**
  * Gemini CLI has no event for its own prompt. Its source knows a decision `ask`, which would also replace a
@@ -6,8 +6,12 @@ import { type Program, remark } from "./types.ts";
  */
 export const gemini: Program = {
   title: "Gemini CLI",
-  setup:
-    "Merge this into ~/.gemini/settings.json. An allow from the inbox does not skip Gemini CLI's own prompt.",
+  setup: `Save this as ~/.gemini/extensions/sealbox/hooks/hooks.json, and {"name":"sealbox","version":"1.0.0"} as ~/.gemini/extensions/sealbox/gemini-extension.json. In settings.json the hooks would be off, without a word, in a folder that is not trusted. An allow from the inbox does not skip Gemini CLI's own prompt.`,
+  unhooked: [
+    "the commands that you type after !",
+    "the files that GEMINI.md or a custom command includes",
+    "which folder a relative path starts in, with an IDE connected or several folders in the workspace",
+  ],
   events: {
     SessionStart: "start",
     BeforeAgent: "prompt",
@@ -17,7 +21,7 @@ export const gemini: Program = {
     SessionEnd: "end",
   },
   defaultWaitMs: 45_000,
-  gateSettings: (timeoutMs) => ({ timeout: timeoutMs }),
+  settings: (kind, timeout) => (isGate(kind) ? { timeout } : {}),
   reply(name, kind, outcome) {
     if (kind !== "tool" || !("why" in outcome)) return remark(name, outcome);
     const stop = outcome.decision === "deny" && outcome.stop;

@@ -34,12 +34,14 @@ export interface Program {
   readonly title: string;
   /** What the user has to do with the printed settings. */
   readonly setup: string;
+  /** What it does without telling a hook, so that no rule applies. */
+  readonly unhooked: readonly string[];
   /** The events that it is asked to send. */
   readonly events: Readonly<Record<string, EventKind>>;
   /** How long a request waits by default: less than the time that the program gives a hook by default. */
   readonly defaultWaitMs: number;
-  /** What its settings need beside `command`, for a hook that may wait for a person and must not fail open. */
-  gateSettings(timeoutMs: number, kind: EventKind): Fields;
+  /** What an event's settings need beside `command`. A hook that decides a call may take `timeoutMs`, and must not fail open. */
+  settings(kind: EventKind, timeoutMs: number): Fields;
   /** The JSON that says `outcome` in answer to the event `name`. `undefined` if silence says it. */
   reply(name: string, kind: EventKind, outcome: HookOutcome): Fields | undefined;
 }
@@ -47,8 +49,9 @@ export interface Program {
 /** Whether the answer to an event decides a call. */
 export const isGate = (kind: EventKind): boolean => kind === "tool" || kind === "permission";
 
-/** The reply, alike in all three programs, that tells the model of a note or the user of a failure. */
+/** The reply, alike in all three programs, that tells the model of a note, or the user of a failure or a refused prompt. */
 export function remark(hookEventName: string, outcome: HookOutcome): Fields | undefined {
+  if (outcome.decision === "deny") return { decision: "block", reason: outcome.why };
   if (outcome.decision === "undecided") return { systemMessage: outcome.why };
   if (outcome.decision !== "none" || !outcome.note) return undefined;
   return { hookSpecificOutput: { hookEventName, additionalContext: outcome.note } };

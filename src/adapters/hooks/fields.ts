@@ -1,5 +1,5 @@
-import { isRecord } from "../../../util/json.ts";
-import type { Fields } from "../programs/types.ts";
+import { isRecord } from "../../util/json.ts";
+import type { Fields } from "./programs/types.ts";
 
 export const textOf = (value: unknown): string | undefined =>
   typeof value === "string" && value !== "" ? value : undefined;
