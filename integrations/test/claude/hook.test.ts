@@ -91,6 +91,7 @@ function start(
     idle: () => until(async () => results.length > 0 && (!client || (await sessions())[0].status === "idle")),
     sent: async (kind) =>
       (await log()).map(({ message }) => message).filter((message) => message.kind === kind),
+    cwd: options.cwd,
     made: (name) => existsSync(path.join(options.cwd, name)),
     saw: () => JSON.stringify(calls().at(-1)),
     calls,
@@ -127,6 +128,23 @@ test("prompts are allowed, edited and denied from the inbox, rules decide the re
     execution: { status: "succeeded" },
   });
   expect(await claude.sessions()).toMatchObject([{ label: "Claude Code in work", owned: true }]);
+});
+
+test("a prompt that attaches a denied file is not sent, and a rule of Edit also allows Write", async () => {
+  const claude = start(
+    { TOP: [["Ready."], [use("Write", { file_path: "src/a.txt", content: "new" })], ["Done."]] },
+    { policy: { allow: ["Edit(src/**)"], deny: ["Read(key.txt)"] } },
+  );
+  await claude.idle();
+  for (const name of ["key", "notes"])
+    writeFileSync(path.join(claude.cwd, `${name}.txt`), `the ${name} itself`);
+  claude.say("Explain @key.txt, please");
+  await until(() => claude.results.length === 2);
+  claude.say("Explain @notes.txt");
+  await until(() => claude.results.length === 3);
+  expect(claude.saw()).toContain("the notes itself");
+  expect(JSON.stringify(claude.calls())).not.toMatch(/the key itself|@key/);
+  expect(claude.made("src/a.txt")).toBe(true);
 });
 
 test("an ask rule brings a call to the inbox that Claude would just run", async () => {

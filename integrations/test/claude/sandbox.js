@@ -1,9 +1,8 @@
-import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import { isolated } from "../isolated.js";
 
 const INSIDE = path.join(import.meta.dirname, "inside.js");
-const SYSTEM = ["/usr", "/bin", "/lib", "/lib64"];
 
 /**
  * Query options that run the Claude program under bubblewrap and in no other way: loopback alone, a
@@ -25,22 +24,10 @@ export function sandbox(folder, script, readable = []) {
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     },
     spawnClaudeCodeProcess({ command, args, env }) {
-      const wall = [
-        ["--unshare-net", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--clearenv"],
-        ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
-        [...SYSTEM, ...readable].map((each) => ["--ro-bind-try", each, each]),
-        ["--ro-bind", process.execPath, "/opt/node", "--ro-bind", command, "/opt/claude"],
-        ["--ro-bind", INSIDE, "/opt/inside.mjs", "--bind", folder, folder, "--chdir", cwd],
-        Object.entries(env).map(([name, value]) => (value === undefined ? [] : ["--setenv", name, value])),
-      ].flat(2);
-      const child = spawn(
-        "bwrap",
-        [...wall, "/opt/node", "/opt/inside.mjs", folder, "/opt/claude", ...args],
-        {
-          env: { PATH: process.env.PATH },
-          stdio: ["pipe", "pipe", "inherit", "pipe"],
-        },
-      );
+      const child = isolated(INSIDE, [folder, command, ...args], {
+        ...{ folder, cwd, env, readable: [command, ...readable] },
+        stdio: ["pipe", "pipe", "inherit", "pipe"],
+      });
       child.stdio[3].on("error", () => {});
       child.kill = (name = "SIGTERM") => child.stdio[3].write(`${name}\n`);
       children.push(child);
