@@ -18,6 +18,7 @@ const WORD = /[^\s"'`\\,;&|<>(){}[\]]/.source;
 /** A variable, a placeholder, a path or a flag: it says where a secret is, and is none. */
 const REFERENCE =
   /^(?:\$[{(A-Z_a-z]|[{<~=-]|\.{0,2}\/[\w.-]*(?:\/|$))|\.\.\/|^(?:true|false|null|undefined|none)$/i;
+const PLACEHOLDER = /^[•….*]*$/;
 const HEADER = /^x-|^api-key$/i;
 /** A `key` may as well be that of a cache, a table or a sort. */
 const ANY_KEY = /(?<!(?:api|access|private|secret|auth)[_-]?)key$/i;
@@ -53,7 +54,7 @@ const finder = (source: string, accepts?: Finder["accepts"], flags = "dgi"): Fin
 const FINDERS: readonly Finder[] = [
   finder(/:\/\/[^\s/:"'\\]*:(?<secret>[^\s/"'\\]+)@/.source, (secret) => !/^\$[{(A-Z]/.test(secret)),
   finder(
-    `[?&#](?<name>[\\w-]{1,64})=(?<secret>(?:(?![#?])${WORD})+)`,
+    `[?&#](?<name>[\\w-]{1,64})=(?<secret>${WORD.replace("^", "^#?")}+)`,
     (secret, { name = "" }) =>
       !/^\$[{A-Z]/.test(secret) && (isSecret(name) || (QUERY_NAME.test(name) && looksGenerated(secret))),
   ),
@@ -85,7 +86,7 @@ const FINDERS: readonly Finder[] = [
       .source,
   ),
   finder(`(?<![\\w-])(?<secret>${ISSUED.join("|")})`, looksGenerated, "dg"),
-  finder(/PRIVATE KEY-----(?:\s|\\[rn])+(?<secret>[\w+/=]{16,}(?:(?:\r?\n|\\n)[\w+/=]{16,})*)/.source),
+  finder(/PRIVATE KEY-----(?:\s|\\[rn]){1,16}(?<secret>[\w+/=]{16,4096}(?:(?:\r?\n|\\n)[\w+/=]{16,128}){0,256})/.source),
 ];
 
 /** Every finder needs one of these, and most texts have none. */
@@ -99,9 +100,12 @@ export function splitAtSecrets(text: string, mayMask?: (secret: string) => boole
     pattern.lastIndex = 0;
     for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
       const { groups = {}, indices } = match;
-      const { secret = MASK } = groups;
-      if (secret !== MASK && (accepts?.(secret, groups) ?? true) && (mayMask?.(secret) ?? true))
-        spans.push(indices?.groups?.secret as [number, number]);
+      const [start = 0, last = 0] = indices?.groups?.secret ?? [];
+      // The `$` of a substitution that follows is no part of the secret.
+      const end = /^\$[({]/.test(text.slice(last - 1, last + 1)) ? last - 1 : last;
+      const secret = text.slice(start, end);
+      if (!PLACEHOLDER.test(secret) && (accepts?.(secret, groups) ?? true) && (mayMask?.(secret) ?? true))
+        spans.push([start, end]);
     }
   }
   const pieces: string[] = [];
