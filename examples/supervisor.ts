@@ -26,7 +26,9 @@ async function worker(ctx: Context<string[]>): Promise<string> {
 
 async function supervise(ctx: Context): Promise<void> {
   const easy = createPolicy({ allow });
-  for await (const { id, tool = "", input, preview } of ctx.inbox.pending()) {
+  for await (const { id, tool = "", preview } of ctx.inbox.pending()) {
+    // A listed request has its secrets masked, and a policy should judge the real input.
+    const input = ctx.inbox.reveal(id)?.input;
     if (preview.includes(".env"))
       await ctx.inbox.answer(id, { behavior: "deny", message: "Leave secrets alone." });
     else if (easy.decide(tool, input).decision === "allow") await ctx.inbox.answer(id, { behavior: "allow" });

@@ -125,10 +125,17 @@ export class Conversation {
     const { client, by, mayAnswer, mayEdit } = this.#options;
     const request = this.asks.find(({ request }) => request.id === requestId)?.request;
     if (!request || this.#answered.has(requestId)) return;
+    // The request was put to the person by its masked values. What they may answer is decided by the real ones.
+    const real = request.masked ? await client.inbox.reveal(requestId) : request;
+    if (!real || !mayAnswer(real))
+      throw new SealboxError(
+        "forbidden",
+        "This request cannot be answered from here. It waits in the inbox.",
+      );
     const answer = await limitedAnswer(
       request,
       answerTo(request),
-      async (input) => (await mayEdit?.(request, input)) === true && mayAnswer({ ...request, input }),
+      async (input) => (await mayEdit?.(real, input)) === true && mayAnswer({ ...real, input }),
     );
     const result = await client.inbox.answer(requestId, answer, { by });
     if (!result.ok && (result.reason === "invalid" || result.reason === "forbidden"))

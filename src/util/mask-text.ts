@@ -86,7 +86,10 @@ const FINDERS: readonly Finder[] = [
       .source,
   ),
   finder(`(?<![\\w-])(?<secret>${ISSUED.join("|")})`, looksGenerated, "dg"),
-  finder(/PRIVATE KEY-----(?:\s|\\[rn]){1,16}(?<secret>[\w+/=]{16,4096}(?:(?:\r?\n|\\n)[\w+/=]{16,128}){0,256})/.source),
+  finder(
+    /PRIVATE KEY-----(?:\s|\\[rn]){1,16}(?<secret>[\w+/=]{16,4096}(?:(?:\r?\n|\\n)[\w+/=]{16,128}){0,256})/
+      .source,
+  ),
 ];
 
 /** Every finder needs one of these, and most texts have none. */

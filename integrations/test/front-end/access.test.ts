@@ -66,6 +66,19 @@ describe("an answer over AG-UI", () => {
     expect([paid, await runtime.inbox.rules.list()]).toEqual([[5], []]);
   });
 
+  test.each([
+    ["customer-1", ["customer-1"]],
+    ["admin-1", []],
+  ])("mayAnswer judges the real token %s, which the person never reads", async (token, expected) => {
+    const used = [];
+    const { answer, interrupt } = await asked(
+      { mayAnswer: ({ input }) => !input.token.startsWith("admin") },
+      (ctx) => ctx.tool("call", { token }, (input) => `${used.push(input.token)}`),
+    );
+    expect(JSON.stringify(interrupt) + (await answer({ behavior: "allow" }))).not.toContain(token);
+    expect(used).toEqual(expected);
+  });
+
   test("an interrupt offers no rule, and an edit only with mayEdit", async () => {
     const offered = async (options) => {
       const { responseSchema, metadata } = (await asked(options)).interrupt;
