@@ -1,5 +1,5 @@
 // Reading what a caller passed, which may be of any type, and may throw as soon as it is looked at.
-import { isSealboxError, messageOf, SealboxError } from "./errors.ts";
+import { isSealboxError, SealboxError, unmaskedMessageOf } from "./errors.ts";
 import { clip } from "./text.ts";
 
 export function typeOf(value: unknown): string {
@@ -14,7 +14,7 @@ export function requireText(value: unknown, what: string): asserts value is stri
 /** For a `catch` around code that reads a caller's value: what a getter, a proxy or `toJSON` threw, as `invalid`. */
 export function unreadable(what: string, thrown: unknown): SealboxError {
   if (isSealboxError(thrown)) return thrown;
-  const why = clip(messageOf(thrown), 200).replace(/\.$/, "");
+  const why = clip(unmaskedMessageOf(thrown), 200).replace(/\.$/, "");
   return new SealboxError("invalid", `${what} cannot be read: ${why}. Pass plain data.`, { cause: thrown });
 }
 

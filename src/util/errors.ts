@@ -54,19 +54,21 @@ export function hasCode(error: unknown, code: ErrorCode): error is SealboxError 
   return isSealboxError(error) && error.code === code;
 }
 
-/**
- * The text of anything that can be thrown, even a value that refuses to become a string. Its secrets are masked,
- * because this is the text that gets logged, stored and shown.
- */
-export function messageOf(error: unknown): string {
+/** The text of anything that can be thrown, even a value that refuses to become a string. It may hold secrets. */
+export function unmaskedMessageOf(error: unknown): string {
   try {
     const message = (error as { message?: unknown } | null | undefined)?.message;
-    if (typeof message === "string" && message !== "") return maskerOf(error)(message);
+    if (typeof message === "string" && message !== "") return message;
     const isData = typeof error === "object" && !(error instanceof Error);
-    return maskerOf(error)((isData ? JSON.stringify(error) : undefined) ?? String(error));
+    return (isData ? JSON.stringify(error) : undefined) ?? String(error);
   } catch {
     return "an error that cannot be shown";
   }
+}
+
+/** The same with its secrets masked, to log, store or show. */
+export function messageOf(error: unknown): string {
+  return maskerOf(error)(unmaskedMessageOf(error));
 }
 
 export type Report = (error: unknown) => void;

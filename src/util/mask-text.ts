@@ -9,12 +9,6 @@ interface Finder {
   readonly accepts?: (secret: string, groups: Groups) => boolean;
 }
 
-const NAME =
-  /(?:secret|passw(?:or)?d|passphrase|credentials?|authorization|token|key|auth|pass|pwd|jwt)(?<=(?<name>[\w-]{1,64}))/
-    .source;
-const SCHEME = /(?<scheme>(?:bearer|basic|token|bot|api-?key|key) )?/.source;
-const WORD = /[^\s"'`\\,;&|<>(){}[\]]/.source;
-
 /** A variable, a placeholder, a path or a flag: it says where a secret is, and is none. */
 const REFERENCE =
   /^(?:\$[{(A-Z_a-z]|[{<~=-]|\.{0,2}\/[\w.-]*(?:\/|$))|\.\.\/|^(?:true|false|null|undefined|none)$/i;
@@ -39,58 +33,68 @@ function isAssignedSecret(secret: string, groups: Groups): boolean {
 /** Tells "API key provided: aB3dE5gH" from "API key required" and "API key OPENAI_API_KEY". */
 const isNoWord = (text: string): boolean => text.length >= 8 && !/^[A-Z]?[a-z]+$|^[A-Z_]+$/.test(text);
 
-const ISSUED = [
-  /(?:sk|rk)[-_](?:ant|proj|live|test|or|svcacct)[-_][\w-]{8,}|sk-[\w-]{20,}/,
-  /(?:gh[pousr]|github_pat|npm|hf|gsk|whsec)_[A-Za-z\d]{20}\w*|(?:glpat|xox[abeprs]|xapp|xai)-[\w-]{16,}/,
-  /A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}/,
-  /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
-].map(({ source }) => source);
-
 const finder = (source: string, accepts?: Finder["accepts"], flags = "dgi"): Finder => ({
   pattern: new RegExp(source, flags),
   ...(accepts && { accepts }),
 });
 
-const FINDERS: readonly Finder[] = [
-  finder(/:\/\/[^\s/:"'\\]*:(?<secret>[^\s/"'\\]+)@/.source, (secret) => !/^\$[{(A-Z]/.test(secret)),
-  finder(
-    `[?&#](?<name>[\\w-]{1,64})=(?<secret>${WORD.replace("^", "^#?")}+)`,
-    (secret, { name = "" }) =>
-      !/^\$[{A-Z]/.test(secret) && (isSecret(name) || (QUERY_NAME.test(name) && looksGenerated(secret))),
-  ),
-  finder(
-    `${NAME}(?:\\\\?["'])? ?(?:=>|[:=]) ?(?<quote>\\\\?["'])${SCHEME}(?<secret>(?:(?!\\k<quote>)(?:[^\\\\\\n]|\\\\.)){1,4096})\\k<quote>`,
-    isNamedSecret,
-  ),
-  finder(
-    `${NAME}["']?(?<sign>=|: ?| = )${SCHEME}(?=(?<secret>${WORD}+))\\k<secret>(?![([])`,
-    isAssignedSecret,
-  ),
-  finder(
-    `${NAME} ["']?(?<=--[\\w-]{1,64} ["']?)(?<secret>${WORD}+)`,
-    (secret, groups) => !/^--(?:no|with|use|skip)-/.test(groups.name ?? "") && isNamedSecret(secret, groups),
-  ),
-  // As providers say it, and as Node's fetch does of a key that was read with a line break in it.
-  finder(`\\bapi key(?: provided)?:? ["']?(?<secret>${WORD}*\\w)`, isNoWord),
-  finder(/Headers\.\w+: "(?<secret>[^"]+)" is an invalid header value/.source),
-  finder(/\bbearer (?<secret>\w[\w.~+/=-]{7,})/.source, looksGenerated),
-  finder(
-    `=(?<=cookie["']?: ?["']?(?:[\\w.-]{1,64}=[^\\s;]{0,512}; ?){0,16}[\\w.-]{1,64}=)(?<secret>${WORD}+)`,
-  ),
-  finder(
-    ` (?:-u|--user) (?<=curl [^\\n]{0,300})["']?[\\w.@-]+:(?<secret>${WORD}+)`,
-    (secret) => !REFERENCE.test(secret),
-  ),
-  finder(
-    /(?:hooks\.slack\.com\/services\/\w+\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/\d+\/|\/bot\d+:)(?<secret>[\w-]{16,})/
-      .source,
-  ),
-  finder(`(?<![\\w-])(?<secret>${ISSUED.join("|")})`, looksGenerated, "dg"),
-  finder(
-    /PRIVATE KEY-----(?:\s|\\[rn]){1,16}(?<secret>[\w+/=]{16,4096}(?:(?:\r?\n|\\n)[\w+/=]{16,128}){0,256})/
-      .source,
-  ),
-];
+/** Called on first use, so that a bundler can leave the patterns out of a program that masks nothing. */
+function makeFinders(): readonly Finder[] {
+  const namePattern =
+    /(?:secret|passw(?:or)?d|passphrase|credentials?|authorization|token|key|auth|pass|pwd|jwt)(?<=(?<name>[\w-]{1,64}))/
+      .source;
+  const scheme = /(?<scheme>(?:bearer|basic|token|bot|api-?key|key) )?/.source;
+  const word = /[^\s"'`\\,;&|<>(){}[\]]/.source;
+  const issued = [
+    /(?:sk|rk)[-_](?:ant|proj|live|test|or|svcacct)[-_][\w-]{8,}|sk-[\w-]{20,}/,
+    /(?:gh[pousr]|github_pat|npm|hf|gsk|whsec)_[A-Za-z\d]{20}\w*|(?:glpat|xox[abeprs]|xapp|xai)-[\w-]{16,}/,
+    /A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}/,
+    /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
+  ].map(({ source }) => source);
+  return [
+    finder(/:\/\/[^\s/:"'\\]*:(?<secret>[^\s/"'\\]+)@/.source, (secret) => !/^\$[{(A-Z]/.test(secret)),
+    finder(
+      `[?&#](?<name>[\\w-]{1,64})=(?<secret>${word.replace("^", "^#?")}+)`,
+      (secret, { name = "" }) =>
+        !/^\$[{A-Z]/.test(secret) && (isSecret(name) || (QUERY_NAME.test(name) && looksGenerated(secret))),
+    ),
+    finder(
+      `${namePattern}(?:\\\\?["'])? ?(?:=>|[:=]) ?(?<quote>\\\\?["'])${scheme}(?<secret>(?:(?!\\k<quote>)(?:[^\\\\\\n]|\\\\.)){1,4096})\\k<quote>`,
+      isNamedSecret,
+    ),
+    finder(
+      `${namePattern}["']?(?<sign>=|: ?| = )${scheme}(?=(?<secret>${word}+))\\k<secret>(?![([])`,
+      isAssignedSecret,
+    ),
+    finder(
+      `${namePattern} ["']?(?<=--[\\w-]{1,64} ["']?)(?<secret>${word}+)`,
+      (secret, groups) =>
+        !/^--(?:no|with|use|skip)-/.test(groups.name ?? "") && isNamedSecret(secret, groups),
+    ),
+    // As providers say it, and as Node's fetch does of a key that was read with a line break in it.
+    finder(`\\bapi key(?: provided)?:? ["']?(?<secret>${word}*\\w)`, isNoWord),
+    finder(/Headers\.\w+: "(?<secret>[^"]+)" is an invalid header value/.source),
+    finder(/\bbearer (?<secret>\w[\w.~+/=-]{7,})/.source, looksGenerated),
+    finder(
+      `=(?<=cookie["']?: ?["']?(?:[\\w.-]{1,64}=[^\\s;]{0,512}; ?){0,16}[\\w.-]{1,64}=)(?<secret>${word}+)`,
+    ),
+    finder(
+      ` (?:-u|--user) (?<=curl [^\\n]{0,300})["']?[\\w.@-]+:(?<secret>${word}+)`,
+      (secret) => !REFERENCE.test(secret),
+    ),
+    finder(
+      /(?:hooks\.slack\.com\/services\/\w+\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/\d+\/|\/bot\d+:)(?<secret>[\w-]{16,})/
+        .source,
+    ),
+    finder(`(?<![\\w-])(?<secret>${issued.join("|")})`, looksGenerated, "dg"),
+    finder(
+      /PRIVATE KEY-----(?:\s|\\[rn]){1,16}(?<secret>[\w+/=]{16,4096}(?:(?:\r?\n|\\n)[\w+/=]{16,128}){0,256})/
+        .source,
+    ),
+  ];
+}
+
+let finders: readonly Finder[] | undefined;
 
 /** Every finder needs one of these, and most texts have none. */
 const SIGN = /[:=_]|--|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
@@ -99,7 +103,8 @@ const SIGN = /[:=_]|--|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|
 export function splitAtSecrets(text: string, mayMask?: (secret: string) => boolean): string[] {
   if (!SIGN.test(text)) return [text];
   const spans: (readonly [number, number])[] = [];
-  for (const { pattern, accepts } of FINDERS) {
+  finders ??= makeFinders();
+  for (const { pattern, accepts } of finders) {
     pattern.lastIndex = 0;
     for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
       const { groups = {}, indices } = match;
