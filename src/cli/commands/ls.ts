@@ -55,10 +55,7 @@ async function listSessions({ host }: Workspace, flags: LsFlags): Promise<void> 
   if (limit === 0) usage("--limit is 0. Give a whole number from 1 up.");
   const found = await host.sessions({ status, search, after, order: "newest", limit: limit && limit + 1 });
   const sessions = found.slice(0, limit).reverse();
-  if (json)
-    printJson(
-      sessions.map((row) => ({ ...row, state: row.status === "died" ? "process gone" : row.status })),
-    );
+  if (json) printJson(sessions);
   else if (sessions.length > 0) printSessions(sessions);
   else note(status || search || after ? "No session matches." : "There are no sessions.");
   const [first, last] = [sessions[0], sessions.at(-1)];

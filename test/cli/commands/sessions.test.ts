@@ -132,7 +132,7 @@ test("a finished session is listed, costed, exported, replayed and pruned", asyn
     sealbox("export", "agent_"),
     json("prune"),
   ]);
-  expect([listed.state, byModel.rows, kept.sessions, exported.code]).toMatchObject([
+  expect([listed.status, byModel.rows, kept.sessions, exported.code]).toMatchObject([
     "completed",
     [{ model: "gpt-4.1", usd: 0.004 }],
     [],
@@ -170,6 +170,6 @@ test.skipIf(inject("postgres"))(
       "",
       expect.stringContaining("Check that the disk is sound and has room"),
     ]);
-    expect((await json("ls"))[0].state).toBe("completed");
+    expect((await json("ls"))[0].status).toBe("completed");
   },
 );
