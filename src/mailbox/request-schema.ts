@@ -84,6 +84,8 @@ const coverageSchema = z.lazy(() => {
     /** The arguments of the call that was asked about which a covered call may vary. */
     ignores: names,
     cwd: z.string(),
+    /** The call names no path and runs no line. Such a call is covered in any folder, and any other only in `cwd`. */
+    any_folder: z.optional(z.boolean()),
   });
 });
 

@@ -77,7 +77,7 @@ export function parseCommandPattern(pattern: string): CommandPattern | undefined
 function mayBeOption({ value, expands }: Word, option: string): boolean {
   if (expands) return value === "" || value.startsWith("-");
   if (option.startsWith("--")) return /^--./.test(value) && option.startsWith(value.split("=")[0] ?? "");
-  return option.length === 2 ? /^-[^-]/.test(value) && value.includes(option[1] ?? "") : value === option;
+  return option.length === 2 ? /^-[^-\s]/.test(value) && value.includes(option[1] ?? "") : value === option;
 }
 
 /** Whether a word is an option or may be an option's value. A deny or ask rule looks past those. */

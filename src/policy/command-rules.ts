@@ -80,12 +80,18 @@ export class CommandRules {
     for (const command of line.all) {
       for (const rule of this.candidates(command)) {
         const matched = restrictsCommand(rule.test.pattern, command);
-        if (matched) yield { rule };
-        else if (matched === undefined)
-          yield { rule, doubt: line.unreadable ?? "an argument is only known when it runs" };
+        if (matched) yield { rule, part: command.text };
+        else if (matched === undefined) {
+          const { why, part } = line.unreadable ?? {
+            why: "an argument is only known when it runs",
+            part: command.text,
+          };
+          yield { rule, doubt: why, part };
+        }
       }
     }
-    if (line.unreadable) yield { rule: this.#root.below[0] as Rule, doubt: line.unreadable };
+    if (line.unreadable)
+      yield { rule: this.#root.below[0] as Rule, doubt: line.unreadable.why, part: line.unreadable.part };
     if (this.#root.here.length === 0) return;
     // A pattern such as `*.env*` is about the whole line, with its redirects and assignments.
     const text = flatten(line.text).trim();

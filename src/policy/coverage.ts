@@ -1,5 +1,6 @@
 import type { Coverage } from "../mailbox/request-schema.ts";
 import { canonicalJson, defined, isRecord, own } from "../util/json.ts";
+import { namesNoPath } from "./names-no-path.ts";
 import type { PathContext } from "./paths.ts";
 import type { ToolCall, ToolShape } from "./tool-call.ts";
 
@@ -62,8 +63,8 @@ export function widenTo(
 }
 
 /** The coverage of a call that is remembered by its whole input. */
-export function wholeInputOf(call: ToolCall, { tool, touches, cwd }: Coverage): Coverage {
-  return defined({ tool, literal: canonicalJson(call.input), touches, cwd });
+export function wholeInputOf(call: ToolCall, { tool, touches, cwd, any_folder }: Coverage): Coverage {
+  return defined({ tool, literal: canonicalJson(call.input), touches, cwd, any_folder });
 }
 
 /**
@@ -89,5 +90,6 @@ export function coverageOf(call: ToolCall, shape: ToolShape | undefined, pathCon
     ignores: ignores.length > 0 ? ignores : undefined,
     touches: touched.length > 0 ? Object.fromEntries(touched) : undefined,
     cwd: pathContext.cwd,
+    any_folder: namesNoPath(call, shape) || undefined,
   });
 }

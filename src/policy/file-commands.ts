@@ -37,6 +37,7 @@ const ENTER_ON_REQUEST = names("grep egrep fgrep cp scp rm zip chmod chown chgrp
 const OUTPUT_OPTION = names("sort shuf iconv base64 openssl gpg curl wget");
 const GIT_READERS = names("add blame annotate cat-file diff grep hash-object log show archive");
 const GIT_WRITERS = names("rm mv restore checkout");
+const GIT_MESSAGE_TAKERS = names("commit tag notes merge");
 
 /** Options of grep and rg that may take the next word. */
 const TAKES_VALUE = /^(-[a-zA-Z]*[ABCdDefgjmMtT]|--(?!recursive|hidden)[^=]+)$/;
@@ -86,12 +87,20 @@ function entersFolders(program: string, words: readonly Word[]): FileOperand["en
   return ALWAYS_ENTER.has(program) || (asked && ENTER_ON_REQUEST.has(program)) ? "all" : undefined;
 }
 
+/** The files from which options take a message or a body. `-` is the command's input. */
+function textFiles(words: readonly Word[], spelling: RegExp): FileOperand[] {
+  return valuesOf(words, spelling)
+    .filter(({ value, expands }) => expands || value !== "-")
+    .map((word) => ({ word, access: "read" }));
+}
+
 function git(words: readonly Word[]): FileOperand[] {
   const at = words.findIndex(
     (word, i) =>
       i > 0 && !isOption(word) && !/^(-[cC]|--git-dir|--work-tree)$/.test(words[i - 1]?.value ?? ""),
   );
   const verb = words[at]?.value ?? "";
+  if (GIT_MESSAGE_TAKERS.has(verb)) return textFiles(words, /^(?:-[aeqsvn]*[Ft]|--(?:fil|te)[a-z]*=?)(.*)$/s);
   if (!GIT_READERS.has(verb) && !GIT_WRITERS.has(verb)) return [];
   const access = GIT_WRITERS.has(verb) ? "write" : "read";
   // Outside the index, git reads whole folders as diff and grep do.
@@ -128,6 +137,8 @@ export function fileOperands(words: readonly Word[], input?: Word): FileOperand[
   const as = (access: Access, list: readonly Word[], enters?: FileOperand["enters"]): FileOperand[] =>
     list.map((word) => ({ word, access, enters }));
   if (program === "git") return git(words);
+  if (program === "gh" && /^(pr|issue|release)$/.test(words[1]?.value ?? ""))
+    return textFiles(words, /^(?:-[FT]=?|--(?:body-file|notes-file)=?)(.*)$/s);
   if (/^apply_?patch$/.test(program)) return as("write", patched(words[1] ?? input));
   const outputs = OUTPUT_OPTION.has(program)
     ? as("write", valuesOf(words, /^(?:-out$|-[a-zA-Z]*?[oO]|--output(?:-document)?=?)(.*)$/s))

@@ -11,6 +11,8 @@ export type FileUse = {
   readonly access: Access;
   /** Whether the input names it in an argument of its own, `touches` do, or a shell line does. */
   readonly via: "argument" | "touches" | "shell";
+  /** The part of the shell line that uses it. */
+  readonly part?: string | undefined;
 } & (
   | { readonly unknown: string }
   | {
@@ -51,29 +53,29 @@ function addLine(
   context: PathContext,
   budget: WorkBudget,
 ): void {
-  const doubt = (access: Access, unknown: string): void => {
-    if (access !== "list") uses.push({ access, via: "shell", unknown });
+  const doubt = (access: Access, unknown: string, part?: string): void => {
+    if (access !== "list") uses.push({ access, via: "shell", unknown, part });
   };
   const add = (use: Extract<FileUse, { path: string }>): void => {
     // Each name on the way is looked up on the disk, and a use costs about as much as five of them.
     budget.left -= 5 + use.path.split("/").length;
     if (budget.left >= 0) uses.push(use);
   };
-  if (line.unreadable) doubt("write", line.unreadable);
+  if (line.unreadable) doubt("write", line.unreadable.why, line.unreadable.part);
   const { folders, complete } = foldersOf(line, start, context);
-  for (const { word, access, enters, only } of line.files) {
+  for (const { word, access, enters, only, part } of line.files) {
     if (budget.left < 0) break;
     const { glob } = word;
     // Only the shell knows where ~name and ~+ are.
-    if ((word.expands && !glob) || /^~[^/]/.test(word.value)) doubt(access, RUN_TIME);
+    if ((word.expands && !glob) || /^~[^/]/.test(word.value)) doubt(access, RUN_TIME, part);
     const path = glob ? unescapeGlob(glob) : word.value;
     if (path === "") continue;
     const absolute = pathsOf(context).isAbsolute(expandPath(path, context));
-    if (!absolute && !complete) doubt(access, "its folder is only known when it runs");
+    if (!absolute && !complete) doubt(access, "its folder is only known when it runs", part);
     for (const cwd of absolute ? [context.cwd] : folders) {
-      add({ access, via: "shell", path, cwd, enters, only, glob });
+      add({ access, via: "shell", path, cwd, enters, only, glob, part });
       const matches = glob && isLocal(context) ? expandGlob(cwd, expandPath(glob, context), budget) : [];
-      for (const match of matches) add({ access, via: "shell", path: match, cwd, enters, only });
+      for (const match of matches) add({ access, via: "shell", path: match, cwd, enters, only, part });
     }
   }
   if (budget.left < 0) doubt("write", "it names too many files");

@@ -18,6 +18,8 @@ export interface Verdict extends Decision {
   readonly source: "rule" | "mode" | "unreadable";
   /** The policy's rules behind the decision. None for the mode or a remembered rule. */
   readonly rules: readonly DecidingRule[];
+  /** The parts of a shell line that made it ask, or that no rule allows. */
+  readonly parts?: readonly string[] | undefined;
 }
 
 /** Says which remembered rule covers the call, if one does. */
@@ -60,13 +62,15 @@ function restrictionOf(
   return doubtful;
 }
 
-function restricted(list: "ask" | "deny", { rule, doubt }: Restriction): Verdict {
+function restricted(list: "ask" | "deny", { rule, doubt, part }: Restriction): Verdict {
   const deciding = named(rule);
+  const decision = doubt === undefined ? list : "ask";
   return {
-    decision: doubt === undefined ? list : "ask",
+    decision,
     source: doubt !== undefined && list === "deny" ? "unreadable" : "rule",
     why: `The ${list} rule ${deciding.text} ${doubt === undefined ? "matches" : `cannot be checked: ${doubt}`}.`,
     rules: [deciding],
+    ...(decision === "ask" && part !== undefined && { parts: [part] }),
   };
 }
 
@@ -92,7 +96,11 @@ function decideUndenied(
 ): Verdict {
   const asking = restrictionOf(policy, "ask", call, cwd);
   if (asking && asking.doubt === undefined) return restricted("ask", asking);
-  const { rules: allowing, note } = findAllowingRules(policy.allow?.candidates(call, cwd) ?? [], call, cwd);
+  const {
+    rules: allowing,
+    note,
+    parts,
+  } = findAllowingRules(policy.allow?.candidates(call, cwd) ?? [], call, cwd);
   const { mode } = policy;
   if (asking && (allowing.length > 0 || mode !== "deny")) return restricted("ask", asking);
   if (allowing.length > 0) {
@@ -114,5 +122,6 @@ function decideUndenied(
       rules: [],
     };
   const unmatched = note ? `No pattern can allow this line, because ${note}` : "No rule matches";
-  return { decision: mode, source: "mode", why: `${unmatched}, and the mode is "${mode}".`, rules: [] };
+  const why = `${unmatched}, and the mode is "${mode}".`;
+  return { decision: mode, source: "mode", why, rules: [], ...(mode !== "allow" && { parts }) };
 }

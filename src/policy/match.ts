@@ -1,4 +1,5 @@
 import { allowsCommand, type CommandPattern } from "./command-pattern.ts";
+import { allowsNumber } from "./comparison.ts";
 import { allowsPath } from "./path-pattern.ts";
 import { commandOf, type Rule } from "./rule.ts";
 import type { Command } from "./shell.ts";
@@ -11,6 +12,8 @@ export interface AllowingRules {
   readonly rules: readonly Rule[];
   /** Why patterns were not tried on the line. */
   readonly note?: string | undefined;
+  /** The parts of a shell line that the patterns do not allow. */
+  readonly parts?: readonly string[] | undefined;
 }
 
 const NONE: AllowingRules = { rules: [] };
@@ -18,6 +21,7 @@ const NONE: AllowingRules = { rules: [] };
 function allowsWhole(rule: Rule, call: ToolCall): boolean {
   const { test } = rule;
   if (test.type === "any") return true;
+  if (test.type === "number") return allowsNumber(test, call.input);
   if (test.type === "command" && rule.source?.claude && !call.touches?.commands?.length) {
     // Claude Code allows the very line that a rule spells out, with its variables and globs.
     return commandOf(rule.source.written) === `Bash(${call.text(test.key)?.trim()})`;
@@ -72,8 +76,8 @@ function behindPlainWrapper({ words, wraps }: Command): Command[] {
 /** Every command of every line needs a rule. */
 function allowLines(patterns: ReadonlyMap<CommandPattern, Rule>, key: string, call: ToolCall): AllowingRules {
   const lines = call.lines(key) ?? [];
-  const note = lines.map((line) => line.unreadable ?? line.unsafe).find(Boolean);
-  if (note) return { rules: [], note };
+  const flaw = lines.map((line) => line.unreadable ?? line.unsafe).find(Boolean);
+  if (flaw) return { rules: [], note: flaw.why, parts: flaw.part === undefined ? [] : [flaw.part] };
   const all = [...patterns.keys()];
   const used = new Set<Rule>();
   const allows = (command: Command, candidates: readonly CommandPattern[]): boolean => {
@@ -87,9 +91,8 @@ function allowLines(patterns: ReadonlyMap<CommandPattern, Rule>, key: string, ca
     const inner = behindPlainWrapper(command);
     return inner.length > 0 && inner.every((each) => allows(each, claudes));
   };
-  return lines.every((line) => line.commands.every((command) => allows(command, all)))
-    ? { rules: [...used] }
-    : NONE;
+  const left = lines.flatMap((line) => line.commands.filter((command) => !allows(command, all)));
+  return left.length === 0 ? { rules: [...used] } : { rules: [], parts: left.map(({ text }) => text) };
 }
 
 export function findAllowingRules(all: readonly Rule[], call: ToolCall, cwd: string): AllowingRules {

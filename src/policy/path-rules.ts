@@ -65,21 +65,28 @@ export class PathRules {
         tests.set(rule, test);
         return names.some(test);
       });
-    const rule = this.#rules[0] as Rule;
     const budget = { left: MOST_ENTRIES };
-    for (const use of uses) {
-      if ("unknown" in use) {
-        yield { rule, doubt: use.unknown };
-        continue;
-      }
-      const target = call.resolve(use.path, { ...this.#context, cwd: use.cwd });
-      if (!target && use.access !== "list") yield { rule, doubt: "a path cannot be followed" };
-      const matched = target ? matching(target.names) : [];
-      for (const each of matched) yield { rule: each };
-      if (!target || matched.length > 0 || use.access === "list") continue;
-      if (use.glob) yield* this.#inGlob(use, use.glob, call, budget, matching);
-      else if (use.enters) yield* this.#inFolder(use, linked[0], budget, matching);
-    }
+    for (const use of uses)
+      for (const found of this.#ofUse(use, call, linked[0], budget, matching))
+        yield { ...found, part: use.part };
+  }
+
+  *#ofUse(
+    use: FileUse,
+    call: ToolCall,
+    linked: PathRule | undefined,
+    budget: WorkBudget,
+    matching: Matching,
+  ): Iterable<Restriction> {
+    const rule = this.#rules[0] as Rule;
+    if ("unknown" in use) return yield { rule, doubt: use.unknown };
+    const target = call.resolve(use.path, { ...this.#context, cwd: use.cwd });
+    if (!target && use.access !== "list") yield { rule, doubt: "a path cannot be followed" };
+    const matched = target ? matching(target.names) : [];
+    for (const each of matched) yield { rule: each };
+    if (!target || matched.length > 0 || use.access === "list") return;
+    if (use.glob) yield* this.#inGlob(use, use.glob, call, budget, matching);
+    else if (use.enters) yield* this.#inFolder(use, linked, budget, matching);
   }
 
   /** A glob such as `.e*` could come to match a name that a rule spells out, though no such file is to be seen. */

@@ -12,14 +12,17 @@ import type { ToolCall } from "./tool-call.ts";
 /** How many leading words of a command a pattern is filed under. */
 const ANCHOR_WORDS = 4;
 
+/** In place of a folder, for the calls that name no path. */
+const ANYWHERE = "";
+
 const keyOf = (...parts: string[]): string => JSON.stringify(parts);
 
 const argumentsOf = (coverage: Coverage | undefined): string => canonicalJson(coverage?.arguments ?? {});
 
 /** The key of a rule that names one exact call. */
-const exactKey = (coverage: Coverage): string =>
+const exactKey = (coverage: Coverage, folder: string): string =>
   keyOf(
-    coverage.cwd,
+    folder,
     coverage.tool,
     "=",
     coverage.literal ?? "",
@@ -28,16 +31,16 @@ const exactKey = (coverage: Coverage): string =>
   );
 
 /** What every call that the rule covers must begin with. */
-function anchorOf({ tool, test, pathContext }: Rule): string {
-  if (tool.length > 1) return keyOf(pathContext.cwd);
+function anchorOf({ tool, test, pathContext }: Rule, folder: string): string {
+  if (tool.length > 1) return keyOf(folder);
   const anchor =
     test.type === "command"
       ? test.pattern.fixed.slice(0, ANCHOR_WORDS).join(" ")
       : test.type === "path" && fold(resolveIn(pathContext, test.pattern.base) ?? "", pathContext);
-  return keyOf(pathContext.cwd, tool[0] as string, anchor || "");
+  return keyOf(folder, tool[0] as string, anchor || "");
 }
 
-function anchorsOf(call: ToolCall, { shapes, pathContext }: PolicyLayer): Set<string> {
+function anchorsOf(call: ToolCall, { shapes, pathContext }: PolicyLayer, place: string): Set<string> {
   const { command, path: file } = shapes.get(call.tool) ?? {};
   const anchors = [""];
   for (const { words } of (command && call.line(command)?.all) || []) {
@@ -47,15 +50,12 @@ function anchorsOf(call: ToolCall, { shapes, pathContext }: PolicyLayer): Set<st
   const { dirname } = pathsOf(pathContext);
   let folder = file && fold(call.target(file, pathContext)?.real ?? "", pathContext);
   for (; folder && anchors.at(-1) !== folder; folder = dirname(folder)) anchors.push(folder);
-  return new Set([
-    keyOf(pathContext.cwd),
-    ...anchors.map((anchor) => keyOf(pathContext.cwd, call.tool, anchor)),
-  ]);
+  return new Set([keyOf(place), ...anchors.map((anchor) => keyOf(place, call.tool, anchor))]);
 }
 
 /** The remembered rules, filed so that a decision looks only at those that could cover the call. */
 export class RememberedRules {
-  readonly #rules = new Map<string, { readonly saved: RememberedRule; readonly key: string }>();
+  readonly #rules = new Map<string, { readonly saved: RememberedRule; readonly keys: string[] }>();
   readonly #filed = new Map<string, Map<string, Rule | undefined>>();
 
   list(): RememberedRule[] {
@@ -70,16 +70,20 @@ export class RememberedRules {
     const shapes = new Map([[saved.tool, saved.shape ?? {}]]);
     const pathContext = { ...context, cwd: saved.cwd };
     const rule = saved.rule === undefined ? undefined : parseRule(saved.rule, shapes, pathContext);
-    const key = rule ? anchorOf(rule) : exactKey(saved);
-    this.#rules.set(saved.id, { saved, key });
-    this.#filed.set(key, (this.#filed.get(key) ?? new Map()).set(saved.id, rule));
+    // Each call looks under only one of the two.
+    const keys = [saved.cwd, ANYWHERE].map((folder) =>
+      rule ? anchorOf(rule, folder) : exactKey(saved, folder),
+    );
+    this.#rules.set(saved.id, { saved, keys });
+    for (const key of keys) this.#filed.set(key, (this.#filed.get(key) ?? new Map()).set(saved.id, rule));
   }
 
   remove(id: string): void {
-    const key = this.#rules.get(id)?.key ?? "";
+    for (const key of this.#rules.get(id)?.keys ?? []) {
+      this.#filed.get(key)?.delete(id);
+      if (this.#filed.get(key)?.size === 0) this.#filed.delete(key);
+    }
     this.#rules.delete(id);
-    this.#filed.get(key)?.delete(id);
-    if (this.#filed.get(key)?.size === 0) this.#filed.delete(key);
   }
 
   /** Names the rule that covers a call made under `layer`, if one does. */
@@ -88,16 +92,17 @@ export class RememberedRules {
     const { pathContext } = layer;
     const shape = layer.shapes.get(call.tool);
     const coverage = coverageOf(call, shape, pathContext);
+    const folder = coverage.any_folder ? ANYWHERE : coverage.cwd;
     // A call may have been remembered whole before its tool's path was known. A shell line could pass for such JSON.
     const whole =
       coverage.literal === undefined || shape?.command === undefined
         ? wholeInputOf(call, coverage)
         : undefined;
     const exact = [coverage, whole].find(
-      (one) => one?.literal !== undefined && this.#filed.has(exactKey(one)),
+      (one) => one?.literal !== undefined && this.#filed.has(exactKey(one, folder)),
     );
     if (exact) return `for ${call.tool} ${JSON.stringify(clip(exact.literal ?? "", 80))}`;
-    const candidates = [...anchorsOf(call, layer)]
+    const candidates = [...anchorsOf(call, layer, folder)]
       .flatMap((key) => [...(this.#filed.get(key) ?? [])])
       .flatMap(([id, rule]) =>
         rule && argumentsOf(this.get(id)) === argumentsOf(widenTo(rule.text, coverage)) ? [rule] : [],

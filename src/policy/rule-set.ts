@@ -1,11 +1,12 @@
 import { type CommandRule, CommandRules } from "./command-rules.ts";
+import { restrictsNumber } from "./comparison.ts";
 import type { PathContext } from "./file-system.ts";
 import { type FileUse, fileUses } from "./file-uses.ts";
 import { LiteralIndex, literalsOf } from "./literal-index.ts";
 import { spellingsOf, spellingsOfCall } from "./mcp-names.ts";
 import { type PathRule, PathRules } from "./path-rules.ts";
-import type { Restriction, Rule, ToolShapes } from "./rule.ts";
-import { LINE_KEY, TextRules } from "./text-rules.ts";
+import { LINE_KEY, type Restriction, type Rule, type ToolShapes } from "./rule.ts";
+import { TextRules } from "./text-rules.ts";
 import type { ToolCall } from "./tool-call.ts";
 import { matchesPieces } from "./wildcard.ts";
 
@@ -75,6 +76,7 @@ export class RuleSet {
     for (const group of this.#groupsOf(call.tool)) {
       const { test } = group.rules[0];
       if (test.type === "any") add(group.rules);
+      else if (test.type === "number") add(group.rules);
       else if (test.type === "command") {
         for (const line of call.lines(test.key) ?? [])
           for (const command of line.all) add(commandsOf(group).candidates(command));
@@ -140,6 +142,15 @@ const missing = (rule: Rule, key: string): Restriction => ({
   doubt: `the input has no usable "${key}"`,
 });
 
+function* numberRestrictions({ rules }: Group, { input }: ToolCall): Iterable<Restriction> {
+  for (const rule of rules) {
+    if (rule.test.type !== "number") continue;
+    const matched = restrictsNumber(rule.test, input);
+    if (matched) yield { rule };
+    else if (matched === undefined) yield { rule, doubt: `the input has no number in "${rule.test.key}"` };
+  }
+}
+
 /** What rules about shell lines say of those in the argument `key`, or without it of those that count as `Bash`. */
 function* lineRestrictions(group: Group, call: ToolCall, key?: string): Iterable<Restriction> {
   const [first] = group.rules;
@@ -165,6 +176,7 @@ function ownRestrictions(
   const [rule] = group.rules;
   const { test } = rule;
   if (test.type === "any") return [{ rule }];
+  if (test.type === "number") return numberRestrictions(group, call);
   if (test.type === "path") return pathsIn(group).restrictions(uses(test.key), call);
   const lineKey = test.type === "text" ? shapes.get(call.tool)?.command : test.key;
   if (lineKey !== undefined && isAboutLines(rule)) return lineRestrictions(group, call, lineKey);

@@ -2,6 +2,7 @@ import { domainToASCII } from "node:url";
 import { messageOf, SealboxError } from "../util/errors.ts";
 import { clip, visibleLine } from "../util/text.ts";
 import { type CommandPattern, parseCommandPattern } from "./command-pattern.ts";
+import { type Comparison, parseComparison } from "./comparison.ts";
 import type { PathContext } from "./file-system.ts";
 import { type PathPattern, parsePathPattern } from "./path-pattern.ts";
 import type { ToolShape } from "./tool-call.ts";
@@ -11,6 +12,7 @@ export type Condition =
   | { readonly type: "command"; readonly key: string; readonly pattern: CommandPattern }
   | { readonly type: "line"; readonly key: string; readonly line: string }
   | { readonly type: "path"; readonly key: string; readonly pattern: PathPattern }
+  | ({ readonly type: "number" } & Comparison)
   | {
       readonly type: "text";
       readonly key: string;
@@ -43,6 +45,12 @@ export interface Rule {
 export type ToolShapes = ReadonlyMap<string, ToolShape>;
 
 const KEYED = /^([A-Za-z_][\w-]*)(\??):\s*(.*)$/s;
+/** Only the key of a comparison may be nested. */
+const COMPARED = /^([A-Za-z_][\w-]*(?:\.[\w-]+)*)(\??)\s*(:?)\s*([<>=!≥≤].*)$/s;
+
+/** The key under which a shell tool's rule names a part of the line as text, operators included. */
+export const LINE_KEY = "line";
+
 const FORMS = "Write Tool, Tool(key:pattern), Bash(git *) or Read(src/**)";
 
 /** Text that is copied from a web page or a chat may hold no-break spaces and characters of no width. */
@@ -71,9 +79,22 @@ function commandTest(tool: string, key: string, written: string): Condition {
   );
 }
 
+function numberTest(tool: string, inner: string, { command, path }: ToolShape): Condition | undefined {
+  const [, key, optional, colon, pattern = ""] = COMPARED.exec(withPlainSpaces(inner)) ?? [];
+  if (key === undefined || key === command || key === path) return undefined;
+  // In a shell line, `>` is a redirect.
+  if (command !== undefined && (key === LINE_KEY || !colon)) return undefined;
+  const comparison = parseComparison(pattern);
+  if (comparison && !colon)
+    throw new Error(`the colon is missing. Write ${tool}(${key}${optional}:${pattern})`);
+  return comparison && { type: "number", key, optional: optional === "?", ...comparison };
+}
+
 function parseTest(tool: string, inner: string, shapes: ToolShapes, context: PathContext): Condition {
   if (inner === "") throw new Error(`the brackets are empty. Write ${tool} to match every call`);
   const shape = shapes.get(tool) ?? {};
+  const compared = numberTest(tool, inner, shape);
+  if (compared) return compared;
   // `C:\a` is a path, and has no key.
   const keyed = shape.path !== undefined && /^[a-z]:[\\/]/i.test(inner) ? null : KEYED.exec(inner);
   const [, named, optional, rest = inner] = keyed ?? [];
@@ -132,4 +153,6 @@ export interface Restriction {
   readonly rule: Rule;
   /** Why it cannot be told whether the rule matches. Absent if it does. */
   readonly doubt?: string;
+  /** The part of a shell line that it is about. */
+  readonly part?: string | undefined;
 }

@@ -2,17 +2,29 @@ import type { Redirect, SyntaxNode } from "unbash";
 import { messageOf } from "../util/errors.ts";
 import { loadShellParser } from "../util/on-demand.cjs";
 import { type FileOperand, fileOperands, foldersEntered } from "./file-commands.ts";
+import { heredocText, printedText, substitutedText } from "./heredoc.ts";
 import { programOf, readWord, UNKNOWN, type Word } from "./words.ts";
 import { setsVariables, unwrap } from "./wrappers.ts";
 
+type SimpleCommand = Extract<SyntaxNode, { type: "Command" }>;
+
 export interface Command {
+  /** As the line spells it, without its redirects. A wrapped command has its wrapper's. */
+  readonly text: string;
   readonly words: readonly Word[];
   /** The files that it reads and writes through redirects. */
   readonly redirects: readonly Word[];
-  /** What a redirect gives it as its input, if one does. */
+  /** What a redirect or a pipe of constant text gives it as its input, if one does. */
   readonly input: Word | undefined;
   /** What it runs in its turn, and the index of the word where each begins. */
   readonly wraps: { readonly at: number; readonly commands: Command[] }[];
+}
+
+/** Something about a line that limits what rules can do with it. */
+export interface Flaw {
+  readonly why: string;
+  /** The part of the line that has it. */
+  readonly part?: string | undefined;
 }
 
 export interface ShellLine {
@@ -21,13 +33,13 @@ export interface ShellLine {
   /** Every command, wrapped ones included. */
   readonly all: Command[];
   /** The files that its redirects and its known commands name. */
-  readonly files: FileOperand[];
+  readonly files: (FileOperand & { readonly part: string | undefined })[];
   /** The folders that it moves to, in order. */
   readonly folders: Word[];
   /** Why the line may run a command that is not in `all`. */
-  unreadable: string | undefined;
+  unreadable: Flaw | undefined;
   /** Why no pattern may allow the line, though its commands are known. */
-  unsafe: string | undefined;
+  unsafe: Flaw | undefined;
 }
 
 const LONGEST_LINE = 65_536;
@@ -48,13 +60,14 @@ function redirectedFile({ operator, target }: Redirect): FileOperand[] {
   return [{ word, access: operator === "<" ? "read" : "write" }];
 }
 
-function inputOf(redirects: Extract<SyntaxNode, { type: "Command" }>["redirects"]): Word | undefined {
+function inputOf(redirects: SimpleCommand["redirects"]): Word | undefined {
   const inputs = redirects.filter(({ operator }) => operator.startsWith("<"));
   const [only] = inputs;
   if (!only) return undefined;
   if (inputs.length > 1 || only.descriptor || only.type === "Redirect") return UNKNOWN;
   if (only.type === "HereString") return only.target ? readWord(only.target) : UNKNOWN;
-  return { value: only.body.text, expands: !only.delimiter?.quoted && /[$`\\]/.test(only.body.text) };
+  const text = heredocText(only);
+  return { value: text ?? only.body.text, expands: text === undefined };
 }
 
 /** `git-push`, from git's own folder of programs, is `git push`. */
@@ -85,7 +98,8 @@ function evaluatesVariables(node: SyntaxNode): boolean {
 }
 
 function hidesCode(word: Extract<SyntaxNode, { type: "Word" }>): boolean {
-  return !readWord(word).expands && /\$\(|`/.test(word.value);
+  const { value, expands } = readWord(word);
+  return !expands && /\$\(|`/.test(value);
 }
 
 function unsafeBecause(node: SyntaxNode): string | undefined {
@@ -108,6 +122,26 @@ function unsafeBecause(node: SyntaxNode): string | undefined {
   }
 }
 
+/** A node as the line spells it, or as much of it as tells a reader which is meant. */
+function textOf(node: SyntaxNode): string | undefined {
+  switch (node.type) {
+    case "Command":
+      return [node.name, ...node.args].flatMap((word) => word?.text ?? []).join(" ");
+    case "Redirect":
+      return `${node.operator} ${node.target?.text ?? ""}`;
+    case "For":
+    case "Select":
+      return `${node.type.toLowerCase()} ${node.name.text}`;
+    case "Function":
+      return `${node.name.text}()`;
+    default:
+      return "text" in node ? node.text : undefined;
+  }
+}
+
+/** What a command passes on to those that it wraps. */
+type Surroundings = Pick<Command, "text" | "redirects" | "input">;
+
 function parseLine(text: string): ShellLine {
   const line: ShellLine = {
     text,
@@ -118,83 +152,95 @@ function parseLine(text: string): ShellLine {
     unreadable: undefined,
     unsafe: undefined,
   };
+  const unreadable = (why: string, part?: string): void => {
+    line.unreadable ??= { why, part };
+  };
   let work = 0;
   const within = (cost: number, depth: number): boolean => {
     work += cost;
     if (work <= MOST_WORK && depth <= DEEPEST) return true;
-    line.unreadable ??= "it is too long or too deeply nested";
+    unreadable("it is too long or too deeply nested");
     return false;
   };
 
   const addScript = (source: string, into: Command[], depth: number): void => {
-    if (source.length > LONGEST_LINE) line.unreadable ??= `it is over ${LONGEST_LINE} characters long`;
+    if (source.length > LONGEST_LINE) unreadable(`it is over ${LONGEST_LINE} characters long`);
     else if (within(source.length, depth)) visit(loadShellParser().parse(source), into, depth);
-    if (source.includes("\0")) line.unreadable ??= "it holds a NUL character";
+    if (source.includes("\0")) unreadable("it holds a NUL character");
   };
 
-  const addCommand = (
-    words: readonly Word[],
-    into: Command[],
-    depth: number,
-    redirects: readonly Word[],
-    input?: Word,
-  ): void => {
+  const addCommand = (words: readonly Word[], into: Command[], depth: number, around: Surroundings): void => {
     if (words.length === 0 || !within(words.length, depth)) return;
-    const command: Command = { words, redirects, input, wraps: [] };
+    const { text: part, input } = around;
+    const command: Command = { ...around, words, wraps: [] };
     into.push(command);
     line.all.push(command);
-    for (const file of fileOperands(words, input)) line.files.push(file);
+    for (const file of fileOperands(words, input)) line.files.push({ ...file, part });
     for (const folder of foldersEntered(words)) line.folders.push(folder);
     // Only deny and ask rules see this reading.
     const subcommand = asSubcommand(words);
-    if (subcommand) addCommand(subcommand, [], depth + 4, redirects);
-    if (words[0]?.expands) line.unreadable ??= "a program's name is only known when it runs";
-    if (setsVariables(words)) line.unsafe ??= "it sets variables";
+    if (subcommand) addCommand(subcommand, [], depth + 4, around);
+    if (words[0]?.expands) unreadable("a program's name is only known when it runs", part);
+    if (setsVariables(words)) line.unsafe ??= { why: "it sets variables", part };
     for (const wrapped of unwrap(words)) {
       if ("hidden" in wrapped) {
-        line.unreadable ??= wrapped.hidden;
+        unreadable(wrapped.hidden, part);
+        // No pattern allows such a line, but deny and ask rules see what the shell is given.
+        if (wrapped.runsInput && input) addScript(input.value, [], depth + 4);
         continue;
       }
       const commands: Command[] = [];
       command.wraps.push({ at: wrapped.at, commands });
       if ("words" in wrapped) {
-        addCommand(wrapped.words, commands, depth + 4, redirects);
+        addCommand(wrapped.words, commands, depth + 4, around);
       } else {
-        if (wrapped.script.expands) line.unreadable ??= "a script is only known when it runs";
+        if (wrapped.script.expands) unreadable("a script is only known when it runs", part);
         addScript(wrapped.script.value, commands, depth + 1);
       }
       if (work > MOST_WORK) return;
     }
   };
 
-  const visit = (node: SyntaxNode, into: Command[], depth: number): void => {
+  const addSimpleCommand = (node: SimpleCommand, into: Command[], depth: number, piped?: string): void => {
+    const words = [node.name ?? [], node.args]
+      .flat()
+      .map((word) => (word.type === "Word" ? readWord(word) : { value: word.text, expands: false }));
+    const files = node.redirects.flatMap((each) => (each.type === "Redirect" ? redirectedFile(each) : []));
+    const input =
+      inputOf(node.redirects) ?? (piped === undefined ? undefined : { value: piped, expands: false });
+    addCommand(words, into, depth, {
+      text: textOf(node) ?? "",
+      redirects: files.map(({ word }) => word),
+      input,
+    });
+  };
+
+  /** `piped` is the constant text that a pipe gives the node. */
+  const visit = (node: SyntaxNode, into: Command[], depth: number, piped?: string): void => {
     if (!within(1, depth)) return;
-    if (node.type === "Script" && node.errors?.length) {
-      line.unreadable ??= `it does not parse (${node.errors[0]?.message})`;
-    }
-    if (evaluatesVariables(node)) line.unreadable ??= "it evaluates the contents of a variable";
-    line.unsafe ??= unsafeBecause(node);
-    if (node.type === "Redirect") line.files.push(...redirectedFile(node));
-    if (node.type === "Command" && node.name) {
-      const words = [node.name, ...node.args].map((word) =>
-        word.type === "Word" ? readWord(word) : { value: word.text, expands: false },
-      );
-      const files = node.redirects.flatMap((each) => (each.type === "Redirect" ? redirectedFile(each) : []));
-      addCommand(
-        words,
-        into,
-        depth,
-        files.map(({ word }) => word),
-        inputOf(node.redirects),
-      );
-    }
-    loadShellParser().forEachChild(node, (child) => visit(child, into, depth + 1));
+    if (node.type === "Script" && node.errors?.length)
+      unreadable(`it does not parse (${node.errors[0]?.message})`);
+    if (evaluatesVariables(node)) unreadable("it evaluates the contents of a variable", textOf(node));
+    if (node.type === "Function" && node.name.value === "cat")
+      unreadable("it redefines cat, which here-documents rely on", textOf(node));
+    const why = line.unsafe ? undefined : unsafeBecause(node);
+    if (why) line.unsafe = { why, part: textOf(node) };
+    if (node.type === "Redirect")
+      for (const file of redirectedFile(node)) line.files.push({ ...file, part: textOf(node) });
+    if (node.type === "Command" && node.name) addSimpleCommand(node, into, depth, piped);
+    const [first, second] = node.type === "Pipeline" ? node.commands : [];
+    const printed = second && printedText(first);
+    loadShellParser().forEachChild(node, (child) => {
+      // A `cat` that only hands on constant text needs no allow rule. Deny and ask rules still see it.
+      const isText = child === first ? printed !== undefined : substitutedText(child) !== undefined;
+      visit(child, isText ? [] : into, depth + 1, child === second ? printed : undefined);
+    });
   };
 
   try {
     addScript(text, line.commands, 0);
   } catch (error) {
-    line.unreadable = messageOf(error);
+    line.unreadable = { why: messageOf(error) };
   }
   return line;
 }

@@ -3,9 +3,6 @@ import { LiteralIndex, literalsOf } from "./literal-index.ts";
 import type { Restriction, Rule } from "./rule.ts";
 import { matchesPieces } from "./wildcard.ts";
 
-/** The key under which a shell tool's rule names a part of the line as text, operators included. */
-export const LINE_KEY = "line";
-
 function piecesOf({ test }: Rule): readonly string[] {
   return test.type === "text" ? test.pieces : test.type === "line" ? [test.line] : [];
 }

@@ -27,7 +27,7 @@ export interface Touches {
 function lineOfWords(key: string, value: unknown): ShellLine {
   return Array.isArray(value) && value.every((word) => typeof word === "string")
     ? readShell(value.map(shellQuote).join(" "))
-    : { ...readShell(""), unreadable: `its "${key}" is neither a line nor a list of words` };
+    : { ...readShell(""), unreadable: { why: `its "${key}" is neither a line nor a list of words` } };
 }
 
 /** A tool call being decided. It reads each argument once, however many rules look at it. */

@@ -1,4 +1,5 @@
 import type { Word as SyntaxWord, WordPart } from "unbash";
+import { substitutedText } from "./heredoc.ts";
 import { escapeGlob } from "./path-pattern.ts";
 
 /**
@@ -15,17 +16,20 @@ export interface Word {
 export const UNKNOWN: Word = { value: "", expands: true };
 
 function isFixed(part: WordPart): boolean {
-  if (part.type === "DoubleQuoted") return part.parts.every(isFixed);
+  if (part.type === "DoubleQuoted")
+    return part.parts.every((inner) => isFixed(inner) || substitutedText(inner) !== undefined);
   return part.type === "Literal" || part.type === "SingleQuoted" || part.type === "AnsiCQuoted";
 }
 
-/** A part of a word without its quotes. An expansion stays as it was written. */
+/** A part of a word without its quotes. An expansion whose value is not known stays as it was written. */
 export function partValue(part: WordPart): string {
-  if (part.type === "DoubleQuoted") return part.parts.map(partValue).join("");
+  if (part.type === "DoubleQuoted")
+    return part.parts.map((inner) => substitutedText(inner) ?? partValue(inner)).join("");
   return "value" in part ? part.value : part.text;
 }
 
-export function readWord({ value, parts = [] }: SyntaxWord): Word {
+export function readWord({ value: written, parts = [] }: SyntaxWord): Word {
+  const value = parts.length > 0 && written.includes("<<") ? parts.map(partValue).join("") : written;
   // Bash cuts a word at a NUL, and zsh turns `=rm` into the program's path.
   if (value.includes("\0") || /^=[a-z]/i.test(value)) return UNKNOWN;
   if (parts.every(isFixed)) return { value, expands: false };

@@ -4,10 +4,10 @@ import { isOption, programOf, UNKNOWN, type Word } from "./words.ts";
 export type Wrapped =
   | { readonly at: number; readonly words: readonly Word[] }
   | { readonly at: number; readonly script: Word }
-  | { readonly hidden: string };
+  | { readonly hidden: string; readonly runsInput?: true };
 
 const MOST_READINGS = 16;
-const FROM_ELSEWHERE: Wrapped = { hidden: "a shell reads its commands from elsewhere" };
+const FROM_ELSEWHERE: Wrapped = { hidden: "a shell reads its commands from elsewhere", runsInput: true };
 
 const names = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 

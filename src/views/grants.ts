@@ -15,6 +15,7 @@ export function formatCoverage({
   ignores,
   touches,
   cwd,
+  any_folder,
 }: Coverage): string {
   const settings = Object.entries(fixed ?? {}).map(([name, value]) => `${name}: ${safeJson(value)}`);
   const { commands = [], reads = [], writes = [], lists = [] } = touches ?? {};
@@ -29,7 +30,7 @@ export function formatCoverage({
     settings.length > 0 && `only with ${settings.join(" and ")}`,
     ...uses,
     ignores && `with any ${ignores.join(" or ")}`,
-    `in ${cwd}`,
+    any_folder ? rule !== undefined && `in ${cwd} if it names a path` : `in ${cwd}`,
   ];
   return visibleLine(parts.filter(Boolean).join(", "));
 }

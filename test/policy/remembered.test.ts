@@ -19,7 +19,7 @@ async function remembering() {
     await runtime.inbox.denyAll();
     return (await permit).behavior === "allow";
   };
-  return { rules: runtime.inbox.rules, remember, allowed };
+  return { runtime, rules: runtime.inbox.rules, remember, allowed };
 }
 
 describe("P3 a remembered rule", () => {
@@ -60,4 +60,37 @@ describe("P3 a remembered rule", () => {
     await rules.revoke(rules.list()[0].id);
     expect([await allowed(bash("cat b.md")), await allowed(bash("cat b.txt"))]).toEqual([false, true]);
   });
+});
+
+describe("P3 after a move to another folder, a remembered rule", () => {
+  const call = (tool, input, touches?) => ({ tool, input, touches });
+  const afterMove = async (spec, rule, later = spec) => {
+    const { runtime, remember, allowed } = await remembering();
+    await remember(spec, rule);
+    runtime.setPolicy({ cwd: "/releases/2", realpath: false });
+    return allowed(later);
+  };
+
+  test.each([
+    [call("SendDigest", undefined)],
+    [call("SendDigest", { to: ["ann@example.com"], zone: "Europe/Berlin", profile: "See notes.md" })],
+    [call("SendDigest", { day: 1 }), "SendDigest", call("SendDigest", { day: 2 })],
+    [call("WebFetch", { url: "https://example.com/a.html" }), "WebFetch(domain:example.com)"],
+    [call("mcp__github__issues", { repo: "acme/shop" }), "mcp__github__*"],
+    [call("Refund", { usd: 5 }), "Refund(usd:<=50)", call("Refund", { usd: 50 })],
+  ])("holds for %j, which names no path", async (...args) => expect(await afterMove(...args)).toBe(true));
+
+  test.each([
+    [bash("make clean")],
+    [bash("make clean"), "Bash"],
+    [write("a"), "Write"],
+    [call("Grep", { pattern: "a" })],
+    [call("Monitor", { command: "make" })],
+    [call("remove", { targets: [{ filePath: "build" }] })],
+    [call("move", { from: "a.txt", to: "b.txt" })],
+    [call("clean", { what: "./build" })],
+    [call("deploy", {}, { commands: ["make deploy"] })],
+    [call("mcp__fs__roots", {}), "mcp__fs__*", call("mcp__fs__delete", { path: "src" })],
+    [call("Refund", { usd: 5 }), "Refund(usd:<=50)", call("Refund", { usd: 51 })],
+  ])("asks again for %j", async (...args) => expect(await afterMove(...args)).toBe(false));
 });

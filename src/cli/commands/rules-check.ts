@@ -7,10 +7,12 @@ import { formatWarning, type LoadedPolicy } from "../../policy/settings/merge.ts
 import { ToolCall } from "../../policy/tool-call.ts";
 import { toolNamed } from "../../policy/tool-table.ts";
 import { messageOf } from "../../util/errors.ts";
-import { visibleLine } from "../../util/text.ts";
+import { clip, visibleLine } from "../../util/text.ts";
 import type { CommonFlags, PolicyFlags } from "../input/flags.ts";
 import { loadFlags } from "../input/policy-flags.ts";
 import { note, printJson, printRaw, usage } from "../output/print.ts";
+
+const LONGEST_PART = 200;
 
 /** A JSON object as it is, and other text as the tool's main argument. */
 function inputOf(tool: string, text: string | undefined, { shapes }: CompiledPolicy): unknown {
@@ -40,11 +42,14 @@ function inputOf(tool: string, text: string | undefined, { shapes }: CompiledPol
 
 function decide(options: PolicyOptions, tool: string, text: string | undefined, json: boolean): void {
   const policy = compilePolicy(options);
-  const { decision, why, rules } = judge(policy, new ToolCall(tool, inputOf(tool, text, policy)));
-  if (json) printJson({ decision, why, rules: rules.map(({ text: rule, file }) => ({ rule, file })) });
+  const { decision, why, rules, parts } = judge(policy, new ToolCall(tool, inputOf(tool, text, policy)));
+  const named = parts?.length ? [...new Set(parts)] : undefined;
+  if (json)
+    printJson({ decision, why, rules: rules.map(({ text: rule, file }) => ({ rule, file })), parts: named });
   else {
     const behind = rules.map(({ text: rule, file }) => `  ${rule}  (${file ?? "command line"})`);
-    printRaw([`${decision}: ${why}`, ...behind].map(visibleLine));
+    const causes = (named ?? []).map((part) => `  because of: ${clip(part, LONGEST_PART)}`);
+    printRaw([`${decision}: ${why}`, ...behind, ...causes].map(visibleLine));
   }
 }
 

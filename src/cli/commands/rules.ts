@@ -24,11 +24,11 @@ export async function rules(
       else
         printTable(
           ["RULE", "HOLDS", "TOOL", "FOLDER", "ALLOWS"],
-          all.map(({ id, remember, session, tool, cwd, rule, literal, arguments: fixed }) => [
+          all.map(({ id, remember, session, tool, cwd, any_folder, rule, literal, arguments: fixed }) => [
             id,
             remember === "always" ? remember : session,
             tool,
-            cwd,
+            any_folder ? "any" : cwd,
             visibleLine(
               clip(rule ?? literal ?? "", 200) +
                 (fixed ? ` only with ${clip(JSON.stringify(fixed), 200)}` : ""),

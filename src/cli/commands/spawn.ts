@@ -38,7 +38,7 @@ function wordsOf(commandLine: string): string[] {
   if (
     commands.length === 1 &&
     !unsafe &&
-    !unreadable?.includes("parse") &&
+    !unreadable?.why.includes("parse") &&
     words.every(({ expands }) => !expands)
   )
     return words.map(({ value }) => value);

@@ -1,8 +1,7 @@
 import { messageOf } from "../../util/errors.ts";
 import { parseCommandPattern } from "../command-pattern.ts";
 import { escapeOnly, hasWildcard, withSlashes } from "../path-pattern.ts";
-import { commandOf, withPlainSpaces } from "../rule.ts";
-import { LINE_KEY } from "../text-rules.ts";
+import { commandOf, LINE_KEY, withPlainSpaces } from "../rule.ts";
 import { toolNamed } from "../tool-table.ts";
 import { matchesPieces } from "../wildcard.ts";
 import { programOf } from "../words.ts";

@@ -40,6 +40,13 @@ function inputsFor({ test, pathContext }: Rule, filler: string): unknown[] {
         .replace(/[*?]/g, word);
       return [{ [test.key]: expandPath(unescapeGlob(path), pathContext) }];
     }
+    case "number": {
+      const sign = test.operator.startsWith(">") ? 1 : -1;
+      const step = test.operator.endsWith("=") ? 0 : Math.max(Math.abs(test.limit), 1) * Number.EPSILON;
+      // The two ends of its range.
+      const value = filler ? sign * Number.MAX_VALUE : test.limit + sign * step;
+      return [test.key.split(".").reduceRight<unknown>((inner, name) => ({ [name]: inner }), value)];
+    }
     case "text": {
       const text = test.pieces.join(word);
       const [skill, ...args] = text.split(" ");
@@ -91,7 +98,7 @@ function whyNeverMatches(rule: Rule, list: RuleList, source: RuleSource | undefi
   if (source?.claude && test.pattern.fixed.length === words.length) return undefined;
   const notes = samplesOf(rule)
     .map((call) => call.line(test.key))
-    .map((line) => line?.unreadable ?? line?.unsafe);
+    .map((line) => (line?.unreadable ?? line?.unsafe)?.why);
   return list === "allow" && notes.every(Boolean)
     ? `no pattern can allow such a line, because ${notes.at(-1)}`
     : undefined;

@@ -39,6 +39,21 @@ test("it prints the decision with the rules and files behind it, runs nothing an
   expect(["made", ".sealbox"].filter((name) => existsSync(path.join(cwd, name)))).toEqual([]);
 });
 
+test("it names the part of a line that made it ask", async () => {
+  const { check } = withSettings({ allow: ["Bash(git *)"] }, {});
+  const line = "git add . && npm publish --tag '\u001b[2J' && git push";
+  const [text, json] = await Promise.all([check("Bash", line), check("Bash", "git log > out", "--json")]);
+  expect(text.out).toMatch(/^ask: No rule matches.*\n {2}because of: npm publish --tag '.*\[2J'\n$/);
+  expect(text.out).not.toContain("\u001b");
+  expect(JSON.parse(json.out).parts).toEqual(["> out"]);
+});
+
+test("it compares a number", async () => {
+  const { check } = withSettings({ ask: ["mcp__pay__refund(usd:>500)"] }, { allow: ["mcp__pay__refund"] });
+  const results = await Promise.all([900, 500].map((usd) => check("mcp__pay__refund", `{"usd":${usd}}`)));
+  expect(results.map(({ out }) => out.split(":")[0])).toEqual(["ask", "allow"]);
+});
+
 test("without a call it lists skipped, shadowed and never-matching rules, and fails", async () => {
   const { check } = withSettings(
     { deny: ["Bash(aws *)"] },
