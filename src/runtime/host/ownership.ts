@@ -1,5 +1,6 @@
 import type { Envelope } from "../../mailbox/schema.ts";
 import { ROOT } from "../../mailbox/subject.ts";
+import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { replay } from "../../store/replay.ts";
 import { readRow } from "../../store/rows.ts";
 import type { Lease, SessionRef, Store } from "../../store/store.ts";
@@ -94,7 +95,7 @@ function withStoredSettings(settings: Settings, host: AgentRecord): Settings {
   const { policy, inbox } = host;
   return {
     ...settings,
-    policy,
+    policy: readStoredPolicy(policy),
     budget: budgetOptionOf(host),
     inbox,
     limits: limitsOf(host) ?? settings.limits,

@@ -1,4 +1,5 @@
 import { ROOT } from "../../mailbox/subject.ts";
+import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { pagesOf } from "../../store/pages.ts";
 import type { Row } from "../../store/store.ts";
 import { SealboxError } from "../../util/errors.ts";
@@ -74,7 +75,7 @@ function rebuild(
     type: card.type,
     detached: card.detached,
     tags: card.tags,
-    policy,
+    policy: readStoredPolicy(policy),
     approver,
     inbox,
     stallMs,

@@ -1,3 +1,4 @@
+import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { checkMayControl } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
@@ -80,7 +81,7 @@ export function retry(actor: Agent, asked: Agent, failed: Agent, record: AgentRe
     detached,
     approver,
     inbox,
-    policy,
+    policy: readStoredPolicy(policy),
     budget,
     tags: failed.tags,
     stallMs,

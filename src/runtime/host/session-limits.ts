@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import type { PolicyLayer } from "../../policy/layer.ts";
+import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { type StoredRestrictions, storedRestrictions } from "../../policy/stored-restrictions.ts";
 import { defined } from "../../util/json.ts";
 import type { Budget } from "../../views/budget.ts";
@@ -27,9 +28,9 @@ export interface StoredLimits {
 /** Formats 1 and 2 have only the last owner's settings, which are a program's unless workers have the session. */
 function storedLimitsOf(host: AgentRecord | undefined): StoredLimits {
   if (!host || host.session_limits || host.workers) return host?.session_limits ?? {};
-  const { budget, policy = {} } = host;
+  const policy = readStoredPolicy(host.policy) ?? {};
   const rules = storedRestrictions(policy, policy.cwd ?? process.cwd());
-  return { set_by: "program", budget_option: budgetOptionOf(host), budget, rules };
+  return { set_by: "program", budget_option: budgetOptionOf(host), budget: host.budget, rules };
 }
 
 const isSame = (a: Budget | undefined, b: Budget | undefined): boolean =>

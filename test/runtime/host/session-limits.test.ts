@@ -157,14 +157,18 @@ describe("when a worker that allows everything takes a session", () => {
     expect(decisionOf(await result())).toBe("deny");
   });
 
-  test("that was stored before sessions had limits of their own, its last settings bind", async () => {
-    const { work, result, store } = await left({ policy: { deny: ["Refund"] } }, "caller", ["Refund"]);
+  test.each([
+    ["its last settings bind", "Refund", "deny"],
+    ["a mistyped comparison in them asks", "Refund(usd:>$500)", "ask"],
+  ])("that was stored before sessions had limits of their own, %s", async (_, rule, decision) => {
+    const { work, result, store } = await left({}, "caller", ["Refund"]);
     const [host] = await store.find("default", { session: "s", kind: "agent", key: "root" });
     const { session_limits, ...data } = host.data;
     expect(session_limits).toBeDefined();
-    await store.write("default", [row("s", "agent", "root", { ...host, data })]);
+    const policy = { ...data.policy, deny: [rule] };
+    await store.write("default", [row("s", "agent", "root", { ...host, data: { ...data, policy } })]);
     await work({ policy: OPEN });
-    expect(decisionOf(await result())).toBe("deny");
+    expect(decisionOf(await result())).toBe(decision);
   });
 });
 
