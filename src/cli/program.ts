@@ -245,11 +245,13 @@ verb(
   "resume agent_3f9",
   async () => (await agents()).resume,
 );
-verb(
-  "retry <agent>",
-  "go on from the step at which an agent failed, if it ran with --record",
-  "retry agent_3f9",
-  async () => (await agents()).retry,
+withBudget(
+  verb(
+    "retry <agent>",
+    "go on from the step at which an agent failed, if it ran with --record",
+    "retry agent_3f9",
+    async () => (await agents()).retry,
+  ),
 );
 verb(
   "watch [agent]",

@@ -67,7 +67,10 @@ function checkedSession(session: SessionClient): SessionClient {
     setBudget: async (agent, change, options) =>
       session.setBudget(agentId(agent), fields(change ?? null, "The budget"), readOptions(options, BY)),
     resume: async (agent, input) => session.resume(agentId(agent), input),
-    retry: async (agent) => session.retry(agentId(agent)),
+    async retry(agent, options) {
+      const { budget } = readOptions(options, { budget: "any" });
+      return session.retry(agentId(agent), { budget: fields(budget, "The budget") });
+    },
   };
 }
 

@@ -24,6 +24,7 @@ const CONTENTS: Partial<Record<Command["op"], string>> = {
   cancel: "The reason",
   resume: "The input",
   budget: "The budget",
+  retry: "The budget",
   answer: "The answer",
 };
 

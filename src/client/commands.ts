@@ -58,7 +58,7 @@ export function commandsOf(
     enqueue: takingDefinitions((agent, options, identity) =>
       post(name, { op: "enqueue", name: agent, options, ...identity }),
     ),
-    retry: (agent) => post(name, { op: "retry", agent }),
+    retry: (agent, options) => post(name, { op: "retry", agent, budget: options?.budget }),
     send: (agent, text, options) =>
       post(name, { op: "send", agent, text, attachments: options?.attachments }),
     cancel: (agent, reason) => post(name, { op: "cancel", agent, reason }),

@@ -67,7 +67,10 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     events: (options = {}) => http.events([...path, "events"], options),
     spawn: takingDefinitions(start),
     enqueue: takingDefinitions((agent, options, identity) => start(agent, options, identity, true)),
-    retry: async (agent) => (await post<{ agent_id: string }>(agent, "retry", {})).agent_id,
+    async retry(agent, { budget } = {}) {
+      const body = { budget: budget && toCardBudget(asJson(budget, "The budget")) };
+      return (await post<{ agent_id: string }>(agent, "retry", body)).agent_id;
+    },
     send: async (agent, text, options) =>
       (
         await post<{ mail_id: string }>(

@@ -141,8 +141,9 @@ export interface SessionClient {
   /**
    * Starts an agent that failed under `record` again as a new one, and resolves with that one's id. It reuses the completed
    * steps, tools and children. A repeat gives the same retry. With no owner and no workers, it is `interrupted` until resumed.
+   * `budget` replaces the given fields of its budget, and needs the rights that `setBudget` does.
    */
-  retry(agentId: string): Promise<string>;
+  retry(agentId: string, options?: { readonly budget?: Budget | undefined }): Promise<string>;
   /** Cancels its agents and requests, and removes it. */
   delete(): Promise<void>;
 }

@@ -157,8 +157,9 @@ export function addRoutes(
     json(session(c).cancel(c.req.param("agent"), (await bodyOf(c, z.strictObject({ reason: text }))).reason)),
   );
   app.post(`${agent}/retry`, async (c) => {
-    await bodyOf(c, z.strictObject({}));
-    return json({ agent_id: await session(c).retry(c.req.param("agent")) });
+    const { budget } = await bodyOf(c, z.strictObject({ budget: z.optional(budgetBody) }));
+    const options = { budget: budget && fromCardBudget(budget) };
+    return json({ agent_id: await session(c).retry(c.req.param("agent"), options) });
   });
   app.post(`${agent}/budget`, async (c) =>
     json(session(c).setBudget(c.req.param("agent"), fromCardBudget(await bodyOf(c, budgetBody)), by(c))),

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { eventually, firstPending } from "../support/durable.ts";
 import { ALLOW, code, DENY, tokens, untilStopped } from "../support/harness.ts";
 import { attachmentContract } from "./attachments.ts";
+import { retryContract } from "./retries.ts";
 import { summaryContract } from "./summaries.ts";
 import { transcriptContract } from "./transcripts.ts";
 
@@ -32,6 +33,7 @@ export function clientContract(make) {
   transcriptContract(make);
   attachmentContract(make);
   summaryContract(make);
+  retryContract(make);
 
   describe("the client contract", () => {
     test("it spawns a registered agent and reads its outcome again and again", async () => {

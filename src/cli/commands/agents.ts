@@ -1,7 +1,8 @@
 import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { hasCode } from "../../util/errors.ts";
 import { startingClient } from "../hosting/starting-client.ts";
-import type { CommonFlags } from "../input/flags.ts";
+import type { BudgetFlags, CommonFlags } from "../input/flags.ts";
+import { budgetOf } from "../input/policy-flags.ts";
 import { hint, printJson, printText } from "../output/print.ts";
 import { findAgent, type Target } from "../workspace/ids.ts";
 import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
@@ -51,11 +52,11 @@ export function resume(given: string, input: string | undefined, flags: CommonFl
   });
 }
 
-export function retry(given: string, flags: CommonFlags): Promise<number> {
+export function retry(given: string, flags: CommonFlags & BudgetFlags): Promise<number> {
   return inWorkspace(flags, async (workspace) => {
     const { session, agent: failed } = await findAgent(workspace, given);
     const client = startingClient(workspace).session(session);
-    const target = { session, agent: await client.retry(failed) };
+    const target = { session, agent: await client.retry(failed, { budget: budgetOf(flags) }) };
     const outcome = await outcomeWithin(workspace, target, 0);
     if (outcome?.status === "interrupted") await client.resume(target.agent);
     if (outcome && outcome.status !== "interrupted") showOutcome(target, outcome, flags);

@@ -15,21 +15,32 @@ import { pendingQuestion, reachedLimit } from "./use.ts";
 const MAX_ERROR_LENGTH = 2000;
 
 /** Whether the change lets the subtree do anything that it could not before. */
-function loosens({ account: { budget: was, marks } }: Agent, now: Budget): boolean {
+function loosens(was: Budget | undefined, now: Budget, exhausted = false): boolean {
   if (!was) return false;
   const raised = Object.values(BUDGET_FIELDS).some((field) => (now[field] ?? 0) > (was[field] ?? Infinity));
-  return raised || marks.exhausted === true || now.onLimit !== was.onLimit || now.warnAt !== was.warnAt;
+  return raised || exhausted || now.onLimit !== was.onLimit || now.warnAt !== was.warnAt;
 }
 
-function checkMaySet(actor: Agent, owner: Agent, budget: Budget): void {
+function checkMaySet(actor: Agent, owner: Agent, looser: boolean): void {
   if (!actor.parent) return;
   if (!actor.active) throw actor.inactiveError;
   const below = owner.isBelow(actor);
-  if (loosens(owner, budget) ? below && actor.approver : below || owner === actor) return;
+  if (looser ? below && actor.approver : below || owner === actor) return;
   throw new SealboxError(
     "forbidden",
     `Agent "${actor.id}" cannot make this change to the budget of "${owner.id}". An agent may lower a limit of its own or of a descendant. Leave the rest to the host, a person or an approver above.`,
   );
+}
+
+function withChange(budget: Budget | undefined, change: Budget): Budget {
+  return { ...budget, ...defined(validate(budgetOptionsSchema, change, "budget")) };
+}
+
+/** The budget of a retry of `failed`, whose own `was` that. `actor` needs the same rights as for `setBudget`. */
+export function budgetOfRetry(actor: Agent, failed: Agent, was: Budget | undefined, change: Budget): Budget {
+  const budget = withChange(was, change);
+  checkMaySet(actor, failed, loosens(was, budget));
+  return budget;
 }
 
 /** Withdraws the owner's question if it was about a limit that has changed since. */
@@ -55,9 +66,9 @@ function replaceBudget(owner: Agent, budget: Budget, by: string | undefined): vo
 /** Replaces the fields that `change` has, and keeps the others. `name` is who did it, if `actor` is the host. */
 export function setBudget(actor: Agent, owner: Agent, change: Budget, name?: string): void {
   const { session } = owner;
-  const budget = { ...owner.budget, ...defined(validate(budgetOptionsSchema, change, "budget")) };
+  const budget = withChange(owner.budget, change);
   session.requireOpen();
-  checkMaySet(actor, owner, budget);
+  checkMaySet(actor, owner, loosens(owner.budget, budget, owner.account.marks.exhausted));
   if (!owner.active && !owner.hasChildren) {
     throw new SealboxError(
       "agent_ended",

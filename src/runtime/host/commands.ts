@@ -46,7 +46,7 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly options?: SpawnOptions | undefined;
       readonly encoded_input?: string | undefined;
     })
-  | { readonly op: "retry"; readonly agent: string }
+  | { readonly op: "retry"; readonly agent: string; readonly budget?: Budget | undefined }
   | {
       readonly op: "send";
       readonly agent: string;
@@ -165,7 +165,7 @@ export async function prepareCommand(
       case "enqueue":
         return enqueue(actor, command.name, optionsOf(command), command);
       case "retry":
-        return retry(actor, agentOf(session, command.agent), failed as Agent, record);
+        return retry(actor, agentOf(session, command.agent), failed as Agent, record, command.budget);
       case "send": {
         const target = agentOf(session, command.agent);
         // An ask of an agent that has ended sends nothing, and the client reads the outcome.

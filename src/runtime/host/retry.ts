@@ -1,11 +1,13 @@
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { budgetOfRetry, setBudget } from "../budgets/change.ts";
 import { checkMayControl } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { park, parkQuietly } from "../kernel/lifecycle.ts";
 import { Attempts } from "../kernel/parts/attempts.ts";
 import type { BodyFunction } from "../kernel/parts/body.ts";
 import { Restart } from "../kernel/parts/restart.ts";
+import type { Budget } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import { createAgent } from "../verbs/create-agent.ts";
 import { reload } from "../verbs/reload.ts";
@@ -60,16 +62,26 @@ function checkRetryable(failed: Agent, record: AgentRecord | undefined): asserts
 /**
  * Starts a failed agent again as a new one, which reuses what that one completed, and returns its id. If it has been
  * retried already, this gives that retry. Where this process lacks its code, it waits for a worker or a resume.
+ * `change` replaces fields of its budget.
  */
-export function retry(actor: Agent, asked: Agent, failed: Agent, record: AgentRecord | undefined): string {
+export function retry(
+  actor: Agent,
+  asked: Agent,
+  failed: Agent,
+  record: AgentRecord | undefined,
+  change?: Budget,
+): string {
   const { session } = actor;
   checkMayControl(actor, asked, "resume");
   const latest = latestTry(session, asked);
-  if (latest !== failed || (latest !== asked && session.folds.tree.node(latest.id)?.status !== "failed"))
+  if (latest !== failed || (latest !== asked && session.folds.tree.node(latest.id)?.status !== "failed")) {
+    if (change && latest.active) setBudget(actor, latest, change);
     return latest.id;
+  }
   checkRetryable(failed, record);
   const parent = failed.parent as Agent;
-  const { name, type, detached, approver, inbox, policy, budget, stall_ms: stallMs, deadline } = record;
+  const { name, type, detached, approver, inbox, policy, stall_ms: stallMs, deadline } = record;
+  const budget = change ? budgetOfRetry(actor, failed, record.budget, change) : record.budget;
   const { label } = session.folds.tree.node(failed.id) ?? {};
   let count = 2;
   while (session.agents.has(`${failed.origin}~${count}`)) count++;

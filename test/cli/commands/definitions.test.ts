@@ -23,3 +23,13 @@ test("T5 retry goes on from the step that failed, in a new process", async () =>
   expect((await sealbox("wait", agent_id)).out).toBe("1 tea\n");
   expect(readFileSync(path.join(cwd, "ran"), "utf8")).toBe("pack\npost\npost\n");
 });
+
+test("retry gives more to an agent that its budget stopped", async () => {
+  const { sealbox, json, cwd } = workspace();
+  const body = `async (ctx) => { for (const callId of "abc") await ctx.tool("Read", {}, () => {}, { callId }); return "read"; }`;
+  writeFileSync(path.join(cwd, "reader.mjs"), `export default ${body};`);
+  const failed = await sealbox("run", "reader.mjs", "--record", "--allow", "Read", "--max-tool-calls", "1");
+  const [, id] = /Next: sealbox \w+ (\w+)/.exec(failed.err);
+  const { agent_id } = await json("retry", id, "--max-tool-calls", "5");
+  expect((await sealbox("wait", agent_id)).out).toBe("read\n");
+});
