@@ -11,6 +11,7 @@ const MAIL = { attachments: "any" } as const;
 const PAGE = { limit: "number", after: "string" } as const;
 const SESSIONS = { ...PAGE, status: "string", search: "string", order: "string" } as const;
 const REQUESTS = { ...FILTER_FIELDS, ...PAGE, session: "string" } as const;
+const COST = { by: "any", since: "any", until: "any", session: "any", under: "any", tag: "any" } as const;
 const EVENTS = { after: "number", logId: "string", onConnection: "function", signal: "any" } as const;
 
 function text(value: string, what: string): string {
@@ -102,7 +103,7 @@ export function checked(client: Client): Client {
         throw new SealboxError("invalid", "A session's name cannot hold half of a surrogate pair.");
       return checkedSession(client.session(name));
     },
-    cost: async (query) => client.cost(fields(query, "The cost query")),
+    cost: async (query) => client.cost(readOptions(fields(query, "The cost query"), COST, "The cost query")),
     inbox: checkedInbox(client.inbox),
   };
 }

@@ -66,14 +66,14 @@ export function commandsOf(
       await post(name, { op: "budget", agent, budget, by });
     },
     resume: (agent, input) => post(name, { op: "resume", agent, input }),
-    async ask(agent, text, options = {}) {
+    async ask(agent, text, { attachments, ...options } = {}) {
       options.signal?.throwIfAborted();
       const id = await post<string | undefined>(name, {
         op: "send",
         agent,
         text,
         asks: true,
-        attachments: options.attachments,
+        attachments,
       });
       return id === undefined
         ? { outcome: await waits.wait(agent, options) }

@@ -1,6 +1,6 @@
 import { noop } from "../util/errors.ts";
 import { LinkedQueue } from "../util/linked-queue.ts";
-import { checkWaitOptions, limitWait, onAbort, type WaitOptions } from "../util/wait.ts";
+import { limitWait, onAbort, readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../util/wait.ts";
 import { Backlog } from "./backlog.ts";
 import type { Log, Sink } from "./log.ts";
 import type { Envelope } from "./schema.ts";
@@ -46,9 +46,9 @@ export class LogReceiver implements Receiver {
     return this.#backlog.next !== Infinity;
   }
 
-  recv(options: WaitOptions = {}): Promise<Envelope | undefined> {
+  recv(given?: WaitOptions): Promise<Envelope | undefined> {
     return new Promise((resolve, reject) => {
-      checkWaitOptions(options);
+      const options = readWaitOptions(given, WAIT_FIELDS);
       options.signal?.throwIfAborted();
       const ending =
         <T>(settle: (value: T) => void) =>

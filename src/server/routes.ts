@@ -173,8 +173,8 @@ export function addRoutes(
   );
   app.get(`${agent}/mail`, (c) => json(session(c).mail(c.req.param("agent"))));
   app.post(`${agent}/mail`, async (c) => {
-    const body = await bodyOf(c, mailBody);
-    return json({ mail_id: await session(c).send(c.req.param("agent"), body.text, body) });
+    const { text: mail, ...options } = await bodyOf(c, mailBody);
+    return json({ mail_id: await session(c).send(c.req.param("agent"), mail, options) });
   });
   app.get(`${agent}/mail/:mail/reply`, (c) =>
     waiting(c, (options) => session(c).waitReply(c.req.param("agent"), c.req.param("mail"), options)),

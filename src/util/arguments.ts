@@ -31,14 +31,10 @@ export function reading<T>(what: string, read: () => T): T {
 export type FieldTypes<T> = Readonly<Record<keyof T, "string" | "number" | "boolean" | "function" | "any">>;
 
 /**
- * A plain copy of these fields of an options object, each read once, or an empty one for `undefined` and `null`.
- * Other fields are ignored. Throws `invalid`.
+ * A plain copy of these fields of an object, each read once, or an empty one for `undefined` and `null`. Other
+ * fields are ignored, as suits data that comes from another library. Throws `invalid`.
  */
-export function readOptions<T extends object>(
-  given: T | undefined,
-  types: FieldTypes<T>,
-  what = "The options",
-): T {
+export function readFields<T extends object>(given: T | undefined, types: FieldTypes<T>, what: string): T {
   const copy: Record<string, unknown> = {};
   if (given === undefined || given === null) return copy as T;
   if (typeof given !== "object")
@@ -55,4 +51,22 @@ export function readOptions<T extends object>(
     throw unreadable(what, error);
   }
   return copy as T;
+}
+
+/** `readFields` for what a caller writes by hand, where a field that is not known is a mistake. One that is `undefined` is let pass. */
+export function readOptions<T extends object>(
+  given: T | undefined,
+  types: FieldTypes<T>,
+  what = "The options",
+): T {
+  const options = readFields(given, types, what);
+  if (given === undefined || given === null) return options;
+  const unknown = reading(what, () =>
+    Object.keys(given).find((key) => !Object.hasOwn(types, key) && given[key as keyof T] !== undefined),
+  );
+  if (unknown === undefined) return options;
+  throw new SealboxError(
+    "invalid",
+    `${what} cannot have the field ${JSON.stringify(clip(unknown, 100))}. Choose from ${Object.keys(types).join(", ")}.`,
+  );
 }

@@ -1,4 +1,4 @@
-import { createViews } from "sealbox";
+import { createViews, defineAgent } from "sealbox";
 import { describe, expect, test } from "vitest";
 import { eventually, firstPending } from "../support/durable.ts";
 import { ALLOW, code, DENY, tokens, untilStopped } from "../support/harness.ts";
@@ -36,6 +36,47 @@ export function clientContract(make) {
   retryContract(make);
 
   describe("the client contract", () => {
+    test("it refuses an option that a method does not have, and names it", async () => {
+      const { client, session } = await start();
+      const id = await session.spawn("echo");
+      const typo = { timeoutMS: 5 };
+      const calls = [
+        () => client.sessions(typo),
+        () => client.cost(typo),
+        () => client.inbox.list(typo),
+        () => client.inbox.answer("req_1", ALLOW, typo),
+        () => client.inbox.dismiss("req_1", typo),
+        () => session.spawn("echo", typo),
+        () => session.enqueue("echo", typo),
+        () => session.events(typo).next(),
+        () => session.transcript(id, typo),
+        () => session.attach("a.txt", "a", typo),
+        () => session.send(id, "hi", typo),
+        () => session.ask(id, "hi", typo),
+        () => session.waitReply(id, "mail_1", typo),
+        () => session.wait(id, typo),
+        () => session.setBudget(id, { usd: 1 }, typo),
+        () => session.retry(id, typo),
+      ];
+      for (const call of calls)
+        await expect(call(), `${call}`).rejects.toMatchObject({
+          code: "invalid",
+          message: expect.stringContaining("timeoutMS"),
+        });
+      const attachments = [await session.attach("a.txt", "a")];
+      expect(await session.ask(id, "hi", { timeoutMs: 60_000, attachments })).toEqual({ reply: "root: hi" });
+    });
+
+    test("it passes on a definition's aliases and version", async () => {
+      const { session } = await start();
+      await session.enqueue("echo", { id: "a" });
+      const newer = defineAgent({ name: "parrot", aliases: ["echo"], run() {} });
+      expect(await session.enqueue(newer, { id: "a" })).toBe("a");
+      await expect(session.spawn({ ...newer, name: "echo", version: 2 })).rejects.toThrow(
+        /cannot run version 2/,
+      );
+    });
+
     test("it spawns a registered agent and reads its outcome again and again", async () => {
       const { client, session } = await start();
       const id = await session.spawn("double", { input: 21, label: "Twice" });

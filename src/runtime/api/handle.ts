@@ -80,12 +80,12 @@ export class Handle<T> implements AgentHandle<T> {
   ask(text: string, given?: WaitOptions & MailOptions): Promise<Reply> {
     const ask = async (): Promise<Reply> => {
       const target = this.#target;
-      const options = readWaitOptions(given, ASK_FIELDS);
+      const { attachments, ...options } = readWaitOptions(given, ASK_FIELDS);
       checkMailText(target, text);
       if (!target.ended) this.#checkWait("reply", options);
       try {
         return target.session.atomically(() => {
-          const id = sendOnce(this.#actor, target, text, true, options);
+          const id = sendOnce(this.#actor, target, text, true, { attachments });
           return replyInOrder(this.#actor, id, this.waitReply(id, options));
         });
       } catch (error) {

@@ -1,5 +1,5 @@
 import { messageOf, SealboxError } from "../../util/errors.ts";
-import { checkWaitOptions, limitWait } from "../../util/wait.ts";
+import { limitWait, readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
 import type { TurnScope } from "../kernel/agent.ts";
 import { detach } from "../kernel/lifecycle.ts";
 import { Group } from "../kernel/parts/group.ts";
@@ -14,11 +14,11 @@ import type { Turn, TurnOptions } from "./types.ts";
 export async function runTurn<T>(
   session: Session,
   body: (turn: Turn) => T | Promise<T>,
-  options: TurnOptions = {},
+  given?: TurnOptions,
 ): Promise<T> {
   if (typeof body !== "function")
     throw new SealboxError("invalid", "turn takes a function first, then the options.");
-  checkWaitOptions(options);
+  const options = readWaitOptions(given, { ...WAIT_FIELDS, id: "any" });
   options.signal?.throwIfAborted();
   session.requireOpen();
   let result: { readonly value: T } | { readonly error: unknown } | undefined;

@@ -15,6 +15,8 @@ export type WorkerState = "active" | "parked";
 export interface AgentRecord {
   readonly parent_id?: string;
   readonly name?: string;
+  /** Its other names, as far as its owners knew them. */
+  readonly aliases?: readonly string[] | undefined;
   readonly version?: number;
   /** Its definition was not in `agents`. */
   readonly inline?: boolean;

@@ -18,7 +18,7 @@ import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
 import { checkMailText } from "../verbs/mail.ts";
 import { resumeSubtree } from "../verbs/resume.ts";
 import { checkParent } from "../verbs/spawn.ts";
-import { enqueue, type Identity, resumeByWorker, spawnByName } from "./enqueue.ts";
+import { enqueue, type Identity, readEnqueued, resumeByWorker, spawnByName } from "./enqueue.ts";
 import { latestTry, readRecord, retry } from "./retry.ts";
 
 export interface Actor {
@@ -132,6 +132,7 @@ export async function prepareCommand(
   const stored = forgotten ? await session.findRequest(command.id) : undefined;
   const failed = command.op === "retry" ? latestTry(session, agentOf(session, command.agent)) : undefined;
   const record = failed && (await readRecord(failed));
+  const enqueued = command.op === "enqueue" ? await readEnqueued(session, command.options?.id) : undefined;
   const carrier = command.op === "answer" ? command.answer : command;
   const problem = hasAttachments(carrier) && (await referenceProblem(session, carrier.attachments));
   return () => {
@@ -163,7 +164,7 @@ export async function prepareCommand(
         }
         return spawnByName(actor, name ?? command.name, optionsOf(command), command);
       case "enqueue":
-        return enqueue(actor, command.name, optionsOf(command), command);
+        return enqueue(actor, command.name, optionsOf(command), command, enqueued);
       case "retry":
         return retry(actor, agentOf(session, command.agent), failed as Agent, record, command.budget);
       case "send": {
@@ -171,7 +172,7 @@ export async function prepareCommand(
         // An ask of an agent that has ended sends nothing, and the client reads the outcome.
         if (command.asks && target.ended) return checkMailText(target, command.text);
         if (command.asks) checkCycle(actor, target, "reply");
-        return new Handle(actor, target).send(command.text, command);
+        return new Handle(actor, target).send(command.text, { attachments: command.attachments });
       }
       case "cancel":
         return new Handle(actor, agentOf(session, command.agent)).cancel(command.reason);

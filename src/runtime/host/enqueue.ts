@@ -6,9 +6,12 @@ import { validate } from "../../util/validate.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { nameSchema, spawnOptionsSchema } from "../kernel/options.ts";
 import type { Definition } from "../kernel/parts/definition.ts";
+import type { Session } from "../kernel/session.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
 import { spawn, Unregistered } from "../verbs/spawn.ts";
 import { isNewer } from "../verbs/versions.ts";
+import type { AgentRecord } from "./agent-record.ts";
+import { namesOf } from "./aliases.ts";
 import { Records } from "./records.ts";
 
 /** What a client knows of an agent beside its name, if it was given the definition. */
@@ -27,13 +30,14 @@ function leaveForWorker(
   actor: Agent,
   name: string,
   options: SpawnOptions | undefined,
-  { version }: Identity,
-  { schedule }: Records,
+  identity: Identity,
+  { schedule, aliases }: Records,
 ): string {
   const { session } = actor;
   return session.atomically(() => {
     const agent = spawn(actor, new Unregistered(name), options);
-    agent.body.setVersion(version);
+    agent.body.setVersion(identity.version);
+    aliases.add(agent, identity.aliases);
     schedule.setWorkers(session, schedule.workers ?? "active");
     return agent.id;
   });
@@ -57,15 +61,34 @@ export function spawnByName(
   );
 }
 
+/** The record of the agent with this id, if it ended before a restart, since its name is then only in the store. */
+export async function readEnqueued(
+  { agents, persistence }: Session,
+  id = "",
+): Promise<AgentRecord | undefined> {
+  const stored = agents.get(id)?.restart?.endedEarlier && persistence instanceof Records;
+  return stored ? persistence.log.get<AgentRecord>("agent", id) : undefined;
+}
+
+/** Every name that the agent is known to have. A plain function has none. */
+function knownNames(agent: Agent, stored: AgentRecord | undefined): string[] {
+  const { registry, persistence } = agent.session;
+  const name = agent.name ?? stored?.name;
+  const aliases = stored?.aliases ?? (persistence instanceof Records ? persistence.aliases.of(agent) : []);
+  return name === undefined ? [] : [...namesOf(registry, name), ...(aliases ?? [])];
+}
+
 /**
  * Spawns the agent, and returns its id. If this process lacks the name or the version, the agent waits in the store for
- * one that has them. A repeat with the same id and name changes nothing.
+ * one that has them. A repeat with the same id, and the same name or an alias, changes nothing.
+ * `stored` is what `readEnqueued` gave.
  */
 export function enqueue(
   actor: Agent,
   name: string,
   options: SpawnOptions | undefined,
   identity: Identity,
+  stored: AgentRecord | undefined,
 ): string {
   const { session } = actor;
   const { persistence, registry } = session;
@@ -76,9 +99,8 @@ export function enqueue(
     );
   validate(nameSchema, name, "agent name");
   const old = options?.id === undefined ? undefined : session.agents.get(options.id);
-  // The record of an agent that ended before a restart is not read back, and its type is its name by default.
-  if (old && (old.name === undefined ? old.ended && old.type === (options?.type ?? name) : old.name === name))
-    return old.id;
+  const names = [...namesOf(registry, name), ...(identity.aliases ?? [])];
+  if (old && knownNames(old, stored).some((each) => names.includes(each))) return old.id;
   if (old)
     throw new SealboxError(
       "duplicate_id",

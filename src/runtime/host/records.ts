@@ -14,6 +14,7 @@ import type { Recorded } from "../kernel/parts/replay-index.ts";
 import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
 import type { Persistence, ScratchKind } from "../kernel/persistence.ts";
 import { recordOf, rowStateOf } from "./agent-record.ts";
+import { Aliases } from "./aliases.ts";
 import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
 import type { Journal } from "./journal.ts";
 import type { Schedule } from "./schedule.ts";
@@ -36,6 +37,7 @@ function isProgress(kind: ScratchKind, data: unknown): boolean {
 export class Records implements Persistence {
   readonly log: Journal;
   readonly schedule: Schedule;
+  readonly aliases = new Aliases();
   readonly #limits: SessionLimits;
   readonly #positions = new WeakMap<Agent, SpawnPosition>();
   /** The agents whose rows lack some of their subtree's tool calls. */
@@ -214,6 +216,7 @@ export class Records implements Persistence {
       ...(this.#positions.get(agent) ?? ROOT_POSITION),
       data: {
         ...recordOf(agent, this.schedule.workers),
+        aliases: this.aliases.of(agent),
         ...(!agent.parent && { session_limits: this.#limits.toStored(agent) }),
       },
     }));

@@ -96,6 +96,7 @@ function rebuild(
   });
   agent.body.setVersion(record?.version);
   agent.body.setHeld(record?.held === true);
+  records.aliases.add(agent, record?.aliases);
   if (row) records.restorePosition(agent, row);
   agent.restart?.queueResume(record?.queued_resume);
   restoreStatus(agent, state);

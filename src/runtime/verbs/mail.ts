@@ -193,7 +193,8 @@ export function receive(agent: Agent, given?: ReceiveOptions): AsyncIterableIter
       };
     },
     // A loop that an earlier try of the body left open takes nothing more.
-    take: () => (agent.active && agent.mail.run === run ? takeMail(agent, options) : END),
+    take: () =>
+      agent.active && agent.mail.run === run ? takeMail(agent, { redeliver: options.redeliver }) : END,
     listen: (changed: () => void) => agent.mail.onPush(changed),
   };
   return stream(agent, source, options);

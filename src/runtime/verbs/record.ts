@@ -4,7 +4,7 @@ import type { ErrorInfo, ModelMessage } from "../../mailbox/record-schema.ts";
 import type { MessageOf } from "../../mailbox/schema.ts";
 import { causesOf, errorChain } from "../../record/error-chain.ts";
 import type { RecordSource } from "../../record/recorder.ts";
-import { reading, readOptions } from "../../util/arguments.ts";
+import { readFields, reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
 import { clip } from "../../util/text.ts";
@@ -80,7 +80,7 @@ export function recordFailure(agent: Agent, thrown: unknown): ErrorInfo[] | unde
 }
 
 export function beginModelCall(agent: Agent, given: ModelCallSpec): ModelCall {
-  const spec = readOptions(given, { model: "any", prompt: "any" }, "A model call");
+  const spec = readFields(given, { model: "any", prompt: "any" }, "A model call");
   const messages = reading("The prompt", () => Array.isArray(spec.prompt) && [...spec.prompt]);
   if (!messages) {
     throw new SealboxError(
@@ -104,7 +104,7 @@ export function beginModelCall(agent: Agent, given: ModelCallSpec): ModelCall {
   };
   return {
     complete(answer) {
-      const { reply, source_id, finish_reason } = readOptions(answer, REPLY_FIELDS, "A model's reply");
+      const { reply, source_id, finish_reason } = readFields(answer, REPLY_FIELDS, "A model's reply");
       end(() => ({
         reply: entryOf(agent, "reply", reply, model),
         source_id: nameOr(source_id),

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { touchesSchema } from "../../mailbox/request-schema.ts";
 import { ToolCall, type Touches } from "../../policy/tool-call.ts";
-import { reading, readOptions, requireText } from "../../util/arguments.ts";
+import { readFields, reading, readOptions, requireText } from "../../util/arguments.ts";
 import { withAttachments } from "../../util/attachment-text.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { type Feedback, feedbackOf } from "../../util/feedback.ts";
@@ -72,7 +72,7 @@ function beginTool(
         "complete takes ok, which is true or false, and then the result or the error.",
       );
     if (!open) return;
-    const ending = agent.session.recorder && readOptions(end, END_FIELDS, "The end of a tool call");
+    const ending = agent.session.recorder && readFields(end, END_FIELDS, "The end of a tool call");
     open = false;
     const recorded = ending && recordedToolEnd(agent, tool_name, ending);
     report(

@@ -107,6 +107,43 @@ export function workerSuite(backend) {
       await expect(s.enqueue("order", { id: "a" })).rejects.toEqual(code("duplicate_id"));
     });
 
+    const renamed = defineAgent({
+      name: "new",
+      aliases: ["old"],
+      run: (ctx) => ctx.input && ctx.interrupt("?"),
+    });
+
+    test.each([
+      ["ended", "old", "new", false],
+      ["ended", "new", "old", false],
+      ["parked", "old", "new", true],
+      ["parked", "new", "old", true],
+    ])(
+      "a repeat by another name gives the %s agent (%s, then %s), with or without an owner",
+      async (_, first, second, input) => {
+        const { s, worker } = fleet(backend);
+        await s.enqueue(first, { id: "a", input, type: "mine" });
+        const { stop } = await worker({ agents: [renamed] });
+        await s.wait("a");
+        expect(await s.enqueue(second, { id: "a", input })).toBe("a");
+        await stop();
+        await s.setBudget("root", { usd: 1 });
+        expect(await s.enqueue(second, { id: "a", input })).toBe("a");
+        await expect(s.enqueue("other", { id: "a", type: "mine" })).rejects.toEqual(code("duplicate_id"));
+      },
+    );
+
+    test("a repeat by another name gives the same agent before any run, if either call has the definition", async () => {
+      const { s } = fleet(backend);
+      await s.enqueue(renamed, { id: "a" });
+      await s.setBudget("a", { usd: 1 });
+      await s.enqueue("old", { id: "b" });
+      expect([await s.enqueue("old", { id: "a" }), await s.enqueue(renamed, { id: "b" })]).toEqual([
+        "a",
+        "b",
+      ]);
+    });
+
     test("wrong options, a wrong name and an agent's client are refused, and leave no session", async () => {
       const { s, client, store } = fleet(backend);
       await expect(s.enqueue("quick", { deadlineMs: -1 })).rejects.toThrow(/deadlineMs/);
