@@ -20,14 +20,30 @@ export function missingEvent({ session }: SessionRef, seq: number): SealboxError
   );
 }
 
-/** A session's views, from its latest snapshot and the events after it, up to at least `seq`. `see` gets those events. */
-export async function replay(
+interface Replayed {
+  readonly folds: Folds;
+  readonly snapshotSeq: number;
+}
+
+/** A session's views, from its latest snapshot and the events after it, up to at least `seq`. */
+export async function replay(store: Store, ref: SessionRef, seq: number): Promise<Replayed> {
+  return replayFrom(
+    seq === 0 ? undefined : await readRow<Snapshot>(store, ref, "snapshot", ""),
+    store,
+    ref,
+    seq,
+  );
+}
+
+/** `replay` from a snapshot that has been read. `see` gets the events after it. */
+export async function replayFrom(
+  snapshot: Snapshot | undefined,
   store: Store,
   ref: SessionRef,
   seq: number,
   see?: (envelope: Envelope) => void,
-): Promise<{ folds: Folds; snapshotSeq: number }> {
-  const folds = new Folds(seq === 0 ? undefined : await readRow<Snapshot>(store, ref, "snapshot", ""));
+): Promise<Replayed> {
+  const folds = new Folds(snapshot);
   const snapshotSeq = folds.seq;
   while (folds.seq < seq) {
     const page = await store.events(ref, folds.seq, PAGE);

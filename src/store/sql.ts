@@ -3,6 +3,8 @@ import type { Commit, RowQuery, SessionRef } from "./store.ts";
 
 export const ROW_COLUMNS = "session, kind, row_key, state, agent, at, seq, data";
 
+export const ROW_ORDER = "ORDER BY at, seq, session, row_key";
+
 export const UNFINISHED_AGENT = "kind = 'agent' AND state IN ('live', 'interrupted')";
 
 /** The deaths of a session that has no live owner. They include the owner that it still names, if that had work to do. */
@@ -23,19 +25,20 @@ export function isByKey({ key, prefix }: RowQuery): boolean {
   return key !== undefined || prefix !== undefined;
 }
 
-/** The `WHERE`, `ORDER BY` and `LIMIT` of a row query. */
+/** The `WHERE`, `ORDER BY` and `LIMIT` of a row query. `inList` compares with a list, which it binds as one value. */
 export function rowClauses(
   scope: string,
   query: RowQuery,
   placeholder: (n: number) => string,
+  inList: (bind: Bind, list: readonly string[]) => string,
 ): [string, unknown[]] {
   const [bind, values] = binder(placeholder);
   const conditions = [`scope = ${bind(scope)}`];
-  for (const column of ["kind", "session", "state", "agent"] as const) {
-    if (query[column] !== undefined) conditions.push(`${column} = ${bind(query[column])}`);
+  const { kind, session, state, agent, key, prefix, after, limit } = query;
+  for (const [column, wanted] of Object.entries({ kind, session, state, agent, row_key: key })) {
+    if (wanted === undefined) continue;
+    conditions.push(`${column} ${typeof wanted === "string" ? `= ${bind(wanted)}` : inList(bind, wanted)}`);
   }
-  const { key, prefix, after, limit } = query;
-  if (key !== undefined) conditions.push(`row_key = ${bind(key)}`);
   if (prefix !== undefined)
     conditions.push(`row_key >= ${bind(prefix)} AND row_key < ${bind(`${prefix}\u{10ffff}`)}`);
   if (after) {
@@ -44,7 +47,7 @@ export function rowClauses(
     );
   }
   const bounded = limit === undefined ? "" : ` LIMIT ${bind(limit)}`;
-  return [`WHERE ${conditions.join(" AND ")} ORDER BY at, seq, session, row_key${bounded}`, values];
+  return [`WHERE ${conditions.join(" AND ")} ${ROW_ORDER}${bounded}`, values];
 }
 
 export function sessionLost({ session }: SessionRef): SealboxError {

@@ -71,13 +71,16 @@ export interface Row {
   readonly data: unknown;
 }
 
+/** A value, or a list of which any will do. */
+export type OneOf = string | readonly string[];
+
 export interface RowQuery {
-  readonly kind: string;
-  readonly session?: string | undefined;
-  readonly key?: string | undefined;
+  readonly kind: OneOf;
+  readonly session?: OneOf | undefined;
+  readonly key?: OneOf | undefined;
   readonly prefix?: string | undefined;
-  readonly state?: string | undefined;
-  readonly agent?: string | undefined;
+  readonly state?: OneOf | undefined;
+  readonly agent?: OneOf | undefined;
   /** Only rows that sort after this one. */
   readonly after?: Pick<Row, "at" | "seq" | "session" | "key"> | undefined;
   readonly limit?: number | undefined;

@@ -66,7 +66,13 @@ export function memory() {
     const wanted = Object.entries(same).filter(([, value]) => value !== undefined);
     const found = [];
     for (const { scope: its, row } of records.values()) {
-      if (its !== scope || wanted.some(([name, value]) => row[name] !== value)) continue;
+      if (
+        its !== scope ||
+        wanted.some(([name, value]) =>
+          Array.isArray(value) ? !value.includes(row[name]) : row[name] !== value,
+        )
+      )
+        continue;
       if (row.key.startsWith(prefix) && (!after || order(row, after) > 0)) found.push(row);
     }
     return found

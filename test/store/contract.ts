@@ -74,6 +74,31 @@ export function storeContract(backend) {
       expect(await a.sessions("x", "s")).toMatchObject([{ seq: 1, owned: true }]);
     });
 
+    test("a query takes a list in place of a value", async () => {
+      const [store] = two();
+      const odd = "o'dd \0\x01\"\\,{}";
+      const rows = ["a", "NULL", odd].map((name, at) => ({
+        session: name,
+        kind: name,
+        key: name,
+        state: name,
+        agent: name,
+        at,
+        seq: 0,
+        data: 1,
+      }));
+      await store.write("x", rows);
+      const kind = rows.map((each) => each.kind);
+      for (const field of ["session", "kind", "key", "state", "agent"]) {
+        expect(await store.find("x", { kind, [field]: [odd, "none", "NULL"] })).toEqual(rows.slice(1));
+        expect(await store.find("x", { kind, [field]: [odd, "a", "a"], limit: 2 })).toEqual([
+          rows[0],
+          rows[2],
+        ]);
+        expect(await store.find("x", { kind, [field]: [] })).toEqual([]);
+      }
+    });
+
     const leaveDue = async (store, session, due, scope = "x") => {
       const lease = await store.claim({ scope, session }, OWN);
       await lease.commit({ ...commit(1, []), due: { needs: [], deaths: 0, ...due } });

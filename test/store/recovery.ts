@@ -52,16 +52,17 @@ export function recoverySuite(backend) {
       let takenOver;
       const takeOver = async () => {
         await lease.release();
-        await (await open()).close();
+        const second = await open();
+        second.spawn("work");
+        await second.suspend();
       };
       const slow = {
         claim: async (...args) => (lease = await store.claim(...args)),
-        async find(scope, query) {
-          if (query.state === "live" || query.state === "interrupted") {
-            takenOver ??= takeOver();
-            await takenOver;
-          }
-          return store.find(scope, query);
+        // The agents' rows have been read by now, so they lack the one that these events spawn.
+        async events(...args) {
+          takenOver ??= takeOver();
+          await takenOver;
+          return store.events(...args);
         },
       };
       const stalling = new Proxy(store, {

@@ -1,6 +1,6 @@
 import { settleCovered } from "../../inbox/answering.ts";
 import type { RememberedRule } from "../../mailbox/request-schema.ts";
-import { type CommandResult, RULES_VERSION, readRow, WHOLE_SCOPE } from "../../store/rows.ts";
+import { type CommandResult, changesRules, RULES_VERSION, readRow, WHOLE_SCOPE } from "../../store/rows.ts";
 import type { Row } from "../../store/store.ts";
 import { messageOf, SealboxError } from "../../util/errors.ts";
 import type { Session } from "../kernel/session.ts";
@@ -19,7 +19,8 @@ export class CommandConsumer {
   readonly #journal: Journal;
   readonly #owner: Owner;
   readonly #waits = new Map<string, AbortController>();
-  #rulesVersion: unknown = Symbol("not read");
+  /** Unset until the rules have been read. */
+  #rules: { readonly version: unknown } | undefined;
   #round: Promise<void> | undefined;
   #again = false;
 
@@ -103,21 +104,18 @@ export class CommandConsumer {
   async #followRules(): Promise<void> {
     const { store, ref } = this.#journal;
     const { requestManager, host } = this.#session;
-    const version = await readRow(store, { ...ref, session: WHOLE_SCOPE }, "note", RULES_VERSION);
-    if (version === this.#rulesVersion) return;
+    const readVersion = (): Promise<unknown> =>
+      readRow(store, { ...ref, session: WHOLE_SCOPE }, "note", RULES_VERSION);
+    if (this.#rules && this.#rules.version === (await readVersion())) return;
     // A rule that the read below lacks counts as revoked, so those remembered here must be committed first.
     const gone = new Set(requestManager.remembered.list().map(({ id }) => id));
     await this.#journal.committed();
-    // A scope without a version has never had a rule, and neither has a session without an event.
-    const holders = [
-      ...(version === undefined ? [] : [WHOLE_SCOPE]),
-      ...(this.#session.seq === 0 ? [] : [ref.session]),
-    ];
-    const rows = await Promise.all(
-      holders.map((session) => store.find(ref.scope, { session, kind: "rule", state: "" })),
+    const query = { session: [WHOLE_SCOPE, ref.session], kind: ["rule", "note"], state: "" };
+    const rows = await store.find(ref.scope, query);
+    this.#rules = { version: rows.find(changesRules)?.data };
+    const added = rows.filter(
+      ({ kind, key }) => kind === "rule" && !gone.delete(key) && !requestManager.remembered.get(key),
     );
-    this.#rulesVersion = version;
-    const added = rows.flat().filter(({ key }) => !gone.delete(key) && !requestManager.remembered.get(key));
     for (const id of gone) requestManager.remembered.remove(id);
     for (const { data } of added)
       requestManager.remembered.add(data as RememberedRule, host.layer.pathContext);

@@ -1,8 +1,4 @@
-import type { Envelope } from "../../mailbox/schema.ts";
-import { ROOT } from "../../mailbox/subject.ts";
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
-import { replay } from "../../store/replay.ts";
-import { readRow } from "../../store/rows.ts";
 import type { Lease, SessionRef, Store } from "../../store/store.ts";
 import { hasCode, noop } from "../../util/errors.ts";
 import { onAbort } from "../../util/wait.ts";
@@ -25,9 +21,9 @@ import { recover, reportMissingCode, restorePart } from "./recovery.ts";
 import { Schedule } from "./schedule.ts";
 import { readSecrets, storeSecrets } from "./secret-rows.ts";
 import { type Opener, SessionLimits } from "./session-limits.ts";
+import { readState, type StoredState } from "./stored-state.ts";
 import { SummarySource } from "./summary-source.ts";
 import { letGo, suspend } from "./suspend.ts";
-import type { LoggedCall } from "./tool-counts.ts";
 
 export interface DurableRuntime extends Runtime {
   /**
@@ -67,27 +63,13 @@ export interface Ownership {
   letGo(): Promise<void>;
 }
 
-interface Loaded {
-  readonly journal: Journal;
-  readonly host: AgentRecord | undefined;
-  readonly part: SessionPart | undefined;
-  readonly calls: readonly LoggedCall[];
-}
-
-async function load({ clock }: Settings, store: Store, lease: Lease, traits: OwnerTraits): Promise<Loaded> {
-  const read = async (): Promise<Omit<Loaded, "host">> => {
-    const part = traits.temporary ? await readPart(store, lease) : undefined;
-    const calls: LoggedCall[] = [];
-    const see = ({ seq, message }: Envelope): unknown =>
-      message.kind === "tool_call_started" && calls.push({ seq, agent_id: message.agent_id });
-    const { folds, snapshotSeq } = part
-      ? { folds: part.folds, snapshotSeq: undefined }
-      : await replay(store, lease.ref, lease.seq, see);
-    return { part, calls, journal: new Journal(store, lease, clock, folds, snapshotSeq) };
-  };
-  const readHost = lease.generation === 1 ? undefined : readRow<AgentRecord>(store, lease.ref, "agent", ROOT);
-  const [loaded, host] = await Promise.all([read(), readHost]);
-  return { ...loaded, host };
+/** A temporary owner reads only the part that the posted commands concern, if that is enough for them. */
+async function load(
+  store: Store,
+  lease: Lease,
+  { temporary }: OwnerTraits,
+): Promise<SessionPart | StoredState> {
+  return (temporary && (await readPart(store, lease))) || readState(store, lease);
 }
 
 /** A temporary owner applies commands under the settings of the last real one. */
@@ -135,7 +117,16 @@ export async function own(
   let opened: Journal | undefined;
   let unwatch: () => void = noop;
   try {
-    const { journal, host, part, calls } = await load(settings, store, lease, traits);
+    const stored = await load(store, lease, traits);
+    const { folds, host } = stored;
+    const part = "commands" in stored ? stored : undefined;
+    const journal = new Journal(
+      store,
+      lease,
+      settings.clock,
+      folds,
+      "snapshotSeq" in stored ? stored.snapshotSeq : undefined,
+    );
     opened = journal;
     const effective = traits.temporary && host ? withStoredSettings(settings, host) : settings;
     const schedule = new Schedule(lease.due, traits.temporary ? host?.workers : undefined, journal.partial);
@@ -177,10 +168,10 @@ export async function own(
     const consumer = new CommandConsumer(session, journal, { ...traits, close: cancelAll });
     // A command may have started an agent by the time that the opening fails.
     journal.onFailure = (error) => void shutDown(session, error, error).catch(noop);
-    if (part) {
-      restorePart(session, records, part.agents);
+    if ("commands" in stored) {
+      restorePart(session, records, stored.agents);
     } else {
-      await recover(session, records, { host, calls, temporary: traits.temporary === true });
+      await recover(session, records, stored, traits.temporary === true);
       // The command line loads an agent's file only when it is asked to resume that agent.
       if (!traits.temporary && !traits.load) reportMissingCode(session);
       withdrawOutdatedQuestion(session.host);

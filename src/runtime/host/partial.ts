@@ -9,11 +9,13 @@ import { budgetAskedAbout } from "../../views/budget.ts";
 import { blocks } from "../../views/requests.ts";
 import type { StoredSummary } from "../../views/summary.ts";
 import { Folds } from "../../views/views.ts";
+import type { AgentRecord } from "./agent-record.ts";
 import type { Command } from "./commands.ts";
 
 /** What the posted commands need of a session. */
 export interface SessionPart {
   readonly commands: readonly Row[];
+  readonly host: AgentRecord | undefined;
   /** They stand at the session's `seq`, and hold nothing but the commands' pending requests. */
   readonly folds: Folds;
   /** The rows of the askers and their ancestors, parents first. */
@@ -42,8 +44,8 @@ export async function readPart(store: Store, { ref, seq }: Lease): Promise<Sessi
   ]);
   const ids = commands.flatMap(({ data }) => requestOf(data as Command) ?? []);
   if (!summary || live.length > 0 || ids.length === 0 || ids.length < commands.length) return undefined;
-  const read = async (kind: "request" | "agent", keys: readonly string[]): Promise<Row[]> =>
-    (await Promise.all([...new Set(keys)].map((key) => store.find(scope, { session, kind, key })))).flat();
+  const read = (kind: "request" | "agent", key: readonly string[]): Promise<Row[]> =>
+    store.find(scope, { session, kind, key });
   const pending = (await read("request", ids))
     .filter(({ state }) => state === "pending")
     .map(({ data }) => data as InboxRequest);
@@ -52,12 +54,15 @@ export async function readPart(store: Store, { ref, seq }: Lease): Promise<Sessi
   const keys = new Set(pending.flatMap(({ ancestors, agent_id }) => [...ancestors, agent_id]));
   keys.delete(ROOT);
   const askers = new Set(pending.filter(blocks).map(({ agent_id }) => agent_id));
-  const [agents, ...asked] = await Promise.all([
-    read("agent", [...keys]),
+  const [rows, ...asked] = await Promise.all([
+    read("agent", [ROOT, ...keys]),
     ...Array.from(askers, (agent) =>
       store.find(scope, { session, kind: "request", agent, state: "pending" }),
     ),
   ]);
+  const host = rows.find(({ key }) => key === ROOT)?.data as AgentRecord | undefined;
+  const byId = new Map(rows.map((row) => [row.key, row]));
+  const agents = [...keys].flatMap((key) => byId.get(key) ?? []);
   if (agents.length < keys.size) return undefined;
   const folds = new Folds();
   folds.seq = seq;
@@ -66,5 +71,5 @@ export async function readPart(store: Store, { ref, seq }: Lease): Promise<Sessi
     .flat()
     .map(({ data }) => data as InboxRequest)
     .filter(blocks);
-  return { commands, folds, agents, requests: pending, blocking, summary };
+  return { commands, host, folds, agents, requests: pending, blocking, summary };
 }

@@ -1,8 +1,7 @@
 import { ROOT } from "../../mailbox/subject.ts";
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
-import { pagesOf } from "../../store/pages.ts";
+import { FIRST_PAGE, pagesOf } from "../../store/pages.ts";
 import type { Row } from "../../store/store.ts";
-import { SealboxError } from "../../util/errors.ts";
 import { Kept } from "../../util/kept.ts";
 import { weigh } from "../../util/weigh.ts";
 import type { Card } from "../../views/card.ts";
@@ -22,31 +21,12 @@ import { type AgentRecord, accountOf } from "./agent-record.ts";
 import type { Journal } from "./journal.ts";
 import { parkAll } from "./park-all.ts";
 import type { Records } from "./records.ts";
-import { countLoggedCalls, type LoggedCall } from "./tool-counts.ts";
+import type { StoredState } from "./stored-state.ts";
+import { countLoggedCalls } from "./tool-counts.ts";
 
 function outcomeOfCard({ id: agent_id, status, summary, stopped_by }: Card): Outcome {
   if (status === "failed") return { agent_id, status, error: summary, ...(stopped_by && { stopped_by }) };
   return status === "cancelled" ? { agent_id, status, reason: summary } : { agent_id, status: "completed" };
-}
-
-/** The rows of the live agents, and of the ended ones whose policy and budget still bind a live one. */
-async function readAgents(session: Session, { store, ref }: Journal): Promise<Map<string, Row>> {
-  const find = (query: { state: string } | { key: string }): Promise<Row[]> =>
-    store.find(ref.scope, { session: ref.session, kind: "agent", ...query });
-  const unfinished = await Promise.all([find({ state: "live" }), find({ state: "interrupted" })]);
-  const rows = new Map(unfinished.flat().map((row) => [row.key, row]));
-  for (const { data } of rows.values()) {
-    const { parent_id: key = ROOT } = data as AgentRecord;
-    if (key !== ROOT && !rows.has(key)) for (const row of await find({ key })) rows.set(key, row);
-  }
-  const lost = session.folds.tree.view
-    .snapshot()
-    .agents.find((card) => card.ended_at === undefined && !rows.has(card.id));
-  if (!lost) return rows;
-  throw new SealboxError(
-    "store_format",
-    `Session "${ref.session}" is damaged: the record of agent "${lost.id}" is missing. Restore the store from a backup.`,
-  );
 }
 
 /** Whether the agent was parked with no event, so that its card does not say so. */
@@ -113,16 +93,27 @@ interface StoredMail {
   readonly incomplete: ReadonlySet<string>;
 }
 
-async function readMail({ store, ref }: Journal, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
+/** Each page looks up every agent of its query, so much mail is read for this many agents at a time. */
+const AGENTS_AT_ONCE = 512;
+
+async function* mailPages({ store, ref }: Journal, ids: readonly string[]): AsyncGenerator<Row[]> {
+  const query = { session: ref.session, kind: "mail" };
+  if (ids.length > AGENTS_AT_ONCE) {
+    const few = await store.find(ref.scope, { ...query, agent: ids, limit: FIRST_PAGE });
+    if (few.length < FIRST_PAGE) return yield few;
+  }
+  for (let i = 0; i < ids.length; i += AGENTS_AT_ONCE)
+    yield* pagesOf(store, ref.scope, { ...query, agent: ids.slice(i, i + AGENTS_AT_ONCE) });
+}
+
+async function readMail(journal: Journal, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
   const [rows, incomplete, kept] = [new Set<Row>(), new Set<string>(), new Kept(OLD_MAIL_BYTES)];
-  for (const [agent, { data }] of agents) {
-    const { mail_seq = Infinity } = data as AgentRecord;
-    for await (const page of pagesOf(store, ref.scope, { session: ref.session, kind: "mail", agent })) {
-      for (const row of page) {
-        rows.add(row);
-        if (row.state === "replied" || (row.state === "read" && row.seq <= mail_seq))
-          kept.add(row, weigh(row.data), () => rows.delete(row) && incomplete.add(agent));
-      }
+  for await (const page of mailPages(journal, [...agents.keys()])) {
+    for (const row of page) {
+      const { mail_seq = Infinity } = (agents.get(row.agent) as Row).data as AgentRecord;
+      rows.add(row);
+      if (row.state === "replied" || (row.state === "read" && row.seq <= mail_seq))
+        kept.add(row, weigh(row.data), () => rows.delete(row) && incomplete.add(row.agent));
     }
   }
   return { rows: [...rows], incomplete };
@@ -188,30 +179,20 @@ export function restorePart(session: Session, records: Records, rows: readonly R
   });
 }
 
-interface Opening {
-  readonly host: AgentRecord | undefined;
-  readonly calls: readonly LoggedCall[];
-  readonly temporary: boolean;
-}
-
 /** Brings the stored session back into memory, and records what the end of its last process meant for it. */
 export async function recover(
   session: Session,
   records: Records,
-  { host, calls, temporary }: Opening,
+  { host, calls, agents: rows, lastAt }: StoredState,
+  temporary: boolean,
 ): Promise<void> {
-  const { store, ref } = records.log;
   if (session.seq === 0) return;
-  const [rows, [last]] = await Promise.all([
-    readAgents(session, records.log),
-    store.events(ref, session.seq - 1, 1),
-  ]);
   const mail = await readMail(records.log, rows);
   session.atomically(() => {
     const agents = session.folds.tree.view.snapshot().agents.map((card) => {
       const row = rows.get(card.id);
       const state = stateOf(card, row);
-      const agent = rebuild(session, records, card, state, row, last?.at ?? 0);
+      const agent = rebuild(session, records, card, state, row, lastAt);
       // An agent starts a second time only after an `interrupted`.
       if (!temporary && state.tag === "parked" && isQuiet(card, row) && card.status !== "pending")
         session.emit(agent, { kind: "interrupted", agent_id: agent.id, reason: state.reason });

@@ -5,7 +5,7 @@ import { noop } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
-import { binder, isByKey, ROW_COLUMNS, rowClauses, UNFINISHED_AGENT } from "../sql.ts";
+import { binder, UNFINISHED_AGENT } from "../sql.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
@@ -31,9 +31,17 @@ import { ControlConnection } from "./control-connection.ts";
 import { Database } from "./database.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { Leases } from "./leases.ts";
-import { decode, encode, encoded } from "./names.ts";
-import { idOf, placeholder, recordSteps, rowOf, sessionsToNotify, stampStep } from "./records.ts";
-import { FORCE_SYNC_COMMIT, OWNED, USE_LIST_INDEXES } from "./schema.ts";
+import { decode, encode } from "./names.ts";
+import {
+  findStatement,
+  idOf,
+  placeholder,
+  recordSteps,
+  rowOf,
+  sessionsToNotify,
+  stampStep,
+} from "./records.ts";
+import { FORCE_SYNC_COMMIT, OWNED } from "./schema.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
 
@@ -58,8 +66,9 @@ const optionsSchema = z.lazy(() =>
   }),
 );
 
-/** Whether the same index serves the query whatever its values are. The others rely on partial indexes. */
+/** Whether the same index serves the query whatever its values are. The others rely on partial indexes, or have a list. */
 function hasOnePlan({ kind, key, session, state, agent }: RowQuery): boolean {
+  if ([kind, key, session, state, agent].some(Array.isArray)) return false;
   return (
     key !== undefined ||
     (session !== undefined && state !== undefined && agent === undefined && kind !== "request")
@@ -144,10 +153,8 @@ class PostgresStore implements Store {
   }
 
   async find(scope: string, query: RowQuery): Promise<Row[]> {
-    const [clauses, values] = rowClauses(scope, query, placeholder);
-    const from = `(SELECT * FROM $schema.records${isByKey(query) ? "" : ` WHERE ${USE_LIST_INDEXES}`}) r`;
     const run = this.#database[hasOnePlan(query) ? "prepared" : "query"];
-    return (await run(`SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`, values.map(encoded))).map(rowOf);
+    return (await run(...findStatement(scope, query))).map(rowOf);
   }
 
   async write(

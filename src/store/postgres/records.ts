@@ -1,10 +1,32 @@
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
-import type { Bind } from "../sql.ts";
-import type { Row } from "../store.ts";
-import { decode, encodeAll } from "./names.ts";
-import type { Fields } from "./schema.ts";
+import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
+import type { Row, RowQuery } from "../store.ts";
+import { decode, encode, encodeAll, encoded } from "./names.ts";
+import { type Fields, USE_LIST_INDEXES } from "./schema.ts";
 
 export const placeholder = (n: number): string => `$${n}`;
+
+/**
+ * The statement for a row query, and its values. Each value of a list gets a lookup of its own: given `= ANY`, the
+ * planner reads the whole of a scope that is new since the last ANALYZE.
+ */
+export function findStatement(scope: string, query: RowQuery): [string, unknown[]] {
+  const lists: string[] = [];
+  const inList = (bind: Bind, list: readonly string[]): string => {
+    const name = `wanted_${lists.length}`;
+    lists.push(`unnest(${bind([...new Set(list)].map(encode))}::text[]) ${name}`);
+    return `= ${name}`;
+  };
+  const [clauses, values] = rowClauses(scope, query, placeholder, inList);
+  const from = `(SELECT * FROM $schema.records${isByKey(query) ? "" : ` WHERE ${USE_LIST_INDEXES}`}) r`;
+  const lookup = `SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`;
+  if (lists.length === 0) return [lookup, values.map(encoded)];
+  const bounded = query.limit === undefined ? "" : ` LIMIT ${placeholder(values.push(query.limit))}`;
+  return [
+    `SELECT found.* FROM ${lists}, LATERAL (${lookup}) found ${ROW_ORDER}${bounded}`,
+    values.map(encoded),
+  ];
+}
 
 export const REPLACE_ROW =
   "UPDATE SET (state, agent, at, seq, data) = (excluded.state, excluded.agent, excluded.at, excluded.seq, excluded.data)";

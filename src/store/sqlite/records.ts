@@ -1,4 +1,5 @@
-import { isByKey, ROW_COLUMNS, rowClauses } from "../sql.ts";
+import { encode } from "../names.ts";
+import { type Bind, isByKey, ROW_COLUMNS, rowClauses } from "../sql.ts";
 import type { Row, RowQuery } from "../store.ts";
 import type { Connection } from "./connection.ts";
 
@@ -10,12 +11,17 @@ function sourceFor(query: RowQuery): string {
   const { session, agent, state = "scratch" } = query;
   if (isByKey(query)) return "records INDEXED BY sqlite_autoindex_records_1";
   if (session !== undefined && agent !== undefined) return "records INDEXED BY records_by_agent";
-  if (session === undefined || state === "scratch") return "records INDEXED BY records_by_state";
+  if (session === undefined || [state].flat().includes("scratch"))
+    return "records INDEXED BY records_by_state";
   return "(SELECT * FROM records INDEXED BY records_by_session WHERE state <> 'scratch')";
 }
 
+function inList(bind: Bind, list: readonly string[]): string {
+  return `IN (SELECT value FROM json_each(${bind(JSON.stringify(list.map(encode)))}))`;
+}
+
 export function findRows(connection: Connection, scope: string, query: RowQuery): Row[] {
-  const [clauses, values] = rowClauses(scope, query, () => "?");
+  const [clauses, values] = rowClauses(scope, query, () => "?", inList);
   const found = connection
     .sql(`SELECT ${ROW_COLUMNS} FROM ${sourceFor(query)} ${clauses}`)
     .raw()

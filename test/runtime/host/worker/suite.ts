@@ -144,6 +144,19 @@ export function workerSuite(backend) {
       ]);
     });
 
+    test("a retry with a larger budget needs no owner, and a worker repeats nothing of it", async () => {
+      const { s, worker, ran } = fleet(backend);
+      const options = { record: true, policy: { allow: ["Read", "Charge"] } };
+      await s.enqueue("order", { id: "a", input: 1, budget: { toolCalls: 1 } });
+      const { stop } = await worker(options);
+      expect((await s.wait("a")).status).toBe("failed");
+      await stop();
+      const id = await s.retry("a", { budget: { toolCalls: 5 } });
+      await worker(options);
+      expect([(await s.wait(id)).status, ran]).toEqual(["completed", ["Read 1", "Charge 1"]]);
+      expect((await s.snapshot()).tree.agents.at(-1).budget).toEqual({ tool_calls: 5 });
+    });
+
     test("wrong options, a wrong name and an agent's client are refused, and leave no session", async () => {
       const { s, client, store } = fleet(backend);
       await expect(s.enqueue("quick", { deadlineMs: -1 })).rejects.toThrow(/deadlineMs/);

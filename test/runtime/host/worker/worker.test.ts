@@ -6,6 +6,7 @@ import { memory } from "../../../simulation/memory-store.js";
 import { sqlite } from "../../../support/durable.ts";
 import { code } from "../../../support/harness.ts";
 import { closeSuite } from "./closing.ts";
+import { readsSuite } from "./reads.ts";
 import { workerSuite } from "./suite.ts";
 import { versionSuite } from "./versions.ts";
 
@@ -16,6 +17,7 @@ describe.each([
   workerSuite(backend);
   versionSuite(backend);
   closeSuite(backend);
+  readsSuite(backend);
 });
 
 const agents = { echo: (ctx) => ctx.input };

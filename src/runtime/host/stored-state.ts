@@ -1,0 +1,78 @@
+// What is read to open a session. The number of reads does not grow with its agents.
+import type { Envelope } from "../../mailbox/schema.ts";
+import { ROOT } from "../../mailbox/subject.ts";
+import { replayFrom } from "../../store/replay.ts";
+import type { Lease, Row, Store } from "../../store/store.ts";
+import { SealboxError } from "../../util/errors.ts";
+import type { Folds, Snapshot } from "../../views/views.ts";
+import type { AgentRecord } from "./agent-record.ts";
+import type { LoggedCall } from "./tool-counts.ts";
+
+export interface StoredState {
+  readonly folds: Folds;
+  readonly snapshotSeq: number;
+  readonly host: AgentRecord | undefined;
+  /** By id: the rows of the unfinished agents, and of the ended ones whose policy and budget still bind one of those. */
+  readonly agents: ReadonlyMap<string, Row>;
+  readonly calls: readonly LoggedCall[];
+  /** The time of the log's last event. */
+  readonly lastAt: number;
+}
+
+async function withAncestors(
+  store: Store,
+  { ref: { scope, session } }: Lease,
+  { tree }: Folds,
+  unfinished: readonly Row[],
+): Promise<Map<string, Row>> {
+  const rows = new Map(unfinished.map((row) => [row.key, row]));
+  const missing = new Set<string>();
+  // Children come after their parents, so this order reaches every ancestor.
+  for (const { id, parent_id, ended_at } of tree.view.snapshot().agents.toReversed()) {
+    if (ended_at === undefined && !rows.has(id)) {
+      throw new SealboxError(
+        "store_format",
+        `Session "${session}" is damaged: the record of agent "${id}" is missing. Restore the store from a backup.`,
+      );
+    }
+    if ((rows.has(id) || missing.has(id)) && parent_id !== ROOT && !rows.has(parent_id))
+      missing.add(parent_id);
+  }
+  if (missing.size > 0)
+    for (const row of await store.find(scope, { session, kind: "agent", key: [...missing] }))
+      rows.set(row.key, row);
+  return rows;
+}
+
+export async function readState(store: Store, lease: Lease): Promise<StoredState> {
+  const { ref, seq, generation } = lease;
+  const query = {
+    session: ref.session,
+    kind: ["snapshot", "agent"],
+    state: ["", "host", "live", "interrupted"],
+  };
+  const rows = generation === 1 && seq === 0 ? [] : await store.find(ref.scope, query);
+  const snapshot = rows.find(({ kind }) => kind === "snapshot")?.data as Snapshot | undefined;
+  const agentRows = rows.filter(({ kind }) => kind === "agent");
+  const calls: LoggedCall[] = [];
+  let last: Envelope | undefined;
+  const { folds, snapshotSeq } = await replayFrom(snapshot, store, ref, seq, (envelope) => {
+    last = envelope;
+    const { message } = envelope;
+    if (message.kind === "tool_call_started") calls.push({ seq: envelope.seq, agent_id: message.agent_id });
+  });
+  if (!last && seq > 0) [last] = await store.events(ref, seq - 1, 1);
+  return {
+    folds,
+    snapshotSeq,
+    host: agentRows.find(({ key }) => key === ROOT)?.data as AgentRecord | undefined,
+    agents: await withAncestors(
+      store,
+      lease,
+      folds,
+      agentRows.filter(({ key }) => key !== ROOT),
+    ),
+    calls,
+    lastAt: last?.at ?? 0,
+  };
+}

@@ -1,0 +1,85 @@
+import { describe, expect, test, vi } from "vitest";
+import { ALLOW, untilStopped } from "../../../support/harness.ts";
+import { fleet } from "./suite.ts";
+
+const READS = ["find", "events", "sessions", "summaries", "totals", "spend", "spentOnDays", "attachments"];
+
+const agents = {
+  idle: untilStopped,
+  async stepper(ctx) {
+    for (let i = 0; i < ctx.input; i++) await ctx.tool("Read", { i }, () => i, { callId: `${i}` });
+    await ctx.tool("Charge", {}, () => {}, { callId: "charge" });
+  },
+  /** Ends, and leaves a live agent `input` levels below it. */
+  async starter(ctx) {
+    if (ctx.input === 0) ctx.spawn("idle", { detached: true });
+    else await ctx.spawn("starter", { input: ctx.input - 1 }).result();
+  },
+};
+
+/** On any store. */
+export function readsSuite(backend) {
+  /** Counts the reads that it takes to open what `prepare` left. */
+  async function reopen(prepare) {
+    const all = fleet(backend);
+    const options = { agents, maxAgents: Infinity, maxDepth: 4 };
+    const before = await all.open(options);
+    await prepare(before, all);
+    await before.suspend();
+    // A store may wake a watcher at any time, which is no part of the opening.
+    vi.spyOn(all.store, "watch").mockReturnValue(() => {});
+    const spies = READS.map((name) => vi.spyOn(all.store, name));
+    const runtime = await all.open(options);
+    const reads = spies.reduce((sum, { mock }) => sum + mock.calls.length, 0);
+    await runtime.suspend();
+    return { reads, runtime };
+  }
+  const spawnIdle = (runtime, count) =>
+    Array.from({ length: count }, (_, i) => runtime.spawn("idle", { id: `a${i}` }));
+
+  describe("opening a session", () => {
+    test.each([1, 1000])(
+      "takes six reads for an agent that waits after %i calls, with rules to load",
+      async (input) => {
+        const { reads, runtime } = await reopen(async (before, { pending }) => {
+          for (const remember of ["always", "session"]) {
+            const asker = before.spawn((ctx) => ctx.tool(remember, {}, () => {}));
+            await before.inbox.answer((await pending())[0].id, { ...ALLOW, remember });
+            await asker.wait();
+          }
+          before.spawn("stepper", { input });
+          await pending();
+        });
+        expect([reads, runtime.inbox.rules.list().length]).toEqual([6, 2]);
+      },
+    );
+
+    test.each([20, 600])("takes six reads for %i agents, of which some have mail", async (count) => {
+      const { reads, runtime } = await reopen((before) => {
+        for (const agent of spawnIdle(before, count).slice(-20)) agent.send("hi");
+      });
+      expect([reads, runtime.agent(`a${count - 1}`).mail().length]).toEqual([6, 1]);
+    });
+
+    test("takes one more for all the ended ancestors together", async () => {
+      const { reads } = await reopen((before) =>
+        Promise.all([0, 1, 2, 2].map((input) => before.spawn("starter", { input }).result())),
+      );
+      expect(reads).toBe(7);
+    });
+
+    test("gives each of many agents its own mail, in order", async () => {
+      const { runtime } = await reopen((before) => {
+        const all = spawnIdle(before, 600);
+        for (const text of ["one", "two"]) for (const agent of all) agent.send(`${text} ${agent.id}`);
+      });
+      for (let i = 0; i < 600; i++)
+        expect(
+          runtime
+            .agent(`a${i}`)
+            .mail()
+            .map(({ text }) => text),
+        ).toEqual([`one a${i}`, `two a${i}`]);
+    });
+  });
+}
