@@ -177,7 +177,9 @@ export function memory() {
             stored.due.needs.every((name) => names.includes(name)) &&
             !Object.entries(stored.due.versions ?? {}).some(([key, version]) => version > versions[key]),
         );
-        return first ? take(first, false) : { nextAt: free.find(({ due }) => due.at > now)?.due.at };
+        return first
+          ? take(first, false)
+          : { nextAt: free.find(({ owner, due }) => !owner && due.at > now)?.due.at };
       }),
       sessions: whileOpen((scope, name) =>
         [...sessions.values()]
