@@ -6,10 +6,12 @@
  */
 const BASE = ["util", "mailbox", "views"];
 const BELOW_RUNTIME = [...BASE, "record", "pricing", "policy", "inbox", "store"];
+/** Each may import those before it. */
 const RUNTIME = [
   "runtime/kernel/parts",
   "runtime/kernel",
   "runtime/budgets",
+  "runtime/journal",
   "runtime/verbs",
   "runtime/api",
   "runtime/host",
@@ -52,25 +54,9 @@ export const LAYERS = {
   "store/sqlite": [...BASE, "store", "store/migrations"],
   "store/postgres": [...BASE, "store", "store/migrations"],
 
-  "runtime/kernel/parts": BELOW_RUNTIME,
-  "runtime/kernel": [...BELOW_RUNTIME, "runtime/kernel/parts"],
-  "runtime/budgets": [...BELOW_RUNTIME, "runtime/kernel/parts", "runtime/kernel"],
-  "runtime/verbs": [...BELOW_RUNTIME, "runtime/kernel/parts", "runtime/kernel", "runtime/budgets"],
-  "runtime/api": [
-    ...BELOW_RUNTIME,
-    "runtime/kernel/parts",
-    "runtime/kernel",
-    "runtime/budgets",
-    "runtime/verbs",
-  ],
-  "runtime/host": [
-    ...BELOW_RUNTIME,
-    "runtime/kernel/parts",
-    "runtime/kernel",
-    "runtime/budgets",
-    "runtime/verbs",
-    "runtime/api",
-  ],
+  ...Object.fromEntries(
+    RUNTIME.map((folder, index) => [folder, [...BELOW_RUNTIME, ...RUNTIME.slice(0, index)]]),
+  ),
   "runtime/host/worker": [...BELOW_RUNTIME, ...RUNTIME],
 
   client: [...BELOW_RUNTIME, ...RUNTIME],

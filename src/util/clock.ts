@@ -35,3 +35,13 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
     signal?.addEventListener("abort", wake);
   });
 }
+
+/** Calls `fire` once the clock shows `at`. Node's timers count on another clock than `Date`, and by that one may be a millisecond early. */
+export function setAlarm(clock: Clock, at: number, fire: () => void): () => void {
+  let stop: () => void;
+  const arm = (): void => {
+    stop = clock.setTimer(Math.max(0, at - clock.now()), () => (clock.now() < at ? arm() : fire()));
+  };
+  arm();
+  return () => stop();
+}

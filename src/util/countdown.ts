@@ -8,40 +8,45 @@ export interface CountdownState {
   readonly since?: number | undefined;
 }
 
-/** A timer that can be paused. It starts paused. */
+/** When a countdown that is running ends, and otherwise `Infinity`. */
+export function endOf({ left, since }: CountdownState): number {
+  return since === undefined ? Infinity : since + left;
+}
+
+/** A timer that can be paused. One that is made in a running state counts, but fires only once it is told to run. */
 export class Countdown {
   readonly #clock: Clock;
-  readonly #total: number;
   readonly #fire: () => void;
-  #left: number;
-  #since: number | undefined;
+  #state: CountdownState;
   #stopTimer: (() => void) | undefined;
 
-  constructor(clock: Clock, total: number, fire: () => void, left = total) {
+  constructor(clock: Clock, state: CountdownState, fire: () => void) {
     this.#clock = clock;
-    this.#total = total;
-    this.#left = left;
+    this.#state = state;
     this.#fire = fire;
   }
 
   get state(): CountdownState {
-    return { total: this.#total, left: this.#left, since: this.#since };
+    return this.#state;
   }
 
-  /** Runs or pauses it, and returns whether that changed anything. */
+  /** Runs or pauses it, and returns whether that changed its state. */
   setRunning(running: boolean): boolean {
-    if (running === (this.#since !== undefined)) return false;
+    const { total, left, since } = this.#state;
+    const changed = running !== (since !== undefined);
+    if (!changed && running === (this.#stopTimer !== undefined)) return false;
     const now = this.#clock.now();
+    const rest = Math.max(0, left - (now - (since ?? now)));
     this.#stopTimer?.();
-    this.#left = Math.max(0, this.#left - (now - (this.#since ?? now)));
-    this.#since = running ? now : undefined;
-    this.#stopTimer = running ? this.#clock.setTimer(this.#left, this.#fire) : undefined;
-    return true;
+    this.#stopTimer = running ? this.#clock.setTimer(rest, this.#fire) : undefined;
+    if (changed) this.#state = { total, left: rest, since: running ? now : undefined };
+    return changed;
   }
 
   restart(running: boolean): void {
+    const { total } = this.#state;
     this.setRunning(false);
-    this.#left = this.#total;
+    this.#state = { total, left: total };
     this.setRunning(running);
   }
 }

@@ -14,7 +14,7 @@ export class StepTimer {
   constructor(ms: number) {
     const expire = (): void =>
       this.#controller.abort(new DOMException(`Step timeout of ${ms}ms exceeded`, "TimeoutError"));
-    this.#countdown = new Countdown(systemClock, ms, expire);
+    this.#countdown = new Countdown(systemClock, { total: ms, left: ms }, expire);
   }
 
   get signal(): AbortSignal {
@@ -94,7 +94,7 @@ export class ToolTimer {
   readonly #extend = (): void => {
     if (this.#stopped || this.signal.aborted) return;
     const waited = (this.#workingSince ?? systemClock.now()) - this.#calledAt;
-    this.#rest = new Countdown(systemClock, waited, this.#abort);
+    this.#rest = new Countdown(systemClock, { total: waited, left: waited }, this.#abort);
     this.#rest.setRunning(this.#workingSince !== undefined);
   };
 }

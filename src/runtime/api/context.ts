@@ -1,33 +1,35 @@
 import type { AgentInbox, PermitSpec, RequestSpec } from "../../inbox/types.ts";
-import { reading } from "../../util/arguments.ts";
+import { reading, requireText } from "../../util/arguments.ts";
 import { handled, SealboxError } from "../../util/errors.ts";
 import type { WaitOptions } from "../../util/wait.ts";
-import { ready } from "../budgets/hold.ts";
 import { budgetStatus } from "../budgets/use.ts";
+import { holdFor } from "../journal/frame.ts";
+import type { Journal } from "../journal/journal.ts";
+import { limit } from "../journal/limit.ts";
+import { performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
 import { permit } from "../verbs/approvals.ts";
-import { attach } from "../verbs/attachments.ts";
+import { attach, readAttachmentAs } from "../verbs/attachments.ts";
 import { checkpoint } from "../verbs/checkpoint.ts";
 import { map, race } from "../verbs/fan-out.ts";
 import { interrupt } from "../verbs/interrupt.ts";
-import { limit } from "../verbs/limit.ts";
-import { receive, replyById, takeMail } from "../verbs/mail.ts";
+import { receive, takeMail } from "../verbs/mail.ts";
 import { outcomes } from "../verbs/outcomes.ts";
+import { readyAs } from "../verbs/ready.ts";
 import { beginModelCall } from "../verbs/record.ts";
 import { emitCustom, progress, todo } from "../verbs/reports.ts";
 import { notify, request } from "../verbs/requests.ts";
 import { bodyReturned, bodyThrew } from "../verbs/run-body.ts";
 import { EXTERNAL, type Spawnable, spawn } from "../verbs/spawn.ts";
-import { sleep, step } from "../verbs/steps.ts";
+import { operation, sleep, step } from "../verbs/steps.ts";
 import { streamText } from "../verbs/text.ts";
 import { externalTool, tool } from "../verbs/tools.ts";
 import type { MapOptions } from "../verbs/types.ts";
 import { recordUsage } from "../verbs/usage.ts";
 import { Handle, handleFor } from "./handle.ts";
 import { inboxOf } from "./inbox.ts";
-import { replaySupportOf } from "./replay-support.ts";
 import type { Context, External } from "./types.ts";
 
 /**
@@ -50,7 +52,7 @@ export class AgentContext implements Context {
   }
 
   get restored(): unknown {
-    return this.#agent.restart?.restored;
+    return (this.#agent.journal as Journal | undefined)?.rounds.readRestored();
   }
 
   get version(): number {
@@ -72,23 +74,32 @@ export class AgentContext implements Context {
   }
 
   get race(): Context["race"] {
-    const start = async (id: string, handles: unknown): Promise<unknown> => {
+    const start = async (name: string | undefined, handles: unknown): Promise<unknown> => {
       const entrants = reading("The list of handles", () =>
         Array.isArray(handles) ? Array.from(handles, Handle.targetOf) : [],
       );
       if (entrants.length === 0)
-        throw new SealboxError("invalid", "ctx.race takes an id, and a list of one or more handles.");
-      return race(this.#agent, id, entrants);
+        throw new SealboxError(
+          "invalid",
+          "ctx.race takes a list of one or more handles, with or without a name before that.",
+        );
+      return race(this.#agent, name, entrants);
     };
-    return (id, handles) => handled(start(id, handles)) as never;
+    return (first: unknown, second?: unknown) =>
+      handled(typeof first === "string" ? start(first, second) : start(undefined, first)) as never;
   }
 
   get step(): Context["step"] {
-    return (id, run, options) => handled(step(this.#agent, id, run, options)) as never;
+    return (name, run, options) => handled(step(this.#agent, name, run, options)) as never;
   }
 
   get sleep(): Context["sleep"] {
-    return (id, until, options) => handled(sleep(this.#agent, id, until, options));
+    return (first: unknown, second?: unknown, third?: unknown) =>
+      handled(
+        typeof first === "string"
+          ? sleep(this.#agent, first, second, third)
+          : sleep(this.#agent, undefined, first, second),
+      );
   }
 
   get agent(): Context["agent"] {
@@ -112,11 +123,11 @@ export class AgentContext implements Context {
   }
 
   get ready(): Context["ready"] {
-    return (options) => handled(ready(this.#agent, options));
+    return (options) => handled(readyAs(this.#agent, options));
   }
 
   get budget(): Context["budget"] {
-    return () => budgetStatus(this.#agent);
+    return () => performNow(this.#agent, { kind: "budget" }, () => budgetStatus(this.#agent));
   }
 
   get emit(): Context["emit"] {
@@ -162,7 +173,7 @@ export class AgentContext implements Context {
   }
 
   get attachment(): Context["attachment"] {
-    return (id) => handled(this.#agent.session.attachments.read(id));
+    return (id) => handled(readAttachmentAs(this.#agent, id));
   }
 
   get checkpoint(): Context["checkpoint"] {
@@ -170,16 +181,16 @@ export class AgentContext implements Context {
   }
 
   get external(): External {
-    const agent = this.#agent;
     return {
       tool: (name, options) => externalTool(this.#agent, name, options),
       recording: this.#agent.session.recorder !== undefined,
       model: (spec) => beginModelCall(this.#agent, spec),
       usage: (report) => recordUsage(this.#agent, report, { isNew: true }),
       limit: (name, options) => handled(limit(this.#agent, name, options)),
-      reply: (mailId, text) => replyById(this.#agent, mailId, text),
-      get replay() {
-        return replaySupportOf(agent);
+      operation: (name, run, options) => handled(operation(this.#agent, name, run, options)) as never,
+      hold: (why) => {
+        requireText(why, "The reason for a hold");
+        holdFor(this.#agent, why);
       },
       agent: (options) => {
         const child = spawn(this.#agent, EXTERNAL, options);

@@ -1,21 +1,26 @@
 import type { MailOptions } from "../../mailbox/attachment-schema.ts";
-import { requireText } from "../../util/arguments.ts";
+import { readOptions, requireText } from "../../util/arguments.ts";
 import { handled, hasCode, SealboxError } from "../../util/errors.ts";
 import { readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../../util/wait.ts";
 import { setBudget } from "../budgets/change.ts";
+import type { Operation } from "../journal/entry.ts";
+import { ifFailed } from "../journal/entry.ts";
+import { perform, performNow } from "../journal/perform.ts";
 import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { addEdge, checkCycle, type Need } from "../kernel/deadlock.ts";
-import { revealChild } from "../kernel/lifecycle.ts";
 import { type MailEntry, replyOf } from "../kernel/parts/mail-queue.ts";
 import type { Budget, MailRecord, Outcome, OutcomeOf, Reply } from "../kernel/parts/types.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
-import { wait } from "../kernel/waits.ts";
-import { checkMailText, MAIL_FIELDS, replyInOrder, sendOnce } from "../verbs/mail.ts";
-import { outcomeFor, outcomeOf, resultOf } from "../verbs/outcomes.ts";
-import { resume } from "../verbs/resume.ts";
+import type { WaitLimits } from "../kernel/waits.ts";
+import { underWay, wait } from "../kernel/waits.ts";
+import { lastTry, ownChild, recordedAgent } from "../verbs/children.ts";
+import { MAIL_FIELDS, send } from "../verbs/mail.ts";
+import { ifIncomplete, outcomeOf, resultOf } from "../verbs/outcomes.ts";
+import { resumeSubtree } from "../verbs/resume.ts";
 import type { AgentHandle } from "./types.ts";
 
+const NO_LIMITS: WaitOptions = {};
 const ASK_FIELDS = { ...WAIT_FIELDS, ...MAIL_FIELDS };
 
 /** `target` as `actor` sees it. The actor is who waits, and whose rights apply. */
@@ -41,11 +46,16 @@ export class Handle<T> implements AgentHandle<T> {
   }
 
   wait(options?: WaitOptions): Promise<OutcomeOf<T>> {
-    return handled(this.#outcome(false, options) as Promise<OutcomeOf<T>>);
+    const read = (limits: WaitLimits): Promise<Outcome> => this.#outcome(false, limits);
+    return this.#perform({ kind: "wait", name: this.id, again: ifIncomplete }, options, read) as Promise<
+      OutcomeOf<T>
+    >;
   }
 
   result(options?: WaitOptions): Promise<T> {
-    return handled(this.#outcome(true, options).then((outcome) => resultOf(this.#target, outcome) as T));
+    const read = (limits: WaitLimits): Promise<T> =>
+      this.#outcome(true, limits).then((outcome) => resultOf(this.#target, outcome) as T);
+    return this.#perform({ kind: "result", name: this.id, again: ifFailed }, options, read);
   }
 
   cancel(reason?: string): void {
@@ -55,86 +65,102 @@ export class Handle<T> implements AgentHandle<T> {
 
   resume(input?: unknown): boolean {
     checkMayControl(this.#actor, this.#target, "resume");
-    return resume(this.#target, { input });
+    return performNow(this.#actor, { kind: "resume", name: this.id }, () =>
+      resumeSubtree(this.#target, { input }),
+    );
   }
 
   setBudget(change: Budget): void {
-    setBudget(this.#actor, this.#target, change);
+    performNow(this.#actor, { kind: "set budget", name: this.id, again: ifFailed }, () =>
+      setBudget(this.#actor, this.#target, change),
+    );
   }
 
   send(text: string, options?: MailOptions): string {
-    return sendOnce(this.#actor, this.#target, text, false, options);
+    return send(this.#actor, this.#target, text, readOptions(options, MAIL_FIELDS));
   }
 
   waitReply(id: string, options?: WaitOptions): Promise<Reply> {
-    try {
+    const op: Operation = {
+      kind: "answer",
+      name: typeof id === "string" ? id : "",
+      again: (ending) => "value" in ending && (ending.value as Reply).outcome !== undefined,
+    };
+    return this.#perform(op, options, (limits) => {
       requireText(id, "A mail's id");
-      const limits = readWaitOptions(options, WAIT_FIELDS);
       const entry = this.#target.mail.get(id);
-      return handled(entry ? this.#reply(entry, limits) : this.#storedReply(id, limits));
-    } catch (error) {
-      return handled(Promise.reject(error));
-    }
+      return entry ? this.#reply(entry, limits) : this.#storedReply(id, limits);
+    });
   }
 
   ask(text: string, given?: WaitOptions & MailOptions): Promise<Reply> {
     const ask = async (): Promise<Reply> => {
       const target = this.#target;
       const { attachments, ...options } = readWaitOptions(given, ASK_FIELDS);
-      checkMailText(target, text);
-      if (!target.ended) this.#checkWait("reply", options);
+      const check = (): unknown => target.ended || this.#checkWait("reply", options);
       try {
-        return target.session.atomically(() => {
-          const id = sendOnce(this.#actor, target, text, true, { attachments });
-          return replyInOrder(this.#actor, id, this.waitReply(id, options));
-        });
+        // In one step, so that a handler's reply finds the asker waiting.
+        return target.session.atomically(() =>
+          this.waitReply(send(this.#actor, target, text, { attachments }, check), options),
+        );
       } catch (error) {
-        // An agent that has ended takes no mail. Only a resumed sender gets this far with one: its reply is recorded.
         if (!target.ended || !hasCode(error, "agent_ended")) throw error;
-        return { outcome: await outcomeFor(this.#actor, target) };
+        return { outcome: await this.wait() };
       }
     };
     return handled(ask());
   }
 
   mail(): MailRecord[] {
-    return this.#target.mail.records();
+    return performNow(this.#actor, { kind: "mail list", name: this.id }, () => this.#target.mail.records());
   }
 
-  async #outcome(untilEnded: boolean, given: WaitOptions | undefined): Promise<Outcome<T>> {
-    const options = given === undefined ? given : readWaitOptions(given, WAIT_FIELDS);
+  #perform<V>(
+    op: Operation,
+    given: WaitOptions | undefined,
+    read: (limits: WaitLimits) => Promise<V>,
+  ): Promise<V> {
+    try {
+      const options = given === undefined ? NO_LIMITS : readWaitOptions(given, WAIT_FIELDS);
+      const limited = options.signal ? { ...op, signal: options.signal } : op;
+      return handled(perform<V>(this.#actor, limited, (call) => read(call?.limit(options) ?? options)));
+    } catch (error) {
+      return handled(Promise.reject(error));
+    }
+  }
+
+  async #outcome(untilEnded: boolean, limits: WaitLimits): Promise<Outcome> {
     const target = this.#target;
     checkMayWait(this.#actor, target);
     const read = (): Outcome | Promise<Outcome> | undefined =>
-      (untilEnded ? target.ended : !target.status.atWork) ? outcomeFor(this.#actor, target) : undefined;
-    return (read() ?? this.#until("end", read, options)) as Outcome<T> | Promise<Outcome<T>>;
+      (untilEnded ? target.ended : !target.status.atWork) ? outcomeOf(target) : undefined;
+    return read() ?? this.#until("end", read, limits);
   }
 
-  async #reply(entry: MailEntry, options: WaitOptions | undefined): Promise<Reply> {
+  async #reply(entry: MailEntry, limits: WaitLimits): Promise<Reply> {
     const target = this.#target;
     const read = (): Reply | Promise<Reply> | undefined => {
       if (entry.record.reply !== undefined) return replyOf(entry.record);
       if (!target.ended) return undefined;
       return Promise.resolve(outcomeOf(target) as Outcome).then((outcome) => ({ outcome }));
     };
-    return read() ?? this.#until("reply", read, options, entry);
+    return read() ?? this.#until("reply", read, limits, entry);
   }
 
   /** For mail that is no longer in memory, which nobody can answer any more. */
-  async #storedReply(id: string, options: WaitOptions | undefined): Promise<Reply> {
-    const { restart, session, mail } = this.#target;
-    const stored = restart?.endedEarlier || !mail.complete;
-    const record = stored ? await session.persistence?.loadMail(id) : undefined;
+  async #storedReply(id: string, limits: WaitLimits): Promise<Reply> {
+    const target = this.#target;
+    const { restart, session, mail } = target;
+    const stored = restart?.endedEarlier || !mail.complete ? session.persistence?.loadMail(id) : undefined;
+    const record = stored && (await underWay(this.#actor, stored));
     if (record?.to !== this.id) {
       throw new SealboxError(
         "not_found",
         `Agent "${this.id}" has no mail "${id}". Use the id that send returned.`,
       );
     }
-    const target = this.#target;
-    // The caller gives the answer its place in the recorded order, so this must not wait for one too.
     const read = (): Outcome | Promise<Outcome> | undefined => (target.ended ? outcomeOf(target) : undefined);
-    return replyOf(record) ?? { outcome: await (read() ?? this.#until("end", read, options)) };
+    return replyOf(record) ?? { outcome: await (read() ?? this.#until("end", read, limits)) };
   }
 
   #checkWait(need: Need, options: WaitOptions = {}): void {
@@ -147,7 +173,7 @@ export class Handle<T> implements AgentHandle<T> {
   }
 
   /** Waits until `read` gives a value. It looks again when the target parks or ends, or `mail` gets its reply. */
-  #until<V>(need: Need, read: () => V | undefined, options?: WaitOptions, mail?: MailEntry): Promise<V> {
+  #until<V>(need: Need, read: () => V | undefined, options: WaitLimits, mail?: MailEntry): Promise<V> {
     const target = this.#target;
     this.#checkWait(need, options);
     const listen = (done: (value: V) => void, fail: (error: unknown) => void): (() => void) => {
@@ -169,8 +195,11 @@ export class Handle<T> implements AgentHandle<T> {
   }
 }
 
+/** The actor's own child of this id, or else any agent of it. */
 export function handleFor<T>(actor: Agent, id: string): AgentHandle<T> | undefined {
-  const target = actor.session.agents.get(id);
-  if (target) revealChild(actor, target);
-  return target && new Handle(actor, target);
+  if (typeof id !== "string") return undefined;
+  const find = (): string | undefined =>
+    ((actor.parent && ownChild(actor, id)) ?? actor.session.agents.get(id))?.id;
+  const found = performNow(actor, { kind: "agent", name: id }, find);
+  return found === undefined ? undefined : new Handle(actor, lastTry(actor, recordedAgent(actor, found)));
 }

@@ -9,11 +9,13 @@ import { Fifo } from "../../util/fifo.ts";
 import { readWaitOptions, WAIT_FIELDS, Waiters, type WaitOptions } from "../../util/wait.ts";
 import { maskRule } from "../../views/masking.ts";
 import { FILTER_FIELDS, matches, type RequestFilter } from "../../views/requests.ts";
+import { perform, performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
-import { END, stream } from "../kernel/stream.ts";
-import { wait } from "../kernel/waits.ts";
+import { underWay, wait } from "../kernel/waits.ts";
 import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
+import type { Source } from "../verbs/stream.ts";
+import { END, ifOver, stream } from "../verbs/stream.ts";
 
 function pending(
   viewer: Agent,
@@ -25,6 +27,8 @@ function pending(
   const changed = new Waiters();
   const queue = new Fifo<string>();
   let lastSeq = 0;
+  /** The `seq` of the last request that was given, which in a replay comes from the journal. */
+  let lastGiven = 0;
   const enqueue = (request: InboxRequest): void => {
     if (request.seq <= lastSeq || !matches(request, filter)) return;
     lastSeq = request.seq;
@@ -35,8 +39,9 @@ function pending(
     }
     changed.wake();
   };
-  const source = {
+  const source: Source<InboxRequest> = {
     what: "a request",
+    operation: () => ({ kind: "pending", again: ifOver }),
     open(): () => void {
       for (const request of list({ status: "pending" })) enqueue(request);
       const unlisten = requestManager.onArrival(viewer, enqueue);
@@ -51,13 +56,16 @@ function pending(
       if (!viewer.active || signal?.aborted) return END;
       while (queue.size > 0) {
         const request = requests.pending.get(queue.shift() as string);
-        if (request) return request;
+        if (request && request.seq > lastGiven) return request;
       }
       return undefined;
     },
     listen: (listener: () => void) => changed.add(listener),
   };
-  return stream(viewer, source, { timeoutMs });
+  return stream(viewer, source, { timeoutMs }, (request) => {
+    lastGiven = request.seq;
+    return request;
+  });
 }
 
 /** The inbox as the host or one agent sees it. */
@@ -89,29 +97,46 @@ export function inboxOf(viewer: Agent): AgentInbox {
     if (result.ok || !session.log.sealed) await session.persistence?.committed();
     return result;
   };
+  /** For an answer, which waits only for the store. */
+  const answering = <T>(name: unknown, run: () => Promise<T>): Promise<T> =>
+    handled(
+      (async () =>
+        perform<T>(viewer, { kind: "settle", name: typeof name === "string" ? name : "" }, () =>
+          underWay(viewer, run()),
+        ))(),
+    );
   return {
-    get,
-    list,
+    get: (id) => performNow(viewer, { kind: "get request" }, () => get(id)),
+    list: (filter) => performNow(viewer, { kind: "list requests" }, () => list(filter)),
     reveal: (id) => revealTo(requestManager, viewer, id),
     pending: (options) =>
       pending(viewer, readWaitOptions(options, { ...FILTER_FIELDS, ...WAIT_FIELDS }), list),
     answer: (id, answer, options) =>
-      handled(settle(id, options, (by) => answerAs(requestManager, viewer, id, answer, by), answer)),
-    dismiss: (id, options) => handled(settle(id, options, (by) => dismissAs(requestManager, viewer, id, by))),
+      answering(id, () =>
+        settle(id, options, (by) => answerAs(requestManager, viewer, id, answer, by), answer),
+      ),
+    dismiss: (id, options) =>
+      answering(id, () => settle(id, options, (by) => dismissAs(requestManager, viewer, id, by))),
     async wait(id, given) {
       requireText(id, "A request's id");
       const options = readWaitOptions(given, WAIT_FIELDS);
-      const request = get(id) ?? (viewer.parent ? undefined : await session.findRequest(id));
-      if (!request)
-        throw new SealboxError("not_found", `This inbox has no request "${id}". List it to see the ids.`);
-      // The host acts on the answer to a request of its own, so it needs the real values.
-      const told = (settled: InboxRequest): InboxRequest =>
-        settled.agent_id === viewer.id ? requestManager.secrets.reveal(settled) : settled;
-      if (request.status !== "pending") return told(request);
-      if (!viewer.active) throw viewer.inactiveError;
-      const listen = (done: (settled: InboxRequest) => void): (() => void) =>
-        requestManager.onSettled(id, (settled) => done(told(settled)));
-      return wait(viewer, { what: `request "${id}"`, waitingFor: "person", listen }, options);
+      return perform(viewer, { kind: "wait request", name: id, signal: options.signal }, async (call) => {
+        const request = get(id) ?? (viewer.parent ? undefined : await session.findRequest(id));
+        if (!request)
+          throw new SealboxError("not_found", `This inbox has no request "${id}". List it to see the ids.`);
+        // The host acts on the answer to a request of its own, so it needs the real values.
+        const told = (settled: InboxRequest): InboxRequest =>
+          settled.agent_id === viewer.id ? requestManager.secrets.reveal(settled) : settled;
+        if (request.status !== "pending") return told(request);
+        if (!viewer.active) throw viewer.inactiveError;
+        const listen = (done: (settled: InboxRequest) => void): (() => void) =>
+          requestManager.onSettled(id, (settled) => done(told(settled)));
+        return wait(
+          viewer,
+          { what: `request "${id}"`, waitingFor: "person", dueAt: Infinity, listen },
+          call?.limit(options) ?? options,
+        );
+      });
     },
     async denyAll(options) {
       const { message, by, ...filter } = readOptions(options, {
@@ -120,12 +145,14 @@ export function inboxOf(viewer: Agent): AgentInbox {
         by: "string",
       });
       const answer = { behavior: "deny", message };
-      const results = session.atomically(() =>
-        list({ ...filter, status: "pending" })
-          .filter(({ kind }) => kind !== "notification")
-          .map(({ id }) => settle(id, { by }, () => answerAs(requestManager, viewer, id, answer, by))),
-      );
-      return (await Promise.all(results)).flatMap((result) => (result.ok ? [result.request] : []));
+      return answering("", async () => {
+        const results = session.atomically(() =>
+          list({ ...filter, status: "pending" })
+            .filter(({ kind }) => kind !== "notification")
+            .map(({ id }) => settle(id, { by }, () => answerAs(requestManager, viewer, id, answer, by))),
+        );
+        return (await Promise.all(results)).flatMap((result) => (result.ok ? [result.request] : []));
+      });
     },
   };
 }

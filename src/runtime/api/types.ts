@@ -30,6 +30,7 @@ import type { WaitOptions } from "../../util/wait.ts";
 import type { TreeView } from "../../views/card.ts";
 import type { MeterView } from "../../views/meter.ts";
 import type { BudgetStatus } from "../budgets/use.ts";
+import type { LimiterTurn } from "../journal/limit.ts";
 import type {
   Budget,
   LimiterOptions,
@@ -41,11 +42,16 @@ import type {
   Reply,
 } from "../kernel/parts/types.ts";
 import type { AgentDefinition, SpawnOptions, StartArguments } from "../kernel/types.ts";
-import type { LimiterTurn } from "../verbs/limit.ts";
 import type { ModelCall, ModelCallSpec, ToolEnd } from "../verbs/record.ts";
 import type { TextOptions } from "../verbs/text.ts";
-import type { MapOptions, ReceiveOptions, StepOptions, ToolOptions, UsageReport } from "../verbs/types.ts";
-import type { ReplaySupport } from "./replay-support.ts";
+import type {
+  MapOptions,
+  OperationOptions,
+  ReceiveOptions,
+  StepOptions,
+  ToolOptions,
+  UsageReport,
+} from "../verbs/types.ts";
 
 export type AgentBody<T = unknown, I = unknown> = (ctx: Context<I>) => T | Promise<T>;
 
@@ -102,7 +108,7 @@ export interface AgentHandle<T = unknown> {
   result(options?: WaitOptions): Promise<T>;
   /** Aborts its signal and those of its attached descendants before it returns. Idempotent. */
   cancel(reason?: string): void;
-  /** Lets a parked agent go on. Returns `false`, and does nothing, if it is not parked. */
+  /** Lets a parked agent go on, and its descendants that a restart interrupted. Returns `false`, and does nothing, if it is not parked. */
   resume(input?: unknown): boolean;
   /**
    * Replaces the given fields of its budget, and lets a subtree that was on hold go on. Only the host or an
@@ -148,9 +154,20 @@ export interface External {
   usage(report: UsageReport): string;
   /** Waits for a turn at one of the runtime's `limiters`, for a call that the adapter makes itself. */
   limit(name: string, options?: WaitOptions): Promise<LimiterTurn>;
-  /** As a mail's `reply`, by the mail's id: for one that the agent read before a restart and kept in its checkpoint. */
-  reply(mailId: string, text: string): boolean;
-  readonly replay: ReplaySupport;
+  /**
+   * As `ctx.step`, for work that a framework does, such as a model call. It sends no event, is never a divergence, and
+   * its name may repeat anywhere: give an `input` that tells parallel calls apart.
+   */
+  operation<T>(
+    name: string,
+    run: (signal: AbortSignal) => T | Promise<T>,
+    options?: OperationOptions,
+  ): Promise<T>;
+  /**
+   * Says why a replay would not bring the agent back to where it is. A worker keeps it until the operation around this
+   * call has ended, or outside one until its next checkpoint.
+   */
+  hold(why: string): void;
   /** Starts a child at once. If it is still open when this agent's body returns, it is cancelled. */
   agent(options?: SpawnOptions): ExternalAgent;
   /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
@@ -181,7 +198,7 @@ export interface Context<I = unknown> extends Spawner {
   readonly input: I;
   /** Aborted when the agent is cancelled, stopped by a limit, or fails. */
   readonly signal: AbortSignal;
-  /** Its last checkpoint, when it runs again after a restart. */
+  /** Its last checkpoint, when it runs again after a restart. Read it where the loop begins. */
   readonly restored: unknown;
   /** The `version` of the definition that began this run, which a deploy does not change. Default 1. */
   readonly version: number;
@@ -218,12 +235,15 @@ export interface Context<I = unknown> extends Spawner {
     options?: ToolOptions,
   ): Promise<Result>;
   /**
-   * Runs `run` and records what it returns or throws, which a later run of the body gets in its place. No rule or person is
-   * asked, and one that a crash cut short runs again. With a store it resolves once committed. An id serves once: `duplicate_id`.
+   * Runs `run` and records what it returns or throws, which a replay gets in its place. No rule or person is asked, and one
+   * that is cut short runs again. With a store it resolves once committed, and throws `invalid` for a value that cannot be
+   * kept. A name may repeat, but after an await outside `ctx` only with an `input`: `duplicate_id`.
    */
-  step<T>(id: string, run: (signal: AbortSignal) => T | Promise<T>, options?: StepOptions): Promise<T>;
-  /** Waits for some milliseconds or until a date, without a slot. A restart keeps the first due time. An id serves once. */
-  sleep(id: string, until: number | Date, options?: Pick<WaitOptions, "signal">): Promise<void>;
+  step<T>(name: string, run: (signal: AbortSignal) => T | Promise<T>, options?: StepOptions): Promise<T>;
+  /** Waits for some milliseconds or until a date, without a slot. A restart keeps the first due time. */
+  sleep(until: number | Date, options?: Pick<WaitOptions, "signal">): Promise<void>;
+  /** The same with a name, by which new code finds the sleep of a run that is under way. */
+  sleep(name: string, until: number | Date, options?: Pick<WaitOptions, "signal">): Promise<void>;
   /** Spawns a child for each input, and gives their values in order. The first failure rejects, and cancels the rest. */
   map<I, T>(inputs: Iterable<NoInfer<I>>, agent: AgentDefinition<I, T>, options?: MapOptions): Promise<T[]>;
   map<T = unknown, I = unknown>(
@@ -231,8 +251,10 @@ export interface Context<I = unknown> extends Spawner {
     body: AgentBody<T, I> | string,
     options?: MapOptions,
   ): Promise<T[]>;
-  /** Gives the `result` of the first of these descendants to end, and cancels the others. It is recorded like a step. */
-  race<H extends AgentHandle>(id: string, handles: readonly H[]): Promise<Awaited<ReturnType<H["result"]>>>;
+  /** Gives the `result` of the first of these descendants to end, and cancels the others. */
+  race<H extends AgentHandle>(handles: readonly H[]): Promise<Awaited<ReturnType<H["result"]>>>;
+  /** The same with a name, which the transcript shows. */
+  race<H extends AgentHandle>(name: string, handles: readonly H[]): Promise<Awaited<ReturnType<H["result"]>>>;
   /** Decides by the policy, and asks if it must. Expiry and cancellation deny. */
   permit<Input>(spec: PermitSpec<Input>): Promise<Permit<Input>>;
   /** Resolves at once with the open request. Its answer arrives as mail. */
@@ -255,7 +277,7 @@ export interface Context<I = unknown> extends Spawner {
   attach(name: string, data: AttachmentData, options?: AttachOptions): Promise<Attachment>;
   /** Reads an attachment of this session. Rejects with `not_found` for any other id. */
   attachment(id: string): Promise<AttachmentContent>;
-  /** Saves a value for `restored`, in place of the last. With a store it resolves once committed. */
+  /** Saves a value for `restored`, and a replay skips the loop's rounds up to here. With a store it resolves once committed. */
   checkpoint(data: unknown): Promise<void>;
 }
 

@@ -1,10 +1,9 @@
 // While a budget waits for a person, its subtree holds before each tool, step, body and model call.
 
-import { readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../../util/wait.ts";
 import { budgetAskedAbout } from "../../views/budget.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { committed } from "../kernel/ordering.ts";
-import { wait } from "../kernel/waits.ts";
+import type { WaitLimits } from "../kernel/waits.ts";
+import { committed, underWay, wait } from "../kernel/waits.ts";
 import { askForMore } from "./enforce.ts";
 import { enforceScope } from "./scope.ts";
 import { owners, pendingQuestion, reachedLimit } from "./use.ts";
@@ -25,7 +24,7 @@ export function isHeld(agent: Agent, toolCall = false): boolean {
 }
 
 /** Waits until no budget above the agent asks for more. Rejects if the agent stops, as it does on a denial. */
-export async function hold(agent: Agent, toolCall = false, options?: WaitOptions): Promise<void> {
+export async function hold(agent: Agent, toolCall = false, options?: WaitLimits): Promise<void> {
   const { session } = agent;
   for (let owner = holder(agent, toolCall); owner; owner = holder(agent, toolCall)) {
     const [asking, use] = [owner, reachedLimit(owner, toolCall)];
@@ -41,15 +40,14 @@ export async function hold(agent: Agent, toolCall = false, options?: WaitOptions
   if (!agent.active) throw agent.inactiveError;
 }
 
-/** `ctx.ready`. */
-export async function ready(agent: Agent, given?: WaitOptions): Promise<void> {
+/** Waits until a model call may begin: no budget asks for more, and the scope's has been checked with the store. */
+export async function ready(agent: Agent, options: WaitLimits): Promise<void> {
   const { scopeAccount } = agent.session;
-  const options = readWaitOptions(given, WAIT_FIELDS);
   options.signal?.throwIfAborted();
   do {
     await hold(agent, false, options);
     if (!scopeAccount) continue;
-    await scopeAccount.refresh();
+    await underWay(agent, scopeAccount.refresh());
     if (agent.active) enforceScope(agent);
   } while (isHeld(agent));
   if (!agent.active) throw agent.inactiveError;

@@ -25,8 +25,6 @@ export interface AgentRecord {
   /** The id that its record is kept under, if that is not its own. */
   readonly origin?: string;
   readonly attempts?: AttemptsState;
-  /** It has run under `record`. */
-  readonly recorded?: boolean;
   /** It has ended, and its record was kept for a retry. */
   readonly retryable?: boolean;
   /** Mail up to this `seq` was read before its last checkpoint. Format 1 does not say, and so none is delivered again. */
@@ -54,6 +52,8 @@ export interface AgentRecord {
   readonly reason?: string;
   /** The reason that it gave `ctx.interrupt`, if it parked itself. */
   readonly parked_for?: string;
+  /** When it must run again although it parked itself. */
+  readonly due_at?: number;
   /** A `resume` whose input its body has yet to get. */
   readonly queued_resume?: { readonly input: unknown };
   /** Set once it has been stopped, so that a crash cannot undo a cancel. */
@@ -80,6 +80,11 @@ function policyOf({ layer, parent }: Agent): PolicyOptions | undefined {
   };
 }
 
+function dueAtOfParked({ status, waits, restart }: Agent): number | undefined {
+  const dueAt = status.inBody ? waits.dueAt : restart?.dueAt;
+  return dueAt === Infinity ? undefined : dueAt;
+}
+
 export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentRecord {
   const { parent, account, timers } = agent;
   const { state, stopReason } = agent.status;
@@ -91,7 +96,6 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     held: agent.body.held || undefined,
     origin: agent.origin === agent.id ? undefined : agent.origin,
     attempts: agent.attempts?.state,
-    recorded: agent.recorded || undefined,
     retryable: agent.retryable || undefined,
     mail_seq: agent.checkpointedMailSeq,
     type: agent.type,
@@ -112,6 +116,7 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     deadline: timers?.deadline,
     reason: state.tag === "parked" ? state.reason : undefined,
     parked_for: state.tag === "parked" && state.wake ? state.reason : agent.restart?.parkedFor,
+    due_at: state.tag === "parked" ? dueAtOfParked(agent) : undefined,
     queued_resume: agent.restart?.queuedResume,
     ending: stopReason && "ending" in state ? state.ending : undefined,
     limits: parent ? undefined : agent.session.limits,

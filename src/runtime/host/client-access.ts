@@ -18,6 +18,7 @@ import type { Snapshot } from "../../views/views.ts";
 import { Handle } from "../api/handle.ts";
 import { sessionOf } from "../api/runtime.ts";
 import type { Runtime } from "../api/types.ts";
+import { outsideJournal } from "../journal/frame.ts";
 import type { MailRecord, Outcome, Reply } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import { upload } from "../verbs/attachments.ts";
@@ -89,7 +90,10 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
   const limits = resultLimits(session.limits);
   const journal = persistence instanceof Records ? persistence.log : undefined;
   const { log_id, created_at, fold } = track(session);
-  const handle = (id: string): Handle<unknown> => new Handle(actorOf(session, as), agentOf(session, id));
+  const onHandle = <T>(id: string, use: (handle: Handle<unknown>) => T): T => {
+    const actor = actorOf(session, as);
+    return outsideJournal(actor, () => use(new Handle(actor, agentOf(session, id))));
+  };
   return {
     stored: journal && { store: journal.store, scope: journal.ref.scope },
     committed: () => persistence?.committed(),
@@ -119,9 +123,10 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
       if (session.log.sealed && !settled) session.requireOpen();
       return apply();
     },
-    wait: async (id, options) => storableOutcome(await handle(id).wait(options), limits),
+    wait: async (id, options) =>
+      storableOutcome(await onHandle(id, (handle) => handle.wait(options)), limits),
     async waitReply(id, mailId, options) {
-      const result = await handle(id).waitReply(mailId, options);
+      const result = await onHandle(id, (handle) => handle.waitReply(mailId, options));
       return result.outcome ? { outcome: storableOutcome(result.outcome, limits) } : result;
     },
     mail(id) {

@@ -7,6 +7,7 @@ import { restoreValue } from "../../util/stored-value.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import { Handle } from "../api/handle.ts";
 import { setBudget } from "../budgets/change.ts";
+import { outsideJournal } from "../journal/frame.ts";
 import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import { Agent } from "../kernel/agent.ts";
 import { checkCycle } from "../kernel/deadlock.ts";
@@ -135,10 +136,7 @@ export async function prepareCommand(
   const enqueued = command.op === "enqueue" ? await readEnqueued(session, command.options?.id) : undefined;
   const carrier = command.op === "answer" ? command.answer : command;
   const problem = hasAttachments(carrier) && (await referenceProblem(session, carrier.attachments));
-  return () => {
-    if (problem && command.op === "answer") return refusal("invalid", problem.message);
-    if (problem) throw problem;
-    const actor = actorOf(session, command.as);
+  const apply = (actor: Agent): unknown => {
     const settle = (id: string, act: () => AnswerResult): AnswerResult =>
       stored ? lateAnswer(id, stored) : act();
     switch (command.op) {
@@ -187,7 +185,7 @@ export async function prepareCommand(
           if (resumeByWorker(target, command.input, owner.temporary === true)) return true;
           needsOwner(session, owner, "resume its agents");
         }
-        return resumeSubtree(target, command.input);
+        return resumeSubtree(target, { input: command.input });
       }
       case "wait":
         return command.mail === undefined ? checkMayWait(actor, agentOf(session, command.agent)) : undefined;
@@ -200,6 +198,12 @@ export async function prepareCommand(
         );
     }
   };
+  return () => {
+    if (problem && command.op === "answer") return refusal("invalid", problem.message);
+    if (problem) throw problem;
+    const actor = actorOf(session, command.as);
+    return outsideJournal(actor, () => apply(actor));
+  };
 }
 
 /** Keeps a client's wait open inside the session, so that it frees the actor's slot and counts toward deadlocks. */
@@ -208,6 +212,9 @@ export function holdWait(
   command: Extract<Command, { op: "wait" }>,
   options: WaitOptions,
 ): Promise<unknown> {
-  const handle = new Handle(actorOf(session, command.as), agentOf(session, command.agent));
-  return command.mail === undefined ? handle.wait(options) : handle.waitReply(command.mail, options);
+  const actor = actorOf(session, command.as);
+  const handle = new Handle(actor, agentOf(session, command.agent));
+  return outsideJournal<Promise<unknown>>(actor, () =>
+    command.mail === undefined ? handle.wait(options) : handle.waitReply(command.mail, options),
+  );
 }

@@ -31,6 +31,8 @@ class Batch {
   readonly files: StoredFile[] = [];
   readonly spend: SpendRow[] = [];
   bytes = 0;
+  /** Until something in it asks for a commit, it waits for more. */
+  wanted = false;
   /** Only the last batch has these before it is written. */
   due: Due | undefined;
   summary: StoredSummary | undefined;
@@ -118,8 +120,9 @@ export class Journal implements History, Sink {
     }
   }
 
-  put(kind: RowKind, key: string, fields: () => Partial<Row>, bytes = 0): void {
-    const batch = this.#batch();
+  /** A row that is put `lazily` joins the next commit, and causes none. */
+  put(kind: RowKind, key: string, fields: () => Partial<Row>, bytes = 0, lazily = false): void {
+    const batch = this.#batch(lazily);
     if (batch) batch.bytes += bytes;
     batch?.rows.set(`${kind} ${key}`, () => row(this.ref.session, kind, key, fields()));
   }
@@ -163,6 +166,7 @@ export class Journal implements History, Sink {
 
   committed(): Promise<void> {
     if (this.failure) return handled(Promise.reject(this.failure));
+    if (this.#next) this.#batch();
     return (this.#next ?? this.#writing)?.done ?? Promise.resolve();
   }
 
@@ -173,6 +177,7 @@ export class Journal implements History, Sink {
     const summary = this.#closed ? undefined : this.summary?.change(true, (due ?? this.#due).at);
     const last = (due || summary) && this.#batch();
     if (last) Object.assign(last, { due, summary });
+    if (this.#next) this.#batch();
     this.#closed = true;
     // Built now, because what happens in memory from here on must not reach the store.
     for (const [id, build] of this.#next?.rows ?? []) {
@@ -197,10 +202,11 @@ export class Journal implements History, Sink {
     this.onFailure(this.failure);
   }
 
-  #batch(): Batch | undefined {
+  #batch(lazily = false): Batch | undefined {
     if (this.#closed) return undefined;
-    if (!this.#next) {
-      this.#next = new Batch();
+    this.#next ??= new Batch();
+    if (!this.#next.wanted && (!lazily || this.behind)) {
+      this.#next.wanted = true;
       if (!this.#writing) this.#schedule();
     }
     return this.#next;
@@ -243,7 +249,7 @@ export class Journal implements History, Sink {
     this.#writing = undefined;
     batch.settle();
     this.onCommit();
-    if (this.#next) this.#schedule();
+    if ((this.#next as Batch | undefined)?.wanted) this.#schedule();
   }
 
   async #withRetries<T>(call: () => Promise<T>): Promise<T> {

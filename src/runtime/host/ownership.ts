@@ -61,6 +61,8 @@ export interface Ownership {
   isIdle(): boolean;
   /** Drops the bodies of an idle session without an event, and releases it. */
   letGo(): Promise<void>;
+  /** Lets running tools finish, and then lets go of the session or suspends it. */
+  leave(): Promise<void>;
 }
 
 /** A temporary owner reads only the part that the posted commands concern, if that is enough for them. */
@@ -195,6 +197,7 @@ export async function own(
       released,
       isIdle: () => schedule.isIdle(session) && session.activity.openTurns.size === 0 && !consumer.holdsWaits,
       letGo: () => end(() => letGo(session, schedule)),
+      leave: () => end(() => suspend(session, schedule, ownership.isIdle)),
     };
     traits.prepare?.(ownership);
     await (part ? consumer.apply(part.commands) : consumer.run());

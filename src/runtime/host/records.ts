@@ -1,8 +1,8 @@
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { eventsContaining } from "../../store/events-containing.ts";
 import { moveIn } from "../../store/large-values.ts";
-import { pagesOf } from "../../store/pages.ts";
 import type { RowKind } from "../../store/rows.ts";
+import type { Row } from "../../store/store.ts";
 import { noop } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
 import { weigh } from "../../util/weigh.ts";
@@ -10,9 +10,9 @@ import { blocks } from "../../views/requests.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { type Attachments, storedAttachments } from "../kernel/parts/attachments.ts";
 import type { MailEntry } from "../kernel/parts/mail-queue.ts";
-import type { Recorded } from "../kernel/parts/replay-index.ts";
 import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
-import type { Persistence, ScratchKind } from "../kernel/persistence.ts";
+import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persistence.ts";
+import { didNotComplete } from "../verbs/children.ts";
 import { recordOf, rowStateOf } from "./agent-record.ts";
 import { Aliases } from "./aliases.ts";
 import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
@@ -117,7 +117,8 @@ export class Records implements Persistence {
     const [data, exact] = outcomeRows(agent, outcome, (file) => this.log.attach(file));
     this.log.put("outcome", agent.id, () => ({ agent: agent.id, data }), weigh([data, exact]));
     if (exact) this.log.put("value", agent.id, () => exact);
-    if (!agent.retryable) this.log.purge(agent.origin);
+    if (exact?.data.unavailable) agent.body.markUnkept();
+    if (!agent.retryable) this.#purge(agent);
     this.schedule.wakeDormant(agent.session.clock.now());
     // An agent that was spawned anew in this process may be spawned anew in the next.
     if (agent.restart) this.schedule.recordProgress();
@@ -134,17 +135,15 @@ export class Records implements Persistence {
     return outcome && exact ? restoreOutcome(agent, outcome, exact) : outcome;
   }
 
-  saveScratch(agent: Agent, kind: ScratchKind, key: string, data: unknown, seq = agent.session.seq): void {
+  saveScratch(agent: Agent, kind: ScratchKind, key: string, data: unknown, how?: ScratchOptions): void {
+    const { at = 0, seq = agent.session.seq, lazily } = how ?? {};
+    const kept = (): unknown => (!agent.ended || agent.retryable ? data : undefined);
     this.log.put(
       kind,
       key,
-      () => ({
-        state: "scratch",
-        agent: agent.origin,
-        seq,
-        data: !agent.ended || agent.retryable ? data : undefined,
-      }),
+      () => ({ state: "scratch", agent: agent.origin, at, seq, data: kept() }),
       weigh(data),
+      lazily,
     );
     if (this.schedule.deaths > 0 && isProgress(kind, data)) this.schedule.recordProgress();
     this.schedule.agentChanged(agent);
@@ -166,20 +165,22 @@ export class Records implements Persistence {
     });
   }
 
-  async loadRecord({ origin: agent }: Agent, seq: number): Promise<Recorded[]> {
+  loadPage(
+    { origin: agent }: Agent,
+    kind: ScratchKind,
+    after: Pick<Row, "at" | "seq" | "key">,
+    limit: number,
+  ): Promise<Row[]> {
     const { store, ref } = this.log;
-    const query = { session: ref.session, kind: "call", agent, after: { at: 0, seq, session: "", key: "" } };
-    return this.log.mustRead(async () => {
-      const record: Recorded[] = [];
-      for await (const rows of pagesOf(store, ref.scope, query)) {
-        for (const { key, data } of rows) {
-          // Results can be large, and are read one at a time as the body comes to them.
-          const { id, what, preview, field_hashes, request_id, child, name, outcome } = data as Recorded;
-          record.push({ key, id, what, preview, field_hashes, request_id, child, name, outcome });
-        }
-      }
-      return record;
-    });
+    const { session } = ref;
+    const query = {
+      session,
+      kind,
+      agent,
+      after: { at: after.at, seq: after.seq, session, key: after.key },
+      limit,
+    };
+    return this.log.mustRead(() => store.find(ref.scope, query));
   }
 
   saveMail(agent: Agent, entry: MailEntry): void {
@@ -206,6 +207,19 @@ export class Records implements Persistence {
 
   loadRequest(id: string): Promise<InboxRequest | undefined> {
     return this.#load("request", id);
+  }
+
+  /** Deletes the agent's journal, and those below it that were kept for a retry of it. */
+  #purge(top: Agent): void {
+    const { agents, folds } = top.session;
+    const unwanted = [top];
+    for (const agent of unwanted) {
+      this.log.purge(agent.origin);
+      for (const id of folds.tree.view.children(agent.id)) {
+        const child = agents.get(id);
+        if (child?.ended && (child.retryable || didNotComplete(child))) unwanted.push(child);
+      }
+    }
   }
 
   #putAgent(agent: Agent): void {

@@ -40,14 +40,12 @@ function stateOf(card: Card, row: Row | undefined): State {
   return card.status === "interrupted" ? { tag: "parked", reason: card.summary } : QUEUED;
 }
 
-/** `lastAt` is the time of the log's last event. */
 function rebuild(
   session: Session,
   records: Records,
   card: Pick<Card, "id" | "parent_id" | "type" | "detached" | "retry_of" | "tags">,
   state: State,
   row: Row | undefined,
-  lastAt: number,
 ): Agent {
   const record = row?.data as AgentRecord | undefined;
   const { deadline, stall_ms: stallMs, policy, approver, inbox } = record ?? {};
@@ -67,12 +65,10 @@ function rebuild(
     origin: record?.origin ?? (card.retry_of && (session.agents.get(card.retry_of)?.origin ?? card.retry_of)),
     attempts: record?.attempts && new Attempts(record.attempts),
     account: record && accountOf(record),
-    recorded: record?.recorded,
     step: record?.step,
     spawnedFor: record?.spawned_for,
-    restart: new Restart(record?.parked_for, state.tag === "ended"),
-    // A running deadline is taken to have stopped with the last event, the latest moment it is known to have run.
-    deadlineLeftMs: deadline && deadline.left - Math.max(0, lastAt - (deadline.since ?? lastAt)),
+    restart: new Restart(record?.parked_for, state.tag === "ended", record?.due_at),
+    deadline,
   });
   agent.body.setVersion(record?.version);
   agent.body.setHeld(record?.held === true);
@@ -173,7 +169,7 @@ export function restorePart(session: Session, records: Records, rows: readonly R
         row.state === "ended"
           ? { tag: "ended", outcome: { agent_id: id, status: "completed", ...ending } }
           : { tag: "parked", reason };
-      rebuild(session, records, { id, parent_id, type, detached }, state, row, 0);
+      rebuild(session, records, { id, parent_id, type, detached }, state, row);
     }
     trackRequests(session, records);
   });
@@ -183,7 +179,7 @@ export function restorePart(session: Session, records: Records, rows: readonly R
 export async function recover(
   session: Session,
   records: Records,
-  { host, calls, agents: rows, lastAt }: StoredState,
+  { host, calls, agents: rows }: StoredState,
   temporary: boolean,
 ): Promise<void> {
   if (session.seq === 0) return;
@@ -192,7 +188,7 @@ export async function recover(
     const agents = session.folds.tree.view.snapshot().agents.map((card) => {
       const row = rows.get(card.id);
       const state = stateOf(card, row);
-      const agent = rebuild(session, records, card, state, row, lastAt);
+      const agent = rebuild(session, records, card, state, row);
       // An agent starts a second time only after an `interrupted`.
       if (!temporary && state.tag === "parked" && isQuiet(card, row) && card.status !== "pending")
         session.emit(agent, { kind: "interrupted", agent_id: agent.id, reason: state.reason });

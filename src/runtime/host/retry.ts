@@ -1,6 +1,7 @@
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { budgetOfRetry, setBudget } from "../budgets/change.ts";
+import { takeOverJournal } from "../journal/journal.ts";
 import { checkMayControl } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { park, parkQuietly } from "../kernel/lifecycle.ts";
@@ -9,6 +10,7 @@ import type { BodyFunction } from "../kernel/parts/body.ts";
 import { Restart } from "../kernel/parts/restart.ts";
 import type { Budget } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
+import { idForRetry } from "../verbs/children.ts";
 import { createAgent } from "../verbs/create-agent.ts";
 import { reload } from "../verbs/reload.ts";
 import { resume } from "../verbs/resume.ts";
@@ -45,7 +47,7 @@ function checkRetryable(failed: Agent, record: AgentRecord | undefined): asserts
   const problem =
     (status !== "failed" && `it is ${status}. Only a failed agent can be.`) ||
     (!record?.retryable &&
-      "it ran without record, so its steps were not kept. Spawn it anew, with record on.") ||
+      "its calls were not kept. Spawn it anew. That takes a store and a name in agents, or else record.") ||
     (!(session.persistence && record?.name !== undefined) &&
       !failed.body.run &&
       "its body is no longer in memory. To retry it later, give it a name in agents, and the runtime a store.") ||
@@ -83,9 +85,7 @@ export function retry(
   const { name, type, detached, approver, inbox, policy, stall_ms: stallMs, deadline } = record;
   const budget = change ? budgetOfRetry(actor, failed, record.budget, change) : record.budget;
   const { label } = session.folds.tree.node(failed.id) ?? {};
-  let count = 2;
-  while (session.agents.has(`${failed.origin}~${count}`)) count++;
-  const id = `${failed.origin}~${count}`;
+  const id = idForRetry(failed);
   const options = {
     id,
     type,
@@ -108,17 +108,18 @@ export function retry(
     const attempts = new Attempts({ retry: record.attempts?.retry, began_seq: session.seq + 1 });
     const agent = createAgent(parent, id, options, {
       name,
-      inline: record.inline,
+      inline: record.inline && name !== undefined,
       origin: failed.origin,
       attempts,
       restart,
     });
-    agent.takeOver(failed);
+    restart.markRespawned();
+    takeOverJournal(agent, failed);
     agent.body.setVersion(record.version);
     session.emit(parent, spawnedMessage(agent, options, failed));
     session.persistence?.saveSpawn(agent);
     if (name === undefined) {
-      queueBody(agent, failed.body.run as BodyFunction, () => reload(agent, restart, undefined));
+      queueBody(agent, failed.body.run as BodyFunction, () => reload(agent));
     } else if (session.registry.has(name) || session.persistence?.leftToWorkers) {
       parkQuietly(agent, "It waits for a worker that knows it.");
       resumeByWorker(agent, undefined, false);

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { Due } from "../../store/store.ts";
+import { endOf } from "../../util/countdown.ts";
 import { noop } from "../../util/errors.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
@@ -10,35 +11,28 @@ import { RunVersions } from "./run-versions.ts";
 
 /** Whether the agent has no body in this process, and gets one again without anyone asking for it. */
 export function isDormant(agent: Agent): boolean {
-  return awaitsRestart(agent) || agent.restart?.queuedResume !== undefined;
+  const { restart, session, status } = agent;
+  const overdue = !status.atWork && !status.inBody && (restart?.dueAt ?? Infinity) <= session.clock.now();
+  return awaitsRestart(agent) || restart?.queuedResume !== undefined || (overdue && !agent.ended);
 }
 
-/** Whether only its parent has its code, and that parent's body would not run again by itself. */
+/** Whether only its parent has its code, and no replay of that parent would spawn it. */
 function cannotComeBack(agent: Agent): boolean {
-  const { parent, session, name } = agent;
-  if (!isKnownOnlyToParent(agent) || (parent as Agent).status.atWork) return false;
-  return session.registry.get(name as string).inline === true;
+  const { parent, session, name, body } = agent;
+  if (!isKnownOnlyToParent(agent) || ((parent as Agent).status.atWork && body.respawned)) return false;
+  return name === undefined || session.registry.get(name).inline === true;
 }
 
 /**
- * When an agent that is in its body next has something to do, or `Infinity` if that is up to someone else.
+ * When an agent that has its body next has something to do, or `Infinity` if that is up to someone else.
  * `undefined` if it needs this process until then, because running its body again would not bring it back here.
  */
 function dueAtOf(agent: Agent): number | undefined {
-  const {
-    name,
-    status: { state },
-    waits,
-    timers,
-  } = agent;
-  // A deadline runs only while its agent has a process.
-  if (name === undefined || agent.sinceCheckpoint.unrecordedWork || timers?.deadline?.since !== undefined)
+  const { state } = agent.status;
+  if (!agent.resumable || !agent.active || agent.journal?.needsProcess || cannotComeBack(agent))
     return undefined;
-  if (agent.aboutToGoOn || cannotComeBack(agent)) return undefined;
-  const { dueAt } = waits;
-  const awaitingMail = [...waits.open].every(({ waitingFor }) => waitingFor === "mail");
-  if (agent.sinceCheckpoint.needsEarlierMail(awaitingMail)) return undefined;
-  return state.tag === "running" || (state.tag === "parked" && dueAt === Infinity) ? dueAt : undefined;
+  if (state.tag === "joining" && agent.waits.open.size === 0) return Infinity;
+  return state.tag === "queued" || state.tag === "waking" ? undefined : agent.waits.dueAt;
 }
 
 /**
@@ -121,7 +115,7 @@ export class Schedule {
   }
 
   /** Whether every body in this process only waits, and can be dropped and run again later. */
-  isIdle({ activity }: Session): boolean {
+  isIdle({ activity, overdue }: Session): boolean {
     for (const agent of this.#changed) {
       this.#classify(agent);
       const stopped = !agent.status.atWork;
@@ -130,7 +124,7 @@ export class Schedule {
       for (const child of agent.children) this.#classify(child);
     }
     this.#changed.clear();
-    return this.#busy.size === 0 && activity.runningTools === 0;
+    return this.#busy.size === 0 && activity.idle && !overdue.busy;
   }
 
   /** Call it just before the bodies are dropped, while their waits still tell when they are due. */
@@ -176,7 +170,9 @@ export class Schedule {
     this.#busy[dueAt === undefined ? "add" : "delete"](agent);
     const dormant = !ended && bodiless && isDormant(agent) && !this.#leftToParent.has(agent);
     this.#dormant[dormant ? "add" : "delete"](agent);
-    this.#setTimer(agent, dueAt ?? Infinity);
+    const deadline = !ended && agent.timers?.deadline ? endOf(agent.timers.deadline) : Infinity;
+    const parkedUntil = bodiless && !ended && !dormant ? agent.restart?.dueAt : undefined;
+    this.#setTimer(agent, Math.min(parkedUntil ?? dueAt ?? Infinity, deadline));
     this.#versions.update(agent);
     if (name === undefined || isKnownOnlyToParent(agent)) return;
     const named = this.#byName.get(name) ?? new Set();

@@ -1,4 +1,4 @@
-import { noop, SealboxError } from "../../util/errors.ts";
+import { SealboxError } from "../../util/errors.ts";
 import { dropParkedBody, parkQuietly } from "../kernel/lifecycle.ts";
 import type { Session } from "../kernel/session.ts";
 import { leave, shutDown } from "../verbs/shutdown.ts";
@@ -16,7 +16,8 @@ export async function letGo(session: Session, schedule: Schedule): Promise<void>
     schedule.keepDueTime(session);
     for (const agent of session.agents.values()) {
       const { state } = agent.status;
-      if (!agent.status.inBody && !(agent.body.held && state.tag === "queued")) continue;
+      if (!agent.status.inBody && state.tag !== "joining" && !(agent.body.held && state.tag === "queued"))
+        continue;
       if (state.tag === "parked") dropParkedBody(agent, state.reason);
       else parkQuietly(agent, why);
       agent.waits.dropAll();
@@ -29,21 +30,22 @@ export async function letGo(session: Session, schedule: Schedule): Promise<void>
   });
 }
 
-/** Lets running tools finish, parks every named agent in the store, and closes the runtime. */
-export async function suspend(session: Session, schedule: Schedule): Promise<void> {
+/**
+ * Lets running tools finish, and closes the runtime. Every agent that can be resumed is parked in the store. With
+ * `mayLetGo`, a session that then only waits is let go instead.
+ */
+export async function suspend(session: Session, schedule: Schedule, mayLetGo?: () => boolean): Promise<void> {
   const why = "Its runtime was suspended.";
   const error = new SealboxError("closed", "The runtime was suspended. Open the session again to go on.");
   const { activity, persistence, clock, settings } = session;
   session.enterPhase("suspending");
-  const toolsRan = activity.runningTools > 0;
-  if (toolsRan) await activity.until(() => activity.runningTools === 0, clock, settings.graceMs).catch(noop);
+  await activity.quiet(() => activity.idle && !session.overdue.busy, clock, settings.graceMs);
+  if (!persistence?.failure && mayLetGo?.()) return letGo(session, schedule);
   if (persistence?.failure) return shutDown(session, persistence.failure, persistence.failure);
   await session.atomically(() => {
     for (const fail of activity.openTurns) fail(error, "keep agents");
     session.waitingFor.flush();
     schedule.keepDueTime(session);
-    // The body that the last of them returned to has had no time to go on.
-    if (toolsRan) schedule.wakeDormant(clock.now());
     parkAll(session, why);
     return leave(session, why, error);
   });

@@ -9,14 +9,11 @@ import type { Edge } from "./deadlock.ts";
 import type { Attempts } from "./parts/attempts.ts";
 import { Body } from "./parts/body.ts";
 import { BudgetAccount } from "./parts/budget-account.ts";
-import { CallCache } from "./parts/call-cache.ts";
 import { Group } from "./parts/group.ts";
 import { MailQueue } from "./parts/mail-queue.ts";
 import { Observers } from "./parts/observers.ts";
 import { OutcomeQueue } from "./parts/outcome-queue.ts";
-import type { Checkpoint, Restart } from "./parts/restart.ts";
-import { ResultOrder } from "./parts/result-order.ts";
-import { SinceCheckpoint } from "./parts/since-checkpoint.ts";
+import type { Restart } from "./parts/restart.ts";
 import { Status } from "./parts/status.ts";
 import { TextBuffer } from "./parts/text-buffer.ts";
 import type { Timers } from "./parts/timers.ts";
@@ -34,11 +31,19 @@ export interface TurnScope {
   onIdle(): void;
 }
 
+/** An agent's journal, as far as the kernel knows it. */
+export interface AgentJournal {
+  /** Why a replay would not bring the agent back to where it is, if it would not. */
+  readonly needsProcess: string | undefined;
+  /** Frees what it holds in memory. */
+  release(): void;
+}
+
 /** What an agent starts with, beside its spawn options. */
 export interface AgentSetup {
   /** The name that its body is registered under. */
   readonly name?: string | undefined;
-  /** Its definition was given to `spawn`, and is not in `agents`. */
+  /** Its definition or function was given to `spawn` and is not in `agents`, so it is resumed by being spawned again. */
   readonly inline?: boolean | undefined;
   /** For the retry of another agent: the `origin` of that one. */
   readonly origin?: string | undefined;
@@ -50,7 +55,6 @@ export interface AgentSetup {
   /** The rest is for an agent that is read back from a store. */
   readonly account?: BudgetAccount | undefined;
   readonly spawnedFor?: string | undefined;
-  readonly recorded?: boolean | undefined;
   readonly step?: number | undefined;
   readonly restart?: Restart | undefined;
 }
@@ -82,8 +86,8 @@ export class Agent implements Principal {
   readonly origin: string;
   readonly attempts: Attempts | undefined;
   readonly external: boolean;
-  /** It runs under `record`, or did in an earlier process. A process that only applies a command has no such setting. */
-  readonly recorded: boolean;
+  /** Whether its body may run again, so that its calls are kept. Without a store that takes `retry` or `record`. */
+  readonly replayable: boolean;
   readonly status = new Status();
   readonly waits = new WaitState();
   readonly body: Body;
@@ -96,9 +100,7 @@ export class Agent implements Principal {
   #children: Group<Agent> | undefined;
   #outcomes: OutcomeQueue<Agent> | undefined;
   #observers: Observers<Edge> | undefined;
-  #calls: CallCache | undefined;
-  #sinceCheckpoint: SinceCheckpoint | undefined;
-  #order: ResultOrder | undefined;
+  #journal: AgentJournal | undefined;
   #mail: MailQueue | undefined;
   #text: TextBuffer | undefined;
   #prompts: PromptHistory | undefined;
@@ -126,7 +128,8 @@ export class Agent implements Principal {
     this.origin = setup.origin ?? id;
     this.attempts = setup.attempts;
     this.external = setup.external === true;
-    this.recorded = setup.recorded === true || session.recorder !== undefined;
+    const mayRunAgain = this.resumable || this.attempts !== undefined || session.recorder !== undefined;
+    this.replayable = !this.external && parent !== undefined && (mayRunAgain || parent.replayable);
     this.body = new Body(options.input);
     this.timers = setup.timers;
     this.#detached = options.detached === true;
@@ -171,31 +174,27 @@ export class Agent implements Principal {
     return this.#restart;
   }
 
-  /** Whether it has a name and a store, so that what it does is recorded for a later run of its body. */
+  /** Whether a later process can run its body again: it has a store, and a name or a parent that spawns it again. */
   get resumable(): boolean {
-    return this.name !== undefined && this.session.persistence !== undefined;
+    return (this.name !== undefined || this.inline) && this.session.persistence !== undefined;
   }
 
-  /** Whether it has ended without completing under `record`, so that its record is kept for a retry. */
+  /** Whether it has ended in such a way that its journal is kept, for a retry of itself or of an agent above it. */
   get retryable(): boolean {
-    const { state } = this.status;
-    return this.recorded && state.tag === "ended" && state.outcome.status !== "completed";
+    const { state, stopReason } = this.status;
+    if (state.tag !== "ended" || !this.replayable) return false;
+    return (
+      state.outcome.status === "failed" || (this.depth > 1 && (stopReason !== undefined || this.body.unkept))
+    );
   }
 
-  get sinceCheckpoint(): SinceCheckpoint {
-    this.#sinceCheckpoint ??= new SinceCheckpoint();
-    return this.#sinceCheckpoint;
+  get journal(): AgentJournal | undefined {
+    return this.#journal;
   }
 
-  get order(): ResultOrder {
-    this.#order ??= new ResultOrder(() => this.session.persistence?.waitsChanged(this));
-    return this.#order;
-  }
-
-  /** Whether a part of its body is about to go on, and waits only for the store or its turn. */
-  get aboutToGoOn(): boolean {
-    const order = this.#order;
-    return order !== undefined && (order.awaitsStore || (order.busy && !this.#restart?.settling));
+  /** The children that had ended by this `seq` have had their outcomes read, as far as one number can say. */
+  get outcomesReadThrough(): number {
+    return Math.min((this.#outcomes?.firstEnd(({ endSeq }) => endSeq) ?? Infinity) - 1, this.session.seq);
   }
 
   /** The `seq` at which its current try began, or 0 in the first. */
@@ -261,15 +260,6 @@ export class Agent implements Principal {
     return this.#observers?.edges ?? NO_EDGES;
   }
 
-  get calls(): CallCache {
-    this.#calls ??= new CallCache(
-      this.#restart !== undefined,
-      this.session.kept,
-      this.session.persistence !== undefined,
-    );
-    return this.#calls;
-  }
-
   get mail(): MailQueue {
     this.#mail ??= new MailQueue(this.session.kept);
     return this.#mail;
@@ -333,27 +323,8 @@ export class Agent implements Principal {
     this.#restart = restart;
   }
 
-  /** Its body is about to run again in this process, after it threw. */
-  beginNextTry(restart: Restart): void {
-    this.#restart = restart;
-    this.#calls?.prepareNextTry(this.resumable);
-    this.#sinceCheckpoint?.reset();
-  }
-
-  /** For a new agent that is the retry of `earlier`. It gets what that one kept in memory, if there is no store to read it from. */
-  takeOver(earlier: Agent): void {
-    this.#restart?.markRespawned();
-    this.#calls = earlier.#calls;
-    earlier.#calls = undefined;
-    this.#calls?.prepareNextTry(false);
-    this.body.keepCheckpoint(earlier.body.checkpoint);
-  }
-
-  noteCheckpoint(checkpoint: Checkpoint): void {
-    this.#restart?.endReplay();
-    this.#sinceCheckpoint?.reset();
-    if (!this.resumable && (this.attempts || this.session.recorder)) this.body.keepCheckpoint(checkpoint);
-    if (this.#mail?.checkpoint()) this.session.persistence?.saveAgent(this);
+  setJournal(journal: AgentJournal | undefined): void {
+    this.#journal = journal;
   }
 
   notifyObservers(): void {
@@ -364,13 +335,12 @@ export class Agent implements Principal {
   release(): void {
     if (this.resumable || !this.retryable) this.#releaseRecord();
     const { state } = this.status;
-    const { thrown, input, checkpoint } = this.body;
+    const { thrown, input } = this.body;
     const value = state.tag === "ended" ? state.outcome.value : undefined;
-    if ((value ?? thrown ?? input ?? checkpoint) !== undefined)
-      this.session.kept.add(this, weigh([value, thrown?.error, input, checkpoint]), () => this.#dropValues());
+    if ((value ?? thrown ?? input) !== undefined)
+      this.session.kept.add(this, weigh([value, thrown?.error, input]), () => this.#dropValues());
     this.#mail?.close();
-    this.#restart?.endReplay();
-    this.#sinceCheckpoint = this.#outcomes = this.#observers = this.#prompts = undefined;
+    this.#outcomes = this.#observers = this.#prompts = undefined;
   }
 
   /** Its card was dropped, so nothing of it counts as kept any more. */
@@ -382,8 +352,8 @@ export class Agent implements Principal {
 
   #releaseRecord(): void {
     this.body.release();
-    this.#calls?.forget();
-    this.#calls = undefined;
+    this.#journal?.release();
+    this.#journal = undefined;
   }
 
   #dropValues(): void {

@@ -87,7 +87,8 @@ export function markWaking(agent: Agent): void {
 
 /** For an agent in `ctx.interrupt` whose process is ending. It stays parked, and its body runs again when it is resumed. */
 export function dropParkedBody(agent: Agent, reason: string): void {
-  agent.prepareRestart(new Restart(reason));
+  const { dueAt } = agent.waits;
+  agent.prepareRestart(new Restart(reason, false, dueAt === Infinity ? undefined : dueAt));
   transition(agent, { tag: "parked", reason });
 }
 
@@ -204,9 +205,8 @@ function sortOutcomes(parent: Agent): void {
   if (parent.parent && !parent.ended) parent.outcomes.sortBy(({ endSeq }) => endSeq);
 }
 
-/** A body that runs again has come to a child from before, whose outcome `outcomes()` may give from now on. */
-export function revealChild(parent: Agent, child: Agent): void {
-  if (!parent.restart || parent.ended || !parent.outcomes.reveal(child) || child.status.atWork) return;
+/** For a child of the agent that `parent` is a retry of. */
+export function offerAgain(parent: Agent, child: Agent): void {
   parent.outcomes.push(child);
   sortOutcomes(parent);
 }

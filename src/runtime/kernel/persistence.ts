@@ -1,14 +1,22 @@
 import type { Sink } from "../../mailbox/log.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { History } from "../../mailbox/types.ts";
+import type { Row } from "../../store/store.ts";
 import type { Agent } from "./agent.ts";
 import type { Attachments } from "./parts/attachments.ts";
 import type { MailEntry } from "./parts/mail-queue.ts";
-import type { Recorded } from "./parts/replay-index.ts";
 import type { MailRecord, Outcome } from "./parts/types.ts";
 
 /** Kinds of record that are kept only until their agent ends. No client is ever sent one. */
 export type ScratchKind = "input" | "checkpoint" | "call" | "result";
+
+/** Rows are listed by `at`, `seq` and key. */
+export interface ScratchOptions {
+  readonly at: number;
+  readonly seq: number;
+  /** It joins the next commit, and causes none. */
+  readonly lazily?: boolean;
+}
 
 /**
  * What a session with a store keeps beside its log. A `save` joins the commit of the events
@@ -39,12 +47,17 @@ export interface Persistence {
   saveOutcome(agent: Agent, outcome: Outcome): void;
   /** With its value as it was returned. What the agent threw is given back to its `body`. */
   loadOutcome(agent: Agent): Promise<Outcome | undefined>;
-  saveScratch(agent: Agent, kind: ScratchKind, key: string, data: unknown, seq?: number): void;
+  saveScratch(agent: Agent, kind: ScratchKind, key: string, data: unknown, how?: ScratchOptions): void;
   loadScratch<T>(kind: ScratchKind, key: string): Promise<T | undefined>;
   /** Tells `agent.prompts` of the prompts that were recorded before a restart, so that they are not recorded again. */
   restorePrompts(agent: Agent): Promise<void>;
-  /** The rows of the agent's calls, steps and children that were written from `seq` on. Only what is committed. */
-  loadRecord(agent: Agent, seq: number): Promise<Recorded[]>;
+  /** The agent's rows of this kind that come after a position. Only what is committed. */
+  loadPage(
+    agent: Agent,
+    kind: ScratchKind,
+    after: Pick<Row, "at" | "seq" | "key">,
+    limit: number,
+  ): Promise<Row[]>;
   saveMail(agent: Agent, entry: MailEntry): void;
   loadMail(id: string): Promise<MailRecord | undefined>;
   saveRequest(request: InboxRequest): void;

@@ -17,6 +17,7 @@ import { Agent } from "./agent.ts";
 import { KeptEnvelopes } from "./kept-envelopes.ts";
 import { startRoot } from "./lifecycle.ts";
 import { defaultKeptBytes, type Settings } from "./options.ts";
+import { Overdue } from "./overdue.ts";
 import { Activity } from "./parts/activity.ts";
 import { type Attachments, memoryAttachments } from "./parts/attachments.ts";
 import type { BudgetAccount } from "./parts/budget-account.ts";
@@ -67,6 +68,7 @@ export class Session implements RequestContext {
   readonly kept: Kept;
   readonly registry: Registry;
   readonly activity = new Activity();
+  readonly overdue = new Overdue(this);
   readonly waitingFor = new WaitingForReporter(this);
   /** The root agent, which stands for the host. */
   readonly host: Agent;

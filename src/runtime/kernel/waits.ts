@@ -5,6 +5,13 @@ import type { Agent } from "./agent.ts";
 import type { OpenWait } from "./parts/wait-state.ts";
 import { countPersonWait, restartStall } from "./timing.ts";
 
+export interface WaitLimits extends WaitOptions {
+  /** When `timeoutMs` is over, if a restart finds that time again. */
+  readonly timeoutAt?: number | undefined;
+  /** The wait began before a restart, so what ends it may be overdue. */
+  readonly resumed?: boolean | undefined;
+}
+
 export interface WaitSpec<T> {
   /** Completes "Gave up waiting for …" in the error of a time-out. */
   readonly what: string;
@@ -14,7 +21,7 @@ export interface WaitSpec<T> {
   readonly workBefore?: number | undefined;
   /**
    * Set if the body finds this wait again when it is resumed, so that it needs no process meanwhile: the time at
-   * which the wait ends by itself, or `Infinity`. A caller's `timeoutMs` is not stored, and so cancels this.
+   * which the wait ends by itself, or `Infinity`. A `timeoutMs` that is not stored cancels this.
    */
   readonly dueAt?: number | undefined;
   /** Starts listening, and returns the function that stops. It must not call `done` or `fail` before it returns. */
@@ -27,6 +34,10 @@ export interface WaitSpec<T> {
 function needsSlot({ status, waits, external, parent }: Agent): boolean {
   const working = status.inBody && status.state.tag !== "stopping";
   return working && !waits.blocked && !external && parent !== undefined;
+}
+
+function storedDueAt(dueAt: number | undefined, timeoutAt: number | undefined): number | undefined {
+  return dueAt === undefined || timeoutAt === undefined ? undefined : Math.min(dueAt, timeoutAt);
 }
 
 function waitsChanged(agent: Agent): void {
@@ -48,7 +59,7 @@ export async function work<T>(agent: Agent, run: () => Promise<T>): Promise<T> {
       waitsChanged(agent);
     }
     const backlog = session.persistence?.backlog;
-    if (backlog) await backlog;
+    if (backlog) await underWay(agent, backlog);
     return await run();
   } finally {
     waits.endWork(number);
@@ -64,19 +75,20 @@ export async function work<T>(agent: Agent, run: () => Promise<T>): Promise<T> {
  * Every wait of an agent goes through here and frees its slot, so agents that wait for each other cannot use up the slots.
  * A time-out or an abort returns at once; the agent then takes the next slot that comes free.
  */
-export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitOptions = {}): Promise<T> {
+export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitLimits = {}): Promise<T> {
   const { waits, session } = agent;
   const promise = new Promise<T>((resolve, reject) => {
     checkWaitOptions(options);
     options.signal?.throwIfAborted();
-    const { waitingFor, workBefore } = spec;
+    const { waitingFor, workBefore, dueAt } = spec;
+    const { signal, timeoutMs = Infinity, timeoutAt } = options;
     const forPerson = waitingFor === "person" || waitingFor === "budget";
     let settle: () => void = noop;
     const finish = (): void => {
       unwatch();
       restartStall(agent);
       const backlog = session.persistence?.backlog;
-      if (backlog) void backlog.then(settle);
+      if (backlog) void underWay(agent, backlog).then(settle);
       else settle();
     };
     const end = (how: () => void): void => {
@@ -103,8 +115,7 @@ export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitOptions = 
         unlisten();
         unwatch();
       },
-      // A request's time-out is stored with it, as its expiry.
-      dueAt: forPerson || (options.timeoutMs ?? Infinity) === Infinity ? spec.dueAt : undefined,
+      dueAt: timeoutMs === Infinity ? dueAt : storedDueAt(dueAt, timeoutAt),
     };
     waits.begin(open);
     if (waits.blocked && agent.status.state.tag !== "queued") waits.releaseSlot();
@@ -114,13 +125,32 @@ export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitOptions = 
       (value) => end(() => resolve(value)),
       (error) => end(() => reject(error)),
     );
+    const giveUp = (): void => endNow(() => timedOut(spec.what, timeoutMs));
     const unwatch = limitWait(
       session.clock,
-      options,
-      () => endNow(() => timedOut(spec.what, options.timeoutMs)),
+      timeoutAt === undefined ? options : { signal, timeoutMs: Math.max(0, timeoutAt - session.clock.now()) },
+      () => session.overdue.turn(timeoutAt ?? session.clock.now(), options)?.then(giveUp) ?? giveUp(),
       (reason) => endNow(() => reason),
     );
     waitsChanged(agent);
   });
   return handled(promise);
+}
+
+/** Awaits what comes by itself, and soon. A worker keeps the session meanwhile, whatever else its agents wait for. */
+export function underWay<T>(agent: Agent, coming: Promise<T>): Promise<T> {
+  const { activity, persistence } = agent.session;
+  const done = (): void => {
+    activity.countUnderWay(-1);
+    if (activity.underWay === 0) persistence?.waitsChanged(agent);
+  };
+  activity.countUnderWay(1);
+  coming.then(done, done);
+  return coming;
+}
+
+/** Resolves once all that the agent has done is durable. */
+export function committed(agent: Agent): Promise<void> | undefined {
+  const { persistence } = agent.session;
+  return persistence && underWay(agent, persistence.committed());
 }

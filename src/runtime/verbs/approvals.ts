@@ -6,29 +6,30 @@ import { noop } from "../../util/errors.ts";
 import { feedbackOf } from "../../util/feedback.ts";
 import { copyJson, defined } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
-import { previewOf } from "../../views/preview.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
+import { answerTo, answerToOwn, ask, deny, earlierRequest, withdrawn } from "../journal/asking.ts";
+import type { Call } from "../journal/call.ts";
+import type { Operation } from "../journal/entry.ts";
+import { identityOf } from "../journal/entry.ts";
+import { journalOf } from "../journal/journal.ts";
+import { perform } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { committed } from "../kernel/ordering.ts";
-import type { CachedCall } from "../kernel/parts/call-cache.ts";
-import { answerTo, ask, deny, earlierRequest, expiredBeforeRestart, withdrawn } from "./asking.ts";
+import { committed } from "../kernel/waits.ts";
 import { entryOf } from "./record.ts";
-import { mustRecall, reachCall, recall } from "./replay.ts";
 import { report } from "./reports.ts";
 
-/** A checked spec with its own copy of the input. With a `callId`, `call` is what is known of earlier tries. */
-export interface PreparedCall {
-  readonly spec: PermitSpec;
-  readonly call: CachedCall | undefined;
-}
-
-export function prepareCall(agent: Agent, given: PermitSpec): PreparedCall {
+/** Checks a spec, and gives it its own copy of the input. */
+export function readSpec(agent: Agent, given: PermitSpec): PermitSpec {
   const spec = validate(permitSchema, given, "tool call");
   spec.input = copyJson(spec.input, `The input of ${spec.tool}`, agent.session.limits, { exact: true });
-  const { tool, callId, input } = spec;
-  if (callId === undefined || agent.ended) return { spec, call: undefined };
-  const identity = [tool, callId, input, ...(spec.touches ? [spec.touches] : [])];
-  return { spec, call: reachCall(agent, callId, identity, { what: tool, input, compared: input }) };
+  return spec;
+}
+
+export function operationOf(
+  kind: "tool" | "permit",
+  { tool: name, callId: id, input, touches, signal }: PermitSpec,
+): Operation {
+  return { kind, name, id, input, touches, signal };
 }
 
 /** Records that a call does not run. `requestId` names the request that had allowed it, if one had. */
@@ -76,13 +77,20 @@ export interface Permission {
   readonly justRead?: ToolCall;
 }
 
-/** With `runs`, the runtime itself runs the call, so its request can say that it has not run yet. */
-export async function permission(
-  agent: Agent,
-  { spec, call }: PreparedCall,
-  runs = false,
-  mayHaveRun = false,
-): Promise<Permission> {
+export interface Asker {
+  readonly call: Call | undefined;
+  /** The call whose entry names the request. For a permit with a `callId` that is the one which it shares with a tool. */
+  readonly holder: Call | undefined;
+  /** The runtime itself runs the call, so its request can say that it has not run yet. */
+  readonly runs?: boolean;
+  readonly mayHaveRun?: boolean | undefined;
+}
+
+export async function permission(agent: Agent, spec: PermitSpec, asker: Asker): Promise<Permission> {
+  const { call, holder, runs, mayHaveRun } = asker;
+  const earlierId = holder?.entry.request_id;
+  const earlier = earlierId === undefined ? undefined : await earlierRequest(agent, earlierId, call?.resumed);
+  if (holder?.entry.request_id !== earlierId) return permission(agent, spec, asker);
   const { session } = agent;
   const justRead = new ToolCall(spec.tool, spec.input, spec.touches);
   const verdict = decide(session.requestManager, agent, justRead);
@@ -91,11 +99,9 @@ export async function permission(
   const refused = withdrawn(agent, spec);
   if (refused) return { permit: refused };
   if (decision === "deny") {
-    reportDenied(agent, spec, why, call?.request?.answer?.behavior === "allow" ? call.request.id : undefined);
+    reportDenied(agent, spec, why, earlier?.answer?.behavior === "allow" ? earlier.id : undefined);
     return { permit: deny(why) };
   }
-  const expired = call?.claim() ? expiredBeforeRestart(agent, call) : undefined;
-  const earlier = expired ?? earlierRequest(agent, call);
   const forced = mayHaveRun || spec.force === true;
   if (!earlier && !forced && decision === "allow") {
     return { permit: { behavior: "allow", updatedInput: spec.input }, justRead };
@@ -105,19 +111,28 @@ export async function permission(
     const made = approvalDraft(spec, forced ? forcedWhy : why, forced ? "force" : source, session.limits);
     return runs ? { ...made, execution: NOT_STARTED } : made;
   };
-  // The request puts the input in the log, so a divergence may show it.
-  if (call?.label) call.setLabel({ ...call.label, preview: previewOf(spec.input) });
+  const opened = (request_id: string): void => {
+    // The request puts the input in the log, so a divergence may show it.
+    call?.note({ preview: session.requests.pending.get(request_id)?.preview || undefined });
+    holder?.save({ request_id });
+    if (call !== holder) call?.save({ request_id });
+  };
+  const own = call?.resumed && call.entry.request_id === earlier?.id;
   const asked = earlier
-    ? { id: earlier.id, answer: answerTo(agent, earlier, spec) }
-    : ask(agent, draft(), spec, call);
+    ? {
+        id: earlier.id,
+        answer: own ? answerToOwn(agent, earlier, spec) : answerTo(agent, earlier, call?.limit(spec) ?? spec),
+      }
+    : ask(agent, draft(), spec, opened);
   const answer = await asked.answer;
   if (answer.behavior === "deny") return { permit: answer as Denial };
-  if (forced && earlier && call) {
-    const now = earlierRequest(agent, call);
-    const byRule = now?.by !== undefined && session.requestManager.remembered.get(now.by) !== undefined;
+  if (forced && earlier && holder) {
+    const { by, asked_by } = session.requests.view.get(earlier.id) ?? earlier;
+    const byRule = by !== undefined && session.requestManager.remembered.get(by) !== undefined;
     // No rule answers a forced check, not even through the request that it joined.
-    if (byRule && now.asked_by === "mode") call.setRequest(undefined);
-    if (call.request?.id !== earlier.id) return permission(agent, { spec, call }, runs, mayHaveRun);
+    if (byRule && asked_by === "mode" && holder.entry.request_id === earlier.id)
+      holder.note({ request_id: undefined });
+    if (holder.entry.request_id !== earlier.id) return permission(agent, spec, asker);
   }
   const updatedInput = structuredClone(finalInput(spec, answer));
   const feedback = feedbackOf(spec.input, answer);
@@ -131,16 +146,28 @@ export async function permission(
   return { permit: allowed, requestId: asked.id };
 }
 
+/** The call that a permit with a `callId` shares its request with. */
+async function holderOf(agent: Agent, op: Operation, call: Call | undefined): Promise<Call> {
+  const journal = call?.journal ?? journalOf(agent);
+  const shared = journal.shared.get(identityOf(journal.agent, op));
+  await shared.reading;
+  journal.body?.replay?.drop(shared.call);
+  if (shared.call.entry.kind === "shared") shared.call.note({ n: journal.nextNumber() });
+  return shared.call;
+}
+
 export async function permit(agent: Agent, given: PermitSpec): Promise<Permit> {
-  const prepared = prepareCall(agent, given);
-  if (mustRecall(agent, prepared.call)) await recall(agent, prepared.call);
-  const { permit: result, requestId, justRead } = await permission(agent, prepared);
-  if (result.behavior === "deny") return result;
-  if (requestId !== undefined) await committed(agent);
-  // A hold that ends early has stopped the agent or aborted the signal, and the last check denies for either.
-  const held = isHeld(agent);
-  if (held) await hold(agent, false, { signal: prepared.spec.signal }).catch(noop);
-  return (
-    lastCheck(agent, prepared.spec, result.updatedInput, requestId, held ? undefined : justRead) ?? result
-  );
+  const spec = readSpec(agent, given);
+  const op = operationOf("permit", spec);
+  const decided = await perform<Permit>(agent, op, async (call) => {
+    const holder = op.id === undefined || agent.ended ? call : await holderOf(agent, op, call);
+    const { permit: result, requestId, justRead } = await permission(agent, spec, { call, holder });
+    if (result.behavior === "deny") return result;
+    if (requestId !== undefined) await committed(agent);
+    // A hold that ends early has stopped the agent or aborted the signal, and the last check denies for either.
+    const held = isHeld(agent);
+    if (held) await hold(agent, false, { signal: spec.signal }).catch(noop);
+    return lastCheck(agent, spec, result.updatedInput, requestId, held ? undefined : justRead) ?? result;
+  }).catch((error: unknown) => (agent.active ? Promise.reject(error) : deny(agent.inactiveError.message)));
+  return decided.behavior === "allow" && !agent.active ? deny(agent.inactiveError.message) : decided;
 }

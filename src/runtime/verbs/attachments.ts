@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { unknownAttachment, uploadOf } from "../../mailbox/attachment.ts";
+import type { AttachmentContent } from "../../mailbox/attachment-schema.ts";
 import {
   type Attachment,
   type AttachmentData,
@@ -11,9 +12,11 @@ import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
+import { ifFailed } from "../journal/entry.ts";
+import { perform } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
-import { nextOccurrence } from "./occurrences.ts";
+import { underWay } from "../kernel/waits.ts";
 import { report } from "./reports.ts";
 
 /** Keeps a file for a person or the host, who go on to put it on an answer or a mail. */
@@ -29,7 +32,7 @@ export async function upload(
   return { ...file.attachment };
 }
 
-/** Keeps an agent's file and says so in the log. A body that replays its record does neither again. */
+/** Keeps an agent's file and says so in the log. */
 export async function attach(
   agent: Agent,
   name: string,
@@ -39,13 +42,16 @@ export async function attach(
   if (agent.ended) throw agent.inactiveError;
   const file = fileOf(agent.session.attachments.ref, uploadOf(name, data, options));
   const { attachment } = file;
-  const occurrence = nextOccurrence<true>(agent, ["attachment", attachment.id]);
-  if (!occurrence?.earlier) {
-    await agent.session.attachments.put(file);
+  await perform(agent, { kind: "attachment", name: attachment.id, again: ifFailed }, async () => {
+    await underWay(agent, agent.session.attachments.put(file));
     report(agent, { kind: "attached", agent_id: agent.id, attachment });
-    occurrence?.save(true);
-  }
+  });
   return { ...attachment };
+}
+
+export async function readAttachmentAs(agent: Agent, id: string): Promise<AttachmentContent> {
+  const op = { kind: "read", name: typeof id === "string" ? id : "", reread: true, again: ifFailed };
+  return perform(agent, op, () => underWay(agent, agent.session.attachments.read(id)));
 }
 
 function mismatch(

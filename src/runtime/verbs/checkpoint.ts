@@ -1,43 +1,33 @@
 import { canonicalJson } from "../../util/json.ts";
-import { type StoredValue, storeValue } from "../../util/stored-value.ts";
+import type { StoredValue } from "../../util/stored-value.ts";
+import { storeValue } from "../../util/stored-value.ts";
+import { type Frame, frameOf } from "../journal/frame.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { committed } from "../kernel/ordering.ts";
 import { report } from "./reports.ts";
 
-function storable(agent: Agent, given: unknown): StoredValue {
-  const value = storeValue(given, `The checkpoint of agent "${agent.id}"`, agent.session.limits, {
-    viaToJson: true,
-  });
-  if (agent.ended) throw agent.inactiveError;
-  return value;
-}
-
-/** Replaces the checkpoint's value and keeps its place, so that a restart still replays all that came after it. */
-export async function saveProgress(agent: Agent, given: unknown): Promise<void> {
-  const { session, restart, sinceCheckpoint } = agent;
-  const stored = { ...storable(agent, given), seq: sinceCheckpoint.seq ?? restart?.checkpoint?.seq };
-  session.persistence?.saveScratch(agent, "checkpoint", agent.origin, stored);
-  if (!agent.resumable && (agent.attempts || session.recorder)) agent.body.keepCheckpoint(stored);
-  report(agent, { kind: "checkpointed", agent_id: agent.id });
-  await committed(agent);
+/** Whether this is a checkpoint that an earlier run of the body has saved, which a replay passes on the way to its loop. */
+function isSavedAlready({ journal, replay }: Frame, value: StoredValue): boolean {
+  const { data, encoded } = journal.rounds.checkpoint ?? {};
+  const same = (): boolean => canonicalJson([data, encoded]) === canonicalJson([value.data, value.encoded]);
+  if (journal.old?.replaying && journal.rounds.checkpoint && same()) return true;
+  return replay?.beforeFirstCall === true && replay.repeatsCheckpoint(same());
 }
 
 export async function checkpoint(agent: Agent, given: unknown): Promise<void> {
-  const { session, restart } = agent;
-  const value = storable(agent, given);
-  const restored = restart?.checkpoint;
-  // A resumed loop that begins each round with a checkpoint saves what it was given. Its record since then still holds.
-  const repeated =
-    restored !== undefined &&
-    !restart?.index.touched &&
-    !agent.mail.takenInThisRun &&
-    canonicalJson([restored.data, restored.encoded]) === canonicalJson([value.data, value.encoded]);
-  if (!repeated) {
-    const stored = { ...value, seq: session.seq + 1 };
-    session.persistence?.saveScratch(agent, "checkpoint", agent.origin, stored);
-    agent.noteCheckpoint(stored);
-    if (agent.resumable) agent.sinceCheckpoint.noteCheckpoint(stored.seq);
+  const { session } = agent;
+  const value = storeValue(given, `The checkpoint of agent "${agent.id}"`, session.limits, {
+    viaToJson: true,
+  });
+  if (agent.ended) throw agent.inactiveError;
+  const current = frameOf(agent);
+  const frame = current?.agent === agent && !current.ended ? current : undefined;
+  if (!frame || !isSavedAlready(frame, value)) {
+    frame?.journal.beginRound(frame, { ...value, seq: session.seq + 1 });
+    if (agent.checkpointedMailSeq !== undefined && agent.mail.checkpoint())
+      session.persistence?.saveAgent(agent);
+    report(agent, { kind: "checkpointed", agent_id: agent.id });
   }
-  report(agent, { kind: "checkpointed", agent_id: agent.id });
-  await committed(agent);
+  const commit = session.persistence?.committed();
+  await frame?.order.turn(frame.journal.rounds.current.place, true, commit);
+  await commit;
 }

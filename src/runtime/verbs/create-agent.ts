@@ -1,13 +1,14 @@
 import { PolicyLayer } from "../../policy/layer.ts";
-import { Countdown } from "../../util/countdown.ts";
+import type { CountdownState } from "../../util/countdown.ts";
+import { Countdown, endOf } from "../../util/countdown.ts";
 import { stopAtLimit } from "../budgets/enforce.ts";
 import { Agent, type AgentSetup } from "../kernel/agent.ts";
 import { Timers } from "../kernel/parts/timers.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
 
 interface Setup extends Omit<AgentSetup, "timers"> {
-  /** What is left of `deadlineMs`, for an agent that is read back from a store. */
-  readonly deadlineLeftMs?: number | undefined;
+  /** How `deadlineMs` stands, for an agent that is read back from a store. */
+  readonly deadline?: CountdownState | undefined;
 }
 
 /** Makes an agent and links it into the tree. It has no status yet, and nothing is sent. */
@@ -19,12 +20,21 @@ export function createAgent(parent: Agent, id: string, options: SpawnOptions, se
   let stall: Countdown | undefined;
   if (deadlineMs !== undefined) {
     const why = `Agent "${id}" passed its deadline of ${deadlineMs} ms. Raise deadlineMs, or give it less to do.`;
-    const fire = (): void => stopAtLimit(agent, "deadline", why);
-    deadline = new Countdown(session.clock, deadlineMs, fire, setup.deadlineLeftMs);
+    const stop = (): void => stopAtLimit(agent, "deadline", why);
+    // Mail or an answer that was stored in time comes first, however late the process is.
+    const fire = (): void => {
+      const due = endOf((deadline as Countdown).state);
+      const turn = session.overdue.turn(due, { resumed: setup.deadline !== undefined });
+      if (turn) void turn.then(() => endOf((deadline as Countdown).state) <= due && agent.active && stop());
+      else stop();
+    };
+    deadline = new Countdown(session.clock, setup.deadline ?? { total: deadlineMs, left: deadlineMs }, fire);
   }
   if (stallMs !== undefined) {
     const why = `Agent "${id}" sent nothing for ${stallMs} ms. Have it report progress, or raise stallMs.`;
-    stall = new Countdown(session.clock, stallMs, () => stopAtLimit(agent, "stall", why));
+    stall = new Countdown(session.clock, { total: stallMs, left: stallMs }, () =>
+      stopAtLimit(agent, "stall", why),
+    );
   }
   const timed = deadline || stall ? { ...setup, timers: new Timers(deadline, stall) } : setup;
   const agent: Agent = new Agent(session, id, parent, layer, options, timed);

@@ -3,17 +3,20 @@ import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import { Waiters } from "../../util/wait.ts";
+import type { Call } from "../journal/call.ts";
+import type { CallEnd, Operation } from "../journal/entry.ts";
+import { ifFailed } from "../journal/entry.ts";
+import { perform } from "../journal/perform.ts";
 import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { addEdge, checkCycle } from "../kernel/deadlock.ts";
-import { howMany, spawnOptionsSchema } from "../kernel/options.ts";
-import { inRecordedOrder } from "../kernel/ordering.ts";
+import { howMany, nameSchema, spawnOptionsSchema } from "../kernel/options.ts";
 import type { Outcome } from "../kernel/parts/types.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
 import { wait } from "../kernel/waits.ts";
-import { outcomeFor, outcomeOf, resultOf } from "./outcomes.ts";
+import { outcomeOf, resultOf } from "./outcomes.ts";
 import { type Spawnable, spawn } from "./spawn.ts";
-import { finishStep, once } from "./steps.ts";
+import { reportStep } from "./steps.ts";
 import type { MapOptions } from "./types.ts";
 
 const mapOptionsSchema = z.lazy(() => {
@@ -27,6 +30,8 @@ class Awaited {
   readonly #watched = new Map<Agent, () => void>();
   /** In the order of their ends, which in a replay is not that in which they are added. */
   readonly #ended: Agent[] = [];
+  /** By `origin`, all that have not been given. */
+  readonly #left = new Map<string, Agent>();
   /** Taken as each ends, because many may end before the waiter goes on, and `keptBytes` would drop the first. */
   readonly #outcomes = new Map<Agent, Outcome>();
   readonly #waiters = new Waiters();
@@ -37,10 +42,11 @@ class Awaited {
   }
 
   get size(): number {
-    return this.#watched.size + this.#ended.length;
+    return this.#left.size;
   }
 
   add(target: Agent): void {
+    this.#left.set(target.origin, target);
     if (target.ended) {
       const { endSeq } = target;
       this.#ended.splice(this.#ended.findLastIndex((other) => other.endSeq <= endSeq) + 1, 0, target);
@@ -65,20 +71,45 @@ class Awaited {
     });
   }
 
-  /** The value of the next one to end. Throws what `result` would. */
-  async next(): Promise<{ readonly agent: Agent; readonly value: unknown }> {
+  /** The value of the next one to end. Throws what `result` would. `onEnd` hears of an end that is not replayed. */
+  async next(
+    op: Operation,
+    onEnd?: (ending: CallEnd) => void,
+  ): Promise<{ readonly agent: Agent; readonly value: unknown }> {
+    const first = async (call: Call | undefined): Promise<unknown> => {
+      const agent = await this.#firstToEnd();
+      try {
+        call?.note({ child: op.kind === "map" ? agent.id : undefined });
+        const value = resultOf(agent, this.#outcomes.get(agent) ?? ((await outcomeOf(agent)) as Outcome));
+        onEnd?.({ value });
+        return [agent.origin, value];
+      } catch (error) {
+        onEnd?.({ error });
+        throw error;
+      }
+    };
+    const [origin, value] = await perform<[string, unknown]>(
+      this.#waiter,
+      { ...op, again: ifFailed },
+      first as never,
+    );
+    const agent = this.#left.get(origin) as Agent;
+    this.#left.delete(origin);
+    this.#outcomes.delete(agent);
+    return { agent, value };
+  }
+
+  async #firstToEnd(): Promise<Agent> {
     const waiter = this.#waiter;
     const listen = (done: () => void): (() => void) => this.#waiters.add(done);
-    while (this.#ended.length === 0) {
+    for (;;) {
+      const agent = this.#ended.shift();
+      if (agent && this.#left.has(agent.origin)) return agent;
+      if (agent) continue;
       if (!waiter.active) throw waiter.inactiveError;
       if (this.#refusal) throw this.#refusal;
       await wait<void>(waiter, { what: "a child", waitingFor: "agent", dueAt: Infinity, listen });
     }
-    const agent = this.#ended.shift() as Agent;
-    const taken = this.#outcomes.get(agent);
-    this.#outcomes.delete(agent);
-    const outcome = taken ? inRecordedOrder(waiter, agent.endSeq, taken) : outcomeFor(waiter, agent);
-    return { agent, value: resultOf(agent, await outcome) };
   }
 
   cancelRest(reason: string): void {
@@ -109,8 +140,10 @@ export async function map(
   const values: unknown[] = [];
   const positions = new Map<Agent, number>();
   const running = new Awaited(parent);
+  // Its first child tells it from the agent's other maps.
+  let name: string | undefined;
   const collect = async (): Promise<void> => {
-    const { agent, value } = await running.next();
+    const { agent, value } = await running.next({ kind: "map", name });
     values[positions.get(agent) as number] = value;
     positions.delete(agent);
     parent.outcomes.remove(agent);
@@ -124,6 +157,7 @@ export async function map(
         input,
         id: id && `${parent.origin}.${id}.${position}`,
       });
+      name ??= child.origin;
       positions.set(child, position);
       running.add(child);
     }
@@ -134,30 +168,31 @@ export async function map(
   }
 }
 
-export async function race(waiter: Agent, id: string, entrants: readonly Agent[]): Promise<unknown> {
+export async function race(
+  waiter: Agent,
+  name: string | undefined,
+  entrants: readonly Agent[],
+): Promise<unknown> {
+  if (name !== undefined) validate(nameSchema, name, "name of a race");
   for (const entrant of entrants) {
     checkMayWait(waiter, entrant);
     checkMayControl(waiter, entrant.ended ? waiter : entrant, "cancel");
   }
+  if (!waiter.active) throw waiter.inactiveError;
+  const running = new Awaited(waiter);
   const cancelLosers = (): void => {
-    if (waiter.active) for (const entrant of entrants) cancelAgent(entrant, `It lost the race "${id}".`);
+    if (waiter.active) running.cancelRest(`It lost the race${name === undefined ? "" : ` "${name}"`}.`);
   };
-  const decided = once(waiter, "race", id, undefined, async (call) => {
-    const running = new Awaited(waiter);
-    try {
-      for (const entrant of new Set(entrants)) running.add(entrant);
-      call.markStarted();
-      const { value } = await running.next();
-      finishStep(waiter, id, call, { value });
-      return value;
-    } catch (error) {
-      if (waiter.active) finishStep(waiter, id, call, { error });
-      throw error;
-    } finally {
-      // In the commit that records the winner.
-      if (waiter.active) running.cancelRest(`It lost the race "${id}".`);
-    }
-  });
-  // A recorded result has no use for entrants that were spawned anew.
-  return decided.finally(cancelLosers);
+  const decide = (ending: CallEnd): void => {
+    if (waiter.active) reportStep(waiter, name ?? "race", ending);
+    // In the commit that records the winner.
+    cancelLosers();
+  };
+  try {
+    for (const entrant of new Set(entrants)) running.add(entrant);
+    const op = { kind: "race", name, input: entrants.map(({ origin }) => origin), durable: true };
+    return (await running.next(op, decide)).value;
+  } finally {
+    cancelLosers();
+  }
 }

@@ -1,13 +1,12 @@
 import { requireText } from "../../util/arguments.ts";
 import { noop, SealboxError } from "../../util/errors.ts";
-import { restoreValue, type StoredValue, storeValue } from "../../util/stored-value.ts";
 import { clip } from "../../util/text.ts";
 import { readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../../util/wait.ts";
+import { perform } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { markStarted, markWaking, park } from "../kernel/lifecycle.ts";
-import { inRecordedOrder } from "../kernel/ordering.ts";
+import type { WaitLimits } from "../kernel/waits.ts";
 import { wait } from "../kernel/waits.ts";
-import { nextOccurrence } from "./occurrences.ts";
 
 const MAX_REASON_LENGTH = 1000;
 
@@ -15,30 +14,23 @@ const MAX_REASON_LENGTH = 1000;
 export async function interrupt(agent: Agent, given: string, limits?: WaitOptions): Promise<unknown> {
   requireText(given, "The reason for an interrupt");
   const options = readWaitOptions(limits, WAIT_FIELDS);
-  options.signal?.throwIfAborted();
   const reason = clip(given, MAX_REASON_LENGTH);
-  if (!agent.active) throw agent.inactiveError;
-  if (agent.status.state.tag !== "running") {
-    throw new SealboxError(
-      "invalid",
-      `Agent "${agent.id}" is already parked, or its body has returned. Await one interrupt at a time.`,
-    );
-  }
-  const occurrence = nextOccurrence<StoredValue>(agent, ["interrupt", reason]);
-  if (occurrence?.earlier)
-    return inRecordedOrder(agent, occurrence.earlier.seq, restoreValue(occurrence.earlier.value));
-  const { input } = agent.restart?.takeResumeInput(reason) ?? {
-    input: await parkUntilResumed(agent, reason, options),
-  };
-  try {
-    occurrence?.save(storeValue(input, "The input of a resume", agent.session.limits));
-  } catch {
-    // An input that cannot be stored is not recorded, so after a restart the agent parks here again.
-  }
-  return input;
+  const op = { kind: "interrupt", name: reason, signal: options.signal };
+  return perform(agent, op, async (call) => {
+    if (!agent.active) throw agent.inactiveError;
+    if (agent.status.state.tag !== "running") {
+      throw new SealboxError(
+        "invalid",
+        `Agent "${agent.id}" is already parked, or its body has returned. Await one interrupt at a time.`,
+      );
+    }
+    const given = agent.restart?.takeResumeInput(reason);
+    return given ? given.input : parkUntilResumed(agent, reason, call?.limit(options) ?? options);
+  });
 }
 
-async function parkUntilResumed(agent: Agent, reason: string, options: WaitOptions): Promise<unknown> {
+async function parkUntilResumed(agent: Agent, reason: string, options: WaitLimits): Promise<unknown> {
+  options.signal?.throwIfAborted();
   try {
     return await agent.session.atomically(() => {
       let wake: (input: unknown) => void = noop;

@@ -4,15 +4,19 @@ import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
 import { checkMailSize } from "../../util/limits.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
+import type { Call } from "../journal/call.ts";
+import type { Operation } from "../journal/entry.ts";
+import { ifFailed } from "../journal/entry.ts";
+import { frameOf } from "../journal/frame.ts";
+import { performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { refuseUnanswerableAsks } from "../kernel/deadlock.ts";
-import { inRecordedOrder, takeTurn } from "../kernel/ordering.ts";
 import { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { Mail } from "../kernel/parts/types.ts";
-import { END, stream } from "../kernel/stream.ts";
 import { readReferences } from "./attachments.ts";
-import { nextOccurrence } from "./occurrences.ts";
 import { report } from "./reports.ts";
+import type { Source } from "./stream.ts";
+import { END, ifOver, stream } from "./stream.ts";
 import type { ReceiveOptions } from "./types.ts";
 
 export const MAIL_FIELDS = { attachments: "any" } as const;
@@ -83,47 +87,39 @@ function sendMail(
   return deliver(to, from.id, text, { attachments });
 }
 
-/**
- * Sends a mail and gives its id. A resumed agent that comes to the same mail again sends no second one. If the
- * recipient has lost the first to the restart it gets that again, and `awaited` says that the sender needs a reply.
- */
-export function sendOnce(
+/** Sends a mail and gives its id. `check` may refuse it first. */
+export function send(
   from: Agent,
   to: Agent,
   text: string,
-  awaited: boolean,
   options?: MailOptions,
+  check?: () => void,
 ): string {
   checkMailText(to, text);
-  const attachments = readReferences(to.session, readOptions(options, MAIL_FIELDS).attachments);
-  const occurrence = nextOccurrence<string>(from, ["mail", to.id, text, ...(attachments ?? [])]);
-  if (!occurrence?.earlier) {
-    const { id } = sendMail(from, to, text, attachments).record;
-    occurrence?.save(id);
-    return id;
-  }
-  const entry = to.mail.get(occurrence.earlier.value);
-  if (entry && (awaited || entry.seq > to.mail.checkpointedSeq)) to.mail.requeue([entry]);
-  return occurrence.earlier.value;
-}
-
-/** Gives the asker the answer to its mail, in the same place among its other results in every run of its body. */
-export function replyInOrder<T>(asker: Agent, mailId: string, answer: Promise<T>): Promise<T> {
-  const occurrence = nextOccurrence<true>(asker, ["reply", mailId]);
-  if (!occurrence) return answer;
-  if (occurrence.earlier) return Promise.resolve(inRecordedOrder(asker, occurrence.earlier.seq, answer));
-  return answer.then(async (value) => {
-    // It may have come while no process ran the asker, and then follows all that is recorded.
-    if (asker.restart) await asker.order.turn();
-    occurrence.save(true);
-    await takeTurn(asker, false);
-    return value;
+  const attachments = readReferences(to.session, options?.attachments);
+  const op: Operation = {
+    kind: "send",
+    name: to.id,
+    input: [text, ...(attachments ?? [])],
+    again: ifFailed,
+    // Format 2 did not replay a recipient's mail, so it gets again what it had read and not answered.
+    replayed({ migrated, entry }) {
+      const sent = migrated ? to.mail.get(entry.result?.value as string) : undefined;
+      if (sent && (check || sent.seq > to.mail.checkpointedSeq)) to.mail.requeue([sent]);
+    },
+  };
+  return performNow(from, op, () => {
+    check?.();
+    return sendMail(from, to, text, attachments).record.id;
   });
 }
 
-function reply(agent: Agent, entry: MailEntry, text: string, options?: MailOptions): boolean {
-  checkMailText(agent, text);
-  const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
+function sendReply(
+  agent: Agent,
+  entry: MailEntry,
+  text: string,
+  attachments: readonly Attachment[] | undefined,
+): boolean {
   if (agent.ended || entry.record.state === "replied") return false;
   return agent.session.atomically(() => {
     agent.session.persistence?.saveMail(agent, entry);
@@ -135,67 +131,110 @@ function reply(agent: Agent, entry: MailEntry, text: string, options?: MailOptio
       ...(attachments && { attachments }),
     });
     entry.reply(text, attachments);
-    if (agent.resumable) agent.sinceCheckpoint.noteReply(entry.record.id);
     agent.mail.countAsKept(entry);
     return true;
   });
 }
 
-/** Returns `false` for a mail that the agent has not read, has answered or does not have. */
-export function replyById(agent: Agent, id: string, text: string): boolean {
-  const entry = agent.mail.get(id);
-  return entry?.record.state === "read" && reply(agent, entry, text);
+/** A mail as the journal keeps it. */
+type Letter = Omit<Mail, "reply">;
+
+function mailOf(agent: Agent, letter: Letter): Mail {
+  const entry = agent.mail.get(letter.id);
+  return {
+    ...letter,
+    reply(text, options) {
+      checkMailText(agent, text);
+      const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
+      return performNow(agent, { kind: "reply", name: letter.id }, () => {
+        if (!agent.ended) entry?.restoreText(letter.text);
+        return entry !== undefined && sendReply(agent, entry, text, attachments);
+      });
+    },
+  };
 }
 
-/** The next mail, if one is there. */
-export function takeMail(agent: Agent, options?: Pick<ReceiveOptions, "redeliver">): Mail | undefined {
-  const { redeliver } = readOptions(options, TAKE_FIELDS);
+function takeLetter(
+  agent: Agent,
+  redeliver: boolean | undefined,
+  call: Call | undefined,
+): Letter | undefined {
   const { mail, session } = agent;
-  if (!agent.active) return undefined;
   if (redeliver) mail.redeliver();
   const { entry, first } = mail.take() ?? {};
   if (!entry) return undefined;
   const { id, from, text, attachments, request_id } = entry.record;
-  if (agent.resumable) agent.sinceCheckpoint.noteMail(id, redeliver === true);
+  call?.note({ mail: { id, from } });
   if (first) {
     session.persistence?.saveMail(agent, entry);
     // Its row must say from now on which mail a checkpoint has followed.
     if (mail.checkpointedSeq === 0) session.persistence?.saveAgent(agent);
     report(agent, { kind: "mail_read", agent_id: agent.id, mail_id: id });
   }
-  return defined({
-    id,
-    from,
-    text,
-    attachments,
-    request_id,
-    reply(answer: string, options?: MailOptions): boolean {
-      if (!agent.ended) entry.restoreText(text);
-      return reply(agent, entry, answer, options);
-    },
-  });
+  return defined({ id, from, text, attachments, request_id });
+}
+
+function taking(agent: Agent, kind: string): Operation {
+  const parent = agent.parent as Agent;
+  return {
+    kind,
+    // A parent's next try sends its mail again, to the child that it has started again.
+    outdated: ({ mail, seq = 0 }) =>
+      mail !== undefined &&
+      seq < parent.tryBeganSeq &&
+      agent.session.agents.get(mail.from)?.origin === parent.origin &&
+      !agent.mail.get(mail.id),
+    replayed: ({ entry }) => entry.mail && agent.mail.noteTaken(entry.mail.id),
+  };
+}
+
+/** The next mail, if one is there. */
+export function takeMail(agent: Agent, options?: Pick<ReceiveOptions, "redeliver">): Mail | undefined {
+  const { redeliver } = readOptions(options, TAKE_FIELDS);
+  if (!agent.active) return undefined;
+  const letter = performNow(agent, taking(agent, "take"), (call) => takeLetter(agent, redeliver, call));
+  return letter && mailOf(agent, letter);
+}
+
+/**
+ * Tells a loop with `redeliver` when all that the journal holds is over: it has answered its mail, and nothing has
+ * ever run beside it. Only a body's first such loop is asked, since a replay comes to that one.
+ */
+function roundsOf(agent: Agent): () => boolean {
+  const frame = frameOf(agent);
+  if (!frame || frame.call || frame.agent !== agent || !frame.journal.rounds.claimMailLoop())
+    return () => false;
+  return () => {
+    const { mail } = agent;
+    frame.journal.rounds.reachLoop();
+    return (
+      frame.calledInRound &&
+      mail.lastTakenId !== undefined &&
+      mail.allAnswered &&
+      frame.open === 0 &&
+      !frame.ranBesideMail
+    );
+  };
 }
 
 export function receive(agent: Agent, given?: ReceiveOptions): AsyncIterableIterator<Mail> {
-  const options = readWaitOptions(given, RECEIVE_FIELDS);
-  const { run } = agent.mail;
-  const source = {
+  const { redeliver, background, ...options } = readWaitOptions(given, RECEIVE_FIELDS);
+  const isOver = redeliver && !background ? roundsOf(agent) : undefined;
+  const source: Source<Letter> = {
     what: `mail to "${agent.id}"`,
-    waitingFor: "mail" as const,
-    dueAt: Infinity,
-    workBefore: agent.waits.workBegun,
-    background: options.background,
-    open(): () => void {
+    // A wait that no work began before never blocks the agent.
+    ...(background ? { workBefore: -1 } : { waitingFor: "mail", workBefore: agent.waits.workBegun }),
+    operation: () => ({ ...taking(agent, "mail"), again: ifOver, beginsRound: isOver?.() }),
+    open() {
       const removeReader = agent.mail.addReader();
       return () => {
         removeReader();
         refuseUnanswerableAsks(agent);
       };
     },
-    // A loop that an earlier try of the body left open takes nothing more.
-    take: () =>
-      agent.active && agent.mail.run === run ? takeMail(agent, { redeliver: options.redeliver }) : END,
-    listen: (changed: () => void) => agent.mail.onPush(changed),
+    cameAt: () => agent.mail.next?.record.at,
+    take: (call) => (agent.active ? takeLetter(agent, redeliver, call) : END),
+    listen: (changed) => agent.mail.onPush(changed),
   };
-  return stream(agent, source, options);
+  return stream(agent, source, options, (letter) => mailOf(agent, letter));
 }

@@ -2,11 +2,14 @@ import { SealboxError } from "../../util/errors.ts";
 import { copyJson } from "../../util/json.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
+import type { Call } from "../journal/call.ts";
+import type { CallEnd } from "../journal/entry.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { checkCycleOfChildren } from "../kernel/deadlock.ts";
-import { inRecordedOrder } from "../kernel/ordering.ts";
 import type { Limits, Outcome } from "../kernel/parts/types.ts";
-import { END, stream } from "../kernel/stream.ts";
+import { underWay } from "../kernel/waits.ts";
+import type { Source } from "./stream.ts";
+import { END, ifOver, stream } from "./stream.ts";
 
 /** The outcome of an agent that has ended or is parked. A value that is no longer in memory comes from the store. */
 export function outcomeOf(agent: Agent): Outcome | Promise<Outcome> | undefined {
@@ -19,12 +22,9 @@ export function outcomeOf(agent: Agent): Outcome | Promise<Outcome> | undefined 
 }
 
 async function loadOutcome(agent: Agent, withoutValue: Outcome): Promise<Outcome> {
-  return (await agent.session.persistence?.loadOutcome(agent)) ?? withoutValue;
-}
-
-/** The same for an agent that waits for it. One whose body may run again gets outcomes in the order of their ends. */
-export function outcomeFor(waiter: Agent, target: Agent): Outcome | Promise<Outcome> {
-  return inRecordedOrder(waiter, target.endSeq, outcomeOf(target) as Outcome | Promise<Outcome>);
+  return (
+    (await underWay(agent, Promise.resolve(agent.session.persistence?.loadOutcome(agent)))) ?? withoutValue
+  );
 }
 
 /** What `result` throws for an outcome without a value to give. */
@@ -68,7 +68,17 @@ export function storableOutcome({ value, ...outcome }: Outcome, limits: Limits):
   }
 }
 
-function takeOutcome(parent: Agent): Outcome | Promise<Outcome> | undefined | typeof END {
+/** An outcome that says `completed` and lacks its value would pass for an agent that returned nothing. */
+async function withValue(outcome: Outcome | Promise<Outcome>): Promise<Outcome> {
+  const known = await outcome;
+  if (known.value_unavailable && known.status === "completed") throw errorOfOutcome(known);
+  return known;
+}
+
+function takeOutcome(
+  parent: Agent,
+  call: Call | undefined,
+): Outcome | Promise<Outcome> | undefined | typeof END {
   if (parent.ended) return END;
   const queue = parent.outcomes;
   const dropped = queue.takeDroppedCount();
@@ -80,22 +90,29 @@ function takeOutcome(parent: Agent): Outcome | Promise<Outcome> | undefined | ty
   }
   for (let child = queue.shift(); child; child = queue.shift()) {
     // A child that was resumed since it parked has no outcome for now.
-    if (!child.status.atWork) return outcomeFor(parent, child);
+    if (child.status.atWork) continue;
+    call?.note({ child: child.ended ? child.id : undefined });
+    const outcome = outcomeOf(child) as Outcome | Promise<Outcome>;
+    return child.status.valueDropped ? withValue(outcome) : outcome;
   }
   if (parent.status.stopReason) throw parent.status.stopReason.error;
-  // A child from before a restart that the body has yet to spawn again did not exist at this point of the first run.
-  if (parent.activeChildren === queue.countWithheld(({ status }) => status.atWork)) return END;
+  if (parent.activeChildren === 0) return END;
   checkCycleOfChildren(parent);
   return undefined;
 }
 
+/** For `Operation.again`: a retry of the agent starts a child again that did not complete. */
+export function ifIncomplete(ending: CallEnd): boolean {
+  return "value" in ending && (ending.value as Outcome | undefined)?.status !== "completed";
+}
+
 export function outcomes(parent: Agent, options?: WaitOptions): AsyncIterableIterator<Outcome> {
-  const source = {
+  const source: Source<Outcome> = {
     what: `a child of "${parent.id}"`,
-    waitingFor: "agent" as const,
-    dueAt: Infinity,
+    waitingFor: "agent",
+    operation: () => ({ kind: "outcome", again: (ending) => ifOver(ending) || ifIncomplete(ending) }),
     open: () => parent.outcomes.addReader(),
-    take: () => takeOutcome(parent),
+    take: (call) => takeOutcome(parent, call),
     listen: (changed: () => void) => parent.outcomes.onPush(changed),
   };
   return stream(parent, source, readWaitOptions(options, WAIT_FIELDS));

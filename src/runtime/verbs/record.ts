@@ -8,6 +8,7 @@ import { readFields, reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
 import { clip } from "../../util/text.ts";
+import { isRepeat } from "../journal/frame.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { report } from "./reports.ts";
 
@@ -68,7 +69,9 @@ export function recordedToolEnd(
 /** Records the agent's input, or the value that its body returned. */
 export function recordValue(agent: Agent, type: "input" | "value", value: unknown): void {
   const data = entryOf(agent, type, value);
-  if (data !== undefined) report(agent, { kind: "recorded", agent_id: agent.id, type, data });
+  // A body that has returned runs again if its process ends while it waits for its children.
+  const repeated = type === "value" && agent.hasChildren && isRepeat(agent, [type]);
+  if (data !== undefined && !repeated) report(agent, { kind: "recorded", agent_id: agent.id, type, data });
 }
 
 /** Records what the body threw, and gives the causes that its failure shows. With `record` they are the redacted ones. */

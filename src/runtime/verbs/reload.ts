@@ -1,12 +1,16 @@
-import { handled } from "../../util/errors.ts";
+import { handled, SealboxError } from "../../util/errors.ts";
 import { restoreValue, type StoredValue, storeValue } from "../../util/stored-value.ts";
+import type { Entry } from "../journal/entry.ts";
+import { journalOf } from "../journal/journal.ts";
+import { loadJournal } from "../journal/load.ts";
 import type { Agent } from "../kernel/agent.ts";
+import { failAgent } from "../kernel/fail.ts";
+import { offerAgain } from "../kernel/lifecycle.ts";
 import { type Definition, parseWith } from "../kernel/parts/definition.ts";
-import { type Checkpoint, Restart } from "../kernel/parts/restart.ts";
+import type { Persistence } from "../kernel/persistence.ts";
 import type { Session } from "../kernel/session.ts";
-import { restoreDivergences } from "./divergence.ts";
+import { didNotComplete } from "./children.ts";
 import { recordValue } from "./record.ts";
-import { replaysEverything } from "./replay.ts";
 
 /** A named agent's input on its way to the body. */
 export interface PreparedInput {
@@ -64,49 +68,66 @@ export async function finishParsing(agent: Agent, parsing: ReturnType<typeof par
   if (agent.session.recorder) recordValue(agent, "input", value);
 }
 
-/** Lets a retry find by their ids the children of the tries before it, which are its own or those of the agents that it follows. */
-function offerChildren(agent: Agent): void {
-  for (const child of agent.session.agents.values()) {
-    if (child.parent?.origin !== agent.origin) continue;
-    if (child.restart) child.restart.allowRespawn();
-    else child.prepareRestart(new Restart(undefined));
-    // With a store, the record says which of its own children it will come to again.
-    if (child.parent !== agent || !agent.resumable) agent.outcomes.hide(child);
+async function reloadInput(agent: Agent, persistence: Persistence, definition: Definition): Promise<void> {
+  const input = (await persistence.loadScratch<StoredInput>("input", agent.origin)) ?? {};
+  if (!input.unparsed) return agent.body.restoreInput(restoreValue(input));
+  // Its run begins now, under this process's code.
+  agent.body.setVersion(definition.version);
+  await finishParsing(agent, parseWith(definition, "input", restoreValue(input)));
+}
+
+/** Brings the agent's mail, requests and children in line with what a replay of these entries hands it or comes to. */
+function reconcile(agent: Agent, entries: readonly Entry[]): void {
+  const { session, tryBeganSeq } = agent;
+  const { outcomes_seq = 0 } = journalOf(agent).rounds.current;
+  const [spawned, read, asked] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  for (const { kind, child, mail, request_id, result } of entries) {
+    if (mail && result) agent.mail.noteRecorded(mail.id);
+    if (child !== undefined && (kind === "child" || result)) (kind === "child" ? spawned : read).add(child);
+    if (request_id !== undefined) asked.add(request_id);
+  }
+  for (const id of spawned) session.agents.get(id)?.restart?.markRespawned();
+  // A child that did not complete in an earlier try starts again, and has a new outcome then.
+  const restarts = (child: Agent): boolean => didNotComplete(child) && child.endSeq < tryBeganSeq;
+  agent.outcomes.filter((child) => child.endSeq > outcomes_seq && !read.has(child.id) && !restarts(child));
+  for (const id of tryBeganSeq > 0 ? spawned : []) {
+    const child = session.agents.get(id);
+    const unread = child?.ended && child.endSeq > outcomes_seq && !read.has(id) && !restarts(child);
+    if (child && unread && child.parent !== agent) offerAgain(agent, child);
+  }
+  for (const { id, kind, call_id } of session.requestManager.blocking(agent.id)) {
+    if (kind === "approval" && call_id === undefined && !asked.has(id))
+      session.requestManager.withdraw(id, "Its agent was restarted, and does not come to the call again.");
+  }
+  for (const child of [...agent.children]) {
+    if (
+      child.name === undefined &&
+      awaitsParent(child) &&
+      !spawned.has(child.origin) &&
+      !spawned.has(child.id)
+    )
+      failAgent(child, cannotResume(child, "Its parent does not spawn it again."));
   }
 }
 
-/** Reads what a body needs in order to run again: its input, its last checkpoint and its record since then. */
-export async function reload(
-  agent: Agent,
-  restart: Restart,
-  definition: Definition | undefined,
-): Promise<void> {
-  const { persistence, agents } = agent.session;
-  if (persistence && definition) {
-    // An earlier try in this process may have written rows that the store does not have yet.
-    if (agent.attempts) await persistence.committed();
-    if (agent.session.recorder) await persistence.restorePrompts(agent);
-    const [input = {}, checkpoint] = await Promise.all([
-      persistence.loadScratch<StoredInput>("input", agent.origin),
-      persistence.loadScratch<Checkpoint>("checkpoint", agent.origin),
-    ]);
-    if (input.unparsed) {
-      // Its run begins now, under this process's code.
-      agent.body.setVersion(definition.version);
-      await finishParsing(agent, parseWith(definition, "input", restoreValue(input)));
-    } else {
-      agent.body.restoreInput(restoreValue(input));
-    }
-    restart.restoreCheckpoint(checkpoint);
-    restoreDivergences(agent, restart);
-    for (const recorded of await persistence.loadRecord(agent, checkpoint?.seq ?? 0)) {
-      restart.index.add(recorded);
-      const child = recorded.child === undefined ? undefined : agents.get(recorded.child);
-      // The first time, `outcomes()` could not give this child before the body had spawned it.
-      if (child) agent.outcomes.hide(child, replaysEverything(agent));
-    }
-  } else {
-    restart.restoreCheckpoint(agent.body.checkpoint);
-  }
-  if (agent.tryBeganSeq > 0) offerChildren(agent);
+/** Reads what a body needs in order to run again: its input, its last checkpoint and its journal since then. */
+export async function reload(agent: Agent): Promise<void> {
+  const { persistence, registry, recorder } = agent.session;
+  const definition = agent.name === undefined ? undefined : registry.find(agent.name);
+  const [entries] = await Promise.all([
+    loadJournal(agent),
+    persistence && definition && reloadInput(agent, persistence, definition),
+    recorder && agent.resumable && persistence?.restorePrompts(agent),
+  ]);
+  if (agent.active) agent.session.atomically(() => reconcile(agent, entries));
+}
+
+const awaitsParent = ({ status, inline }: Agent): boolean =>
+  inline && status.state.tag === "parked" && !status.inBody;
+
+export function cannotResume({ id }: Agent, why: string): SealboxError {
+  return new SealboxError(
+    "agent_failed",
+    `${why} Agent "${id}" cannot resume, because its body has no name. Register the body in agents and spawn it by name.`,
+  );
 }

@@ -5,6 +5,7 @@ import { copyJson } from "../../util/json.ts";
 import { clip } from "../../util/text.ts";
 import { validate } from "../../util/validate.ts";
 import { countDone } from "../../views/card.ts";
+import { isRepeat } from "../journal/frame.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { restartStall } from "../kernel/timing.ts";
 
@@ -25,7 +26,9 @@ export function report(agent: Agent, message: Message): void {
 
 export function progress(agent: Agent, status: string): void {
   requireText(status, "A progress status");
-  report(agent, { kind: "progress", agent_id: agent.id, status: clip(status, MAX_PROGRESS_LENGTH) });
+  const shown = clip(status, MAX_PROGRESS_LENGTH);
+  if (!isRepeat(agent, ["progress", shown]))
+    report(agent, { kind: "progress", agent_id: agent.id, status: shown });
 }
 
 export function todo(agent: Agent, given: readonly TodoItem[]): void {
@@ -40,6 +43,7 @@ export function todo(agent: Agent, given: readonly TodoItem[]): void {
     completion_pct: done < all.length ? Math.min(rounded, 99) : rounded,
     in_progress_id: all.find(({ status }) => status === "in_progress")?.id ?? null,
   };
+  if (isRepeat(agent, ["todo", next])) return;
   if (JSON.stringify(next) === JSON.stringify(agent.session.folds.tree.node(agent.id)?.todo)) return;
   report(agent, { kind: "work_state", agent_id: agent.id, todo: next });
 }
@@ -47,5 +51,6 @@ export function todo(agent: Agent, given: readonly TodoItem[]): void {
 export function emitCustom(agent: Agent, name: string, given: unknown): void {
   requireText(name, "An event's name");
   const data = copyJson(given, `The data of the event "${name}"`, agent.session.limits);
-  report(agent, { kind: "custom", agent_id: agent.id, name, ...(data !== undefined && { data }) });
+  if (!isRepeat(agent, ["event", name, data]))
+    report(agent, { kind: "custom", agent_id: agent.id, name, ...(data !== undefined && { data }) });
 }

@@ -1,52 +1,43 @@
-import { type Draft, draftOf } from "../../inbox/draft.ts";
+import type { Draft } from "../../inbox/draft.ts";
+import { draftOf } from "../../inbox/draft.ts";
 import type { RequestSpec } from "../../inbox/types.ts";
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { answerToOwn, ask, deny, earlierRequest, openNotice, withdrawn } from "../journal/asking.ts";
+import type { Call } from "../journal/call.ts";
+import { perform, performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { awaitStore, inRecordedOrder, takeTurn } from "../kernel/ordering.ts";
-import { CachedCall } from "../kernel/parts/call-cache.ts";
 import { restartStall } from "../kernel/timing.ts";
-import { answerTo, ask, earlierRequest, expiredBeforeRestart, openNotice, withdrawn } from "./asking.ts";
-import { findCall, saveCall } from "./calls.ts";
-import { nextOccurrence } from "./occurrences.ts";
-import { mustRecall, recall } from "./replay.ts";
+import { underWay } from "../kernel/waits.ts";
 
-/** Opens a question whose answer comes as mail. A resumed agent gets the one that it had opened. */
+/** Opens a question whose answer comes as mail. */
 async function askByMail(agent: Agent, draft: Draft, spec: RequestSpec): Promise<InboxRequest> {
   const { session } = agent;
-  const occurrence = nextOccurrence<string>(agent, [draft]);
-  const earlier =
-    occurrence?.earlier && (await awaitStore(agent, session.findRequest(occurrence.earlier.value)));
-  if (!agent.active) throw agent.inactiveError;
-  if (earlier) return earlier;
-  return session.atomically(() => {
-    const opened = session.requestManager.open(agent, draft, spec);
-    occurrence?.save(opened.id);
-    return opened;
-  });
+  const open = (): InboxRequest => {
+    if (!agent.active) throw agent.inactiveError;
+    return session.atomically(() => session.requestManager.open(agent, draft, spec));
+  };
+  const opened = performNow<InboxRequest | string>(agent, { kind: "request", input: draft }, open);
+  // Format 2 recorded only the id.
+  return typeof opened === "string"
+    ? ((await underWay(agent, session.findRequest(opened))) as InboxRequest)
+    : opened;
 }
 
-/** A question, a plan or a directory has no call id, so after a restart it is found again by what it asks. */
-async function askAndWait(agent: Agent, draft: Draft, spec: RequestSpec): Promise<Answer> {
-  const { session } = agent;
-  const occurrence = nextOccurrence<Answer>(agent, [draft]);
-  if (occurrence?.earlier) return inRecordedOrder(agent, occurrence.earlier.seq, occurrence.earlier.value);
-  const call = session.persistence && agent.active ? findCall(agent, [draft]) : undefined;
-  if (mustRecall(agent, call)) await recall(agent, call);
+async function askAndWait(
+  agent: Agent,
+  draft: Draft,
+  spec: RequestSpec,
+  call: Call | undefined,
+): Promise<Answer> {
+  const earlier = call?.resumed ? await earlierRequest(agent, call.entry.request_id, true) : undefined;
   const refused = withdrawn(agent, spec);
   if (refused) return refused;
-  const earlier = call?.claim()
-    ? (expiredBeforeRestart(agent, call) ?? earlierRequest(agent, call))
-    : undefined;
-  // The new request is stored under the call's key, but the next asker in this process must not join it.
   const answer = await (earlier
-    ? answerTo(agent, earlier, spec)
-    : ask(agent, draft, spec, call && new CachedCall(call.key)).answer);
-  if (call) saveCall(agent, call, {});
-  occurrence?.save(answer);
-  await takeTurn(agent, true);
-  return answer;
+    ? answerToOwn(agent, earlier, spec)
+    : ask(agent, draft, spec, (request_id) => call?.save({ request_id })).answer);
+  return answer.behavior === "allow" ? (withdrawn(agent, spec) ?? answer) : answer;
 }
 
 export async function request(agent: Agent, spec: RequestSpec): Promise<Answer | InboxRequest> {
@@ -59,17 +50,13 @@ export async function request(agent: Agent, spec: RequestSpec): Promise<Answer |
   }
   const draft = draftOf(spec, agent.session.limits);
   if (draft.response_capability === "message") return askByMail(agent, draft, spec);
-  const answer = await askAndWait(agent, draft, spec);
-  return answer.behavior === "allow" ? (withdrawn(agent, spec) ?? answer) : answer;
+  const op = { kind: "request", input: draft, durable: true };
+  const answer = await perform(agent, op, (call) => askAndWait(agent, draft, spec, call));
+  return answer.behavior === "allow" && !agent.active ? deny(agent.inactiveError.message) : answer;
 }
 
 export function notify(agent: Agent, title: string, body?: string): void {
-  const occurrence =
-    typeof title === "string" && typeof (body ?? "") === "string"
-      ? nextOccurrence<true>(agent, ["notice", title, body])
-      : undefined;
-  if (occurrence?.earlier) return;
-  openNotice(agent, title, body);
-  occurrence?.save(true);
+  const draft = draftOf({ kind: "notification", title, body }, agent.session.limits);
+  performNow(agent, { kind: "notice", name: draft.title, input: body }, () => openNotice(agent, title, body));
   if (!agent.ended) restartStall(agent);
 }

@@ -16,6 +16,7 @@ export function awaitsRestart(agent: Agent): boolean {
     session,
   } = agent;
   if (state.tag !== "parked" || state.wake || restart?.parkedFor !== undefined) return false;
+  if (agent.name === undefined) return false;
   return !body.held && (!isKnownOnlyToParent(agent) || session.registry.has(agent.name as string));
 }
 
@@ -32,13 +33,16 @@ export function resumeAll(session: Session): string[] {
   return session.atomically(() => agents.filter((agent) => resume(agent)).map(({ id }) => id));
 }
 
-/** Resumes the agent, and the attached agents below it that the end of a process parked. */
-export function resumeSubtree(top: Agent, input: unknown): boolean {
+/** Resumes the agent, and those below it that the end of a process parked. */
+export function resumeSubtree(
+  top: Agent,
+  given?: { readonly input: unknown },
+  admitted?: Promise<void>,
+): boolean {
   return top.session.atomically(() => {
-    const resumed = resume(top, { input });
-    const below = [...top.children];
+    const resumed = resume(top, given, admitted);
+    const below = resumed ? [...top.children] : [];
     for (const agent of below) {
-      if (agent.detached) continue;
       if (awaitsRestart(agent)) resume(agent);
       for (const child of agent.children) below.push(child);
     }
@@ -51,7 +55,7 @@ export function resumeSubtree(top: Agent, input: unknown): boolean {
  * Without `given`, an agent that had parked itself before a restart parks again when it gets there.
  * A child that waits for its parent's divergence ignores a caller's `resume`, which comes with `given`: its parent must spawn it again.
  */
-export function resume(agent: Agent, given?: { readonly input: unknown }): boolean {
+export function resume(agent: Agent, given?: { readonly input: unknown }, admitted?: Promise<void>): boolean {
   const { session } = agent;
   return session.atomically(() => {
     const { state } = agent.status;
@@ -61,16 +65,11 @@ export function resume(agent: Agent, given?: { readonly input: unknown }): boole
       state.wake(given?.input);
       return true;
     }
-    const definition = session.registry.get(agent.name as string);
-    if (leaveToNewerCode(agent, definition)) return false;
-    const restart = agent.restart as Restart;
-    restart.resumeWith(given);
-    // An approval without a call id cannot be found again by the new run of the body.
-    for (const { id, kind, call_id } of session.requestManager.blocking(agent.id)) {
-      if (kind === "approval" && call_id === undefined)
-        session.requestManager.withdraw(id, "Its agent was restarted, and the call had no callId.");
-    }
-    queueBody(agent, definition, () => reload(agent, restart, definition));
+    const body = agent.name === undefined ? agent.body.run : session.registry.get(agent.name);
+    // A function comes back only with its parent's spawn.
+    if (!body || (typeof body !== "function" && leaveToNewerCode(agent, body))) return false;
+    (agent.restart as Restart).resumeWith(given);
+    queueBody(agent, body, () => reload(agent), admitted);
     enforceSpend(agent);
     return true;
   });

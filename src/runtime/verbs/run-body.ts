@@ -2,42 +2,49 @@ import { messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
 import { previewOf } from "../../views/preview.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
+import { forgetFatalFailure } from "../journal/failures.ts";
+import { journalOf } from "../journal/journal.ts";
 import type { Agent } from "../kernel/agent.ts";
+import { failAgent } from "../kernel/fail.ts";
 import { leaveBody, markQueued, markStarted } from "../kernel/lifecycle.ts";
 import type { BodyFunction } from "../kernel/parts/body.ts";
 import { type Definition, parseWith } from "../kernel/parts/definition.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
-import { forgetFatalDenial } from "./denials.ts";
-import { failAgent } from "./fail.ts";
+import { underWay } from "../kernel/waits.ts";
 import { recordFailure, recordValue } from "./record.ts";
 import { withRetries } from "./retry-body.ts";
 
 const MAX_SUMMARY_LENGTH = 2000;
 
-/** The body, with the check of its output and its retries around it if it has any. */
-function functionOf(agent: Agent, body: BodyFunction | Definition): BodyFunction {
-  const { attempts } = agent;
-  let run = typeof body === "function" ? body : body.run;
-  if (typeof body !== "function" && body.output)
-    run = async (ctx) => (await parseWith(body, "output", await body.run(ctx))).value;
-  return attempts?.state.retry ? withRetries(agent, attempts, run) : run;
+/** Calls the body with a new context, and checks its output. Its calls go into a journal if it may run again. */
+function callOnce(agent: Agent, body: BodyFunction | Definition): unknown {
+  const ctx = agent.session.createContext(agent) as never;
+  const run = (): unknown => {
+    if (typeof body === "function") return body(ctx);
+    return body.output ? withOutputChecked(body, ctx) : body.run(ctx);
+  };
+  return agent.replayable ? journalOf(agent).beginBody().run(run) : run();
+}
+
+async function withOutputChecked(body: Definition, ctx: never): Promise<unknown> {
+  return (await parseWith(body, "output", await body.run(ctx))).value;
 }
 
 /**
  * Queues the agent for a slot. Its body begins in a later microtask, in the caller's async context,
- * and not before `prepare` is done. While its parent has a divergence to settle, it does not even take a slot.
+ * and not before `prepare` is done. Until its spawn is `admitted`, which means it is no divergence, it does not even take a slot.
  */
 export function queueBody(
   agent: Agent,
   body: BodyFunction | Definition,
   prepare?: () => Promise<void>,
+  admitted?: Promise<void>,
 ): void {
-  const settling = agent.parent?.restart?.settling;
   agent.body.setFunction(typeof body === "function" ? body : body.run);
-  agent.body.setHeld(settling !== undefined);
+  agent.body.setHeld(admitted !== undefined);
   markQueued(agent);
-  if (!settling) queueForSlot(agent, body, prepare);
-  void settling?.then(() => {
+  if (!admitted) queueForSlot(agent, body, prepare);
+  void admitted?.then(() => {
     if (agent.status.state.tag !== "queued") return;
     if (!agent.parent?.active) return cancelAgent(agent, "Its parent had diverged, and did not go on.");
     agent.body.setHeld(false);
@@ -52,7 +59,8 @@ function queueForSlot(
   prepare: (() => Promise<void>) | undefined,
 ): void {
   const { waits } = agent;
-  const prepared = prepare?.() ?? agent.session.persistence?.backlog;
+  const preparing = prepare?.() ?? agent.session.persistence?.backlog;
+  const prepared = preparing && underWay(agent, preparing);
   const granted = waits.takeSlot(agent.session.slots);
   // An agent that is stopped meanwhile gives this ticket up.
   const { ticket } = waits;
@@ -66,9 +74,11 @@ function queueForSlot(
 
 /** A subscriber may have cancelled the agent on seeing it start. */
 function callBody(agent: Agent, body: BodyFunction | Definition): unknown {
-  return agent.status.stopReason
-    ? undefined
-    : functionOf(agent, body)(agent.session.createContext(agent) as never);
+  const { attempts } = agent;
+  if (agent.status.stopReason) return undefined;
+  return attempts?.state.retry
+    ? withRetries(agent, attempts, () => callOnce(agent, body))
+    : callOnce(agent, body);
 }
 
 function runBody(agent: Agent, body: BodyFunction | Definition): void {
@@ -114,7 +124,7 @@ export function bodyThrew(agent: Agent, error: unknown): void {
   const text = agent.status.stopReason ? "" : messageOf(error);
   const causes = agent.status.stopReason ? undefined : recordFailure(agent, error);
   agent.session.atomically(() => {
-    forgetFatalDenial(agent, error);
+    forgetFatalFailure(agent, error);
     failAgent(agent, error, text, causes);
     const { state } = agent.status;
     if (state.tag === "stopping") leaveBody(agent, state.ending);

@@ -7,8 +7,15 @@ import { validate } from "../../util/validate.ts";
 import { toCardBudget } from "../../views/budget.ts";
 import { checkBudgetLeft } from "../budgets/enforce.ts";
 import { checkScopeLeft } from "../budgets/scope.ts";
+import type { Call } from "../journal/call.ts";
+import { admit, passedOver } from "../journal/divergence.ts";
+import type { Entry, Operation } from "../journal/entry.ts";
+import { hashOf, ifFailed, inputFor } from "../journal/entry.ts";
+import { type Frame, frameOf, holdFor } from "../journal/frame.ts";
+import { takeOverJournal } from "../journal/journal.ts";
+import { performNow } from "../journal/perform.ts";
 import type { Agent, TurnScope } from "../kernel/agent.ts";
-import { markStarted, parkQuietly, revealChild } from "../kernel/lifecycle.ts";
+import { markStarted, parkQuietly } from "../kernel/lifecycle.ts";
 import { spawnOptionsSchema } from "../kernel/options.ts";
 import { Attempts } from "../kernel/parts/attempts.ts";
 import type { BodyFunction } from "../kernel/parts/body.ts";
@@ -16,12 +23,11 @@ import { type Definition, isDefinition } from "../kernel/parts/definition.ts";
 import { Restart } from "../kernel/parts/restart.ts";
 import type { Session } from "../kernel/session.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
+import { didNotComplete, idForChild, idForRetry, lastTry, ownChild, recordedAgent } from "./children.ts";
 import { createAgent } from "./create-agent.ts";
-import { type ChildPlan, planChild } from "./find-child.ts";
 import { recordValue } from "./record.ts";
 import { finishParsing, prepareInput, reload, saveInput } from "./reload.ts";
-import { noteUnrecordedWork } from "./replay.ts";
-import { resume } from "./resume.ts";
+import { resumeSubtree } from "./resume.ts";
 import { queueBody } from "./run-body.ts";
 
 const MAX_LABEL_LENGTH = 200;
@@ -102,18 +108,6 @@ export function spawnedMessage(
   });
 }
 
-/** The child from before a restart, resumed if it was interrupted. */
-function findAgain(parent: Agent, old: Agent, turn: TurnScope | undefined): Agent {
-  const { state } = old.status;
-  if (state.tag === "parked") {
-    if (turn && !old.detached) old.joinTurn(turn);
-    if (!state.wake) resume(old);
-  }
-  old.restart?.markRespawned();
-  revealChild(parent, old);
-  return old;
-}
-
 /** `undefined` for what has no name, or no code in this process. A definition that is not registered yet is from now on. */
 function definitionOf({ registry }: Session, given: Spawnable): Definition | undefined {
   if (typeof given === "string") return registry.get(given);
@@ -129,71 +123,168 @@ function definitionOf({ registry }: Session, given: Spawnable): Definition | und
   return { ...given, inline: registry.get(given.name).inline };
 }
 
-/** Puts the child in its parent's record, but not before a divergence is settled: the row would hide that from the next run. */
-function recordChild(parent: Agent, { record }: ChildPlan): void {
-  if (!record) return;
-  const { key, ...data } = record;
-  const save = (): void => {
-    if (parent.active) parent.session.persistence?.saveScratch(parent, "call", key, data);
-  };
-  if (parent.restart?.settling) void parent.restart.settling.then(save);
-  else save();
+/** One call of `spawn`. */
+interface Spawn {
+  readonly parent: Agent;
+  readonly given: Spawnable;
+  readonly definition: Definition | undefined;
+  readonly options: SpawnOptions;
+  readonly turn: TurnScope | undefined;
 }
 
-export function spawn(parent: Agent, given: Spawnable, raw?: SpawnOptions, turn?: TurnScope): Agent {
+/** Gives a child from before a restart, and resumes it if it was interrupted. */
+function findAgain(
+  { given, options, turn }: Spawn,
+  old: Agent,
+  call?: Call,
+  admitted?: Promise<void>,
+): Agent {
+  const { state } = old.status;
+  old.body.setSpawn(call);
+  old.restart?.markRespawned();
+  if (state.tag !== "parked" || state.wake) return old;
+  if (turn && !old.detached) old.joinTurn(turn);
+  if (typeof given === "function" && old.name === undefined) {
+    old.body.setFunction(given as BodyFunction);
+    old.body.restoreInput(options.input);
+  }
+  // One that had parked itself stays so for its parent's replay. The host's spawn is meant to run it.
+  if (!call || old.restart?.parkedFor === undefined) resumeSubtree(old, undefined, admitted);
+  return old;
+}
+
+/** Starts a new agent. `earlier` is the one whose journal it takes over, as a retry. */
+function start(
+  { parent, given, definition, turn, options: asked }: Spawn,
+  id: string | undefined,
+  call?: Call,
+  earlier?: Agent,
+  admitted?: Promise<void>,
+): Agent {
   const { session } = parent;
-  let options: SpawnOptions =
-    raw === undefined ? NO_OPTIONS : validate(spawnOptionsSchema, raw, "spawn options");
-  const definition = definitionOf(session, given);
   const name = given instanceof Unregistered ? given.name : definition?.name;
   const external = given === EXTERNAL;
-  const plan =
-    options.id === undefined || !parent.active
-      ? undefined
-      : planChild(parent, options.id, definition, options.input, external);
-  const earlier = plan?.retryOf;
-  const input =
-    name === undefined || plan?.old ? undefined : prepareInput(session, name, definition, options.input);
+  const input = name === undefined ? undefined : prepareInput(session, name, definition, asked.input);
+  let options = id === asked.id ? asked : { ...asked, id };
   if (input) options = { ...options, input: input.value, type: options.type ?? name };
-  if (plan && plan.id !== options.id) options = { ...options, id: plan.id };
   const child = session.atomically(() => {
     session.requireOpen();
     checkParent(parent);
-    if (plan?.old) {
-      if (plan.record && !parent.restart?.index.get(plan.record.key)) recordChild(parent, plan);
-      return findAgain(parent, plan.old, turn);
-    }
     checkScopeLeft(parent);
     checkRoom(parent, options);
     const { retry } = options;
-    const agent = createAgent(parent, options.id ?? session.ids("agent"), options, {
+    const agent = createAgent(parent, id ?? session.ids("agent"), options, {
       name,
-      inline: definition?.inline,
+      inline: definition ? definition.inline : call?.journal.agent === parent && parent.resumable,
       origin: earlier?.origin,
       attempts: retry || earlier ? new Attempts({ retry, began_seq: earlier && session.seq + 1 }) : undefined,
       external,
       turn,
-      restart: earlier || given instanceof Unregistered ? new Restart(undefined) : undefined,
+      restart: given instanceof Unregistered ? new Restart(undefined) : undefined,
     });
-    if (earlier) agent.takeOver(earlier);
+    if (earlier) takeOverJournal(agent, earlier);
     agent.body.setVersion(definition?.version);
+    agent.body.setSpawn(call);
     const message = spawnedMessage(agent, options, earlier);
     // A detached agent belongs to no turn, but its spawning does.
     if (turn) turn.log.send(message);
     else session.emit(parent, message);
     session.persistence?.saveSpawn(agent);
     if (input?.stored && Object.keys(input.stored).length > 0) saveInput(agent, input.stored);
-    if (plan?.record) recordChild(parent, plan);
-    else noteUnrecordedWork(parent);
     const parsing = input?.parsing;
-    const prepare = earlier
-      ? () => reload(agent, agent.restart as Restart, definition)
-      : parsing && (() => finishParsing(agent, parsing));
+    const prepare = earlier ? () => reload(agent) : parsing && (() => finishParsing(agent, parsing));
     if (external) markStarted(agent);
     else if (given instanceof Unregistered) parkQuietly(agent, "It waits for a worker that knows it.");
-    else queueBody(agent, definition ?? (given as BodyFunction), prepare);
+    else queueBody(agent, definition ?? (given as BodyFunction), prepare, admitted);
     return agent;
   });
-  if (session.recorder && !plan?.old && input?.parsed !== false) recordValue(child, "input", options.input);
+  if (session.recorder && input?.parsed !== false) recordValue(child, "input", options.input);
   return child;
+}
+
+/** Spawns under the id that was given, if any. After a restart, an id that no journal holds gives its agent once more. */
+function spawnById(spawning: Spawn, call?: Call, admitted?: Promise<void>, replacement?: string): Agent {
+  const { parent, options } = spawning;
+  const own = options.id === undefined ? undefined : ownChild(parent, options.id);
+  if (!own) return start(spawning, options.id && idForChild(parent, options.id), call, undefined, admitted);
+  const old = replacement === undefined ? own : parent.session.agents.get(replacement);
+  if (!old?.restart?.respawnable) return start(spawning, replacement ?? own.id, call, undefined, admitted);
+  return parent.session.atomically(() => {
+    parent.session.requireOpen();
+    checkParent(parent);
+    return findAgain(spawning, old, call, admitted);
+  });
+}
+
+/** Until the spawn is known to be no divergence, its entry says so, and a replay asks again. */
+function admitSpawn(call: Call, op: Operation): Promise<void> | undefined {
+  const admitted = admit(call, op);
+  if (admitted) call.note({ held: true });
+  const release = (): void => {
+    if (call.entry.held && call.journal.agent.active) call.save({ held: undefined }, true);
+  };
+  if (!admitted) release();
+  return admitted?.then(release);
+}
+
+function spawnInJournal(spawning: Spawn): Agent {
+  const { parent, given, definition, options } = spawning;
+  const { id } = options;
+  let child: Agent | undefined;
+  const earlierOf = (entry: Entry): Agent | undefined =>
+    entry.child === undefined ? undefined : lastTry(parent, recordedAgent(parent, entry.child));
+  const op: Operation = {
+    kind: "child",
+    name: definition?.name,
+    id,
+    input: inputFor(parent, options.input),
+    closure:
+      typeof given === "function" && id === undefined && options.input === undefined && parent.resumable
+        ? given
+        : undefined,
+    again: ifFailed,
+    // A child starts again if it did not complete in an earlier try, or if only its own replay can give its value.
+    outdated(entry) {
+      const earlier = earlierOf(entry);
+      return (
+        earlier !== undefined &&
+        ((didNotComplete(earlier) && earlier.endSeq < parent.tryBeganSeq) ||
+          (entry.unkept === true && earlier.restart?.endedEarlier === true))
+      );
+    },
+    replayed(call) {
+      const old = earlierOf(call.entry);
+      if (old)
+        child = parent.session.atomically(() =>
+          findAgain(spawning, old, call, call.entry.held ? admitSpawn(call, op) : undefined),
+        );
+    },
+  };
+  performNow(parent, op, (given) => {
+    const call = given as Call;
+    const earlier = earlierOf(call.entry);
+    const replaces = id !== undefined && passedOver(call.frame as Frame, op)?.entry.id === id;
+    const admitted = earlier ? undefined : admitSpawn(call, op);
+    child = earlier
+      ? start(spawning, idForRetry(earlier), call, earlier)
+      : spawnById(
+          spawning,
+          call,
+          admitted,
+          replaces ? `${id}~${hashOf(parent, [call.entry.is, op.name]).slice(0, 8)}` : undefined,
+        );
+    call.note({ child: child.id, unkept: undefined });
+    return undefined;
+  });
+  return child as Agent;
+}
+
+export function spawn(parent: Agent, given: Spawnable, raw?: SpawnOptions, turn?: TurnScope): Agent {
+  const options: SpawnOptions =
+    raw === undefined ? NO_OPTIONS : validate(spawnOptionsSchema, raw, "spawn options");
+  const spawning: Spawn = { parent, given, definition: definitionOf(parent.session, given), options, turn };
+  if (given === EXTERNAL) holdFor(parent, "It reports on an agent that another program runs.");
+  return given !== EXTERNAL && parent.active && frameOf(parent)
+    ? spawnInJournal(spawning)
+    : spawnById(spawning);
 }

@@ -3,19 +3,21 @@ import { signalSchema } from "../../mailbox/mailbox.ts";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
-import { validate } from "../../util/validate.ts";
-import type { WaitOptions } from "../../util/wait.ts";
+import { shapeOf, validate } from "../../util/validate.ts";
+import type { Call } from "../journal/call.ts";
+import type { CallEnd, Operation } from "../journal/entry.ts";
+import { comparable, ifFailed, inputFor } from "../journal/entry.ts";
+import { limiterOf } from "../journal/limit.ts";
+import { perform, runInside } from "../journal/perform.ts";
+import { Stored, storableResult } from "../journal/results.ts";
+import type { CallOptions } from "../journal/retries.ts";
+import { pauseUntil, runTries } from "../journal/retries.ts";
+import { StoredEntries } from "../journal/storage.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { nameSchema, retrySchema } from "../kernel/options.ts";
-import { callInOrder } from "../kernel/ordering.ts";
-import type { CachedCall } from "../kernel/parts/call-cache.ts";
-import { comparable, replayResult, returnedResult, saveCall, thrownResult } from "./calls.ts";
-import { limiterOf } from "./limit.ts";
 import { recordedToolEnd } from "./record.ts";
-import { mustRecall, reachCall, recall } from "./replay.ts";
 import { report } from "./reports.ts";
-import { pauseUntil, runTries } from "./retries.ts";
-import type { StepOptions } from "./types.ts";
+import type { OperationOptions, StepOptions } from "./types.ts";
 
 const stepOptionsSchema = z.lazy(() =>
   z.strictObject({
@@ -25,114 +27,122 @@ const stepOptionsSchema = z.lazy(() =>
   }),
 );
 
+const operationOptionsSchema = z.lazy(() =>
+  z.strictObject({ ...shapeOf(stepOptionsSchema), id: z.optional(nameSchema) }),
+);
+
 const sleepOptionsSchema = z.lazy(() => z.strictObject({ signal: z.optional(signalSchema) }));
 
-/**
- * Runs `run` unless the agent's record has the result of this step, sleep or race. An id serves once in a run of
- * the body: a loop that gave each round the same one would get the first round's result in all of them.
- */
-export function once(
-  agent: Agent,
-  kind: "step" | "sleep" | "race",
-  id: string,
-  input: unknown,
-  run: (call: CachedCall) => Promise<unknown>,
-): Promise<unknown> {
-  validate(nameSchema, id, `id of a ${kind}`);
-  if (!agent.active) throw agent.inactiveError;
-  const compared = input === undefined ? undefined : comparable(input, agent.session.limits);
-  const call = reachCall(agent, id, [{ kind }, id, compared], { what: `a ${kind}`, input, compared });
-  if (!call.claim()) {
-    throw new SealboxError(
-      "duplicate_id",
-      `Agent "${agent.id}" has already used "${id}" for a ${kind}. Give each its own id, such as "${id}-2".`,
-    );
-  }
-  const runOrReplay = async (): Promise<unknown> => {
-    if (mustRecall(agent, call)) await recall(agent, call);
-    if (!agent.active) throw agent.inactiveError;
-    return call.stored.result ? replayResult(`The ${kind} "${id}"`, "id", call.stored.result) : run(call);
-  };
-  return call.runOnce(() => callInOrder(agent, call, kind === "step", runOrReplay));
-}
+type Run = (signal: AbortSignal) => unknown;
 
-/** Records how a step or a race ended, with the message that says so. */
-export function finishStep(
-  agent: Agent,
-  id: string,
-  call: CachedCall,
-  ending: { readonly value: unknown } | { readonly error: unknown },
-  startedAt?: number,
-): void {
+/** Sends the message that says how a step or a race ended. */
+export function reportStep(agent: Agent, name: string, ending: CallEnd, startedAt?: number): void {
   const ok = "value" in ending;
   const recorded =
-    agent.session.recorder && recordedToolEnd(agent, id, ok ? { result: ending.value } : ending, "step");
+    agent.session.recorder && recordedToolEnd(agent, name, ok ? { result: ending.value } : ending, "step");
   const duration_ms =
     startedAt === undefined ? undefined : Math.max(0, agent.session.clock.now() - startedAt);
-  if (agent.session.persistence)
-    saveCall(agent, call, {
-      result: ok ? returnedResult(agent, ending.value) : thrownResult(agent, ending.error),
-    });
   report(
     agent,
-    defined({ kind: "step_completed", agent_id: agent.id, step_id: id, ok, duration_ms, ...recorded }),
+    defined({ kind: "step_completed", agent_id: agent.id, step_id: name, ok, duration_ms, ...recorded }),
   );
 }
 
-export async function step(
+/** Performs a function that is safe to repeat. `onEnd` hears how its last try ended. */
+function performFunction(
   agent: Agent,
-  id: string,
-  run: (signal: AbortSignal) => unknown,
-  given?: StepOptions,
+  op: Operation,
+  run: Run,
+  options: CallOptions,
+  onEnd?: (ending: CallEnd, startedAt: number) => void,
 ): Promise<unknown> {
-  const { activity } = agent.session;
-  if (typeof run !== "function")
-    throw new SealboxError("invalid", "ctx.step takes an id, the function to run, and then the options.");
-  const { input, ...options } = given === undefined ? {} : validate(stepOptionsSchema, given, "step options");
   if (options.limiter !== undefined) limiterOf(agent, options.limiter);
-  const tryOnce = async (call: CachedCall, willRetry: (error: unknown) => boolean): Promise<unknown> => {
+  if (!agent.active) throw agent.inactiveError;
+  const tryOnce = async (
+    call: Call | undefined,
+    willRetry: (error: unknown) => boolean,
+  ): Promise<unknown> => {
     if (!agent.active) throw agent.inactiveError;
-    call.markStarted();
-    activity.countRunningTool(1);
     const startedAt = agent.session.clock.now();
+    let returned = false;
     try {
-      const value = await run(agent.status.signal);
-      finishStep(agent, id, call, { value }, startedAt);
-      return value;
+      const value = await runInside(agent, call, true, () => run(agent.status.signal));
+      returned = true;
+      const kept = call?.journal.storage instanceof StoredEntries;
+      const given = kept
+        ? new Stored(value, storableResult(agent, value, `The result of "${op.name}"`))
+        : value;
+      onEnd?.({ value }, startedAt);
+      return given;
     } catch (error) {
-      if (!willRetry(error)) finishStep(agent, id, call, { error }, startedAt);
+      if (returned || !willRetry(error)) onEnd?.({ error }, startedAt);
       throw error;
-    } finally {
-      activity.countRunningTool(-1);
     }
   };
-  return once(agent, "step", id, input, (call) =>
+  return perform(agent, op, (call) =>
     runTries(agent, call, options, (willRetry) => tryOnce(call, willRetry)),
   );
 }
 
+function requireFunction(run: unknown, method: string): void {
+  if (typeof run !== "function")
+    throw new SealboxError("invalid", `${method} takes a name, the function to run, and then the options.`);
+}
+
+export async function step(agent: Agent, name: string, run: Run, given?: StepOptions): Promise<unknown> {
+  requireFunction(run, "ctx.step");
+  validate(nameSchema, name, "name of a step");
+  const options: StepOptions = given === undefined ? {} : validate(stepOptionsSchema, given, "step options");
+  const input = inputFor(agent, options.input);
+  const op = {
+    kind: "step",
+    name,
+    input,
+    closure: input === undefined ? run : undefined,
+    durable: true,
+    again: ifFailed,
+  };
+  return performFunction(agent, op, run, options, (ending, startedAt) =>
+    reportStep(agent, name, ending, startedAt),
+  );
+}
+
+/** `ctx.external.operation`. */
+export async function operation(
+  agent: Agent,
+  name: string,
+  run: Run,
+  given?: OperationOptions,
+): Promise<unknown> {
+  requireFunction(run, "ctx.external.operation");
+  validate(nameSchema, name, "name of an operation");
+  const { id, input, ...options } = validate(operationOptionsSchema, given ?? {}, "operation options");
+  const shared = id !== undefined;
+  const compared = comparable(input, agent.session.limits);
+  const op = { kind: "operation", name, id, shared, input: compared, durable: true, again: ifFailed };
+  return performFunction(agent, op, run, options);
+}
+
 export async function sleep(
   agent: Agent,
-  id: string,
-  until: number | Date,
-  given: Pick<WaitOptions, "signal"> = {},
+  name: string | undefined,
+  until: unknown,
+  given: unknown = {},
 ): Promise<void> {
-  const { session } = agent;
-  const options = validate(sleepOptionsSchema, given, "sleep options");
-  const now = session.clock.now();
+  const { signal } = validate(sleepOptionsSchema, given, "sleep options");
+  if (name !== undefined) validate(nameSchema, name, "name of a sleep");
   const wanted =
     typeof until === "number"
-      ? until >= 0 && now + until
+      ? until >= 0 && agent.session.clock.now() + until
       : reading("The milliseconds or Date of a sleep", () => until instanceof Date && until.getTime());
   if (!Number.isFinite(wanted))
     throw new SealboxError(
       "invalid",
-      "ctx.sleep takes an id, and then milliseconds from 0 up or a valid Date.",
+      "ctx.sleep takes milliseconds from 0 up or a valid Date, with or without a name before that.",
     );
-  await once(agent, "sleep", id, undefined, async (call) => {
-    const { due = wanted as number } = call.stored;
-    saveCall(agent, call, { due });
-    await pauseUntil(agent, due, true, options);
-    saveCall(agent, call, { result: { ok: true, seq: agent.order.placeAfter(session.seq) } });
+  await perform(agent, { kind: "sleep", name, signal }, (call) => {
+    const { due = wanted as number } = call?.entry ?? {};
+    if (call && call.entry.due === undefined) call.save({ due });
+    return pauseUntil(agent, due, true, { signal, resumed: call?.resumed });
   });
 }

@@ -2,6 +2,7 @@ import type { TextChannel } from "../../mailbox/record-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { exceedsBytes } from "../../util/json.ts";
+import { isRepeat } from "../journal/frame.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { restartStall } from "../kernel/timing.ts";
 
@@ -28,6 +29,7 @@ export function streamText(agent: Agent, delta: string, options?: TextOptions): 
   if (agent.ended || session.log.sealed) return;
   session.atomically(() => {
     restartStall(agent);
-    if (delta !== "" && session.settings.streamText) agent.text.add(delta, channel);
+    if (delta !== "" && session.settings.streamText && !isRepeat(agent, [channel, delta]))
+      agent.text.add(delta, channel);
   });
 }

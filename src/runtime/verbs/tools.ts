@@ -1,28 +1,28 @@
 import * as z from "zod/mini";
+import type { PermitSpec } from "../../inbox/types.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { touchesSchema } from "../../mailbox/request-schema.ts";
 import { ToolCall, type Touches } from "../../policy/tool-call.ts";
 import { readFields, reading, readOptions, requireText } from "../../util/arguments.ts";
 import { withAttachments } from "../../util/attachment-text.ts";
-import { SealboxError } from "../../util/errors.ts";
+import { hasCode, SealboxError } from "../../util/errors.ts";
 import { type Feedback, feedbackOf } from "../../util/feedback.ts";
 import { defined } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
 import { checkToolBudget, countToolCall } from "../budgets/enforce.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
+import type { Call } from "../journal/call.ts";
+import type { Operation } from "../journal/entry.ts";
+import { holdFor } from "../journal/frame.ts";
+import { limiterOf } from "../journal/limit.ts";
+import { perform, runInside } from "../journal/perform.ts";
+import { runTries } from "../journal/retries.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { retrySchema } from "../kernel/options.ts";
-import { callInOrder } from "../kernel/ordering.ts";
-import type { CallResult } from "../kernel/parts/call-cache.ts";
-import { lastCheck, type PreparedCall, permission, prepareCall, reportDenied } from "./approvals.ts";
-import { replayResult, returnedResult, saveCall, thrownResult } from "./calls.ts";
-import { saveDenial } from "./denials.ts";
-import { limiterOf } from "./limit.ts";
+import { lastCheck, operationOf, permission, readSpec, reportDenied } from "./approvals.ts";
 import { entryOf, recordedToolEnd, type ToolEnd } from "./record.ts";
-import { mustRecall, noteUnrecordedWork, recall } from "./replay.ts";
 import { report } from "./reports.ts";
-import { runTries } from "./retries.ts";
-import type { CallOptions, ToolOptions } from "./types.ts";
+import type { ToolOptions } from "./types.ts";
 
 type Run = (input: unknown, signal: AbortSignal) => unknown;
 
@@ -40,7 +40,7 @@ const callOptionsSchema = z.lazy(() =>
 );
 
 /**
- * Counts the call and sends its start. Returns the function that sends its end, once. `requestId` is read for
+ * Counts the call and sends its start, unless it has `begun` under that number. `complete` sends its end, once. `requestId` is read for
  * both, since another program may announce a call before it asks about it.
  */
 function beginTool(
@@ -49,23 +49,26 @@ function beginTool(
   call_id: string | undefined,
   requestId: () => string | undefined,
   given: unknown,
-): (ok: boolean, end?: ToolEnd) => void {
+  begun?: number,
+): { readonly step: number; complete(ok: boolean, end?: ToolEnd): void } {
   const input = entryOf(agent, "tool_input", given, tool_name);
   if (!agent.active) throw agent.inactiveError;
   const agent_id = agent.id;
   // A handler of the budget's warning or question must not run before the start is sent.
-  const step = agent.session.atomically(() => {
-    checkToolBudget(agent);
-    countToolCall(agent);
-    const [step, request_id] = [agent.nextStep(), requestId()];
-    report(
-      agent,
-      defined({ kind: "tool_call_started", agent_id, tool_name, step, call_id, request_id, input }),
-    );
-    return step;
-  });
+  const step =
+    begun ??
+    agent.session.atomically(() => {
+      checkToolBudget(agent);
+      countToolCall(agent);
+      const [step, request_id] = [agent.nextStep(), requestId()];
+      report(
+        agent,
+        defined({ kind: "tool_call_started", agent_id, tool_name, step, call_id, request_id, input }),
+      );
+      return step;
+    });
   let open = true;
-  return (ok, end) => {
+  const complete = (ok: boolean, end?: ToolEnd): void => {
     if (typeof ok !== "boolean")
       throw new SealboxError(
         "invalid",
@@ -89,6 +92,7 @@ function beginTool(
       }),
     );
   };
+  return { step, complete };
 }
 
 function feedbackFrom({ session }: Agent, shown: InboxRequest | undefined): Feedback | undefined {
@@ -126,9 +130,10 @@ export function externalTool(
       reportDenied(agent, { tool: name, callId, input: options.input }, why, allowedBy()?.id);
     if (decision !== "allow") throw new SealboxError("permission_denied", why, { cause: { decision } });
   }
-  noteUnrecordedWork(agent);
+  holdFor(agent, `It has reported a call of ${name} that another program ran.`);
   return {
-    complete: beginTool(agent, name, callId, () => allowedBy()?.id, options.recordInput ?? options.input),
+    complete: beginTool(agent, name, callId, () => allowedBy()?.id, options.recordInput ?? options.input)
+      .complete,
     get feedback(): Feedback | undefined {
       return feedbackFrom(agent, allowedBy());
     },
@@ -137,62 +142,63 @@ export function externalTool(
 
 async function runTool(
   agent: Agent,
-  prepared: PreparedCall,
+  spec: PermitSpec,
+  call: Call | undefined,
   run: Run,
-  { idempotent, retry, limiter }: CallOptions & Pick<ToolOptions, "idempotent">,
-  tell: (feedback: Feedback | undefined) => void,
+  { idempotent, retry, limiter, onFeedback }: ToolOptions,
 ): Promise<unknown> {
   const { session } = agent;
-  const { spec, call } = prepared;
-  if (mustRecall(agent, call)) await recall(agent, call);
-  // A divergence that was refused has failed the agent, which gets no recorded result.
-  if (call?.stored.result && !agent.active) throw agent.inactiveError;
-  if (call?.stored.result) return replayResult(`This call of ${spec.tool}`, "callId", call.stored.result);
-  // Nobody should be asked about a call that the budget has no room for. A recorded denial needs none.
-  if (!call?.endedEarlier || call.request?.answer?.behavior === "allow") {
+  // Nobody should be asked about a call that the budget has no room for. One that was asked about had room then.
+  if (!call?.resumed || call.entry.request_id === undefined) {
     while (isHeld(agent, true)) await hold(agent, true, { signal: spec.signal });
     checkToolBudget(agent);
   }
-  const { permit, requestId } = await permission(agent, prepared, true, call?.started && !idempotent);
-  if (permit.behavior === "deny") {
-    const error = new SealboxError("permission_denied", withAttachments(permit.message, permit.attachments));
-    if (call) saveDenial(agent, call, error);
-    throw error;
+  const mayHaveRun = call?.entry.started && !idempotent;
+  const { permit, requestId } = await permission(agent, spec, { call, holder: call, runs: true, mayHaveRun });
+  if (permit.behavior === "deny")
+    throw new SealboxError("permission_denied", withAttachments(permit.message, permit.attachments));
+  if (permit.feedback) {
+    call?.note({ feedback: permit.feedback });
+    onFeedback?.(permit.feedback);
   }
-  tell(permit.feedback);
   const check = (): void => {
     const denial = lastCheck(agent, spec, permit.updatedInput, requestId);
     if (denial) throw new SealboxError("permission_denied", denial.message);
   };
+  const runOnce = (): unknown => {
+    check();
+    const own = agent.status.signal;
+    return run(permit.updatedInput, spec.signal ? AbortSignal.any([own, spec.signal]) : own);
+  };
+  // An idempotent tool that was waiting when its process let go of it goes on as the same call.
+  let begun = idempotent && call?.resumed ? call.entry.step : undefined;
   const tryOnce = async (willRetry: (error: unknown) => boolean): Promise<unknown> => {
     check();
-    const complete = beginTool(agent, spec.tool, spec.callId, () => requestId, permit.updatedInput);
-    const save = (result: () => CallResult): void => {
-      if (call && session.persistence)
-        saveCall(agent, call, { result: result(), request_id: permit.feedback && requestId });
-    };
-    session.activity.countRunningTool(1);
+    const { step, complete } = beginTool(
+      agent,
+      spec.tool,
+      spec.callId,
+      () => requestId,
+      permit.updatedInput,
+      begun,
+    );
+    begun = undefined;
     try {
-      if (call) {
-        call.markStarted();
-        // After a crash from here on, a person is asked anew, unless running the tool again does no harm.
-        saveCall(agent, call, { started: true, request_id: idempotent ? call.request?.id : undefined });
-      } else {
-        noteUnrecordedWork(agent);
-      }
-      if (session.persistence && (call || requestId !== undefined)) await session.persistence.committed();
-      check();
-      const own = agent.status.signal;
-      const value = await run(permit.updatedInput, spec.signal ? AbortSignal.any([own, spec.signal]) : own);
-      save(() => returnedResult(agent, value));
+      // After a crash from here on, a person is asked anew, unless running the tool again does no harm.
+      call?.save({ started: true, step, due: undefined, request_id: idempotent ? requestId : undefined });
+      const start = call || requestId !== undefined ? session.persistence?.committed() : undefined;
+      const value = await runInside(
+        agent,
+        call,
+        idempotent === true,
+        start ? () => start.then(runOnce) : runOnce,
+      );
       complete(true, { result: value });
       return value;
     } catch (error) {
-      if (!willRetry(error)) save(() => thrownResult(agent, error));
+      willRetry(error);
       complete(false, { error });
       throw error;
-    } finally {
-      session.activity.countRunningTool(-1);
     }
   };
   return runTries(agent, call, { retry, limiter, signal: spec.signal, isTool: true }, tryOnce);
@@ -220,20 +226,22 @@ export async function tool(
   if (retry !== undefined || limiter !== undefined)
     validate(callOptionsSchema, { retry, limiter }, "tool call");
   if (limiter !== undefined) limiterOf(agent, limiter);
-  const prepared = prepareCall(agent, Object.assign(rest, { tool: name, input }));
+  const spec = readSpec(agent, Object.assign(rest, { tool: name, input }));
   if (!agent.active) throw agent.inactiveError;
-  const { call } = prepared;
-  let told = false;
-  const tell = (feedback: Feedback | undefined): void => {
-    if (feedback && !told) onFeedback?.(feedback);
-    told = true;
+  const op: Operation = {
+    ...operationOf("tool", spec),
+    shared: spec.callId !== undefined,
+    // A denial that the agent got past stands.
+    again: (ending, { started }) =>
+      "error" in ending && (started === true || !hasCode(ending.error, "permission_denied")),
+    // A repeat that runs nothing hears what the first run heard.
+    replayed: ({ entry, migrated }) => {
+      const request = migrated ? agent.session.requests.view.get(entry.request_id ?? "") : undefined;
+      const feedback = entry.feedback ?? feedbackFrom(agent, request);
+      if (feedback) onFeedback?.(feedback);
+    },
   };
-  const start = (): Promise<unknown> => runTool(agent, prepared, run, { idempotent, retry, limiter }, tell);
-  const result = call ? call.runOnce(() => callInOrder(agent, call, false, start)) : start();
-  // A repeat that shares an earlier run, or gets its stored result, hears what that run heard.
-  return call && onFeedback
-    ? result.finally(() =>
-        tell(feedbackFrom(agent, call.request && { ...call.request, input: prepared.spec.input })),
-      )
-    : result;
+  return perform(agent, op, (call) =>
+    runTool(agent, spec, call, run, { idempotent, retry, limiter, onFeedback }),
+  );
 }

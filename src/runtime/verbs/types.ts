@@ -2,7 +2,7 @@ import type { PermitOptions } from "../../inbox/types.ts";
 import type { Route, Usage } from "../../mailbox/schema.ts";
 import type { Feedback } from "../../util/feedback.ts";
 import type { WaitOptions } from "../../util/wait.ts";
-import type { RetryOptions } from "../kernel/parts/types.ts";
+import type { CallOptions } from "../journal/retries.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
 
 export interface UsageReport {
@@ -23,28 +23,28 @@ export interface UsageReport {
   readonly unpriced?: boolean | string | undefined;
 }
 
-export interface CallOptions {
-  /** Runs the function again if it throws. A tool is approved once for all its tries. */
-  readonly retry?: RetryOptions | undefined;
-  /** One of the runtime's `limiters`, at which each try waits for its turn. */
-  readonly limiter?: string | undefined;
+export interface StepOptions extends CallOptions {
+  /** What the result depends on. It tells apart parallel steps of one name, and after a restart another input is a divergence. */
+  readonly input?: unknown;
 }
 
-export interface StepOptions extends CallOptions {
-  /** What the result depends on. After a restart, another input under the same id is a divergence. */
+export interface OperationOptions extends CallOptions {
+  /** With the name, it says which operation this is. Those with the same name and input are counted. */
   readonly input?: unknown;
+  /** A key of the adapter's own. A repeat with the same input gets the result, whatever checkpoints have followed. */
+  readonly id?: string | undefined;
 }
 
 /** The spawn options apply to each child. */
 export interface MapOptions extends Omit<SpawnOptions, "id" | "input" | "detached"> {
-  /** Makes it resumable. The children's ids are this agent's id, this one and the position, joined by dots. */
+  /** Names the children: this agent's id, this one and the position, joined by dots. */
   readonly id?: string | undefined;
   /** How many children are live at once. Default 64, or the runtime's `concurrency` if that is lower. */
   readonly concurrency?: number | undefined;
 }
 
 export interface ReceiveOptions extends WaitOptions {
-  /** After a restart, first gives again each mail that was neither answered nor followed by a checkpoint. */
+  /** For a loop that keeps nothing between mails: a replay leaves out those that were answered, with all that was done for them. */
   readonly redeliver?: boolean | undefined;
   /** For a loop beside other work: the agent keeps its slot while the loop waits, and `stallMs` goes on counting. */
   readonly background?: boolean | undefined;

@@ -8,6 +8,7 @@ import { type Call, callKey } from "../../views/meter.ts";
 import { NANO, nanoOf } from "../../views/spend.ts";
 import { enforceSpend } from "../budgets/enforce.ts";
 import { chargeScope } from "../budgets/scope.ts";
+import { isRepeat } from "../journal/frame.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import { restartStall } from "../kernel/timing.ts";
@@ -136,6 +137,7 @@ export function recordUsage(agent: Agent, given: UsageReport, { isNew = false } 
   const report = parseReport(given);
   const { route, unpriced } = report;
   const sourceId = sourceIdOf(session, report, isNew);
+  if (!isNew && isRepeat(agent, ["usage", report], report.source_id !== undefined)) return sourceId;
   for (const [model, requests] of requestsByModel(report)) {
     if (model === route.model) send(agent, sourceId, report, requests);
     else send(agent, `${sourceId}#${model}`, { ...report, route: { ...route, model } }, requests);

@@ -71,13 +71,20 @@ export class HeldSession {
   stop(): Promise<void> {
     this.#stopping = true;
     const ownership = this.#ownership;
-    if (ownership)
-      (ownership.isIdle() ? ownership.letGo() : ownership.runtime.suspend()).catch(ownership.session.report);
+    ownership?.leave().catch(ownership.session.report);
     return this.done;
   }
 
-  /** Lets go of the session if it has been idle long enough, or sets the timer for when it will have. */
-  checkIdle(): void {
+  /** For when the worker's `idleMs` has become shorter. */
+  checkSoon(): void {
+    if (this.#ownership) this.#checkLater(this.#letGoAt(this.#ownership.session));
+  }
+
+  /**
+   * Lets go of the session if it has been idle long enough, or sets the timer for when it will have. Only a timer
+   * calls this, so no body is between the end of a wait and its next call.
+   */
+  #checkIdle(): void {
     const ownership = this.#ownership;
     if (!ownership?.isIdle()) return;
     const { session, schedule } = ownership;
@@ -171,7 +178,7 @@ export class HeldSession {
     this.#checkAt = at;
     this.#stopTimer = clock.setTimer(Math.max(0, at - clock.now()), () => {
       this.#checkAt = Infinity;
-      this.checkIdle();
+      this.#checkIdle();
     });
   }
 }

@@ -179,7 +179,7 @@ class SessionTaker implements Holder {
       this.#held.delete(held);
       this.#wake();
     });
-    if (this.#full) for (const each of this.#held) each.checkIdle();
+    if (this.#full) for (const each of this.#held) each.checkSoon();
     return true;
   }
 

@@ -11,6 +11,7 @@ export class Activity {
   readonly #waiters = new Waiters();
   #liveAgents = 0;
   #runningTools = 0;
+  #underWay = 0;
 
   get liveAgents(): number {
     return this.#liveAgents;
@@ -18,6 +19,16 @@ export class Activity {
 
   get runningTools(): number {
     return this.#runningTools;
+  }
+
+  /** How many things a body waits for that come by themselves, and soon, such as a commit or a read of the store. */
+  get underWay(): number {
+    return this.#underWay;
+  }
+
+  /** Whether nothing happens until a wait ends, as far as sealbox can see. */
+  get idle(): boolean {
+    return this.#runningTools === 0 && this.#underWay === 0;
   }
 
   get openTurns(): ReadonlySet<FailTurn> {
@@ -34,6 +45,11 @@ export class Activity {
     this.#waiters.wake();
   }
 
+  countUnderWay(change: number): void {
+    this.#underWay += change;
+    if (this.#underWay === 0) this.#waiters.wake();
+  }
+
   addTurn(turn: FailTurn): void {
     this.#turns.add(turn);
   }
@@ -43,7 +59,7 @@ export class Activity {
     this.#waiters.wake();
   }
 
-  /** Resolves once `done` holds. It may only ask whether one of the three has come down. */
+  /** Resolves once `done` holds. It may only ask whether one of the counts has come down. */
   until(done: () => boolean, clock: Clock, timeoutMs?: number): Promise<void> {
     return this.#waiters.until(
       done,
@@ -51,5 +67,18 @@ export class Activity {
       { timeoutMs },
       () => new SealboxError("timeout", "Still at work."),
     );
+  }
+
+  /** Resolves once `done` holds after the bodies have gone on as far as they can at once, or after `timeoutMs`. */
+  async quiet(done: () => boolean, clock: Clock, timeoutMs: number): Promise<void> {
+    const end = clock.now() + timeoutMs;
+    for (let late = false; ; ) {
+      await new Promise((resolve) => setImmediate(resolve));
+      if (late || done() || clock.now() >= end) return;
+      late = await this.until(done, clock, end - clock.now()).then(
+        () => false,
+        () => true,
+      );
+    }
   }
 }

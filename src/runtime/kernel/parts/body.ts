@@ -1,6 +1,11 @@
-import type { Checkpoint } from "./restart.ts";
 /** An agent's function. Only the API layer knows the type of the context that it takes. */
 export type BodyFunction = (ctx: never) => unknown;
+
+/** The call in its parent's journal that spawned an agent. */
+export interface SpawnCall {
+  readonly inReplay: boolean;
+  save(fields: { readonly unkept: true }): void;
+}
 
 export interface Returned {
   readonly value: unknown;
@@ -13,7 +18,8 @@ export class Body {
   #run: BodyFunction | undefined;
   #input: unknown;
   #version: number | undefined;
-  #checkpoint: Checkpoint | undefined;
+  #unkept = false;
+  #spawn: SpawnCall | undefined;
   #held = false;
   #returned: Returned | undefined;
   #thrown: { readonly error: unknown } | undefined;
@@ -31,9 +37,14 @@ export class Body {
     return this.#version;
   }
 
-  /** Its last checkpoint, which is kept in memory only for a retry that has no store to read it from. */
-  get checkpoint(): Checkpoint | undefined {
-    return this.#checkpoint;
+  /** Whether it returned a value that a store cannot keep. */
+  get unkept(): boolean {
+    return this.#unkept;
+  }
+
+  /** Whether a replay of its parent comes to its spawn again. */
+  get respawned(): boolean {
+    return this.#spawn?.inReplay === true;
   }
 
   /** It may not begin before its parent's divergence is settled, so only its parent resumes it. */
@@ -45,8 +56,14 @@ export class Body {
     this.#version = version;
   }
 
-  keepCheckpoint(checkpoint: Checkpoint | undefined): void {
-    this.#checkpoint = checkpoint;
+  /** A parent's replay then starts it again, and its own replay gives the value anew. */
+  markUnkept(): void {
+    this.#unkept = this.#spawn !== undefined;
+    this.#spawn?.save({ unkept: true });
+  }
+
+  setSpawn(call: SpawnCall | undefined): void {
+    this.#spawn = call;
   }
 
   setHeld(held: boolean): void {
@@ -89,6 +106,6 @@ export class Body {
 
   /** Frees what an ended agent no longer needs. What it threw stays, for `result()` to throw again. */
   release(): void {
-    this.#run = this.#input = this.#checkpoint = this.#returned = undefined;
+    this.#run = this.#input = this.#spawn = this.#returned = undefined;
   }
 }

@@ -74,10 +74,12 @@ export class MailQueue {
   #lost: Set<MailEntry> | undefined;
   /** Such mail, queued again ahead of the unread. Oldest first. */
   #again: MailEntry[] = [];
+  /** What this run of the body has taken since its last checkpoint, and not answered. */
+  readonly #unanswered = new Set<MailEntry>();
   #lastTaken: MailEntry | undefined;
+  #lastTakenId: string | undefined;
   #checkpointedSeq = 0;
   #takenSeq = 0;
-  #run = 0;
   #readers = 0;
   #waitsBegun = 0;
   #complete = true;
@@ -107,18 +109,23 @@ export class MailQueue {
     return record?.state === "read" ? record.id : undefined;
   }
 
-  /** That of the latest mail that this run of the body has taken, or 0. */
-  get takenSeq(): number {
-    return this.#takenSeq;
+  /** The mail that this run of the body has taken last, if any since its last checkpoint. */
+  get lastTakenId(): string | undefined {
+    return this.#lastTakenId;
   }
 
-  get takenInThisRun(): boolean {
-    return this.#takenSeq > 0;
+  /** Whether it has answered every mail that it has taken since its last checkpoint. */
+  get allAnswered(): boolean {
+    for (const entry of this.#unanswered) {
+      if (entry.record.state !== "replied") return false;
+      this.#unanswered.delete(entry);
+    }
+    return true;
   }
 
-  /** Goes up each time that the body runs again. */
-  get run(): number {
-    return this.#run;
+  /** The mail that `take` would give. */
+  get next(): MailEntry | undefined {
+    return this.#again[0] ?? this.#unread.peek();
   }
 
   /** Whether a `receive()` loop is open. */
@@ -158,8 +165,7 @@ export class MailQueue {
     const again = this.#again.shift();
     const entry = again ?? this.#unread.shift();
     if (!entry) return undefined;
-    this.#takenSeq = Math.max(this.#takenSeq, entry.seq);
-    this.#lastTaken = entry;
+    this.noteTaken(entry.record.id);
     if (again) {
       this.countAsKept(entry);
       return { entry, first: false };
@@ -169,8 +175,24 @@ export class MailQueue {
     return { entry, first: true };
   }
 
+  /** The body has got this mail, now or from its journal. */
+  noteTaken(id: string): void {
+    const entry = this.#entries.get(id);
+    this.#lastTaken = entry;
+    this.#lastTakenId = id;
+    this.#takenSeq = Math.max(this.#takenSeq, entry?.seq ?? 0);
+    if (entry) this.#unanswered.add(entry);
+  }
+
+  /** For a mail that the journal gives again in its place, and that therefore is not lost. */
+  noteRecorded(id: string): void {
+    this.#lost?.delete(this.#entries.get(id) as MailEntry);
+  }
+
   /** Returns whether that covers any more mail. */
   checkpoint(seq = this.#takenSeq): boolean {
+    this.#unanswered.clear();
+    this.#lastTakenId = undefined;
     const more = seq > this.#checkpointedSeq;
     if (more) this.#checkpointedSeq = seq;
     return more;
@@ -178,8 +200,8 @@ export class MailQueue {
 
   /** For a body that has lost what it had read, to a restart or a failed try. */
   beginRun(): void {
-    this.#run++;
-    this.#lastTaken = undefined;
+    this.#unanswered.clear();
+    this.#lastTaken = this.#lastTakenId = undefined;
     this.#takenSeq = 0;
     this.#again = [];
     this.#lost = new Set(
@@ -222,8 +244,9 @@ export class MailQueue {
     this.#kept.add(entry, weigh([entry.record.text, entry.record.reply]), () => {
       this.#complete = false;
       this.#lost?.delete(entry);
-      if (entry.record.state === "replied") this.#entries.delete(entry.record.id);
-      else entry.dropText();
+      if (entry.record.state !== "replied") return entry.dropText();
+      this.#entries.delete(entry.record.id);
+      this.#unanswered.delete(entry);
     });
   }
 
@@ -248,6 +271,7 @@ export class MailQueue {
     this.countAsKept(entry);
     if (this.#readIds.size <= KEPT_READ) return;
     const oldest = this.#readIds.shift() as string;
+    this.#unanswered.delete(this.#entries.get(oldest) as MailEntry);
     this.#kept.remove(this.#entries.get(oldest));
     this.#entries.delete(oldest);
     this.#complete = false;

@@ -5,8 +5,6 @@ import { Waiters } from "../../../util/wait.ts";
 export class OutcomeQueue<Child> {
   readonly #unread = new LinkedQueue<Child>();
   readonly #nodes = new Map<Child, QueueNode<Child>>();
-  /** Whether each is withheld. */
-  #hidden: Map<Child, boolean> | undefined;
   /** Set while the queue is not in the order of its children's ends. */
   #sortBy: ((child: Child) => number) | undefined;
   readonly #waiters = new Waiters();
@@ -20,11 +18,8 @@ export class OutcomeQueue<Child> {
 
   /** A child that is queued already, because it parked earlier, moves to the end. */
   push(child: Child): void {
-    if (!this.#hidden?.get(child)) {
-      this.#hidden?.delete(child);
-      this.#unread.remove(this.#nodes.get(child));
-      this.#nodes.set(child, this.#unread.push(child));
-    }
+    this.#unread.remove(this.#nodes.get(child));
+    this.#nodes.set(child, this.#unread.push(child));
     this.#waiters.wake();
   }
 
@@ -38,22 +33,19 @@ export class OutcomeQueue<Child> {
     return this.#nodes.delete(child);
   }
 
-  /** Keeps a child out of the queue until `reveal`, or, unless it is `withheld`, until it next parks or ends. */
-  hide(child: Child, withheld = false): void {
-    this.remove(child);
-    this.#hidden ??= new Map();
-    this.#hidden.set(child, withheld);
+  /** Keeps only the children for which `wanted` holds. */
+  filter(wanted: (child: Child) => boolean): void {
+    for (const child of this.#nodes.keys()) if (!wanted(child)) this.remove(child);
   }
 
-  countWithheld(counts: (child: Child) => boolean): number {
-    let count = 0;
-    for (const [child, withheld] of this.#hidden ?? []) if (withheld && counts(child)) count++;
-    return count;
-  }
-
-  /** Returns whether it was hidden. */
-  reveal(child: Child): boolean {
-    return this.#hidden?.delete(child) ?? false;
+  /** The lowest `endOf` of the children in it. */
+  firstEnd(endOf: (child: Child) => number): number {
+    let first = Infinity;
+    for (const child of this.#nodes.keys()) {
+      first = Math.min(first, endOf(child));
+      if (first < Infinity && !this.#sortBy) break;
+    }
+    return first;
   }
 
   shift(): Child | undefined {
@@ -71,7 +63,6 @@ export class OutcomeQueue<Child> {
 
   /** Lets go of a child to bound memory, unless an `outcomes()` loop is open that will get to it. */
   drop(child: Child): void {
-    this.#hidden?.delete(child);
     if (this.#readers === 0 && this.remove(child)) this.#dropped++;
   }
 

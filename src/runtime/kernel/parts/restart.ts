@@ -1,55 +1,18 @@
-import { restoreValue, type StoredValue } from "../../../util/stored-value.ts";
-import { ReplayIndex } from "./replay-index.ts";
-
-export interface Checkpoint extends StoredValue {
-  /** The `seq` of its `checkpointed` message. Format 1 has none. */
-  readonly seq?: number | undefined;
-}
-
 /** What an agent whose body was lost, to a restart, a `suspend` or a failed try, picks up when the body runs again. */
 export class Restart {
   /** It ended before the restart, so its value and its mail are only in the store. */
   readonly endedEarlier: boolean;
-  #index: ReplayIndex | undefined;
-  #checkpoint: Checkpoint | undefined;
-  #restored: unknown;
-  #settling: Promise<unknown> | undefined;
+  /** For one that had parked itself with a time-out, or beside a timer: when it must run again. */
+  readonly dueAt: number | undefined;
   #respawnable = true;
   #parkedFor: string | undefined;
   #resumedWith: { readonly input: unknown } | undefined;
   #queuedResume: { readonly input: unknown } | undefined;
 
-  constructor(parkedFor: string | undefined, endedEarlier = false) {
+  constructor(parkedFor: string | undefined, endedEarlier = false, dueAt?: number) {
+    this.dueAt = dueAt;
     this.#parkedFor = parkedFor;
     this.endedEarlier = endedEarlier;
-  }
-
-  get index(): ReplayIndex {
-    this.#index ??= new ReplayIndex();
-    return this.#index;
-  }
-
-  /** The checkpoint that this run of the body began from, as it is stored. */
-  get checkpoint(): Checkpoint | undefined {
-    return this.#checkpoint;
-  }
-
-  /** The same, as the body reads it. */
-  get restored(): unknown {
-    return this.#restored;
-  }
-
-  /** Set until every divergence of this run is settled. */
-  get settling(): Promise<unknown> | undefined {
-    return this.#settling;
-  }
-
-  /** `settled` must not reject. */
-  awaitSettlement(settled: Promise<void>): void {
-    const all = Promise.all([this.#settling, settled]).then(() => {
-      if (this.#settling === all) this.#settling = undefined;
-    });
-    this.#settling = all;
   }
 
   /** Whether spawning its id gives this agent, and not `duplicate_id`. That works once. */
@@ -69,20 +32,6 @@ export class Restart {
 
   queueResume(given: { readonly input: unknown } | undefined): void {
     this.#queuedResume = given;
-  }
-
-  restoreCheckpoint(checkpoint: Checkpoint | undefined): void {
-    this.#checkpoint = checkpoint;
-    this.#restored = checkpoint && restoreValue(checkpoint);
-  }
-
-  /** The body has saved a checkpoint of its own, so nothing that was recorded before is expected any more. */
-  endReplay(): void {
-    this.#index = this.#checkpoint = undefined;
-  }
-
-  allowRespawn(): void {
-    this.#respawnable = true;
   }
 
   markRespawned(): void {

@@ -46,8 +46,8 @@ const LEGAL_MOVES: Readonly<Record<State["tag"], readonly State["tag"][]>> = {
   parked: ["waking", "running", "queued", "stopping", "joining", "parked"],
   waking: ["running", "stopping", "joining", "parked"],
   stopping: ["joining"],
-  // Its ending changes if it is cancelled while it waits for its children.
-  joining: ["ended", "joining"],
+  // Its ending changes if it is cancelled while it waits for its children. At the end of its process it is parked.
+  joining: ["ended", "joining", "parked"],
   ended: [],
 };
 

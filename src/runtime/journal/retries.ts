@@ -1,15 +1,22 @@
+import { setAlarm } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
 import { causesOf, retryAfterMs } from "../../util/retry-after.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
 import { enforceScope } from "../budgets/scope.ts";
 import type { Agent } from "../kernel/agent.ts";
-import type { CachedCall } from "../kernel/parts/call-cache.ts";
 import type { RetryOptions } from "../kernel/parts/types.ts";
+import type { WaitLimits } from "../kernel/waits.ts";
 import { wait, work } from "../kernel/waits.ts";
-import { saveCall } from "./calls.ts";
+import type { Call } from "./call.ts";
 import { limit } from "./limit.ts";
-import type { CallOptions } from "./types.ts";
+
+export interface CallOptions {
+  /** Runs the function again if it throws. A tool is approved once for all its tries. */
+  readonly retry?: RetryOptions | undefined;
+  /** One of the runtime's `limiters`, at which each try waits for its turn. */
+  readonly limiter?: string | undefined;
+}
 
 const NEVER_RETRIED: ReadonlySet<unknown> = new Set([
   "permission_denied",
@@ -50,29 +57,26 @@ export function nextTryAt(
 }
 
 /** Waits until a time, without a slot. `stored` says that a restart finds this time again. */
-export function pauseUntil(
+export async function pauseUntil(
   agent: Agent,
   dueAt: number,
   stored: boolean,
-  options?: WaitOptions,
+  limits?: WaitLimits,
 ): Promise<void> {
   const { clock } = agent.session;
-  if (!agent.active) return Promise.reject(agent.inactiveError);
-  if (dueAt <= clock.now()) return Promise.resolve();
-  const listen = (done: () => void): (() => void) => {
-    let stop = noop;
-    // Node's timers count on another clock than `Date`, and by that one may fire a millisecond early.
-    const arm = (): void => {
-      stop = clock.setTimer(dueAt - clock.now(), () => (clock.now() < dueAt ? arm() : done()));
-    };
-    arm();
-    return () => stop();
-  };
-  return wait<void>(
-    agent,
-    { what: "a pause", waitingFor: "timer", dueAt: stored ? dueAt : undefined, listen },
-    options,
-  );
+  if (!agent.active) throw agent.inactiveError;
+  const listen = (done: () => void): (() => void) => setAlarm(clock, dueAt, done);
+  if (dueAt > clock.now())
+    await wait<void>(
+      agent,
+      { what: "a pause", waitingFor: "timer", dueAt: stored ? dueAt : undefined, listen },
+      limits,
+    );
+  const turn = agent.session.overdue.turn(dueAt, limits);
+  if (!turn) return;
+  await turn;
+  limits?.signal?.throwIfAborted();
+  if (!agent.active) throw agent.inactiveError;
 }
 
 /**
@@ -81,7 +85,7 @@ export function pauseUntil(
  */
 export async function runTries<T>(
   agent: Agent,
-  call: CachedCall | undefined,
+  call: Call | undefined,
   {
     retry,
     limiter,
@@ -91,28 +95,28 @@ export async function runTries<T>(
   tryOnce: (willRetry: (error: unknown) => boolean) => Promise<T>,
 ): Promise<T> {
   const { session } = agent;
-  let { failures = 0, due: retryAt } = call?.stored ?? {};
+  let { failures = 0, due: retryAt } = call?.entry ?? {};
+  const request_id = call?.entry.request_id;
   const willRetry = (error: unknown): boolean => {
     retryAt = signal?.aborted ? undefined : nextTryAt(agent, retry, ++failures, error);
-    if (retryAt !== undefined && call)
-      saveCall(agent, call, { request_id: call.request?.id, failures, due: retryAt });
+    if (retryAt !== undefined)
+      call?.save({ request_id, started: undefined, step: undefined, failures, due: retryAt });
     return retryAt !== undefined;
   };
   const run = async (): Promise<T | typeof HELD> => {
     // Nothing starts during a suspend. The wait ends when the agent is parked.
     if (session.phase === "suspending" && agent.active)
       await wait(agent, { what: "the suspension", listen: () => noop });
-    if (isHeld(agent, isTool) || agent.restart?.settling) return HELD;
+    if (isHeld(agent, isTool) || call?.journal.settling) return HELD;
     if (agent.active) enforceScope(agent);
-    if (!call || !agent.resumable) return tryOnce(willRetry);
-    agent.sinceCheckpoint.noteRunning(call.key, true);
-    return tryOnce(willRetry).finally(() => agent.sinceCheckpoint.noteRunning(call.key, false));
+    return tryOnce(willRetry);
   };
   for (;;) {
-    if (retryAt !== undefined) await pauseUntil(agent, retryAt, call !== undefined, { signal });
+    if (retryAt !== undefined)
+      await pauseUntil(agent, retryAt, call !== undefined, { signal, resumed: call?.resumed });
     retryAt = undefined;
     // Another call of the agent may have diverged while this one waited.
-    if (agent.restart?.settling) await agent.restart.settling;
+    if (call?.journal.settling) await call.journal.settling;
     if (isHeld(agent, isTool)) await hold(agent, isTool, { signal });
     const turn = limiter === undefined ? undefined : await limit(agent, limiter, { signal });
     try {

@@ -1,9 +1,9 @@
 import type { ErrorInfo } from "../../mailbox/record-schema.ts";
 import { messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
-import type { Agent } from "../kernel/agent.ts";
-import { StopReason } from "../kernel/parts/status.ts";
-import { stopAgents } from "../kernel/stopping.ts";
+import type { Agent } from "./agent.ts";
+import { StopReason } from "./parts/status.ts";
+import { stopAgents } from "./stopping.ts";
 
 const MAX_ERROR_LENGTH = 2000;
 

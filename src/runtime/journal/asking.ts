@@ -5,10 +5,10 @@ import type { Denial } from "../../inbox/types.ts";
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { hasCode } from "../../util/errors.ts";
 import type { WaitOptions } from "../../util/wait.ts";
+import { onAbort } from "../../util/wait.ts";
 import type { Agent } from "../kernel/agent.ts";
-import type { CachedCall } from "../kernel/parts/call-cache.ts";
-import { wait } from "../kernel/waits.ts";
-import { saveCall } from "./calls.ts";
+import type { WaitLimits } from "../kernel/waits.ts";
+import { underWay, wait } from "../kernel/waits.ts";
 
 export const deny = (message: string): Denial => ({ behavior: "deny", message });
 
@@ -18,22 +18,20 @@ export function withdrawn(agent: Agent, { signal }: WaitOptions): Denial | undef
   return signal?.aborted ? deny("The request was cancelled. Its asker withdrew it.") : undefined;
 }
 
-/** Waits for the request's answer. `limits` is for a caller that joins a request which it did not open. */
-export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitOptions): Promise<Answer> {
+/** Waits for the request's answer. A time-out or a signal in `limits` ends only this wait. */
+export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitLimits): Promise<Answer> {
   const { requestManager } = agent.session;
   let request: InboxRequest | undefined = requestManager.current(known.id) ?? known;
   try {
     if (request.status === "pending") {
       const listen = (done: (settled: InboxRequest | undefined) => void): (() => void) =>
         requestManager.onSettled(known.id, done);
-      // A resume finds an approval again only by its call id.
-      const dueAt = known.kind === "approval" && known.call_id === undefined ? undefined : Infinity;
       request = await wait(
         agent,
         {
           what: "an answer",
           waitingFor: "person",
-          dueAt,
+          dueAt: Infinity,
           listen,
           whenAbandoned: () => undefined,
         },
@@ -48,27 +46,28 @@ export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitO
     );
   }
   if (!request) return deny(agent.inactiveError.message);
+  const turn = agent.session.overdue.turn(
+    request.status === "expired" ? request.expires_at : request.settled_at,
+    limits,
+  );
+  if (turn) await turn;
   const real = requestManager.secrets.reveal(request);
   return real.answer?.behavior === "allow" ? real.answer : denialOf(real);
 }
 
-/** The call's earlier request, if it is pending or was answered. One that expired or was withdrawn is asked anew. */
-export function earlierRequest(agent: Agent, call: CachedCall | undefined): InboxRequest | undefined {
-  const request = call?.request && (agent.session.requestManager.current(call.request.id) ?? call.request);
-  return request?.status === "pending" || request?.status === "resolved" ? request : undefined;
-}
-
 /**
- * The call's request from before a restart, if it has expired since the last checkpoint. The first to come to the
- * call again gets that denial, as it would have in one process, and only a repeat after that asks anew.
+ * The request with this id, if it is pending or was answered. One that was withdrawn is asked anew, and so is one that
+ * has expired, unless the caller is the very one that `opened` it.
  */
-export function expiredBeforeRestart(agent: Agent, call: CachedCall | undefined): InboxRequest | undefined {
-  const { restart, session } = agent;
-  if (!restart || !call?.request || call.request.id !== call.stored.request_id) return undefined;
-  const request = session.requestManager.current(call.request.id) ?? call.request;
-  if (request.status !== "expired" || (request.settled_seq ?? 0) < (restart.checkpoint?.seq ?? 0))
-    return undefined;
-  return request;
+export async function earlierRequest(
+  agent: Agent,
+  id: string | undefined,
+  opened = false,
+): Promise<InboxRequest | undefined> {
+  const { session } = agent;
+  if (id === undefined) return undefined;
+  const request = session.requestManager.current(id) ?? (await underWay(agent, session.findRequest(id)));
+  return request?.status === "cancelled" || (request?.status === "expired" && !opened) ? undefined : request;
 }
 
 /** Opens the request and begins the wait in one step, so that a handler's answer finds it waiting. */
@@ -76,16 +75,12 @@ export function ask(
   agent: Agent,
   draft: Draft,
   options: WaitOptions,
-  call: CachedCall | undefined,
+  onOpen?: (id: string) => void,
 ): { readonly id: string; readonly answer: Promise<Answer> } {
   const { requestManager } = agent.session;
   return agent.session.atomically(() => {
     const request = requestManager.open(agent, draft, options);
-    if (call) {
-      call.setRequest(request);
-      requestManager.onSettled(request.id, (settled) => call.setRequest(settled));
-      saveCall(agent, call, { request_id: request.id, started: call.started });
-    }
+    onOpen?.(request.id);
     return { id: request.id, answer: answerTo(agent, request) };
   });
 }
@@ -95,4 +90,12 @@ export function openNotice(agent: Agent, title: string, body: string | undefined
   const { session } = agent;
   const draft = draftOf({ kind: "notification", title, body }, session.limits);
   if (!agent.ended) session.atomically(() => session.requestManager.open(agent, draft));
+}
+
+/** For a request that this very call opened before a restart. Its time-out is the request's expiry, and its signal withdraws it. */
+export function answerToOwn(agent: Agent, request: InboxRequest, { signal }: WaitOptions): Promise<Answer> {
+  const unlisten = onAbort(signal, () =>
+    agent.session.requestManager.withdraw(request.id, "Its asker withdrew it."),
+  );
+  return answerTo(agent, request, { resumed: true }).finally(unlisten);
 }

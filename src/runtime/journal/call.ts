@@ -1,0 +1,99 @@
+import type { WaitOptions } from "../../util/wait.ts";
+import type { WaitLimits } from "../kernel/waits.ts";
+import type { Entry } from "./entry.ts";
+import type { Frame } from "./frame.ts";
+import type { Journal } from "./journal.ts";
+
+/** One operation of an agent, with its entry in the journal. */
+export class Call {
+  readonly journal: Journal;
+  /** The key of its row. */
+  readonly key: string;
+  #entry: Entry;
+  #frame: Frame | undefined;
+  #found: "in the record" | "in an old record" | undefined;
+  #beforeLoop = false;
+  #ran = false;
+
+  constructor(journal: Journal, key: string, entry: Entry) {
+    this.journal = journal;
+    this.key = key;
+    this.#entry = entry;
+  }
+
+  get entry(): Entry {
+    return this.#entry;
+  }
+
+  /** Where the body made it. None until it has, or for an agent that is never replayed. */
+  get frame(): Frame | undefined {
+    return this.#frame;
+  }
+
+  /** Whether an earlier run of the body had begun it. */
+  get resumed(): boolean {
+    return this.#found !== undefined;
+  }
+
+  /** Whether that run was under an earlier format. */
+  get migrated(): boolean {
+    return this.#found === "in an old record";
+  }
+
+  /** Whether a replay from the last checkpoint comes to it again. */
+  get inReplay(): boolean {
+    const frame = this.#frame;
+    if (!frame || frame.ended) return false;
+    const { from, marks_loop } = this.journal.rounds.current;
+    return frame.call
+      ? frame.call.inReplay
+      : this.#entry.n >= from || (this.#beforeLoop && marks_loop === true);
+  }
+
+  /** Whether its function has begun to run in this process. */
+  get ran(): boolean {
+    return this.#ran;
+  }
+
+  noteRun(): void {
+    this.#ran = true;
+  }
+
+  reach(frame: Frame, found?: "in the record" | "in an old record"): void {
+    this.#frame = frame;
+    this.#found = found;
+    this.#beforeLoop = !this.journal.rounds.reachedLoop;
+  }
+
+  /** Changes the entry in memory only. It is stored with the next `save`. */
+  note(fields: Partial<Entry>): void {
+    this.#entry = { ...this.#entry, ...fields };
+  }
+
+  /** `lazily` is for a change that need not cause a commit of its own. */
+  save(fields?: Partial<Entry>, lazily = false): void {
+    this.#entry = { ...this.#entry, ...fields, seq: this.journal.agent.session.seq };
+    this.journal.storage.save(this.key, this.#entry, lazily);
+  }
+
+  replace(entry: Entry): void {
+    this.#entry = entry;
+    this.save();
+  }
+
+  remove(): void {
+    this.journal.storage.save(this.key, undefined, true);
+  }
+
+  /** The options of a wait, with its `timeoutMs` as a due time that a restart finds again. */
+  limit(options: WaitOptions = {}): WaitLimits {
+    const { timeoutMs = Infinity } = options;
+    if (timeoutMs < Infinity && this.#entry.timeout_at === undefined)
+      this.save({ timeout_at: this.journal.agent.session.clock.now() + timeoutMs });
+    return {
+      ...options,
+      timeoutAt: timeoutMs < Infinity ? this.#entry.timeout_at : undefined,
+      resumed: this.resumed,
+    };
+  }
+}

@@ -1,0 +1,174 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { Recent } from "../../util/recent.ts";
+import type { Agent } from "../kernel/agent.ts";
+import type { Call } from "./call.ts";
+import { currentDrain } from "./drains.ts";
+import type { Operation } from "./entry.ts";
+import type { Journal } from "./journal.ts";
+import { Order } from "./order.ts";
+import type { Replay } from "./replay.ts";
+import { Reports } from "./reports.ts";
+
+/** How many closures a frame remembers having used. */
+const USES = 4096;
+
+const running = new AsyncLocalStorage<Frame | "outside">();
+const closureIds = new WeakMap<object, number>();
+let closures = 0;
+
+/**
+ * A piece of code whose calls are replayed together: one run of a body, or one try of the function of a step or a
+ * tool. A replay skips the frame of a call that has its result, so the calls of each frame are matched apart.
+ */
+export class Frame {
+  readonly journal: Journal;
+  /** The call whose function this is. A body has none. */
+  readonly call: Call | undefined;
+  /** `undefined` for a body. */
+  readonly id: string | undefined;
+  readonly replay: Replay | undefined;
+  readonly #repeatable: boolean;
+  readonly #began: { readonly at: number; readonly drain: number };
+  #order: Order | undefined;
+  #reports: Reports | undefined;
+  #uses: Recent<string, { readonly drain: number; readonly closure: number }> | undefined;
+  #open = 0;
+  #begun = 0;
+  #calledInRound = false;
+  #awaitingMail = 0;
+  #ranBesideMail = false;
+  #ended = false;
+
+  /** A frame that is `repeatable` may run again from its top, so it counts as waiting while its calls are open. */
+  constructor(journal: Journal, call?: Call, repeatable = false) {
+    this.journal = journal;
+    this.call = call;
+    this.id = call && `${call.entry.n}.${call.entry.failures ?? 0}`;
+    this.replay = journal.takeReplay(this.id);
+    this.#repeatable = repeatable;
+    this.#began = { at: journal.agent.session.clock.now(), drain: currentDrain() };
+  }
+
+  get agent(): Agent {
+    return this.journal.agent;
+  }
+
+  get order(): Order {
+    this.#order ??= new Order(this, this.#began);
+    return this.#order;
+  }
+
+  get reports(): Reports {
+    this.#reports ??= new Reports(this);
+    return this.#reports;
+  }
+
+  /** How many of its calls have yet to give their result. */
+  get open(): number {
+    return this.#open;
+  }
+
+  /** How many calls it has made. */
+  get begun(): number {
+    return this.#begun;
+  }
+
+  get calledInRound(): boolean {
+    return this.#calledInRound;
+  }
+
+  /** Whether any of its calls has been open together with a wait for mail. */
+  get ranBesideMail(): boolean {
+    return this.#ranBesideMail;
+  }
+
+  /** Whether its function has returned or thrown. */
+  get ended(): boolean {
+    return this.#ended;
+  }
+
+  run<T>(code: () => T): T {
+    return running.run(this, code);
+  }
+
+  countCall(): void {
+    // A step is saved only as it ends, unless other entries refer to it.
+    if (this.#begun++ === 0 && this.call && !this.#ended) this.call.save(undefined, true);
+    this.#reports?.noteCall();
+    this.#calledInRound = true;
+  }
+
+  countOpen({ kind }: Operation, change: 1 | -1): void {
+    const waited = this.#waits;
+    this.#open += change;
+    if (kind === "mail") this.#awaitingMail += change;
+    this.#ranBesideMail ||= this.#awaitingMail > 0 && this.#open > 1;
+    if (waited !== this.#waits) this.agent.session.activity.countRunningTool(waited ? 1 : -1);
+  }
+
+  end(): void {
+    if (this.#waits) this.agent.session.activity.countRunningTool(1);
+    this.#ended = true;
+    if (this.call) this.journal.frameEnded(this);
+  }
+
+  /**
+   * Notes a use of a function that only its name identifies. Returns whether a replay could take it for an earlier
+   * use: parallel branches that each await something of their own may come in any order.
+   */
+  couldSwap(is: string, closure: object): boolean {
+    if (!closureIds.has(closure)) closureIds.set(closure, ++closures);
+    this.#uses ??= new Recent(USES);
+    const last = this.#uses.get(is);
+    const use = { drain: currentDrain(), closure: closureIds.get(closure) as number };
+    this.#uses.set(is, use);
+    return (
+      last !== undefined &&
+      last.drain !== use.drain &&
+      last.closure !== use.closure &&
+      this.order.late !== undefined
+    );
+  }
+
+  beginRound(): void {
+    this.#uses = this.#reports = undefined;
+    this.#calledInRound = false;
+    this.replay?.end();
+    this.#order?.goOn();
+  }
+
+  get #waits(): boolean {
+    return this.#repeatable && this.#open > 0 && !this.#ended;
+  }
+}
+
+/**
+ * The frame that a call of this agent belongs to, unless it is never replayed. A child that uses its parent's context
+ * has such a call in its own journal, since it is the child's replay that comes to it again.
+ */
+export function frameOf(agent: Agent): Frame | undefined {
+  const body = (agent.journal as Journal | undefined)?.body;
+  const current = body && running.getStore();
+  if (current === "outside") return undefined;
+  const own = current && (current.agent === agent || (current.agent.isBelow(agent) && !current.agent.ended));
+  return own ? current : body;
+}
+
+/** For what a client does in an agent's name, which no replay of the agent does again. */
+export function outsideJournal<T>(agent: Agent, act: () => T): T {
+  return agent.journal ? running.run("outside", act) : act();
+}
+
+/** Says that a replay would not bring the agent back to where it is, so that a worker keeps it. */
+export function holdFor(agent: Agent, why: string): void {
+  const frame = frameOf(agent);
+  frame?.journal.hold(frame, why);
+}
+
+/**
+ * Whether an earlier run of the body has made this report, whose `content` is JSON. If not, it is recorded.
+ * With `hasOwnId`, a report that cannot be found goes through, since whoever gets it knows a repeat by that id.
+ */
+export function isRepeat(agent: Agent, content: readonly unknown[], hasOwnId = false): boolean {
+  return frameOf(agent)?.reports.repeats(content, hasOwnId) ?? false;
+}

@@ -1,0 +1,138 @@
+import { sleep } from "../../util/clock.ts";
+import { noop } from "../../util/errors.ts";
+import { onAbort } from "../../util/wait.ts";
+import { underWay } from "../kernel/waits.ts";
+import type { Call } from "./call.ts";
+import { afterDrain, currentDrain } from "./drains.ts";
+import type { Entry } from "./entry.ts";
+import type { Frame } from "./frame.ts";
+
+/** How long a replay waits for a call that came after an await of the body's own, beyond twice what that took then. */
+const PATIENCE_MS = 5000;
+const MOST_PATIENCE_MS = 60_000;
+/** After this many results in a row, timers and sockets get their turn. */
+const BURST = 512;
+
+interface Turn {
+  readonly place: number;
+  /** It gives the body a result, and does not only let a call start. */
+  readonly hands: boolean;
+  readonly go: () => void;
+  ready: boolean;
+}
+
+/**
+ * Hands a frame its results one at a time, in the order of their places: in the first run whatever commit each waits
+ * for, and in a replay whatever order they are asked for in. Each has a drain of its own. So the code between them
+ * runs in the same order every time, and `Promise.race` has the same winner.
+ */
+export class Order {
+  readonly #frame: Frame;
+  readonly #turns: Turn[] = [];
+  #handed = 0;
+  #handedAt: number;
+  #handedIn: number;
+  #count = 0;
+  #scheduled = false;
+  #stopWaiting: (() => void) | undefined;
+
+  constructor(frame: Frame, began: { readonly at: number; readonly drain: number }) {
+    this.#frame = frame;
+    this.#handedAt = began.at;
+    this.#handedIn = began.drain;
+  }
+
+  /** The place of the last result that was handed over. */
+  get handed(): number {
+    return this.#handed;
+  }
+
+  /** Set if the code that runs now was woken by something else than a result: the milliseconds since the last. */
+  get late(): number | undefined {
+    const { clock } = this.#frame.agent.session;
+    return this.#handedIn === currentDrain() ? undefined : Math.max(0, clock.now() - this.#handedAt);
+  }
+
+  /** Whether a recorded result, or a call that waits for the end of the record, is still to have its turn. */
+  get replaying(): boolean {
+    return (this.#turns[0]?.place ?? Infinity) <= this.#frame.journal.recordEnd;
+  }
+
+  /** Resolves after every turn with an earlier place, and not before `ready` has settled. */
+  turn(place: number, hands: boolean, ready?: Promise<unknown>): Promise<void> {
+    return new Promise((go) => {
+      const turn = { place, hands, go, ready: !ready };
+      const turns = this.#turns;
+      let index = turns.length;
+      while (index > 0 && (turns[index - 1] as Turn).place > place) index--;
+      turns.splice(index, 0, turn);
+      if (!ready) return this.goOn();
+      const done = (): void => {
+        turn.ready = true;
+        this.goOn();
+      };
+      underWay(this.#frame.agent, ready).then(done, done);
+    });
+  }
+
+  /** Call it when something has changed that the first turn may be waiting for. */
+  goOn(): void {
+    this.#stopWaiting?.();
+    if (this.#scheduled || this.#turns.length === 0) return;
+    this.#scheduled = true;
+    if (++this.#count % BURST === 0) void this.#afterImmediate().then(this.#next);
+    else afterDrain(this.#next);
+  }
+
+  readonly #next = (): void => {
+    this.#scheduled = false;
+    const { agent, journal, replay } = this.#frame;
+    const [first] = this.#turns;
+    if (!first?.ready) return;
+    if (journal.settling && first.place <= journal.recordEnd)
+      return void journal.settling.then(() => this.goOn());
+    const missing = agent.active ? replay?.missingBefore(first.place) : undefined;
+    if (missing) this.#waitFor(missing, first.place);
+    else this.#hand(first);
+  };
+
+  #hand(first: Turn): void {
+    this.#turns.shift();
+    if (first.hands) {
+      this.#handed = Math.max(this.#handed, first.place);
+      this.#handedAt = this.#frame.agent.session.clock.now();
+      this.#handedIn = currentDrain();
+    }
+    first.go();
+    this.goOn();
+  }
+
+  /** Gives the body time to make a call that it had made by now in the first run. If it does not, its code has changed. */
+  #waitFor(missing: Call, place: number): void {
+    const { agent, replay } = this.#frame;
+    const expected = (entry: Entry): boolean =>
+      entry.late !== undefined && (entry.after ?? 0) <= this.#handed;
+    const { late = 0 } = missing.entry;
+    const stop = new AbortController();
+    const patient = expected(missing.entry);
+    const unlisten = patient ? onAbort(agent.status.signal, () => this.goOn()) : noop;
+    this.#stopWaiting = () => {
+      this.#stopWaiting = undefined;
+      unlisten();
+      stop.abort();
+    };
+    const patience = Math.min(PATIENCE_MS + 2 * late, MOST_PATIENCE_MS);
+    const waited = patient
+      ? underWay(agent, sleep(agent.session.clock, patience, stop.signal))
+      : this.#afterImmediate();
+    void waited.then(() => {
+      if (stop.signal.aborted) return;
+      replay?.passOver(place, (entry) => patient || !expected(entry));
+      this.goOn();
+    });
+  }
+
+  #afterImmediate(): Promise<void> {
+    return underWay(this.#frame.agent, new Promise((resolve) => setImmediate(resolve)));
+  }
+}

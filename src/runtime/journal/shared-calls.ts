@@ -1,0 +1,69 @@
+import { handled } from "../../util/errors.ts";
+import { Recent } from "../../util/recent.ts";
+import { weigh } from "../../util/weigh.ts";
+import { underWay } from "../kernel/waits.ts";
+import { Call } from "./call.ts";
+import type { Journal } from "./journal.ts";
+import { oldEntry } from "./old-keys.ts";
+
+/** How many are known without asking the storage. */
+const KNOWN = 4096;
+
+/** A call with an id of the user's. `ending` is set once this run of the body has made it. */
+export interface Shared {
+  call: Call;
+  ending?: Promise<unknown> | undefined;
+  /** Set while the storage is asked what it knows of the call. */
+  reading?: Promise<void> | undefined;
+}
+
+/** An agent's latest calls with an id of the user's, by key. A repeat of one shares its request and its result. */
+export class SharedCalls {
+  readonly #journal: Journal;
+  readonly #known: Recent<string, Shared>;
+  #complete: boolean;
+
+  /** Unless they are `complete`, the storage may have other calls than these. */
+  constructor(journal: Journal, calls: readonly Call[], complete: boolean) {
+    this.#journal = journal;
+    this.#complete = complete;
+    this.#known = new Recent(KNOWN, (shared) => this.#forget(shared));
+    for (const call of calls) this.#known.set(call.key, { call });
+  }
+
+  /** A call that nothing is known of gets an entry of the kind `shared`, which is not part of any replay. */
+  get(key: string): Shared {
+    const known = this.#known.get(key);
+    if (known) return known;
+    const journal = this.#journal;
+    const shared: Shared = { call: new Call(journal, key, { kind: "shared", is: key, n: 0 }) };
+    const read = async (): Promise<void> => {
+      const entry = await journal.storage.read(key);
+      if (entry) shared.call.note(entry.kind === undefined ? oldEntry(key, entry) : entry);
+      shared.reading = undefined;
+    };
+    if (!this.#complete) shared.reading = handled(underWay(journal.agent, read()));
+    this.#known.set(key, shared);
+    return shared;
+  }
+
+  /** Holds on to what the call gave for as long as `keptBytes` has room. After that, a repeat asks the storage. */
+  noteEnd(shared: Shared, given: unknown): void {
+    const { agent } = this.#journal;
+    shared.call.note({ result: undefined });
+    if (agent.ended) return;
+    agent.session.kept.add(shared, weigh(given), () => {
+      this.#known.delete(shared.call.key);
+      this.#complete = false;
+    });
+  }
+
+  forgetAll(): void {
+    for (const shared of this.#known.values()) this.#forget(shared);
+  }
+
+  #forget(shared: Shared): void {
+    this.#journal.agent.session.kept.remove(shared);
+    this.#complete = false;
+  }
+}

@@ -1,0 +1,148 @@
+// Where an agent's entries are kept: in its session's store, or without one in memory, for its retries.
+
+import { PAGE_BYTES } from "../../store/pages.ts";
+import type { Row } from "../../store/store.ts";
+import { handled, messageOf, SealboxError } from "../../util/errors.ts";
+import type { Kept } from "../../util/kept.ts";
+import { Recent } from "../../util/recent.ts";
+import type { StoredValue } from "../../util/stored-value.ts";
+import { clip } from "../../util/text.ts";
+import { weigh } from "../../util/weigh.ts";
+import type { Agent } from "../kernel/agent.ts";
+import type { Persistence } from "../kernel/persistence.ts";
+import type { Call } from "./call.ts";
+import type { Checkpoint, Entry, Result } from "./entry.ts";
+
+/** A value that weighs more has a row of its own, so that a page of entries stays small. */
+const LARGE = 32 * 1024;
+/** How many entries an agent has without a store. */
+const IN_MEMORY = 10_000;
+
+export interface EntryStorage {
+  /** `undefined` deletes it. */
+  save(key: string, entry: Entry | undefined, lazily: boolean): void;
+  read(key: string): Promise<Entry | undefined>;
+  /** The entries whose `n` is at least `from`, and the kept ones. */
+  load(from: number): Promise<(readonly [string, Entry])[]>;
+  saveCheckpoint(checkpoint: Checkpoint): void;
+  readCheckpoint(): Promise<Checkpoint | undefined>;
+}
+
+export class StoredEntries implements EntryStorage {
+  readonly #agent: Agent;
+  readonly #persistence: Persistence;
+  /** The last page of large values that was read, less those that were handed over. */
+  #page: Promise<Map<string, unknown>> = Promise.resolve(new Map());
+
+  constructor(agent: Agent, persistence: Persistence) {
+    this.#agent = agent;
+    this.#persistence = persistence;
+  }
+
+  save(key: string, entry: Entry | undefined, lazily: boolean): void {
+    this.#persistence.saveScratch(this.#agent, "call", key, entry, { ...positionOf(entry), lazily });
+  }
+
+  read(key: string): Promise<Entry | undefined> {
+    return this.#persistence.loadScratch<Entry>("call", key);
+  }
+
+  async load(from: number): Promise<(readonly [string, Entry])[]> {
+    const entries: (readonly [string, Entry])[] = [];
+    for (let after = { at: 0, seq: from, key: "" }; ; ) {
+      const rows = await this.#persistence.loadPage(this.#agent, "call", after, 2048);
+      for (const { key, data, seq } of rows) entries.push([key, { n: seq, ...(data as object) } as Entry]);
+      if (rows.length < 2048) return entries;
+      after = rows.at(-1) as Row;
+    }
+  }
+
+  saveCheckpoint(checkpoint: Checkpoint): void {
+    this.#persistence.saveScratch(this.#agent, "checkpoint", this.#agent.origin, checkpoint);
+  }
+
+  readCheckpoint(): Promise<Checkpoint | undefined> {
+    return this.#persistence.loadScratch("checkpoint", this.#agent.origin);
+  }
+
+  /** The fields of a result for this value. */
+  keep({ key, entry }: Call, value: StoredValue): Partial<Result> {
+    const bytes = weigh(value);
+    if (bytes <= LARGE) return { value: value.data, encoded: value.encoded };
+    this.#persistence.saveScratch(this.#agent, "result", key, value, { at: 0, seq: entry.n });
+    return { row: key, bytes };
+  }
+
+  /** A replay asks for large values in about the order of their rows, so those that follow are read along. */
+  readLarge({ n }: Entry, row: string, bytes = PAGE_BYTES): Promise<StoredValue | undefined> {
+    const limit = Math.ceil(PAGE_BYTES / 4 / bytes);
+    let found: unknown;
+    const read = this.#page.then(async (last) => {
+      const rows =
+        last.has(row) || limit === 1
+          ? undefined
+          : await this.#persistence.loadPage(this.#agent, "result", { at: 0, seq: n, key: "" }, limit);
+      const page = rows ? new Map(rows.map(({ key, data }) => [key, data])) : last;
+      found = page.get(row) ?? (await this.#persistence.loadScratch("result", row));
+      page.delete(row);
+      return page;
+    });
+    this.#page = handled(read);
+    return read.then(() => found as StoredValue | undefined);
+  }
+}
+
+/** Kept entries sort last, so that one range of rows holds them and the last round. */
+function positionOf(entry: Entry | undefined): { readonly at: number; readonly seq: number } {
+  return { at: entry?.kept ? 1 : 0, seq: entry?.n ?? 0 };
+}
+
+export class EntriesInMemory implements EntryStorage {
+  readonly #entries: Recent<string, Entry>;
+  readonly #kept: Kept;
+  #checkpoint: Checkpoint | undefined;
+
+  constructor(kept: Kept) {
+    this.#kept = kept;
+    this.#entries = new Recent(IN_MEMORY, ({ result }) => kept.remove(result));
+  }
+
+  /** An ending that `keptBytes` has no room for gives way to a result that says so. */
+  save(key: string, entry: Entry | undefined): void {
+    this.#kept.remove(this.#entries.get(key)?.result);
+    if (entry) this.#entries.set(key, entry);
+    else this.#entries.delete(key);
+    const result = entry?.result;
+    if (entry && result?.ending)
+      this.#kept.add(result, weigh(result.ending), () =>
+        this.#entries.set(key, { ...entry, result: dropped(result) }),
+      );
+  }
+
+  async read(key: string): Promise<Entry | undefined> {
+    return this.#entries.get(key);
+  }
+
+  async load(from: number): Promise<(readonly [string, Entry])[]> {
+    return [...this.#entries.entries()].filter(([, { n, kept }]) => n >= from || kept);
+  }
+
+  saveCheckpoint(checkpoint: Checkpoint): void {
+    this.#checkpoint = checkpoint;
+  }
+
+  async readCheckpoint(): Promise<Checkpoint | undefined> {
+    return this.#checkpoint;
+  }
+
+  forget(): void {
+    for (const { result } of this.#entries.values()) this.#kept.remove(result);
+  }
+}
+
+function dropped({ ending, ...result }: Result): Result {
+  if (!ending || "value" in ending)
+    return { ...result, why: "It went from memory: raise keptBytes, or use a store." };
+  const message = clip(messageOf(ending.error), 2000);
+  return { ...result, ending: { error: new SealboxError("tool_failed", message) } };
+}
