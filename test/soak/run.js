@@ -2,6 +2,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
+import { judgeReplay } from "../simulation/replay/judge.js";
 import { simulate } from "../simulation/simulate.js";
 import { fuzz, targets } from "./fuzz.js";
 import { killOwners } from "./kills.js";
@@ -18,6 +19,20 @@ async function simulateAll(count, first) {
   }
 }
 
+/** Only the first failure is shrunk and shown whole. */
+async function replayAll(count, first) {
+  let failures = 0;
+  for (let seed = first; seed < first + count; seed++) {
+    await judgeReplay(seed, { small: failures === 0 }).catch(({ message, log = [] }) => {
+      process.exitCode = 1;
+      if (count === 1) console.error(log.map((each) => JSON.stringify(each)).join("\n"), "\n");
+      console.error(failures++ === 0 ? message : message.split("\n")[0]);
+    });
+  }
+  if (failures > 0 && count > 1)
+    console.error(`${failures} of ${count} seeds failed. See one with: npm run soak -- replay 1 SEED`);
+}
+
 async function fuzzAll(count, seed) {
   for (const name of Object.keys(targets)) await fuzz(name, count, seed);
 }
@@ -30,6 +45,7 @@ async function killAll(count, seed) {
 
 const PARTS = {
   simulation: [100_000, "seeds", simulateAll],
+  replay: [100_000, "programs, each held, let go and deployed", replayAll],
   fuzz: [100_000, `inputs each for ${Object.keys(targets).join(", ")}`, fuzzAll],
   kills: [1000, "kills of an owner or a worker on SQLite", killAll],
 };
