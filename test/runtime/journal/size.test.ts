@@ -1,0 +1,94 @@
+import { describe, expect, test } from "vitest";
+import { code, setup } from "../../support/harness.ts";
+import { completed, HELD, question, range, site } from "./site.ts";
+
+test("a wake after 1,000 steps and sleeps makes at most 10 queries", async () => {
+  const { start, stop, answer, worker, connect, pending, pass, outcome } = site();
+  let [queries, queriesAtEnd] = [0, undefined];
+  const main = async (ctx) => {
+    let sum = 0;
+    for (const i of range(500)) {
+      sum += await ctx.step(`add-${i}`, () => i);
+      await ctx.sleep(`pause-${i}`, 0);
+    }
+    await question(ctx);
+    queriesAtEnd = queries;
+    return sum;
+  };
+  await start({ main }, HELD);
+  for (let round = 0; round < 500 && (await pending()).length === 0; round++) await pass();
+  await stop();
+  await answer();
+  const store = connect();
+  const counted = Object.entries(store).map(([name, method]) => [
+    name,
+    (...args) => {
+      if (name !== "watch" && name !== "claimDue") queries++;
+      return method(...args);
+    },
+  ]);
+  await worker({ main }, { store: Object.fromEntries(counted) });
+  expect(await outcome()).toEqual(completed(124_750));
+  expect(queriesAtEnd).toBeLessThanOrEqual(10);
+});
+
+describe("an agent that makes 10,500 calls", () => {
+  async function noticesOf(checkpoints) {
+    const { start, answer, messages, errors, outcome } = site();
+    const main = async (ctx) => {
+      for (let round = ctx.restored ?? 0; round < 21; round++) {
+        await Promise.all(range(500).map((i) => ctx.step(`${round}-${i}`, () => i)));
+        if (checkpoints) await ctx.checkpoint(round + 1);
+      }
+      await question(ctx);
+      return ctx.step("last", () => "done");
+    };
+    await start({ main });
+    await answer();
+    expect(await outcome()).toEqual(completed("done"));
+    const notices = (await messages("request_opened")).map(
+      ({ request }) => `${request.title} ${request.body}`,
+    );
+    return [...notices, ...errors.map(({ message }) => message)].filter((text) => /checkpoint/.test(text));
+  }
+
+  test("without a checkpoint is told so once, and not again at a wake", async () => {
+    expect(await noticesOf(false)).toHaveLength(1);
+  });
+
+  test("with checkpoints is told nothing", async () => {
+    expect(await noticesOf(true)).toEqual([]);
+  });
+});
+
+describe("without a store, when the children's values outgrow keptBytes,", () => {
+  const SIZE = 100_000;
+  const large = (ctx) => Buffer.alloc(SIZE, `${ctx.input} `).toString("latin1");
+
+  async function collect(outcomes) {
+    const all = [];
+    for await (const outcome of outcomes) all.push(outcome);
+    return all;
+  }
+
+  test.each([
+    ["outcomes", (ctx) => collect(ctx.outcomes())],
+    ["waits that began at once", (_, children) => Promise.all(children.map((child) => child.wait()))],
+    [
+      "waits that began after the last had ended",
+      (_, children) =>
+        children
+          .at(-1)
+          .wait()
+          .then(() => Promise.all(children.map((child) => child.wait()))),
+    ],
+  ])("%s give every value, or an error", async (_, read) => {
+    const { runtime } = setup({ keptBytes: 10 * SIZE });
+    const parent = runtime.spawn(async (ctx) => {
+      const children = range(150).map((input) => ctx.spawn(large, { input }));
+      return (await read(ctx, children)).filter(({ value }) => value?.length === SIZE).length;
+    });
+    const got = await parent.result().catch((error) => error);
+    expect(got).toEqual(got instanceof Error ? code("result_unavailable") : 150);
+  });
+});
