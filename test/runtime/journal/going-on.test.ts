@@ -19,10 +19,10 @@ const awaitsResults = (ctx) => Promise.all(hire(ctx).map((member) => member.resu
 test.each([
   ["results", awaitsResults],
   [
-    "outcomes",
+    "the outcomes of those from before its checkpoint",
     async (ctx) => {
       const values = [];
-      hire(ctx);
+      if (!ctx.restored) await ctx.checkpoint(hire(ctx).length);
       for await (const { value } of ctx.outcomes()) values.push(value);
       return values.sort();
     },
@@ -71,7 +71,7 @@ describe.each([false, true])("with record %s, a retry", (record) => {
     const { start, session, settled, ran, card, outcome } = site();
     const main = async (ctx) => {
       for (const i of range(5)) {
-        await ctx.step("model", () => ran.push(i));
+        await ctx.step(`model-${i}`, () => ran.push(i));
         ctx.usage(tokens(100));
       }
       return "done";

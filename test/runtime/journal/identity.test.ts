@@ -256,11 +256,11 @@ test("a race has the same winner in a replay, when both entrants have long ended
 });
 
 test("an enqueue that is repeated by an alias gives the same agent", async () => {
-  const { worker, session, settled, answer, step, ran } = site();
+  const { open, session, settled, answer, step, ran } = site();
   const run = (ctx) => step(ctx, "work").then(() => question(ctx));
-  await worker([defineAgent({ name: "lead", aliases: ["main"], run })]);
+  await open([defineAgent({ name: "lead", aliases: ["main"], run })]);
   const enqueue = (name) => settled(session.enqueue(name, { id: "a" }));
-  expect([await enqueue("main"), await enqueue("main")]).toEqual(["a", "a"]);
+  expect([await enqueue("main"), await enqueue("main"), await enqueue("lead")]).toEqual(["a", "a", "a"]);
   await answer();
   expect([await enqueue("main"), await enqueue("lead"), ran]).toEqual(["a", "a", ["work"]]);
 });

@@ -37,10 +37,15 @@ export function site() {
   const log = (name = "s") => store.events({ scope: "default", session: name }, 0, 1e6);
   let current;
 
-  async function pass(ms = 0) {
-    await clock.advance(ms);
-    for (let quiet = 0; quiet < 3; quiet = getActiveResourcesInfo().includes("Immediate") ? 0 : quiet + 1)
-      await clock.advance(0);
+  let passing = Promise.resolve();
+  /** Moves the clock on. Calls take turns, since each would take the other's `setImmediate` for unfinished work. */
+  function pass(ms = 0) {
+    passing = passing.then(async () => {
+      await clock.advance(ms);
+      for (let quiet = 0; quiet < 3; quiet = getActiveResourcesInfo().includes("Immediate") ? 0 : quiet + 1)
+        await clock.advance(0);
+    });
+    return passing;
   }
   async function settled(promise) {
     await Promise.allSettled([promise, pass()]);

@@ -33,8 +33,8 @@ test("a wake after 1,000 steps and sleeps makes at most 10 queries", async () =>
 });
 
 describe("an agent that makes 10,500 calls", () => {
-  async function noticesOf(checkpoints) {
-    const { start, answer, messages, errors, outcome } = site();
+  async function started(checkpoints) {
+    const place = site();
     const main = async (ctx) => {
       for (let round = ctx.restored ?? 0; round < 21; round++) {
         await Promise.all(range(500).map((i) => ctx.step(`${round}-${i}`, () => i)));
@@ -43,21 +43,27 @@ describe("an agent that makes 10,500 calls", () => {
       await question(ctx);
       return ctx.step("last", () => "done");
     };
-    await start({ main });
-    await answer();
-    expect(await outcome()).toEqual(completed("done"));
-    const notices = (await messages("request_opened")).map(
-      ({ request }) => `${request.title} ${request.body}`,
-    );
-    return [...notices, ...errors.map(({ message }) => message)].filter((text) => /checkpoint/.test(text));
+    async function notices() {
+      const requests = await place.messages("request_opened");
+      const texts = requests.map(({ request }) => `${request.title} ${request.body}`);
+      return [...texts, ...place.errors.map(({ message }) => message)].filter((text) =>
+        /checkpoint/.test(text),
+      );
+    }
+    await place.start({ main });
+    return { ...place, notices };
   }
 
   test("without a checkpoint is told so once, and not again at a wake", async () => {
-    expect(await noticesOf(false)).toHaveLength(1);
+    const { notices, answer, outcome } = await started(false);
+    expect(await notices()).toHaveLength(1);
+    await answer();
+    expect([await outcome(), (await notices()).length]).toEqual([completed("done"), 1]);
   });
 
   test("with checkpoints is told nothing", async () => {
-    expect(await noticesOf(true)).toEqual([]);
+    const { notices, card } = await started(true);
+    expect([(await card()).status, await notices()]).toEqual(["waiting", []]);
   });
 });
 

@@ -17,11 +17,11 @@ const optionsOf = (...fields) => (fields.some(Boolean) ? `, ${objectOf(...fields
 /** `only` limits the kinds of statements and bodies. By default each seed draws some, so that those meet often. */
 export function generate(seed, only) {
   const { int, chance, pick } = createWorld(seed);
-  const used = new Set();
-  let [count, servers, left] = [0, 0, 3 + int(7)];
+  let [count, servers, left] = [0, 0, 2 + int(6)];
 
   const unique = (prefix) => `${prefix}${++count}`;
   const some = (least, most, make) => Array.from({ length: least + int(most - least + 1) }, make);
+  const rounds = () => (chance(0.3) ? 3 : 2);
   const ms = () => 10_000 + int(LONGEST_MS - 10_000);
   const timeout = (p = 0.3) => chance(p) && `timeoutMs: ${ms()}`;
   const retry = () => `retry: { attempts: ${2 + int(2)}, delayMs: ${ms() >> 1}, maxDelayMs: ${LONGEST_MS} }`;
@@ -35,7 +35,6 @@ export function generate(seed, only) {
     for (let wanted = 1 + int(most); wanted > 0 && left > 0; wanted--) {
       left--;
       const kind = pick(kinds.filter((each) => NEEDS[each]?.(place) ?? true)) ?? "step";
-      used.add(kind);
       statements.push(STATEMENTS[kind](place));
     }
     return { statements };
@@ -57,7 +56,6 @@ export function generate(seed, only) {
 
   function bodyOf(place, ending) {
     const shape = pick(["plain", "plain", ...shapes.filter((each) => NEEDS[each]?.(place) ?? true)]);
-    used.add(shape);
     return [...BODIES[shape](place), ...ending];
   }
 
@@ -66,7 +64,7 @@ export function generate(seed, only) {
   const mayFail = () => (chance(0.2) ? ["fail(seen);"] : []);
   const spawn = (place, { reference }, ...options) =>
     `ctx.spawn(${reference}, ${objectOf(`input: ${label(place)}`, ...options)})`;
-  const entrants = (place) => some(2, 3, () => child(place, pause(), ...mayFail()));
+  const entrants = (place) => some(2, rounds(), () => child(place, pause(), ...mayFail()));
   const spawnAll = (place, children) => `[${children.map((each) => spawn(place, each)).join(", ")}]`;
 
   function tool(place, name, { fails, options = [] } = {}) {
@@ -140,7 +138,7 @@ export function generate(seed, only) {
     todo: (place) => [`ctx.todo([{ id: 1, content: ${label(place)}, status: "in_progress" }]);`],
     notify: (place) => [`ctx.notify(${label(place)});`],
 
-    loop: (place) => [`for (let i = 0; i < ${2 + int(2)}; i++) {`, block(within(place), 3), "}"],
+    loop: (place) => [`for (let i = 0; i < ${rounds()}; i++) {`, block(within(place), 3), "}"],
     condition: (place) => ["if (isOdd(seen)) {", block(within(place)), "} else {", block(within(place)), "}"],
     all: (place) => ["seen.push(await Promise.all([", ...some(2, 3, () => branchOf(place)).flat(), "]));"],
     race(place) {
@@ -255,7 +253,7 @@ export function generate(seed, only) {
       const failing = chance(0.25) ? ['if (ctx.input.endsWith("[1]")) {', pause(), "fail(seen);", "}"] : [];
       // Its children wait for the same times, so their mail would have no order.
       const each = child({ ...place, tells: false }, ...failing);
-      const inputs = `[${some(2, 3, (_, i) => `"[${i}]"`).join(", ")}].map((item) => ${label(place)} + item)`;
+      const inputs = `[${some(2, rounds(), (_, i) => `"[${i}]"`).join(", ")}].map((item) => ${label(place)} + item)`;
       const limit = chance(0.5) && `concurrency: ${1 + int(2)}`;
       return [each, noted(`ctx.map(${inputs}, ${each.reference}${optionsOf(limit)})`)];
     },
@@ -285,7 +283,7 @@ export function generate(seed, only) {
         ...(early ? [early, `const early = ${spawn(place, early)};`] : []),
         block(place),
         "let state = ctx.restored ?? { round: 0, kept: [] };",
-        `while (state.round < ${2 + int(2)}) {`,
+        `while (state.round < ${rounds()}) {`,
         ...(first ? ["await ctx.checkpoint(state);"] : []),
         "const seen = [];",
         block(place, 3),
@@ -319,7 +317,7 @@ export function generate(seed, only) {
   if (!only) kinds.push("sleep", "sleep", pick(["askedTool", "question"]));
   const top = { depth: 1, branch: "main", main: true, mail: true, tells: true };
   const main = agent("main", bodyOf(top, chance(0.1) ? ["fail(seen);"] : []));
-  return { seed, main, used };
+  return { main };
 }
 
 const maySpawn = ({ depth }) => depth < MAX_DEPTH;
