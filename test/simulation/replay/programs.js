@@ -143,7 +143,8 @@ export function generate(seed, only) {
     all: (place) => ["seen.push(await Promise.all([", ...some(2, 3, () => branchOf(place)).flat(), "]));"],
     race(place) {
       const [branches, serversBefore] = [unique("branches"), servers];
-      const entrant = () => (chance(0.25) ? [`got(${question(aside(place))}),`] : branchOf(place, pause()));
+      const entrant = () =>
+        chance(0.25) ? [`got(${question(aside(place))}),`] : branchOf({ ...place, racing: true }, pause());
       return [
         `const ${branches} = [`,
         ...some(2, 3, entrant).flat(),
@@ -327,6 +328,8 @@ const mayRead = ({ mail }) => mail === true;
 const NEEDS = {
   todo: ({ main }) => main,
   race: ({ retried }) => !retried,
+  // How long it takes could decide the race.
+  delay: ({ racing }) => !racing,
   receive: mayRead,
   takeMail: mayRead,
   mailOrTimer: mayRead,
