@@ -49,7 +49,7 @@ export function acpAgent(options: AcpAgentOptions): AgentBody<string> {
     const prompt = promptOf(ctx);
     ctx.signal.throwIfAborted();
     // The conversation lives in the program, which a restart starts anew.
-    ctx.external.replay.unrecorded();
+    ctx.external.hold("Its program is running.");
     const env = { ...process.env, ...options.env };
     const connection = new AcpConnection(ctx, { command, args, cwd: resolve(options.cwd ?? "."), env });
     try {

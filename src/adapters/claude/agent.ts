@@ -55,7 +55,7 @@ export function claudeAgent(options: ClaudeAgentOptions = {}): AgentBody<string>
     const prompt = promptOf(ctx);
     ctx.signal.throwIfAborted();
     // A restart begins a new session of Claude, which does its work again.
-    ctx.external.replay.unrecorded();
+    ctx.external.hold("Its program is running.");
     return answerOf(await new QueryRun(ctx, prompt, rest).readToEnd(onMessage));
   };
 }

@@ -54,7 +54,7 @@ export async function runGraph<Input, Output>(
   }
   trackToolNames();
   // Nothing shows whether the checkpointer outlives the process, or the body goes on with the same thread.
-  ctx.external.replay.unrecorded();
+  ctx.external.hold("Its run is not recorded.");
   const { onInterrupt, limiter, callbacks, ...rest } = options;
   const root = new Scope(ctx);
   const interrupts = new Interrupts(root, onInterrupt);

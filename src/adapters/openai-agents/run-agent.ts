@@ -64,7 +64,7 @@ export async function runAgent<TAgent extends Runnable, TContext = undefined>(
   checkArguments(agent, input);
   trackNestedRuns();
   const { runner = new Runner(), route, onEvent, id, limiter, ...rest } = options;
-  if (id === undefined) ctx.external.replay.unrecorded();
+  if (id === undefined) ctx.external.hold("Its run is not recorded.");
   const scope = createScope(ctx, agent as AnyAgent, { top: ctx, route, limiter });
   const drain = async (run: Streamed): Promise<void> => {
     // If `onEvent` throws, nobody awaits this.
