@@ -13,7 +13,7 @@ export function endOf({ left, since }: CountdownState): number {
   return since === undefined ? Infinity : since + left;
 }
 
-/** A timer that can be paused. One that is made in a running state counts, but fires only once it is told to run. */
+/** A timer that can be paused. One that is made in a running state counts, but fires only once it is told to run: at once, if it is overdue. */
 export class Countdown {
   readonly #clock: Clock;
   readonly #fire: () => void;
@@ -38,7 +38,9 @@ export class Countdown {
     const now = this.#clock.now();
     const rest = Math.max(0, left - (now - (since ?? now)));
     this.#stopTimer?.();
-    this.#stopTimer = running ? this.#clock.setTimer(rest, this.#fire) : undefined;
+    const overdue = running && !changed && rest === 0;
+    this.#stopTimer = running && !overdue ? this.#clock.setTimer(rest, this.#fire) : undefined;
+    if (overdue) this.#fire();
     if (changed) this.#state = { total, left: rest, since: running ? now : undefined };
     return changed;
   }

@@ -1,5 +1,4 @@
 // What is read to open a session. The number of reads does not grow with its agents.
-import type { Envelope } from "../../mailbox/schema.ts";
 import { ROOT } from "../../mailbox/subject.ts";
 import { replayFrom } from "../../store/replay.ts";
 import type { Lease, Row, Store } from "../../store/store.ts";
@@ -15,8 +14,6 @@ export interface StoredState {
   /** By id: the rows of the unfinished agents, and of the ended ones whose policy and budget still bind one of those. */
   readonly agents: ReadonlyMap<string, Row>;
   readonly calls: readonly LoggedCall[];
-  /** The time of the log's last event. */
-  readonly lastAt: number;
 }
 
 async function withAncestors(
@@ -55,13 +52,10 @@ export async function readState(store: Store, lease: Lease): Promise<StoredState
   const snapshot = rows.find(({ kind }) => kind === "snapshot")?.data as Snapshot | undefined;
   const agentRows = rows.filter(({ kind }) => kind === "agent");
   const calls: LoggedCall[] = [];
-  let last: Envelope | undefined;
   const { folds, snapshotSeq } = await replayFrom(snapshot, store, ref, seq, (envelope) => {
-    last = envelope;
     const { message } = envelope;
     if (message.kind === "tool_call_started") calls.push({ seq: envelope.seq, agent_id: message.agent_id });
   });
-  if (!last && seq > 0) [last] = await store.events(ref, seq - 1, 1);
   return {
     folds,
     snapshotSeq,
@@ -73,6 +67,5 @@ export async function readState(store: Store, lease: Lease): Promise<StoredState
       agentRows.filter(({ key }) => key !== ROOT),
     ),
     calls,
-    lastAt: last?.at ?? 0,
   };
 }

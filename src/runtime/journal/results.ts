@@ -1,7 +1,7 @@
 // How an ending becomes a result that can be kept, and back.
 
 import { resultLimits } from "../../store/large-values.ts";
-import { SealboxError } from "../../util/errors.ts";
+import { hasCode, SealboxError } from "../../util/errors.ts";
 import { restoreError, storeError } from "../../util/stored-error.ts";
 import type { StoredValue } from "../../util/stored-value.ts";
 import { restoreValue, storeValue } from "../../util/stored-value.ts";
@@ -12,7 +12,12 @@ import { StoredEntries } from "./storage.ts";
 
 /** Throws `invalid` or `too_large`, naming `what`, for a value that would come back as something else. */
 export function storableResult({ session }: Agent, value: unknown, what: string): StoredValue {
-  return storeValue(value, what, resultLimits(session.limits));
+  try {
+    return storeValue(value, what, resultLimits(session.limits));
+  } catch (error) {
+    if (!hasCode(error, "invalid")) throw error;
+    throw new SealboxError("invalid", `${error.message} Return only the fields that you need.`);
+  }
 }
 
 /** A value that a verb has made storable already. */

@@ -2,7 +2,7 @@ import type { Session } from "./session.ts";
 import type { WaitLimits } from "./waits.ts";
 
 /** How long replays and commits may hold up what is overdue. */
-const SETTLE_MS = 100;
+const SETTLE_MS = 1000;
 /** How long the work that one thing set off may hold up the next. */
 const LONGEST_GAP_MS = 30_000;
 

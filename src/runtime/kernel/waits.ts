@@ -126,12 +126,13 @@ export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitLimits = {
       (error) => end(() => reject(error)),
     );
     const giveUp = (): void => endNow(() => timedOut(spec.what, timeoutMs));
-    const unwatch = limitWait(
-      session.clock,
-      timeoutAt === undefined ? options : { signal, timeoutMs: Math.max(0, timeoutAt - session.clock.now()) },
-      () => session.overdue.turn(timeoutAt ?? session.clock.now(), options)?.then(giveUp) ?? giveUp(),
-      (reason) => endNow(() => reason),
-    );
+    const late = (): unknown =>
+      session.overdue.turn(timeoutAt ?? session.clock.now(), options)?.then(giveUp) ?? giveUp();
+    const left = timeoutAt === undefined ? timeoutMs : timeoutAt - session.clock.now();
+    const overdue = options.resumed === true && left <= 0;
+    const limits = { signal, timeoutMs: overdue ? undefined : Math.max(0, left) };
+    const unwatch = limitWait(session.clock, limits, late, (reason) => endNow(() => reason));
+    if (overdue) late();
     waitsChanged(agent);
   });
   return handled(promise);

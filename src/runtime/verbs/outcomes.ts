@@ -22,9 +22,12 @@ export function outcomeOf(agent: Agent): Outcome | Promise<Outcome> | undefined 
 }
 
 async function loadOutcome(agent: Agent, withoutValue: Outcome): Promise<Outcome> {
-  return (
-    (await underWay(agent, Promise.resolve(agent.session.persistence?.loadOutcome(agent)))) ?? withoutValue
-  );
+  const { persistence } = agent.session;
+  if (persistence) return (await underWay(agent, persistence.loadOutcome(agent))) ?? withoutValue;
+  // An outcome that says `completed` and lacks its value would pass for an agent that returned nothing.
+  if (withoutValue.status === "completed" && withoutValue.value_unavailable)
+    throw errorOfOutcome(withoutValue);
+  return withoutValue;
 }
 
 /** What `result` throws for an outcome without a value to give. */
@@ -68,13 +71,6 @@ export function storableOutcome({ value, ...outcome }: Outcome, limits: Limits):
   }
 }
 
-/** An outcome that says `completed` and lacks its value would pass for an agent that returned nothing. */
-async function withValue(outcome: Outcome | Promise<Outcome>): Promise<Outcome> {
-  const known = await outcome;
-  if (known.value_unavailable && known.status === "completed") throw errorOfOutcome(known);
-  return known;
-}
-
 function takeOutcome(
   parent: Agent,
   call: Call | undefined,
@@ -92,8 +88,7 @@ function takeOutcome(
     // A child that was resumed since it parked has no outcome for now.
     if (child.status.atWork) continue;
     call?.note({ child: child.ended ? child.id : undefined });
-    const outcome = outcomeOf(child) as Outcome | Promise<Outcome>;
-    return child.status.valueDropped ? withValue(outcome) : outcome;
+    return outcomeOf(child);
   }
   if (parent.status.stopReason) throw parent.status.stopReason.error;
   if (parent.activeChildren === 0) return END;

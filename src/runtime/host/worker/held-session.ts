@@ -1,5 +1,8 @@
 import type { Lease, Store } from "../../../store/store.ts";
+import { setAlarm } from "../../../util/clock.ts";
 import { noop } from "../../../util/errors.ts";
+import { onAbort } from "../../../util/wait.ts";
+import type { Agent } from "../../kernel/agent.ts";
 import type { Settings } from "../../kernel/options.ts";
 import type { Session } from "../../kernel/session.ts";
 import { notify } from "../../verbs/requests.ts";
@@ -42,6 +45,18 @@ function parkIfFatal({ session, schedule }: Ownership): void {
     `Session "${session.name}" is parked`,
     `Its worker died ${MAX_DEATHS} times in a row before it made progress, so no worker runs it. Fix the cause, and then resume ${first ? `agent "${first}"` : "one of its agents"}.`,
   );
+}
+
+/** For an agent that had parked itself with a time-out, or beside a timer. */
+function resumeWhenDue(agent: Agent): void {
+  const { session, restart } = agent;
+  if (restart?.dueAt === undefined) return;
+  const stop = setAlarm(
+    session.clock,
+    restart.dueAt,
+    () => agent.restart === restart && isDormant(agent) && resume(agent),
+  );
+  onAbort(session.mailbox.signal, stop);
 }
 
 /** One session from a worker's claim to its release. */
@@ -147,6 +162,7 @@ export class HeldSession {
         // One that was enqueued since the claim may be unknown here. It waits for another worker.
         const known = session.registry.has(agent.name as string);
         if (known && isDormant(agent)) resume(agent);
+        else if (known) resumeWhenDue(agent);
         if (!known && isKnownOnlyToParent(agent)) schedule.leaveToParent(agent);
       }
     });
