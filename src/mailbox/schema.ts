@@ -179,6 +179,8 @@ const messageSchema = z.lazy(() => {
     /** Without `waiting_for`, the wait is over. A wait for a person shows through its request instead. */
     about("waiting", {
       waiting_for: z.optional(z.enum(["person", "agent", "mail", "timer", "limiter", "budget"])),
+      /** Why its worker cannot let go of the session during this wait. */
+      kept_because: z.optional(text),
     }),
     about("interrupted", { reason: text }),
     about("detached", {}),

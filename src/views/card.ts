@@ -29,6 +29,8 @@ export interface Card {
   readonly status: AgentStatus;
   /** What it waits for, or waited for when it was interrupted. */
   readonly waiting_for?: WaitingFor;
+  /** Why its worker keeps the session in memory although the agent only waits. */
+  readonly kept_because?: string;
   readonly detached: boolean;
   /** The agent that it is a retry of. */
   readonly retry_of?: string;

@@ -96,7 +96,9 @@ const WAITING_FOR: Readonly<Record<NonNullable<Card["waiting_for"]>, string>> = 
 
 /** What the agent is doing, or how it ended. */
 export function activityOf(card: Card): string {
-  const { status, summary, recent_actions } = card;
+  const { status, summary, recent_actions, waiting_for, kept_because } = card;
+  if (kept_because)
+    return `${waiting_for ? WAITING_FOR[waiting_for] : summary || "waits"}, kept by its worker: ${kept_because}`;
   const [saying] = isStreaming(card) ? lastLines(card.latest_text, 1) : [];
   return (
     summary ||

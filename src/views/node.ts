@@ -32,6 +32,7 @@ export class TreeNode {
   status: AgentStatus = "pending";
   /** As its last `waiting` message said. */
   waitingFor: WaitingFor | undefined;
+  keptBecause: string | undefined;
   /** Whether it has a request open that blocks it. */
   asking = false;
   detached = false;
@@ -119,6 +120,7 @@ export class TreeNode {
       label: this.label ?? this.id,
       status: this.status,
       waiting_for: this.#waitingFor(),
+      kept_because: this.keptBecause,
       detached: this.detached,
       retry_of: this.retryOf,
       recent_actions: this.actions,
@@ -144,6 +146,7 @@ export class TreeNode {
     this.label = card.label;
     this.status = card.status;
     this.waitingFor = card.waiting_for === "person" ? undefined : card.waiting_for;
+    this.keptBecause = card.kept_because;
     this.detached = card.detached;
     this.retryOf = card.retry_of;
     this.endedSeq = card.ended_seq;

@@ -75,7 +75,7 @@ export class TreeFold {
       case "started":
         node.type = message.agent_type;
         node.startedAt ??= at;
-        node.waitingFor = undefined;
+        node.waitingFor = node.keptBecause = undefined;
         this.#move(node, this.#asking.has(id) ? "waiting" : "running", at, "");
         break;
       case "progress":
@@ -99,6 +99,7 @@ export class TreeFold {
         break;
       case "waiting":
         node.waitingFor = message.waiting_for;
+        node.keptBecause = message.kept_because;
         break;
       case "work_state":
         node.todo = message.todo ?? NO_TODO;
@@ -110,6 +111,7 @@ export class TreeFold {
         node.detached = true;
         break;
       case "interrupted":
+        node.keptBecause = undefined;
         this.#move(node, "interrupted", at, message.reason);
         break;
       case "completed":
@@ -126,7 +128,7 @@ export class TreeFold {
       default:
         return;
     }
-    if (isFinal(node.status)) node.endedSeq = seq;
+    if (isFinal(node.status)) [node.endedSeq, node.keptBecause] = [seq, undefined];
     this.#touch(node);
   }
 
@@ -139,6 +141,7 @@ export class TreeFold {
     const status = open > 0 ? "waiting" : "running";
     if (!node || node.asking === open > 0) return;
     node.asking = open > 0;
+    node.keptBecause = undefined;
     // What it waited for before it asked is reported anew.
     if (node.waitingFor !== "budget") node.waitingFor = undefined;
     if (node.status === (status === "waiting" ? "running" : "waiting")) this.#move(node, status, at, "");

@@ -17,7 +17,7 @@ export function isDormant(agent: Agent): boolean {
 }
 
 /** Whether only its parent has its code, and no replay of that parent would spawn it. */
-function cannotComeBack(agent: Agent): boolean {
+export function cannotComeBack(agent: Agent): boolean {
   const { parent, session, name, body } = agent;
   if (!isKnownOnlyToParent(agent) || ((parent as Agent).status.atWork && body.respawned)) return false;
   return name === undefined || session.registry.get(name).inline === true;
@@ -73,6 +73,11 @@ export class Schedule {
   /** Set if the session is left to workers, as opposed to a host that opens it by name. */
   get workers(): WorkerState | undefined {
     return this.#workers;
+  }
+
+  /** As of the last `isIdle`, the agents that work, or wait in a way that needs this process. */
+  get busy(): ReadonlySet<Agent> {
+    return this.#busy;
   }
 
   get deaths(): number {

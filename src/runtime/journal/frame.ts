@@ -103,11 +103,11 @@ export class Frame {
     this.#open += change;
     if (kind === "mail") this.#awaitingMail += change;
     this.#ranBesideMail ||= this.#awaitingMail > 0 && this.#open > 1;
-    if (waited !== this.#waits) this.agent.session.activity.countRunningTool(waited ? 1 : -1);
+    if (waited !== this.#waits) this.#countWaiting(waited ? -1 : 1);
   }
 
   end(): void {
-    if (this.#waits) this.agent.session.activity.countRunningTool(1);
+    if (this.#waits) this.#countWaiting(-1);
     this.#ended = true;
     if (this.call) this.journal.frameEnded(this);
   }
@@ -138,7 +138,18 @@ export class Frame {
   }
 
   get #waits(): boolean {
-    return this.#repeatable && this.#open > 0 && !this.#ended;
+    return this.call !== undefined && this.#open > 0 && !this.#ended;
+  }
+
+  #countWaiting(change: 1 | -1): void {
+    const { activity } = this.agent.session;
+    if (this.#repeatable) {
+      activity.countRunningTool(-change);
+      return;
+    }
+    activity.countWaitingTool(change);
+    if (change > 0)
+      this.journal.hold(this, `It waits inside ${this.call?.entry.name}, a tool that is not idempotent.`);
   }
 }
 

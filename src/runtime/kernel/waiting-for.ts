@@ -1,4 +1,5 @@
 import type { WaitingFor } from "../../mailbox/schema.ts";
+import { defined } from "../../util/json.ts";
 import type { Agent } from "./agent.ts";
 import type { Session } from "./session.ts";
 
@@ -61,6 +62,13 @@ export class WaitingForReporter {
     });
   }
 
+  /** Has the agent's card say why its worker keeps it during this wait, or no longer say so. */
+  showKept(agent: Agent, kept_because: string | undefined): void {
+    const node = this.#session.folds.tree.node(agent.id);
+    if (node && !agent.ended && node.keptBecause !== kept_because)
+      this.#send(agent, node.waitingFor, kept_because);
+  }
+
   /** An ended agent has nothing to show, and must not keep the timer running. */
   forget(agent: Agent): void {
     if (!this.#changed.delete(agent) || this.#changed.size > 0) return;
@@ -72,9 +80,13 @@ export class WaitingForReporter {
     return this.#session.folds.tree.node(agent.id)?.waitingFor;
   }
 
-  #send(agent: Agent, waiting_for: WaitingFor | undefined): void {
+  #send(agent: Agent, waiting_for: WaitingFor | undefined, kept_because?: string): void {
     this.#session.atomically(() =>
-      this.#session.emit(agent, { kind: "waiting", agent_id: agent.id, ...(waiting_for && { waiting_for }) }),
+      this.#session.emit(agent, {
+        kind: "waiting",
+        agent_id: agent.id,
+        ...defined({ waiting_for, kept_because }),
+      }),
     );
   }
 }

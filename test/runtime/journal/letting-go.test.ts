@@ -76,6 +76,27 @@ test("a tool that is not idempotent runs once though it waits inside, and takes 
   expect([await outcome(), ran]).toEqual([completed("answered"), ["charged"]]);
 });
 
+test("the card says why a worker keeps an agent that waits, and only for as long as that lasts", async () => {
+  const { start, answer, card } = site();
+  await start({ main: (ctx) => ctx.tool("Read", {}, () => asker(ctx)).then(() => asker(ctx)) });
+  expect((await card()).kept_because).toBe("It waits inside Read, a tool that is not idempotent.");
+  await answer();
+  expect(await card()).toMatchObject({ status: "waiting" });
+  expect((await card()).kept_because).toBeUndefined();
+});
+
+test("a session that waits at a limiter takes none of maxSessions", async () => {
+  const { start, pass, client, settled, card } = site();
+  const main = async (ctx) => {
+    for (const name of ["first", "second"]) await ctx.step(name, () => name, { limiter: "api" });
+  };
+  await start({ main, quick: () => "done" }, { maxSessions: 1, limiters: { api: { perMinute: 1 } } });
+  await settled(client.session("other").enqueue("quick"));
+  await pass(1000);
+  expect((await client.session("other").summary()).status).toBe("completed");
+  expect((await card()).waiting_for).toBe("limiter");
+});
+
 describe("a result that cannot be kept", () => {
   test.each(HELD_AND_LET_GO)(
     "is refused at once from a step that is %s, with its class",

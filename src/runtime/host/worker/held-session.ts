@@ -10,6 +10,7 @@ import { isKnownOnlyToParent, resume } from "../../verbs/resume.ts";
 import { type Ownership, type OwnerTraits, own } from "../ownership.ts";
 import { versionKeyOf } from "../run-versions.ts";
 import { isDormant } from "../schedule.ts";
+import { KeptWaits } from "./kept-waits.ts";
 
 /** A session is parked once this many owners have died with it, with no progress in between. */
 export const MAX_DEATHS = 3;
@@ -25,6 +26,8 @@ export interface Holder {
   onOpen(ownership: Ownership): void;
   /** Called when a session that its owners had died with gets further. */
   onProgress(): void;
+  /** Called when a session that cannot be let go has begun to only wait, and when it goes on. */
+  onKept?(held: HeldSession, onlyWaits: boolean): void;
   /**
    * Called when a run turns out to be newer than the worker's definition, which is listed under `key` and has `version`.
    * The session is then passed on. Without it, the run stays interrupted.
@@ -64,6 +67,8 @@ export class HeldSession {
   /** Resolves once the session is released. It never rejects. */
   readonly done: Promise<void>;
   readonly #holder: Holder;
+  readonly #keptWaits = new KeptWaits();
+  #kept = false;
   #ownership: Ownership | undefined;
   #deaths: number;
   #stopping = false;
@@ -101,15 +106,26 @@ export class HeldSession {
    */
   #checkIdle(): void {
     const ownership = this.#ownership;
-    if (!ownership?.isIdle()) return;
+    if (ownership?.session.phase !== "open") return;
     const { session, schedule } = ownership;
     const at = this.#letGoAt(session);
     if (at > session.clock.now()) {
       this.#checkLater(at);
       return;
     }
+    if (!ownership.isIdle()) {
+      this.#setKept(this.#keptWaits.check(ownership));
+      return;
+    }
+    this.#keptWaits.clear(ownership);
     schedule.recordProgress();
     ownership.letGo().catch(session.report);
+  }
+
+  #setKept(kept: boolean): void {
+    if (kept === this.#kept) return;
+    this.#kept = kept;
+    this.#holder.onKept?.(this, kept);
   }
 
   async #run(lease: Lease): Promise<void> {
@@ -176,6 +192,7 @@ export class HeldSession {
 
   #changed({ session, schedule }: Ownership): void {
     this.#changedAt = session.clock.now();
+    this.#setKept(false);
     this.#checkLater(this.#letGoAt(session));
     if (schedule.deaths === this.#deaths) return;
     this.#deaths = schedule.deaths;

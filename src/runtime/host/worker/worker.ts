@@ -28,7 +28,7 @@ export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"
   readonly scope?: string | undefined;
   /** Each scope has this much for all its sessions together. Give every host the same. */
   readonly scopeBudget?: ScopeBudget | undefined;
-  /** How many sessions it holds at once. Default 100. */
+  /** It takes no session while it has this many at work. One that only waits does not count for long. Default 100. */
   readonly maxSessions?: number | undefined;
   /** How long it keeps a session whose agents only wait. Default 10 s. */
   readonly idleMs?: number | undefined;
@@ -64,6 +64,8 @@ type WorkerSettings = z.output<typeof workerSchema>;
 
 /** While a worker is full, a session that waits makes room this soon. */
 const IDLE_WHEN_FULL_MS = 100;
+/** Allowed for each session that is kept in memory while it only waits. */
+const KEPT_SESSION_BYTES = 100_000;
 /** After a failure of the store. */
 const RETRY_MS = 1000;
 
@@ -77,6 +79,10 @@ class SessionTaker implements Holder {
   readonly #versions: Record<string, number> = {};
   readonly #report: Report;
   readonly #held = new Set<HeldSession>();
+  /** Those of `#held` that count against `maxSessions`. */
+  readonly #working = new Set<HeldSession>();
+  /** A backlog that all waits at one limiter must not fill the heap. */
+  readonly #mostKept = Math.ceil(defaultKeptBytes() / KEPT_SESSION_BYTES);
   #round: Promise<void> | undefined;
   #again = false;
   #stopped = false;
@@ -129,12 +135,23 @@ class SessionTaker implements Holder {
     this.#wake();
   }
 
+  onKept(held: HeldSession, onlyWaits: boolean): void {
+    this.#working[onlyWaits ? "delete" : "add"](held);
+    if (onlyWaits) this.#wake();
+    else this.#makeRoom();
+  }
+
   onNewerRun(key: string, version: number): void {
     this.#versions[key] = version;
   }
 
   get #full(): boolean {
-    return this.#held.size >= this.#options.maxSessions;
+    const { maxSessions } = this.#options;
+    return this.#working.size >= maxSessions || this.#held.size >= maxSessions + this.#mostKept;
+  }
+
+  #makeRoom(): void {
+    if (this.#full) for (const each of this.#working) each.checkSoon();
   }
 
   /** Rounds never overlap, and a wake during one is followed by another. */
@@ -175,11 +192,13 @@ class SessionTaker implements Holder {
     }
     const held = new HeldSession(this, taken);
     this.#held.add(held);
+    this.#working.add(held);
     void held.done.then(() => {
       this.#held.delete(held);
+      this.#working.delete(held);
       this.#wake();
     });
-    if (this.#full) for (const each of this.#held) each.checkSoon();
+    this.#makeRoom();
     return true;
   }
 

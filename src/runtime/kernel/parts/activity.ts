@@ -11,6 +11,7 @@ export class Activity {
   readonly #waiters = new Waiters();
   #liveAgents = 0;
   #runningTools = 0;
+  #waitingTools = 0;
   #underWay = 0;
 
   get liveAgents(): number {
@@ -31,6 +32,11 @@ export class Activity {
     return this.#runningTools === 0 && this.#underWay === 0;
   }
 
+  /** The same, but with the running tools that only wait for a call of their own left aside. */
+  get onlyWaits(): boolean {
+    return this.#runningTools === this.#waitingTools && this.#underWay === 0;
+  }
+
   get openTurns(): ReadonlySet<FailTurn> {
     return this.#turns;
   }
@@ -43,6 +49,11 @@ export class Activity {
   countRunningTool(change: number): void {
     this.#runningTools += change;
     this.#waiters.wake();
+  }
+
+  /** For a running tool that cannot be cut off, and has begun or ceased to wait. */
+  countWaitingTool(change: number): void {
+    this.#waitingTools += change;
   }
 
   countUnderWay(change: number): void {
