@@ -42,6 +42,18 @@ export interface SummaryQuery extends SessionQuery {
   readonly session?: string | undefined;
 }
 
+export interface UnfinishedQuery {
+  /** By default, every scope. */
+  readonly scope?: string | undefined;
+  /** The `position` of the last session of the page before, or 0. */
+  readonly after: number;
+  readonly limit: number;
+}
+
+export interface UnfinishedSession extends SessionRef {
+  readonly position: number;
+}
+
 /** The sums of a scope's summaries. */
 export interface ScopeTotals {
   readonly sessions: number;
@@ -189,6 +201,8 @@ export const EVERY_SESSION: SessionRef = { scope: "", session: "" };
 export interface Store {
   /** The sessions of every scope that need an owner: they have an agent that has not ended, and no live owner. Oldest first. */
   orphans(): Promise<SessionRef[]>;
+  /** @internal The sessions with an agent that has not ended, owned or not, in the order of their `position`s. */
+  unfinished(query: UnfinishedQuery): Promise<UnfinishedSession[]>;
   /** Gives up its sessions at once. Close or suspend their runtimes first. */
   close(): Promise<void>;
   /** @internal Takes a session that has no live owner. Otherwise it says which kind of owner has it. */

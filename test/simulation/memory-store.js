@@ -233,6 +233,17 @@ export function memory() {
           )
           .map(({ ref }) => ref),
       ),
+      unfinished: whileOpen(({ scope, after, limit }) =>
+        [...sessions.values()]
+          .filter(({ id, ref }) => id > after && (scope ?? ref.scope) === ref.scope)
+          .filter(
+            ({ ref }) =>
+              find(ref.scope, { session: ref.session, kind: "agent", state: ["live", "interrupted"] })
+                .length > 0,
+          )
+          .slice(0, limit)
+          .map(({ id, ref }) => ({ position: id, ...ref })),
+      ),
       events: whileOpen(({ scope, session }, after, limit, containing = "") =>
         (sessions.get(idOf(scope, session))?.log ?? [])
           .slice(after)

@@ -312,6 +312,23 @@ export function storeContract(backend) {
       expect(await b.orphans()).toEqual([refs[2]]);
     });
 
+    test("unfinished sessions are listed in pages, owned or not, of one scope or all", async () => {
+      const [a, b] = two();
+      const refs = [
+        { scope: "y", session: "live" },
+        { scope: "x", session: "ended" },
+        { scope: "x", session: "interrupted" },
+      ];
+      for (const { scope, session } of refs) {
+        const lease = await a.claim({ scope, session }, OWN);
+        await lease.commit(commit(1, [], [row("a", { session, kind: "agent", state: session })]));
+      }
+      const first = await b.unfinished({ after: 0, limit: 1 });
+      expect(first).toMatchObject([refs[0]]);
+      expect(await b.unfinished({ after: first[0].position, limit: 9 })).toMatchObject([refs[2]]);
+      expect(await b.unfinished({ scope: "x", after: 0, limit: 9 })).toMatchObject([refs[2]]);
+    });
+
     test("a watcher on another connection is woken once a change can be read", async () => {
       const [a, b] = two();
       const lease = await a.claim(ref, OWN);

@@ -28,6 +28,7 @@ const NO_STORE: Store = {
   attachmentBytes: async () => undefined,
   attach: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
   orphans: async () => [],
+  unfinished: async () => [],
   events: async () => [],
   find: async () => [],
   spend: async () => [],

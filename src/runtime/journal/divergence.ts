@@ -13,6 +13,7 @@ import { identityOf, isSameCallee } from "./entry.ts";
 import type { Frame } from "./frame.ts";
 import type { Difference } from "./labels.ts";
 import { differenceOf } from "./labels.ts";
+import { observers } from "./observer.ts";
 import { isOld } from "./old-keys.ts";
 import { hasEffect } from "./replay.ts";
 
@@ -112,7 +113,10 @@ async function compare(frame: Frame, call: Call, op: Operation): Promise<void> {
   while (journal.settling) await journal.settling;
   if (!agent.active || (call.resumed && !call.entry.held)) return;
   const recorded = passedOver(frame, op);
-  if (recorded) {
+  const observer = observers.get(agent.session);
+  if (recorded && observer) {
+    await new Promise(() => observer.diverged(recorded, op));
+  } else if (recorded) {
     journal.awaitSettlement(
       settle(recorded, op, call.entry.is).catch((error: unknown) => failAgent(agent, error)),
     );
@@ -136,5 +140,7 @@ export function admit(call: Call, op: Operation): Promise<void> | undefined {
   const { replay, order } = frame;
   const waits =
     journal.settling || replay?.expectsMore || order.replaying || (!call.resumed && passedOver(frame, op));
-  return waits ? compare(frame, call, op) : undefined;
+  const observer = observers.get(journal.agent.session);
+  if (!waits) return observer?.admit(call, op);
+  return observer ? compare(frame, call, op).then(() => observer.admit(call, op)) : compare(frame, call, op);
 }

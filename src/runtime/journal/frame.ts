@@ -5,6 +5,7 @@ import type { Call } from "./call.ts";
 import { currentDrain } from "./drains.ts";
 import type { Operation } from "./entry.ts";
 import type { Journal } from "./journal.ts";
+import { observers } from "./observer.ts";
 import { Order } from "./order.ts";
 import type { Replay } from "./replay.ts";
 import { Reports } from "./reports.ts";
@@ -88,7 +89,8 @@ export class Frame {
   }
 
   run<T>(code: () => T): T {
-    return running.run(this, code);
+    const observer = observers.get(this.agent.session);
+    return running.run(this, observer ? () => observer.run(this, code) as T : code);
   }
 
   countCall(): void {
@@ -173,6 +175,7 @@ export function outsideJournal<T>(agent: Agent, act: () => T): T {
 /** Says that a replay would not bring the agent back to where it is, so that a worker keeps it. */
 export function holdFor(agent: Agent, why: string): void {
   const frame = frameOf(agent);
+  if (frame) observers.get(agent.session)?.holding?.(frame);
   frame?.journal.hold(frame, why);
 }
 
@@ -181,5 +184,8 @@ export function holdFor(agent: Agent, why: string): void {
  * With `hasOwnId`, a report that cannot be found goes through, since whoever gets it knows a repeat by that id.
  */
 export function isRepeat(agent: Agent, content: readonly unknown[], hasOwnId = false): boolean {
-  return frameOf(agent)?.reports.repeats(content, hasOwnId) ?? false;
+  const frame = frameOf(agent);
+  if (frame?.reports.repeats(content, hasOwnId)) return true;
+  if (frame) observers.get(agent.session)?.reported?.(frame, content);
+  return false;
 }

@@ -12,6 +12,7 @@ import { joinEarlierTry, noteFailure } from "./failures.ts";
 import { Frame, frameOf } from "./frame.ts";
 import { journalOf } from "./journal.ts";
 import { labelOf } from "./labels.ts";
+import { observers } from "./observer.ts";
 import { endingOf, resultFor, Stored, unwrap, withLargeValue } from "./results.ts";
 import { LONG_ROUND } from "./rounds.ts";
 
@@ -85,9 +86,11 @@ function callFor(frame: Frame, op: Operation, is: string, shared?: Call): Call {
     );
   if (!call && op.beginsRound) frame.journal.beginRound(frame, { ...frame.journal.rounds.checkpoint });
   frame.countCall();
-  if (call) return call;
-  call = begin(frame, op, swaps ? "" : is, shared);
-  call.reach(frame);
+  if (!call) {
+    call = begin(frame, op, swaps ? "" : is, shared);
+    call.reach(frame);
+  }
+  observers.get(frame.agent.session)?.called?.(call, op);
   return call;
 }
 

@@ -4,6 +4,7 @@ import { previewOf } from "../../views/preview.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
 import { forgetFatalFailure } from "../journal/failures.ts";
 import { journalOf } from "../journal/journal.ts";
+import { observers } from "../journal/observer.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { failAgent } from "../kernel/fail.ts";
 import { leaveBody, markQueued, markStarted } from "../kernel/lifecycle.ts";
@@ -85,7 +86,8 @@ function runBody(agent: Agent, body: BodyFunction | Definition): void {
   markStarted(agent);
   const threw = (error: unknown): void => bodyThrew(agent, error);
   try {
-    const result = isHeld(agent) ? hold(agent).then(() => callBody(agent, body)) : callBody(agent, body);
+    const held = isHeld(agent) && !observers.get(agent.session)?.onlyReplays;
+    const result = held ? hold(agent).then(() => callBody(agent, body)) : callBody(agent, body);
     Promise.resolve(result).then((value) => bodyReturned(agent, value), threw);
   } catch (error) {
     threw(error);

@@ -23,6 +23,8 @@ import type {
   SummaryQuery,
   SummaryRow,
   Topic,
+  UnfinishedQuery,
+  UnfinishedSession,
 } from "../store.ts";
 import { addressOf } from "./address.ts";
 import { bytesOf, findAttachments, putAttachment } from "./attachments.ts";
@@ -133,6 +135,20 @@ class PostgresStore implements Store {
        AND (scope, session) IN (SELECT scope, session FROM $schema.records WHERE ${UNFINISHED_AGENT}) ORDER BY id`,
     );
     return found.map(([scope, session]) => ({ scope: decode(scope), session: decode(session) }));
+  }
+
+  async unfinished({ scope, after, limit }: UnfinishedQuery): Promise<UnfinishedSession[]> {
+    const found = await this.#database.query(
+      `SELECT id, scope, session FROM $schema.sessions s WHERE id > $1 ${scope === undefined ? "" : "AND scope = $3"}
+       AND EXISTS (SELECT FROM $schema.records
+         WHERE scope = s.scope AND session = s.session AND state <> 'scratch' AND ${UNFINISHED_AGENT}) ORDER BY id LIMIT $2`,
+      [after, limit, ...(scope === undefined ? [] : [scope])],
+    );
+    return found.map(([id, its, session]) => ({
+      position: Number(id),
+      scope: decode(its),
+      session: decode(session),
+    }));
   }
 
   async events(

@@ -21,6 +21,8 @@ import type {
   SummaryQuery,
   SummaryRow,
   Topic,
+  UnfinishedQuery,
+  UnfinishedSession,
 } from "../store.ts";
 import { bytesOf, findAttachments, putAttachment } from "./attachments.ts";
 import { Connection } from "./connection.ts";
@@ -83,6 +85,17 @@ class SqliteStore implements Store {
       return rows
         .filter(({ owner }) => !this.#connection.ownerLocks.isAlive(owner))
         .map(({ scope, session }) => ({ scope, session }));
+    });
+  }
+
+  unfinished({ scope, after, limit }: UnfinishedQuery): Promise<UnfinishedSession[]> {
+    return this.#connection.read(() => {
+      const select = this.#connection.sql(
+        `SELECT id AS position, scope, session FROM sessions s NOT INDEXED WHERE id > ? ${scope === undefined ? "" : "AND scope = ?"}
+         AND EXISTS (SELECT 1 FROM records INDEXED BY records_by_session
+           WHERE scope = s.scope AND session = s.session AND state <> 'scratch' AND ${UNFINISHED_AGENT}) ORDER BY id LIMIT ?`,
+      );
+      return select.all(after, ...(scope === undefined ? [] : [scope]), limit) as UnfinishedSession[];
     });
   }
 
