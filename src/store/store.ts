@@ -1,6 +1,7 @@
 import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { SessionStatus, StoredSummary } from "../views/summary.ts";
+import type { ChangeShares, LimiterRef, SharesChange } from "./limiters.ts";
 import type { SpendGroup, SpendQuery, SpendRow } from "./spend.ts";
 import type { Versions } from "./versions.ts";
 
@@ -192,8 +193,9 @@ export interface ClaimOptions {
 /**
  * `log`: a session committed or lost its owner. `rows`: someone wrote its rows without owning it, or its scope's
  * rules changed. `due`, which is watched for `EVERY_SESSION`: a session with a due time lost its owner.
+ * `limiter`, which is watched with the limiter's name for a session: it may have room.
  */
-export type Topic = "log" | "rows" | "due";
+export type Topic = "log" | "rows" | "due" | "limiter";
 
 export const EVERY_SESSION: SessionRef = { scope: "", session: "" };
 
@@ -229,6 +231,8 @@ export interface Store {
   spend(scope: string, query: SpendQuery): Promise<SpendGroup[]>;
   /** @internal The scope's nano-dollars from the day `from` to before the day `to`. Its cost does not grow with the calls. */
   spentOnDays(scope: string, from: number, to: number): Promise<number>;
+  /** @internal Changes a limiter's shares atomically, under this store's lease, and gives the last result of `change`. */
+  changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T>;
   /** @internal Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */
   write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void>;
   /**

@@ -48,6 +48,7 @@ export function memory() {
     return all.slice(from).filter(wanted).slice(0, limit);
   };
   const spent = [];
+  const [limiters, connections] = [new Map(), []];
   const changed = () => queueMicrotask(() => watchers.forEach((wake) => void wake()));
   const put = (scope, rows, ifAbsent) => {
     for (const row of rows) {
@@ -96,6 +97,7 @@ export function memory() {
 
   return () => {
     const connection = { open: true };
+    const self = `${connections.push(connection) - 1}`;
     const whileOpen =
       (work) =>
       async (...args) => {
@@ -258,6 +260,13 @@ export function memory() {
           .filter((row) => row.scope === scope && row.day >= from && row.day < to)
           .reduce((sum, { spend }) => sum + Math.round(spend.usd * 1e9), 0),
       ),
+      changeLimiter: whileOpen(({ scope, name }, change) => {
+        const owners = { self, isAlive: (owner) => connections[owner]?.open === true };
+        const decided = change(JSON.parse(limiters.get(idOf(scope, name)) ?? "[]"), owners);
+        if (decided.shares) limiters.set(idOf(scope, name), JSON.stringify(decided.shares));
+        if (decided.wakes) changed();
+        return decided;
+      }),
       write: whileOpen((scope, rows, options) => put(scope, rows, options?.ifAbsent)),
       watch(_ref, _topic, wake) {
         watchers.add(wake);

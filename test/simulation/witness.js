@@ -9,6 +9,8 @@ export function createWitness(world, observer, { concurrency, limiter }) {
   const durable = new Map();
   const counts = new Map();
   const running = new Set();
+  /** When the limiter's latest calls started, in any process. */
+  let starts = [];
   const witness = {
     problems: world.refusals,
     /** Goes up whenever a body in the session does or sees something for the first time. */
@@ -62,13 +64,11 @@ export function createWitness(world, observer, { concurrency, limiter }) {
             [...running].filter((each) => each.process.alive && each.valid() && same(each)).length;
           require(others((each) => each.hold === hold && each.hasSlot) <=
             concurrency, "more agents work than there are slots");
-          require(others((each) => each.process === process && each.limited) <=
-            limiter.concurrency, "a limiter lets too many run");
+          require(others((each) => each.limited) <= limiter.concurrency, "a limiter lets too many run");
           if (limited && valid()) {
             // A call starts some time after its turn came, so this is less than a minute.
-            process.starts = [...(process.starts ?? []).filter((at) => at > world.now - 45_000), world.now];
-            require(process.starts.length <=
-              (limiter.perMinute ?? Infinity), "a limiter lets too many start");
+            starts = [...starts.filter((at) => at > world.now - 45_000), world.now];
+            require(starts.length <= (limiter.perMinute ?? Infinity), "a limiter lets too many start");
           }
           await process.sleep(ms);
           running.delete(work);

@@ -219,6 +219,11 @@ export async function playWorkers({ world, observer, record }) {
     if (process.alive) problems.push(`${what} of ${process.name} never settles`);
   for (const process of processes)
     if (process.alive && world.timersOf(process) > 0) problems.push(`${process.name} has left a timer`);
+  await observer.changeLimiter({ scope: "", name: "api" }, (shares, { isAlive }) => {
+    if (shares.some(({ owner, running, waiting }) => running + waiting > 0 && isAlive(owner)))
+      problems.push("a place at the limiter has leaked");
+    return {};
+  });
   await judgeWorkers(witness, sessions, observer, settings);
   await Promise.all(processes.map((process) => process.crash()));
 }

@@ -161,6 +161,11 @@ export function createWorld(seed, connect) {
           },
           ...Object.fromEntries(READS.map((read) => [read, remote(read, (...args) => real[read](...args))])),
           write: remote("write", (...args) => real.write(...args), { topics: () => ["rows"] }),
+          changeLimiter: remote("changeLimiter", async (...args) => {
+            const decided = await real.changeLimiter(...args);
+            if (decided.wakes) wake("limiter");
+            return decided;
+          }),
           watch(_ref, topic, listener) {
             const watcher = { topic, wake: () => process.alive && listener() };
             watchers.add(watcher);
@@ -191,7 +196,7 @@ export function createWorld(seed, connect) {
           await world.sleep(world.latency());
           process.closed = true;
           await real.close();
-          ["log", "due"].forEach(wake);
+          ["log", "due", "limiter"].forEach(wake);
         },
       };
       return process;

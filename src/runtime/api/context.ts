@@ -186,7 +186,8 @@ export class AgentContext implements Context {
       recording: this.#agent.session.recorder !== undefined,
       model: (spec) => beginModelCall(this.#agent, spec),
       usage: (report) => recordUsage(this.#agent, report, { isNew: true }),
-      limit: (name, options) => handled(limit(this.#agent, name, options)),
+      limit: (name, options) =>
+        handled(limit(this.#agent, name, options).then(({ release }) => ({ release }))),
       operation: (name, run, options) => handled(operation(this.#agent, name, run, options)) as never,
       hold: (why) => {
         requireText(why, "The reason for a hold");

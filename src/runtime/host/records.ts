@@ -2,7 +2,7 @@ import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { eventsContaining } from "../../store/events-containing.ts";
 import { moveIn } from "../../store/large-values.ts";
 import type { RowKind } from "../../store/rows.ts";
-import type { Row } from "../../store/store.ts";
+import type { Row, Store } from "../../store/store.ts";
 import { noop } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
 import { weigh } from "../../util/weigh.ts";
@@ -50,6 +50,14 @@ export class Records implements Persistence {
     journal.onSnapshot = () => {
       for (const agent of this.#outdated) this.#putAgent(agent);
     };
+  }
+
+  get store(): Store {
+    return this.log.store;
+  }
+
+  get scope(): string {
+    return this.log.ref.scope;
   }
 
   get attachments(): Attachments {

@@ -120,7 +120,7 @@ export async function runTries<T>(
     if (isHeld(agent, isTool)) await hold(agent, isTool, { signal });
     const turn = limiter === undefined ? undefined : await limit(agent, limiter, { signal });
     try {
-      const value = await work(agent, run);
+      const value = await work(agent, turn ? () => turn.run(run) : run);
       turn?.release();
       if (value !== HELD) return value;
     } catch (error) {

@@ -91,10 +91,15 @@ const agents = z.lazy(() =>
 
 /** The object itself is kept, since runtimes that are given the same one share a limiter. */
 const limiter = z.lazy(() => {
-  const shape = z.strictObject({ concurrency: z.optional(howMany), perMinute: z.optional(howMany) });
+  const shape = z.strictObject({
+    concurrency: z.optional(howMany),
+    perMinute: z.optional(howMany),
+    tokensPerMinute: z.optional(howMany),
+    perScope: z.optional(z.boolean()),
+  });
   return z.custom<LimiterOptions>(
     (given) => shape.safeParse(given).success,
-    "expected { concurrency, perMinute }, each a whole number from 1 up",
+    "expected { concurrency, perMinute, tokensPerMinute }, each a whole number from 1 up, and perScope as true or false",
   );
 });
 

@@ -1,7 +1,7 @@
 import type { Sink } from "../../mailbox/log.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { History } from "../../mailbox/types.ts";
-import type { Row } from "../../store/store.ts";
+import type { Row, Store } from "../../store/store.ts";
 import type { Agent } from "./agent.ts";
 import type { Attachments } from "./parts/attachments.ts";
 import type { MailEntry } from "./parts/mail-queue.ts";
@@ -23,6 +23,8 @@ export interface ScratchOptions {
  * around it, and a `load` also sees what is not committed yet.
  */
 export interface Persistence {
+  readonly store: Store;
+  readonly scope: string;
   /** Takes every envelope, and gives old ones to readers that have fallen behind. */
   readonly log: History & Sink;
   readonly attachments: Attachments;

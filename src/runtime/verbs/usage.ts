@@ -9,6 +9,7 @@ import { NANO, nanoOf } from "../../views/spend.ts";
 import { enforceSpend } from "../budgets/enforce.ts";
 import { chargeScope } from "../budgets/scope.ts";
 import { isRepeat } from "../journal/frame.ts";
+import { TokenAccount } from "../journal/limit-tokens.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import { restartStall } from "../kernel/timing.ts";
@@ -102,6 +103,8 @@ function send(agent: Agent, source_id: string, report: UsageReport, requests: re
     mail_id: known ? known.mail_id : agent.workingFor,
     dropped: placeIfDropped(agent),
   });
+  const added = addUsage(usage, known?.usage ?? NO_USAGE, -1);
+  TokenAccount.charge(agent, added.input_tokens + added.output_tokens);
   if (session.log.sealed) {
     // Closing cuts calls off, and one with no counts is missing from no total.
     if (incomplete && covers(NO_USAGE, usage)) return;

@@ -95,7 +95,19 @@ const REFUSE_OLD_PROCESSES = `UPDATE $schema.sessions SET owner = NULL, claim = 
 /** The highest version among the unfinished runs of each agent, as JSON. `listVersions` fills it in. */
 const VERSIONS = "ALTER TABLE $schema.sessions ADD COLUMN versions jsonb;";
 
-const FORMAT_3 = [LOCK_TABLES, NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS];
+/** Each process's share of a limiter, as JSON, and the owners that those name. Every write gives a new `version`. */
+const LIMITERS = `CREATE TABLE $schema.limiters (
+    scope ${NAME}, name ${NAME}, version text NOT NULL, shares text NOT NULL, owners text[] NOT NULL,
+    PRIMARY KEY (scope, name)) WITH (fillfactor = 20);`;
+
+const FORMAT_3 = [
+  LOCK_TABLES,
+  NOTE_UNFOLDED,
+  DROP_FORMAT_1_SUPPORT,
+  REFUSE_OLD_PROCESSES,
+  VERSIONS,
+  LIMITERS,
+];
 
 export const POSTGRES: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],

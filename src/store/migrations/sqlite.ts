@@ -98,7 +98,11 @@ const REFUSE_OLD_PROCESSES = `UPDATE sessions SET owner = NULL WHERE owner NOT N
 /** The highest version among the unfinished runs of each agent, as JSON. `listVersions` fills it in. */
 const VERSIONS = "ALTER TABLE sessions ADD COLUMN versions TEXT;";
 
-const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS];
+/** Each process's share of a limiter, as JSON. */
+const LIMITERS = `CREATE TABLE limiters (
+    scope TEXT NOT NULL, name TEXT NOT NULL, shares TEXT NOT NULL, PRIMARY KEY (scope, name));`;
+
+const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS, LIMITERS];
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],

@@ -48,12 +48,17 @@ export class Heartbeat {
     this.#leaseMs = leaseMs;
   }
 
-  /** Makes sure that the lease has time left, and then begins a claim. */
-  async begin(): Promise<Claim> {
-    await this.#database.withRetries(async () => {
+  /** Makes sure that the lease has time left, and keeps it from then on. */
+  renewIfOld(): Promise<void> {
+    return this.#database.withRetries(async () => {
       this.#timer ??= setInterval(() => this.#beatIfDue(), Math.min(RETRY_MS, this.#leaseMs / 8)).unref();
       if (Date.now() - this.#renewedAt > this.#leaseMs / 2) await this.#beat();
     });
+  }
+
+  /** Begins a claim, under a lease that has time left. */
+  async begin(): Promise<Claim> {
+    await this.renewIfOld();
     const claim = { token: randomIds("claim") };
     this.claims.set(claim.token, claim);
     return claim;

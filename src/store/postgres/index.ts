@@ -3,6 +3,7 @@ import * as z from "zod/mini";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { noop } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
+import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { binder, UNFINISHED_AGENT } from "../sql.ts";
@@ -33,6 +34,7 @@ import { ControlConnection } from "./control-connection.ts";
 import { Database } from "./database.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { Leases } from "./leases.ts";
+import { Limiters } from "./limiters.ts";
 import { decode, encode } from "./names.ts";
 import {
   findStatement,
@@ -83,6 +85,7 @@ class PostgresStore implements Store {
   readonly #heartbeat: Heartbeat;
   readonly #notifier: ChangeNotifier;
   readonly #leases: Leases;
+  readonly #limiters: Limiters;
   /**
    * Command rows whose insert was retried, so that the first try may still arrive. Deleting such a row leaves
    * a marker, which keeps the late insert from posting the command again.
@@ -95,6 +98,7 @@ class PostgresStore implements Store {
     this.#control = new ControlConnection(database, Math.max(leaseMs / 4, 2000));
     this.#heartbeat = new Heartbeat(database, this.#control, leaseMs);
     this.#notifier = new ChangeNotifier(database, this.#control);
+    this.#limiters = new Limiters(database, this.#heartbeat, this.#notifier);
     this.#leases = new Leases(database, this.#heartbeat, this.#notifier);
   }
 
@@ -210,6 +214,10 @@ class PostgresStore implements Store {
 
   spentOnDays(scope: string, from: number, to: number): Promise<number> {
     return spentOnDays(this.#database, scope, from, to);
+  }
+
+  changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T> {
+    return this.#limiters.change(ref, change);
   }
 
   attach(ref: SessionRef, file: StoredFile): Promise<void> {

@@ -6,7 +6,7 @@ import { noop } from "../../util/errors.ts";
 import { storeClosed } from "../sql.ts";
 import type { Topic } from "../store.ts";
 import { ChangeNotifier } from "./change-notifier.ts";
-import { connect, createPrivately, type Database, setUp, transact } from "./database.ts";
+import { connect, createPrivately, type Database, setUp, transact, transactUnsynced } from "./database.ts";
 import { explain, isBusy } from "./errors.ts";
 import { OwnerLocks } from "./owner-locks.ts";
 import { Statement } from "./statement.ts";
@@ -42,7 +42,12 @@ export class Connection {
     const live = `${realpathSync(file)}-live`;
     const notifier = (topic: Topic): ChangeNotifier => new ChangeNotifier(path.join(live, topic));
     this.ownerLocks = new OwnerLocks(live);
-    this.#notifiers = { log: notifier("log"), rows: notifier("rows"), due: notifier("due") };
+    this.#notifiers = {
+      log: notifier("log"),
+      rows: notifier("rows"),
+      due: notifier("due"),
+      limiter: notifier("limiter"),
+    };
   }
 
   /** The statement, prepared once. Use it inside `read` or `change`. */
@@ -60,10 +65,13 @@ export class Connection {
     return this.#whenFree(work, Date.now() + BUSY_MS);
   }
 
-  /** Runs `work` as one transaction, and then wakes the watchers of `topics`. Changes are made in the order of these calls. */
-  change<T>(topics: readonly Topic[], work: () => T): Promise<T> {
+  /**
+   * Runs `work` as one transaction, and then wakes the watchers of `topics`. Changes are made in the order of these calls.
+   * One that is not `durable` does not wait for the disk, so a power cut may undo it.
+   */
+  change<T>(topics: readonly Topic[], work: () => T, { durable = true } = {}): Promise<T> {
     const write = (): T => {
-      const result = transact(this.#db, work);
+      const result = durable ? transact(this.#db, work) : transactUnsynced(this.#db, work);
       for (const topic of topics) this.#notifiers[topic].notify();
       return result;
     };
@@ -76,6 +84,10 @@ export class Connection {
       }
     }
     return this.#waiting.add(() => this.#whenFree(write, until));
+  }
+
+  notify(topic: Topic): void {
+    if (this.#db.isOpen) this.#notifiers[topic].notify();
   }
 
   watch(topic: Topic, wake: () => void): () => void {

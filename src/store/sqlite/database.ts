@@ -44,6 +44,16 @@ export function transact<T>(db: Database, work: () => T): T {
   }
 }
 
+/** Like `transact`, but it reaches the disk only with the next commit that waits for that. */
+export function transactUnsynced<T>(db: Database, work: () => T): T {
+  db.exec("PRAGMA synchronous = NORMAL");
+  try {
+    return transact(db, work);
+  } finally {
+    db.exec("PRAGMA synchronous = FULL");
+  }
+}
+
 /**
  * Creates a file that only this user can read. An existing file is never opened: closing it would drop the
  * locks that SQLite holds on it.

@@ -1,6 +1,7 @@
 import path from "node:path";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { SealboxError } from "../../util/errors.ts";
+import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { UNFINISHED_AGENT } from "../sql.ts";
@@ -28,6 +29,7 @@ import { bytesOf, findAttachments, putAttachment } from "./attachments.ts";
 import { Connection } from "./connection.ts";
 import { explain } from "./errors.ts";
 import { Leases, type SessionRow } from "./leases.ts";
+import { changeLimiter } from "./limiters.ts";
 import { findRows, putRows } from "./records.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
@@ -129,6 +131,10 @@ class SqliteStore implements Store {
 
   spentOnDays(scope: string, from: number, to: number): Promise<number> {
     return this.#connection.read(() => spentOnDays(this.#connection, scope, from, to));
+  }
+
+  changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T> {
+    return changeLimiter(this.#connection, ref, change);
   }
 
   attach(ref: SessionRef, file: StoredFile): Promise<void> {

@@ -61,12 +61,6 @@ export class Slots {
     return this.#urgent.size + this.#normal.size;
   }
 
-  /** While paused, no slot is given out. */
-  setPaused(paused: boolean): void {
-    if (paused) this.#tasks?.pause();
-    else this.#tasks?.start();
-  }
-
   /** `granted` may be called before this returns. */
   take(ticket: Ticket, granted: () => void): void {
     if (this.#tasks) {

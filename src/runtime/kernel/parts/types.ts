@@ -56,6 +56,10 @@ export interface LimiterOptions {
   readonly concurrency?: number | undefined;
   /** How many calls start in any 60 seconds. */
   readonly perMinute?: number | undefined;
+  /** How many input and output tokens its calls report in any 60 seconds. A call starts once there is room for one like the last. */
+  readonly tokensPerMinute?: number | undefined;
+  /** Gives each scope of a store these limits for itself. By default all scopes share them, and take turns. */
+  readonly perScope?: boolean | undefined;
 }
 
 export interface MailRecord {

@@ -35,12 +35,3 @@ test("a slot that is freed after the last ticket has left the queue can be taken
   take("next");
   expect(granted).toEqual(["first", "next"]);
 });
-
-test("the end of a pause gives out every free slot at once, in order", () => {
-  const { slots, granted, take } = setUp(20_000);
-  slots.setPaused(true);
-  for (let i = 0; i <= 20_000; i++) take(i);
-  expect(granted).toEqual([]);
-  slots.setPaused(false);
-  expect(granted).toEqual(Array.from({ length: 20_000 }, (_, i) => i));
-});
