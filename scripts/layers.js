@@ -33,6 +33,7 @@ const LIBRARY = [
     "ui/terminal",
     "ui/web",
     "testing",
+    "testing/replay",
     ".",
   ],
 ];
@@ -60,7 +61,8 @@ export const LAYERS = {
   "runtime/host/worker": [...BELOW_RUNTIME, ...RUNTIME],
 
   client: [...BELOW_RUNTIME, ...RUNTIME],
-  testing: [...BASE, "pricing", "policy", "inbox", ...RUNTIME],
+  "testing/replay": [...BELOW_RUNTIME, ...RUNTIME],
+  testing: [...BASE, "pricing", "policy", "inbox", ...RUNTIME, "testing/replay"],
   ".": [...BELOW_RUNTIME, ...RUNTIME, "runtime/host/worker", "policy/settings", "client"],
   server: OVER_CLIENT,
   "front-end": [...OVER_CLIENT, "server"],

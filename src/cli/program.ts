@@ -162,6 +162,14 @@ hosting(
     "how long running tools get to finish when it is stopped (default: 5s)",
     duration,
   );
+verb(
+  "check <file>",
+  "replay the unfinished runs against a file's agents, without running or changing anything",
+  "check agents.ts --store postgres://db/agents",
+  async () => (await import("./commands/check.ts")).check,
+)
+  .option("--all-scopes", "check every scope of the store")
+  .option("--timeout <time>", "how long the bodies of one session may take (default: 10s)", duration);
 budgeted(
   verb(
     "enqueue <name> [input]",

@@ -64,6 +64,15 @@ export function newerFormat(where: string, found: number, known: number): Sealbo
   );
 }
 
+export function notMigrated(where: string, found: number): SealboxError {
+  return new SealboxError(
+    "store_format",
+    found === 0
+      ? `${where} holds no store. It was left as it is. Name the one that your workers use.`
+      : `${where} has format ${found}, and to migrate it would stop the processes that use it. It was left as it is. Check a copy of it, once "sealbox ls" has migrated that.`,
+  );
+}
+
 export function storeClosed(): SealboxError {
   return new SealboxError("closed", "The store is closed. Close or suspend its runtimes before it.");
 }

@@ -6,12 +6,14 @@ import { heavyPagesSuite } from "../store/heavy-pages.ts";
 import { recoverySuite } from "../store/recovery.ts";
 import { replaySuite } from "../store/replay.ts";
 import { postgres } from "../support/postgres.ts";
+import { checkReplaySuite } from "../testing/check-replay.ts";
 
 storeContract(postgres);
 heavyPagesSuite(postgres);
 recoverySuite(postgres);
 replaySuite(postgres);
 clientsOn(postgres);
+checkReplaySuite(postgres);
 
 describe("on the host's pool of one connection, with its own settings", () =>
   storeContract(() => {

@@ -27,6 +27,14 @@ describe("S5 formats", () => {
     ]);
   });
 
+  test("with migrate: false, it makes no schema, and opens one that is up to date", async () => {
+    const connect = postgres();
+    await expect(connect({ migrate: false }).sessions("x")).rejects.toThrow(/holds no store/);
+    expect(await tables(connect)).toEqual([]);
+    await connect().sessions("x");
+    expect(await connect({ migrate: false }).sessions("x")).toEqual([]);
+  });
+
   test("an empty schema that was made for it is used", async () => {
     const connect = postgres();
     await connect.sql("CREATE SCHEMA $schema");

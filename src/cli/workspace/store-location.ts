@@ -50,15 +50,18 @@ function ignoredByGit<T>(file: string, create: () => T): T {
   return made;
 }
 
-export async function openStore({ store }: StoreLocation): Promise<Store> {
-  if (!POSTGRES.test(store)) return ignoredByGit(store, () => sqliteStore(store));
+export async function openStore(
+  { store }: StoreLocation,
+  options?: { readonly migrate: boolean },
+): Promise<Store> {
+  if (!POSTGRES.test(store)) return ignoredByGit(store, () => sqliteStore(store, options));
   const { postgresStore } = await import("../../store/postgres/index.ts").catch((error: unknown) => {
     throw new SealboxError(
       "not_found",
       `PostgreSQL needs pg, which did not load. Run "npm install pg". (${messageOf(error).split("\n")[0]})`,
     );
   });
-  return postgresStore(store);
+  return postgresStore(store, options);
 }
 
 /**

@@ -7,7 +7,7 @@ import { storeClosed } from "../sql.ts";
 import type { Address } from "./address.ts";
 import { type MaybeBinary, withClient } from "./clients.ts";
 import { explain, isOutage, isTransient } from "./errors.ts";
-import { migrate } from "./migrate.ts";
+import { migrate, requireMigrated } from "./migrate.ts";
 import { PreparedStatements } from "./prepared.ts";
 import type { Fields, Query } from "./schema.ts";
 
@@ -56,6 +56,7 @@ export class Database {
   /** The connections of a host's pool are the host's, so nothing is left prepared on them. */
   readonly #prepared: Sender;
   readonly #leaseMs: number;
+  readonly #mayMigrate: boolean;
   readonly #closing = new AbortController();
   /** Rejects each call that is under way. */
   readonly #calls = new Set<(error: unknown) => void>();
@@ -68,7 +69,14 @@ export class Database {
    */
   #graceUntil = 0;
 
-  constructor(address: Address, pool: pg.Pool | undefined, schema: string, leaseMs: number) {
+  constructor(
+    address: Address,
+    pool: pg.Pool | undefined,
+    schema: string,
+    leaseMs: number,
+    mayMigrate: boolean,
+  ) {
+    this.#mayMigrate = mayMigrate;
     this.address = address;
     this.schema = schema;
     this.#leaseMs = leaseMs;
@@ -98,7 +106,8 @@ export class Database {
   }
 
   async #setUp(): Promise<void> {
-    await migrate(this.once, this.#transact, this.schema, this.address.where);
+    if (this.#mayMigrate) await migrate(this.once, this.#transact, this.schema, this.address.where);
+    else await requireMigrated(this.once, this.schema, this.address.where);
     if (!this.#ownsPool) this.#role = (await this.once("SELECT current_user"))[0]?.[0];
   }
 

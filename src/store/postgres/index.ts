@@ -54,6 +54,8 @@ export interface PostgresStoreOptions {
   readonly schema?: string | undefined;
   /** How long a silent host keeps its sessions. A call waits three times that for a server that went away. Default 10 s. */
   readonly leaseMs?: number | undefined;
+  /** `false` refuses a store of an earlier format, and an empty one, with `store_format`. Default `true`. */
+  readonly migrate?: boolean | undefined;
 }
 
 const optionsSchema = z.lazy(() =>
@@ -67,6 +69,7 @@ const optionsSchema = z.lazy(() =>
       "sealbox",
     ),
     leaseMs: z._default(z.int().check(z.gte(100), z.lte(3_600_000)), 10_000),
+    migrate: z._default(z.boolean(), true),
   }),
 );
 
@@ -146,7 +149,7 @@ class PostgresStore implements Store {
       `SELECT id, scope, session FROM $schema.sessions s WHERE id > $1 ${scope === undefined ? "" : "AND scope = $3"}
        AND EXISTS (SELECT FROM $schema.records
          WHERE scope = s.scope AND session = s.session AND state <> 'scratch' AND ${UNFINISHED_AGENT}) ORDER BY id LIMIT $2`,
-      [after, limit, ...(scope === undefined ? [] : [scope])],
+      [after, limit, ...(scope === undefined ? [] : [encode(scope)])],
     );
     return found.map(([id, its, session]) => ({
       position: Number(id),
@@ -254,11 +257,11 @@ class PostgresStore implements Store {
  */
 export function postgresStore(urlOrPool: string | pg.Pool, options: PostgresStoreOptions = {}): Store {
   const address = addressOf(urlOrPool);
-  const { schema, leaseMs } = validate(
+  const { schema, leaseMs, migrate } = validate(
     optionsSchema,
     { ...options, schema: options.schema ?? address.schema },
     "postgresStore options",
   );
   const pool = typeof urlOrPool === "string" ? undefined : urlOrPool;
-  return new PostgresStore(new Database(address, pool, schema, leaseMs), leaseMs);
+  return new PostgresStore(new Database(address, pool, schema, leaseMs, migrate), leaseMs);
 }

@@ -1,7 +1,7 @@
 import { SealboxError } from "../../util/errors.ts";
 import { FORMAT, migration } from "../migrations/migration.ts";
 import { POSTGRES } from "../migrations/postgres.ts";
-import { newerFormat } from "../sql.ts";
+import { newerFormat, notMigrated } from "../sql.ts";
 import { isConflict } from "./errors.ts";
 import { decode, encoded } from "./names.ts";
 import type { Query } from "./schema.ts";
@@ -64,4 +64,9 @@ export async function migrate(
       if (!isConflict(error) || tries === TRIES) throw error;
     }
   }
+}
+
+export async function requireMigrated(query: Query, schema: string, where: string): Promise<void> {
+  const format = await formatOf(query, schema, where);
+  if (format < FORMAT) throw notMigrated(`The schema "${schema}" of ${where}`, format);
 }

@@ -19,6 +19,7 @@ const LONGEST_PAUSE_MS = 20;
 export class Connection {
   readonly ownerLocks: OwnerLocks;
   readonly #file: string;
+  readonly #mayMigrate: boolean;
   readonly #db: Database;
   readonly #notifiers: Readonly<Record<Topic, ChangeNotifier>>;
   readonly #statements = new Map<string, Statement>();
@@ -26,7 +27,8 @@ export class Connection {
   readonly #waiting = new PQueue({ concurrency: 1 });
   #isSetUp = false;
 
-  constructor(file: string) {
+  constructor(file: string, mayMigrate: boolean) {
+    this.#mayMigrate = mayMigrate;
     this.#file = file;
     createPrivately(file);
     this.#db = connect(file);
@@ -107,7 +109,7 @@ export class Connection {
 
   #attempt<T>(work: () => T): T {
     if (!this.#db.isOpen) throw storeClosed();
-    if (!this.#isSetUp) setUp(this.#db, this.#file);
+    if (!this.#isSetUp) setUp(this.#db, this.#file, this.#mayMigrate);
     this.#isSetUp = true;
     return work();
   }

@@ -6,7 +6,7 @@ import { messageOf, SealboxError } from "../../util/errors.ts";
 import { FORMAT, migration } from "../migrations/migration.ts";
 import type { Script } from "../migrations/script.ts";
 import { SQLITE } from "../migrations/sqlite.ts";
-import { newerFormat } from "../sql.ts";
+import { newerFormat, notMigrated } from "../sql.ts";
 import { codeOf } from "./errors.ts";
 import { Statement } from "./statement.ts";
 
@@ -93,8 +93,10 @@ function runScript(db: Database, script: Script): void {
 }
 
 /** Checks the file, sets the connection up and migrates. After `SQLITE_BUSY` it can be called again. */
-export function setUp(db: Database, file: string): void {
-  const current = formatOf(db, file) === FORMAT;
+export function setUp(db: Database, file: string, mayMigrate: boolean): void {
+  const format = formatOf(db, file);
+  const current = format === FORMAT;
+  if (!current && !mayMigrate) throw notMigrated(file, format);
   // On macOS a plain fsync stops at the drive's cache.
   db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
   if (current) return;

@@ -1,5 +1,6 @@
 import path from "node:path";
 import type { Envelope } from "../../mailbox/schema.ts";
+import { readOptions } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
@@ -34,12 +35,17 @@ import { findRows, putRows } from "./records.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
 
+export interface SqliteStoreOptions {
+  /** `false` refuses a store of an earlier format, and an empty one, with `store_format`. Default `true`. */
+  readonly migrate?: boolean | undefined;
+}
+
 class SqliteStore implements Store {
   readonly #connection: Connection;
   readonly #leases: Leases;
 
-  constructor(file: string) {
-    this.#connection = new Connection(file);
+  constructor(file: string, mayMigrate: boolean) {
+    this.#connection = new Connection(file, mayMigrate);
     this.#leases = new Leases(this.#connection);
   }
 
@@ -162,7 +168,8 @@ class SqliteStore implements Store {
  * A store in one SQLite file on a local disk, which any number of processes may share. It creates the
  * file and its folder, for the user alone. Throws `store_format` for a foreign, damaged or newer file.
  */
-export function sqliteStore(file: string): Store {
+export function sqliteStore(file: string, options?: SqliteStoreOptions): Store {
+  const { migrate = true } = readOptions(options, { migrate: "boolean" });
   if (typeof file !== "string" || file === "" || file === ":memory:") {
     throw new SealboxError(
       "invalid",
@@ -170,7 +177,7 @@ export function sqliteStore(file: string): Store {
     );
   }
   try {
-    return new SqliteStore(path.resolve(file));
+    return new SqliteStore(path.resolve(file), migrate);
   } catch (error) {
     throw explain(file, error);
   }

@@ -1,4 +1,4 @@
-import type { Clock } from "../util/clock.ts";
+import type { Clock } from "./clock.ts";
 
 export interface ManualClock extends Clock {
   /** Moves time on. Each timer that falls due fires at its own time, and what it sets off runs before the next. */

@@ -1,0 +1,134 @@
+import { AssertionError } from "node:assert";
+import * as z from "zod/mini";
+import { functionSchema } from "../../mailbox/mailbox.ts";
+import type { AgentBody } from "../../runtime/api/types.ts";
+import { howMany } from "../../runtime/kernel/options.ts";
+import { isDefinition } from "../../runtime/kernel/parts/definition.ts";
+import type { OutcomeOf } from "../../runtime/kernel/parts/types.ts";
+import type { AgentDefinition } from "../../runtime/kernel/types.ts";
+import { SealboxError } from "../../util/errors.ts";
+import { validate } from "../../util/validate.ts";
+import { type CheckedRuntimeOptions, sharedShape } from "./open-draft.ts";
+import type { ScriptOptions } from "./script.ts";
+import { type TestPlan, TestRun } from "./test-run.ts";
+import { endingInWords } from "./trace.ts";
+
+export interface ReplayTestOptions<I = unknown> extends CheckedRuntimeOptions, ScriptOptions {
+  readonly input?: I;
+  /** An agent that never ends is compared up to here. Default 200. */
+  readonly maxOperations?: number | undefined;
+  /** The real time that a step, a tool or an await outside `ctx` may take. Default 10 s. */
+  readonly timeoutMs?: number | undefined;
+}
+
+export interface ReplayTestResult<T = unknown> {
+  /** `undefined` if the agent still waits when nothing more can happen. */
+  readonly outcome: OutcomeOf<T> | undefined;
+  /** How often it was let go and replayed. */
+  readonly replays: number;
+}
+
+const optionsSchema = z.lazy(() =>
+  z.strictObject({
+    ...sharedShape(),
+    input: z.optional(z.unknown()),
+    answers: z.optional(
+      z.union([z.array(z.unknown()), functionSchema()], "expected a list of answers, or a function"),
+    ),
+    mail: z.optional(z.array(z.string())),
+    resumes: z.optional(z.array(z.unknown())),
+    maxOperations: z._default(howMany, 200),
+  }),
+);
+
+const CHANGING =
+  "Most likely the body reads something that changes, such as the time, a random number or a variable outside it, or a variable that a step or a tool sets. Get it as the result of a ctx.step.";
+const SKIPPED =
+  "Most likely it reads a variable that an earlier step or tool sets, which a replay skips. Have that one return the value.";
+
+/** Whether each further run lets go. They follow no period, so that no answer which comes in turns fits them. */
+const CONTROL_RUNS = [
+  false,
+  false,
+  true,
+  false,
+  true,
+  true,
+  false,
+  true,
+  false,
+  false,
+  false,
+  true,
+  true,
+  true,
+  false,
+  true,
+];
+
+function planOf(agent: unknown, options: unknown): TestPlan {
+  if (typeof agent !== "function" && !isDefinition(agent))
+    throw new SealboxError(
+      "invalid",
+      "replayTest takes a function or what defineAgent gives, and then the options.",
+    );
+  const { input, answers, mail, resumes, maxOperations, timeoutMs, ...settings } = validate(
+    optionsSchema,
+    options,
+    "replayTest options",
+  );
+  const name = isDefinition(agent) ? agent.name : "main";
+  const others = Array.isArray(settings.agents)
+    ? Object.fromEntries(settings.agents.map((each) => [each.name, each]))
+    : settings.agents;
+  return {
+    ...({ answers, mail, resumes } as ScriptOptions),
+    name,
+    input,
+    maxOperations,
+    timeoutMs,
+    settings: { ...settings, agents: { ...others, [name]: agent } },
+    startAt: Date.now(),
+  };
+}
+
+function fail(difference: string, cause: string): never {
+  throw new AssertionError({ message: `${difference}\n${cause}`, stackStartFn: replayTest });
+}
+
+/**
+ * A function may well give another answer in each run. It is the replay's doing only if it gives the first run's
+ * answer in every run that is held, and in none that is let go.
+ */
+async function compareFunctions(plan: TestPlan, held: TestRun, letGo: TestRun): Promise<void> {
+  let suspects = [...letGo.endings.own.keys()].filter((label) => letGo.endings.differs(label));
+  for (const letsGo of CONTROL_RUNS) {
+    if (suspects.length === 0) return;
+    const control = new TestRun(plan, letsGo, held);
+    await control.play();
+    suspects = suspects.filter((label) => control.endings.differs(label) === letsGo);
+  }
+  const [first, other] = [held, letGo].map(({ endings }) => endings.own.get(suspects[0] ?? ""));
+  if (first && other)
+    fail(
+      `Held, ${first.call} of agent "${first.agent}" ${endingInWords(first.ending)}. Let go, it ${endingInWords(other.ending)}.`,
+      SKIPPED,
+    );
+}
+
+/**
+ * Runs an agent held, and again let go and replayed at every operation, on a store in memory and a clock that skips
+ * every wait. Rejects with the first difference. Its steps and tools really run, in each run, so give it fakes.
+ */
+export async function replayTest<I, T>(
+  agent: AgentDefinition<I, T> | AgentBody<T, I>,
+  options: ReplayTestOptions<NoInfer<I>> = {},
+): Promise<ReplayTestResult<T>> {
+  const plan = planOf(agent, options);
+  const held = new TestRun(plan, false);
+  const letGo = new TestRun(plan, true, held);
+  const difference = (await held.play()) ?? (await letGo.play()) ?? held.trace.differenceTo(letGo.trace);
+  if (difference) fail(difference, CHANGING);
+  await compareFunctions(plan, held, letGo);
+  return { outcome: held.outcome as OutcomeOf<T> | undefined, replays: letGo.replays };
+}
