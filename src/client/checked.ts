@@ -7,7 +7,7 @@ import { FILTER_FIELDS } from "../views/requests.ts";
 import type { Client, ClientInbox, SessionClient } from "./types.ts";
 
 const BY = { by: "string" } as const;
-const MAIL = { attachments: "any" } as const;
+const MAIL = { ...BY, attachments: "any" } as const;
 const PAGE = { limit: "number", after: "string" } as const;
 const SESSIONS = { ...PAGE, status: "string", search: "string", order: "string" } as const;
 const REQUESTS = { ...FILTER_FIELDS, ...PAGE, session: "string" } as const;
@@ -67,7 +67,7 @@ function checkedSession(session: SessionClient): SessionClient {
       session.cancel(agentId(agent), reason === undefined ? reason : text(reason, "The reason")),
     setBudget: async (agent, change, options) =>
       session.setBudget(agentId(agent), fields(change ?? null, "The budget"), readOptions(options, BY)),
-    resume: async (agent, input) => session.resume(agentId(agent), input),
+    resume: async (agent, input, options) => session.resume(agentId(agent), input, readOptions(options, BY)),
     async retry(agent, options) {
       const { budget } = readOptions(options, { budget: "any" });
       return session.retry(agentId(agent), { budget: fields(budget, "The budget") });

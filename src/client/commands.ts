@@ -60,13 +60,13 @@ export function commandsOf(
     ),
     retry: (agent, options) => post(name, { op: "retry", agent, budget: options?.budget }),
     send: (agent, text, options) =>
-      post(name, { op: "send", agent, text, attachments: options?.attachments }),
+      post(name, { op: "send", agent, text, attachments: options?.attachments, by: options?.by }),
     cancel: (agent, reason) => post(name, { op: "cancel", agent, reason }),
     async setBudget(agent, budget, { by } = {}) {
       await post(name, { op: "budget", agent, budget, by });
     },
-    resume: (agent, input) => post(name, { op: "resume", agent, input }),
-    async ask(agent, text, { attachments, ...options } = {}) {
+    resume: (agent, input, options) => post(name, { op: "resume", agent, input, by: options?.by }),
+    async ask(agent, text, { attachments, by, ...options } = {}) {
       options.signal?.throwIfAborted();
       const id = await post<string | undefined>(name, {
         op: "send",
@@ -74,6 +74,7 @@ export function commandsOf(
         text,
         asks: true,
         attachments,
+        by,
       });
       return id === undefined
         ? { outcome: await waits.wait(agent, options) }

@@ -36,7 +36,7 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     enqueue?: true,
   ): Promise<string> => {
     const what = "The spawn options";
-    const { deadlineMs, stallMs, budget, retry, ...rest } = options;
+    const { by: _, deadlineMs, stallMs, budget, retry, ...rest } = options;
     const body = reading(what, () => ({
       ...rest,
       name: agent,

@@ -4,7 +4,7 @@ import type {
   AttachmentContent,
   AttachmentData,
   AttachOptions,
-  MailOptions,
+  SendOptions,
 } from "../mailbox/attachment-schema.ts";
 import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
@@ -127,8 +127,8 @@ export interface SessionClient {
   attach(name: string, data: AttachmentData, options?: AttachOptions): Promise<Attachment>;
   attachment(id: string): Promise<AttachmentContent>;
   /** Resolves with the mail's id. */
-  send(agentId: string, text: string, options?: MailOptions): Promise<string>;
-  ask(agentId: string, text: string, options?: WaitOptions & MailOptions): Promise<Reply>;
+  send(agentId: string, text: string, options?: SendOptions): Promise<string>;
+  ask(agentId: string, text: string, options?: WaitOptions & SendOptions): Promise<Reply>;
   waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
   mail(agentId: string): Promise<MailRecord[]>;
   /** Resolves once the agent has ended or is parked. A time-out cancels nothing. */
@@ -137,7 +137,7 @@ export interface SessionClient {
   /** Replaces the given fields of an agent's budget, or of the runtime's for `root`. Needs no owner. */
   setBudget(agentId: string, change: Budget, options?: AnswerOptions): Promise<void>;
   /** Resumes the agent and what a restart interrupted below it. Needs a live owner, or workers. Resolves with whether it was parked. */
-  resume(agentId: string, input?: unknown): Promise<boolean>;
+  resume(agentId: string, input?: unknown, options?: Pick<SendOptions, "by">): Promise<boolean>;
   /**
    * Starts an agent that failed under `record` again as a new one, and resolves with that one's id. It reuses the completed
    * steps, tools and children. A repeat gives the same retry. With no owner and no workers, it is `interrupted` until resumed.

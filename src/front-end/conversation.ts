@@ -218,15 +218,15 @@ export class Conversation {
   }
 
   async #mail(text: string | undefined): Promise<SentMessage> {
-    const { agent, spawnOptions } = this.#options;
+    const { agent, spawnOptions, by } = this.#options;
     if (text === undefined)
       throw new SealboxError(
         "invalid",
         "The message holds a file, and only text is taken. Send it again without.",
       );
-    if (!this.thread.agent) await this.#enqueue({ ...(await spawnOptions()), id: agent });
+    if (!this.thread.agent) await this.#enqueue({ by, ...(await spawnOptions()), id: agent });
     try {
-      return { id: await this.#session.send(agent, text), text };
+      return { id: await this.#session.send(agent, text, { by }), text };
     } catch (error) {
       if (!hasCode(error, "too_large")) throw error;
       // The runtime's remedy is to raise a limit, which the person cannot do.

@@ -49,3 +49,8 @@ export interface MailOptions {
   /** Up to 32, of the same session. */
   readonly attachments?: readonly Attachment[] | undefined;
 }
+
+export interface SendOptions extends MailOptions {
+  /** The person who sends it, who cannot answer for the calls that it leads to and `policy.approvals` matches. */
+  readonly by?: string | undefined;
+}

@@ -150,7 +150,7 @@ export function addRoutes(
     // A client never runs a definition, so this one can stand in for the caller's.
     const definition: AgentDefinition = { name, version, aliases, run: noop };
     const start = enqueue ? "enqueue" : "spawn";
-    return json({ agent_id: await session(c)[start](definition, spawnOptionsOf(options)) });
+    return json({ agent_id: await session(c)[start](definition, { ...spawnOptionsOf(options), ...by(c) }) });
   });
   app.get(`${agent}/outcome`, (c) => waiting(c, (options) => session(c).wait(c.req.param("agent"), options)));
   app.post(`${agent}/cancel`, async (c) =>
@@ -166,7 +166,7 @@ export function addRoutes(
   );
   app.post(`${agent}/resume`, async (c) => {
     const { input } = await bodyOf(c, z.strictObject({ input: z.optional(z.unknown()) }));
-    return json({ resumed: await session(c).resume(c.req.param("agent"), input) });
+    return json({ resumed: await session(c).resume(c.req.param("agent"), input, by(c)) });
   });
   app.get(`${agent}/transcript`, (c) =>
     json(session(c).transcript(c.req.param("agent"), validate(pageQuery, c.req.query(), "query"))),
@@ -174,7 +174,7 @@ export function addRoutes(
   app.get(`${agent}/mail`, (c) => json(session(c).mail(c.req.param("agent"))));
   app.post(`${agent}/mail`, async (c) => {
     const { text: mail, ...options } = await bodyOf(c, mailBody);
-    return json({ mail_id: await session(c).send(c.req.param("agent"), mail, options) });
+    return json({ mail_id: await session(c).send(c.req.param("agent"), mail, { ...options, ...by(c) }) });
   });
   app.get(`${agent}/mail/:mail/reply`, (c) =>
     waiting(c, (options) => session(c).waitReply(c.req.param("agent"), c.req.param("mail"), options)),
@@ -182,7 +182,11 @@ export function addRoutes(
   app.post(`${agent}/ask`, async (c) => {
     const body = await bodyOf(c, mailBody);
     return waiting(c, (options) =>
-      session(c).ask(c.req.param("agent"), body.text, { ...options, attachments: body.attachments }),
+      session(c).ask(c.req.param("agent"), body.text, {
+        ...options,
+        ...by(c),
+        attachments: body.attachments,
+      }),
     );
   });
 

@@ -10,3 +10,14 @@ export const nameSchema = z.lazy(() =>
       z.regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters and no half of a surrogate pair"),
     ),
 );
+
+/** Who did something, as `by` gives it. */
+export const personSchema = z.lazy(() => z.string().check(z.maxLength(1024)));
+
+/** The names of both, each once. `undefined` if there are none. */
+export function joinNames(
+  names: readonly string[] | undefined,
+  more: readonly string[] | string | undefined,
+): readonly string[] | undefined {
+  return more?.length ? [...new Set([names ?? [], more].flat())] : names;
+}

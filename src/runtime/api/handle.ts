@@ -1,4 +1,4 @@
-import type { MailOptions } from "../../mailbox/attachment-schema.ts";
+import type { SendOptions } from "../../mailbox/attachment-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { handled, hasCode, SealboxError } from "../../util/errors.ts";
 import { readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../../util/wait.ts";
@@ -15,13 +15,13 @@ import { cancelAgent } from "../kernel/stopping.ts";
 import type { WaitLimits } from "../kernel/waits.ts";
 import { underWay, wait } from "../kernel/waits.ts";
 import { lastTry, ownChild, recordedAgent } from "../verbs/children.ts";
-import { MAIL_FIELDS, send } from "../verbs/mail.ts";
+import { SEND_FIELDS, send } from "../verbs/mail.ts";
 import { ifIncomplete, outcomeOf, resultOf } from "../verbs/outcomes.ts";
 import { resumeSubtree } from "../verbs/resume.ts";
 import type { AgentHandle } from "./types.ts";
 
 const NO_LIMITS: WaitOptions = {};
-const ASK_FIELDS = { ...WAIT_FIELDS, ...MAIL_FIELDS };
+const ASK_FIELDS = { ...WAIT_FIELDS, ...SEND_FIELDS };
 
 /** `target` as `actor` sees it. The actor is who waits, and whose rights apply. */
 export class Handle<T> implements AgentHandle<T> {
@@ -76,8 +76,8 @@ export class Handle<T> implements AgentHandle<T> {
     );
   }
 
-  send(text: string, options?: MailOptions): string {
-    return send(this.#actor, this.#target, text, readOptions(options, MAIL_FIELDS));
+  send(text: string, options?: SendOptions): string {
+    return send(this.#actor, this.#target, text, readOptions(options, SEND_FIELDS));
   }
 
   waitReply(id: string, options?: WaitOptions): Promise<Reply> {
@@ -93,15 +93,15 @@ export class Handle<T> implements AgentHandle<T> {
     });
   }
 
-  ask(text: string, given?: WaitOptions & MailOptions): Promise<Reply> {
+  ask(text: string, given?: WaitOptions & SendOptions): Promise<Reply> {
     const ask = async (): Promise<Reply> => {
       const target = this.#target;
-      const { attachments, ...options } = readWaitOptions(given, ASK_FIELDS);
+      const { attachments, by, ...options } = readWaitOptions(given, ASK_FIELDS);
       const check = (): unknown => target.ended || this.#checkWait("reply", options);
       try {
         // In one step, so that a handler's reply finds the asker waiting.
         return target.session.atomically(() =>
-          this.waitReply(send(this.#actor, target, text, { attachments }, check), options),
+          this.waitReply(send(this.#actor, target, text, { attachments, by }, check), options),
         );
       } catch (error) {
         if (!target.ended || !hasCode(error, "agent_ended")) throw error;

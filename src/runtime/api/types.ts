@@ -15,7 +15,7 @@ import type {
   AttachmentContent,
   AttachmentData,
   AttachOptions,
-  MailOptions,
+  SendOptions,
 } from "../../mailbox/attachment-schema.ts";
 import type { EmitArguments } from "../../mailbox/custom-events.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
@@ -116,10 +116,10 @@ export interface AgentHandle<T = unknown> {
    */
   setBudget(change: Budget): void;
   /** Returns the mail's id. Throws `agent_ended` if nobody is left to read it. */
-  send(text: string, options?: MailOptions): string;
+  send(text: string, options?: SendOptions): string;
   waitReply(id: string, options?: WaitOptions): Promise<Reply>;
   /** `send`, then `waitReply`. If that would be a `deadlock`, nothing is sent. */
-  ask(text: string, options?: WaitOptions & MailOptions): Promise<Reply>;
+  ask(text: string, options?: WaitOptions & SendOptions): Promise<Reply>;
   mail(): MailRecord[];
 }
 

@@ -46,6 +46,8 @@ export interface AgentRecord {
   readonly step: number;
   /** The mail that its spend is charged to. */
   readonly spawned_for?: string;
+  /** The people who started it. Once it has ended, also those whose mail it acted on, since a retry goes on with that. */
+  readonly started_by?: readonly string[];
   readonly stall_ms?: number;
   readonly deadline?: CountdownState;
   /** Why it is parked. */
@@ -112,6 +114,7 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     budget_option: parent ? undefined : (agent.session.settings.budget ?? null),
     step: agent.step,
     spawned_for: agent.spawnedFor,
+    started_by: agent.ended ? agent.requesters : agent.startedBy,
     stall_ms: timers?.stallMs,
     deadline: timers?.deadline,
     reason: state.tag === "parked" ? state.reason : undefined,

@@ -54,6 +54,7 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly text: string;
       readonly asks?: boolean;
       readonly attachments?: MailOptions["attachments"];
+      readonly by?: string | undefined;
     }
   | { readonly op: "cancel"; readonly agent: string; readonly reason?: string | undefined }
   | {
@@ -62,7 +63,12 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly budget: Budget;
       readonly by?: string | undefined;
     }
-  | { readonly op: "resume"; readonly agent: string; readonly input?: unknown }
+  | {
+      readonly op: "resume";
+      readonly agent: string;
+      readonly input?: unknown;
+      readonly by?: string | undefined;
+    }
   /** An agent's wait from outside its body, which frees its slot and can be part of a cycle. */
   | {
       readonly op: "wait";
@@ -170,7 +176,10 @@ export async function prepareCommand(
         // An ask of an agent that has ended sends nothing, and the client reads the outcome.
         if (command.asks && target.ended) return checkMailText(target, command.text);
         if (command.asks) checkCycle(actor, target, "reply");
-        return new Handle(actor, target).send(command.text, { attachments: command.attachments });
+        return new Handle(actor, target).send(command.text, {
+          attachments: command.attachments,
+          by: command.by,
+        });
       }
       case "cancel":
         return new Handle(actor, agentOf(session, command.agent)).cancel(command.reason);
@@ -182,6 +191,7 @@ export async function prepareCommand(
         const target = agentOf(session, command.agent);
         checkMayControl(actor, target, "resume");
         if (target.status.state.tag === "parked") {
+          if (command.by && command.input !== undefined) target.addStarter(command.by);
           if (resumeByWorker(target, command.input, owner.temporary === true)) return true;
           needsOwner(session, owner, "resume its agents");
         }

@@ -67,6 +67,7 @@ function rebuild(
     account: record && accountOf(record),
     step: record?.step,
     spawnedFor: record?.spawned_for,
+    startedBy: record?.started_by,
     restart: new Restart(record?.parked_for, state.tag === "ended", record?.due_at),
     deadline,
   });

@@ -4,6 +4,7 @@ import type { LogTurn } from "../../mailbox/turn.ts";
 import type { PolicyLayer } from "../../policy/layer.ts";
 import { PromptHistory } from "../../record/prompt-history.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { joinNames } from "../../util/names.ts";
 import { weigh } from "../../util/weigh.ts";
 import type { Edge } from "./deadlock.ts";
 import type { Attempts } from "./parts/attempts.ts";
@@ -55,6 +56,7 @@ export interface AgentSetup {
   /** The rest is for an agent that is read back from a store. */
   readonly account?: BudgetAccount | undefined;
   readonly spawnedFor?: string | undefined;
+  readonly startedBy?: readonly string[] | undefined;
   readonly step?: number | undefined;
   readonly restart?: Restart | undefined;
 }
@@ -92,6 +94,7 @@ export class Agent implements Principal {
   readonly waits = new WaitState();
   readonly body: Body;
   readonly timers: Timers | undefined;
+  #startedBy: readonly string[] | undefined;
   #detached: boolean;
   #turn: TurnScope | undefined;
   #step: number;
@@ -123,6 +126,7 @@ export class Agent implements Principal {
     this.type = options.type ?? "agent";
     this.tags = options.tags ? Object.freeze({ ...parent?.tags, ...options.tags }) : parent?.tags;
     this.spawnedFor = setup.spawnedFor ?? parent?.workingFor;
+    this.#startedBy = setup.startedBy ?? joinNames(parent?.requesters, options.by);
     this.name = setup.name;
     this.inline = setup.inline === true;
     this.origin = setup.origin ?? id;
@@ -215,6 +219,16 @@ export class Agent implements Principal {
   /** The id of the mail that its model calls are charged to. */
   get workingFor(): string | undefined {
     return this.#mail?.beingHandled ?? this.spawnedFor;
+  }
+
+  /** The people who started it, or whom its parent worked for when it was spawned. */
+  get startedBy(): readonly string[] | undefined {
+    return this.#startedBy;
+  }
+
+  /** Those people, and the ones whose mail it is acting on. */
+  get requesters(): readonly string[] | undefined {
+    return joinNames(this.#startedBy, this.#mail?.senders.names);
   }
 
   get budget(): Budget | undefined {
@@ -313,6 +327,11 @@ export class Agent implements Principal {
     this.#turn?.agents.delete(this);
     this.#detached = true;
     this.#setTurn(undefined);
+  }
+
+  /** For a person who resumes it with an input. */
+  addStarter(by: string): void {
+    this.#startedBy = joinNames(this.#startedBy, by);
   }
 
   nextStep(): number {

@@ -7,7 +7,7 @@ import { priceTableSchema } from "../../pricing/price-table.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
 import { isRecord } from "../../util/json.ts";
 import { MAIL_BYTES, VALUE_BYTES } from "../../util/limits.ts";
-import { nameSchema } from "../../util/names.ts";
+import { nameSchema, personSchema } from "../../util/names.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import { isDefinition } from "./parts/definition.ts";
 import type { RegisteredAgents } from "./parts/registry.ts";
@@ -166,6 +166,7 @@ export const spawnOptionsSchema = z.lazy(() => {
       policy: z.optional(policy),
       approver: z.optional(z.boolean()),
       inbox: z.optional(nameSchema),
+      by: z.optional(personSchema),
     }),
   );
 });

@@ -24,6 +24,8 @@ export interface SpawnOptions<I = unknown> {
   readonly approver?: boolean | undefined;
   /** The named inbox of its subtree. */
   readonly inbox?: string | undefined;
+  /** The person who starts it, who cannot answer for those calls of its subtree that `policy.approvals` matches. */
+  readonly by?: string | undefined;
 }
 
 /** What `defineAgent` gives. `I` is the input that it is spawned with, and `T` its value. */

@@ -1,8 +1,10 @@
-import type { Attachment, MailOptions } from "../../mailbox/attachment-schema.ts";
+import type { Attachment, MailOptions, SendOptions } from "../../mailbox/attachment-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
 import { checkMailSize } from "../../util/limits.ts";
+import { joinNames, personSchema } from "../../util/names.ts";
+import { validate } from "../../util/validate.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
 import type { Call } from "../journal/call.ts";
 import type { Operation } from "../journal/entry.ts";
@@ -19,7 +21,8 @@ import type { Source } from "./stream.ts";
 import { END, ifOver, stream } from "./stream.ts";
 import type { ReceiveOptions } from "./types.ts";
 
-export const MAIL_FIELDS = { attachments: "any" } as const;
+const MAIL_FIELDS = { attachments: "any" } as const;
+export const SEND_FIELDS = { ...MAIL_FIELDS, by: "string" } as const;
 const TAKE_FIELDS = { redeliver: "boolean" } as const;
 const RECEIVE_FIELDS = { ...WAIT_FIELDS, ...TAKE_FIELDS, background: "boolean" } as const;
 
@@ -28,12 +31,17 @@ export function checkMailText(agent: Agent, text: string): void {
   checkMailSize(text, agent.session.limits.mailBytes);
 }
 
+interface Delivery extends MailOptions {
+  readonly request_id?: string;
+  readonly by?: readonly string[] | undefined;
+}
+
 /** Queues a mail for the agent without looking at any limit. */
 export function deliver(
   to: Agent,
   from: string,
   text: string,
-  { request_id, attachments }: MailOptions & { readonly request_id?: string } = {},
+  { request_id, attachments, by }: Delivery = {},
 ): MailEntry {
   const { session } = to;
   return session.atomically(() => {
@@ -49,6 +57,7 @@ export function deliver(
     const record = defined({
       id,
       from,
+      by,
       to: to.id,
       text,
       state: "unread",
@@ -63,12 +72,7 @@ export function deliver(
   });
 }
 
-function sendMail(
-  from: Agent,
-  to: Agent,
-  text: string,
-  attachments: readonly Attachment[] | undefined,
-): MailEntry {
+function sendMail(from: Agent, to: Agent, text: string, { attachments, by }: SendOptions): MailEntry {
   const { unreadMails } = to.session.limits;
   checkMailText(to, text);
   if (from.ended) throw from.inactiveError;
@@ -84,7 +88,7 @@ function sendMail(
       `Agent "${to.id}" has ${unreadMails} unread mails, the limit. Wait for a reply, or raise limits.unreadMails.`,
     );
   }
-  return deliver(to, from.id, text, { attachments });
+  return deliver(to, from.id, text, { attachments, by: joinNames(from.requesters, by) });
 }
 
 /** Sends a mail and gives its id. `check` may refuse it first. */
@@ -92,11 +96,12 @@ export function send(
   from: Agent,
   to: Agent,
   text: string,
-  options?: MailOptions,
+  options?: SendOptions,
   check?: () => void,
 ): string {
   checkMailText(to, text);
   const attachments = readReferences(to.session, options?.attachments);
+  const by = options?.by && validate(personSchema, options.by, "sender");
   const op: Operation = {
     kind: "send",
     name: to.id,
@@ -110,7 +115,7 @@ export function send(
   };
   return performNow(from, op, () => {
     check?.();
-    return sendMail(from, to, text, attachments).record.id;
+    return sendMail(from, to, text, { attachments, by }).record.id;
   });
 }
 

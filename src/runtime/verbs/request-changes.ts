@@ -15,6 +15,7 @@ export function requestChanged(session: Session, request: InboxRequest): void {
   if (request.response_capability === "message")
     deliver(agent, by ?? session.host.id, safeJson(answer), {
       request_id: id,
+      by: by === undefined ? undefined : (session.agents.get(by)?.requesters ?? [by]),
       attachments: answer.attachments,
     });
   if (answer.behavior === "deny" && answer.cancel_agent)

@@ -3,6 +3,7 @@ import { Fifo } from "../../../util/fifo.ts";
 import type { Kept } from "../../../util/kept.ts";
 import { Waiters } from "../../../util/wait.ts";
 import { weigh } from "../../../util/weigh.ts";
+import { Senders } from "./senders.ts";
 import type { MailRecord, Reply } from "./types.ts";
 
 const KEPT_READ = 10_000;
@@ -66,6 +67,7 @@ export class MailEntry {
 
 /** One agent's mail: all that is unread, and the latest that was read. */
 export class MailQueue {
+  readonly senders = new Senders();
   readonly #entries = new Map<string, MailEntry>();
   readonly #unread = new Fifo<MailEntry>();
   readonly #readIds = new Fifo<string>();
@@ -246,6 +248,7 @@ export class MailQueue {
       this.#lost?.delete(entry);
       if (entry.record.state !== "replied") return entry.dropText();
       this.#entries.delete(entry.record.id);
+      this.senders.remove(entry);
       this.#unanswered.delete(entry);
     });
   }
@@ -268,11 +271,13 @@ export class MailQueue {
 
   #keepRead(entry: MailEntry): void {
     this.#readIds.push(entry.record.id);
+    this.senders.add(entry);
     this.countAsKept(entry);
     if (this.#readIds.size <= KEPT_READ) return;
     const oldest = this.#readIds.shift() as string;
     this.#unanswered.delete(this.#entries.get(oldest) as MailEntry);
     this.#kept.remove(this.#entries.get(oldest));
+    if (this.#entries.has(oldest)) this.senders.remove(this.#entries.get(oldest) as MailEntry);
     this.#entries.delete(oldest);
     this.#complete = false;
   }

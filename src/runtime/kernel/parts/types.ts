@@ -65,6 +65,8 @@ export interface LimiterOptions {
 export interface MailRecord {
   readonly id: string;
   readonly from: string;
+  /** The people behind it: whoever sent it, or those whom the sending agent worked for. */
+  readonly by?: readonly string[];
   readonly to: string;
   readonly text: string;
   readonly state: "unread" | "read" | "replied";
