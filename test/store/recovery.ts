@@ -265,12 +265,14 @@ export function recoverySuite(backend) {
       await clock.advance(70);
       await spend();
       await first[stop]();
-      await clock.advance(10_000);
+      await clock.advance(20);
       const second = await open();
       for (const id of Object.keys(limits)) second.agent(id).resume();
       await running(second, 3);
+      // The first is a replay.
       await spend();
-      await clock.advance(29);
+      await spend();
+      await clock.advance(9);
       expect(second.tree.get("time").status).toBe("running");
       await clock.advance(1);
       expect(Object.keys(limits).map((id) => second.tree.get(id).stopped_by)).toEqual([
@@ -374,16 +376,16 @@ export function recoverySuite(backend) {
       await first.suspend();
       const store = connect();
       const second = await open({ store });
-      second.agent("a").resume();
-      await running(second, 1);
       const find = store.find.bind(store);
       let failures = 1;
       vi.spyOn(store, "find").mockImplementation((scope, query) =>
         query.kind === "call" && failures-- > 0 ? Promise.reject(new Error("blip")) : find(scope, query),
       );
-      const result = call(() => "second");
+      second.agent("a").resume();
+      await vi.waitUntil(() => failures === 0);
       await clock.advance(10);
-      expect([await result, failures]).toEqual(["first", -1]);
+      await running(second, 1);
+      expect([await call(() => "second"), failures]).toEqual(["first", -1]);
     });
   });
 

@@ -1,4 +1,4 @@
-import { defineAgent, SealboxError } from "sealbox";
+import { defineAgent } from "sealbox";
 import { describe, expect, test, vi } from "vitest";
 import { durable, eventually, firstPending } from "../support/durable.ts";
 import { ALLOW, code, collect, DENY, gate, never } from "../support/harness.ts";
@@ -45,22 +45,25 @@ export function replaySuite(backend) {
       expect(run).toHaveBeenCalledTimes(3);
     });
 
-    test("a result that would come back as something else is unavailable, and does not run again", async () => {
+    test("a result that would come back as something else is refused from a step, and a child gives it anew", async () => {
       class Money {
         toJSON = () => "5 EUR";
       }
-      const run = vi.fn(() => ({ price: new Money() }));
+      const [run, amount] = [vi.fn(() => ({ price: new Money() })), vi.fn(() => 5)];
       const main = async (ctx) => {
         const tried = [ctx.step("price", run), ctx.spawn("child", { id: "child" }).result()];
         const results = await Promise.all(tried.map((each) => each.catch((error) => error)));
         await approval(ctx);
         return results;
       };
-      const { again } = await killedAtApproval({ main, child: run });
+      const { again } = await killedAtApproval({
+        main,
+        child: async (ctx) => ({ price: new Money(await ctx.step("amount", amount)) }),
+      });
       const [step, child] = await (await again()).finish();
-      expect([step, child]).toEqual([code("result_unavailable"), code("result_unavailable")]);
+      expect([step, child]).toEqual([code("invalid"), { price: expect.any(Money) }]);
       expect(step.message).toContain('a Money at "price"');
-      expect(run).toHaveBeenCalledTimes(2);
+      expect([run.mock.calls.length, amount.mock.calls.length]).toEqual([1, 1]);
     });
 
     test("an error keeps its name, message, code, plain fields and causes", async () => {
@@ -91,8 +94,8 @@ export function replaySuite(backend) {
         expect(error.cause).toBeInstanceOf(TypeError);
         expect(error.cause.cause).toEqual({ at: new Date(5) });
       }
-      expect(step).toBeInstanceOf(SealboxError);
-      expect([step.name, step.code, step.message]).toEqual(["RangeError", "tool_failed", "too far"]);
+      expect(step).toBeInstanceOf(RangeError);
+      expect([step.name, step.code, step.message]).toEqual(["RangeError", undefined, "too far"]);
     });
 
     test.each([
@@ -151,7 +154,8 @@ export function replaySuite(backend) {
     test("a defined agent's questions, notices, interrupts and asks are not made a second time", async () => {
       const served = vi.fn();
       const server = async (ctx) => {
-        for await (const mail of ctx.receive()) mail.reply(`re: ${served(mail.text) ?? mail.text}`);
+        for await (const mail of ctx.receive())
+          mail.reply(await ctx.step("serve", () => `re: ${served(mail.text) ?? mail.text}`));
       };
       const main = async (ctx) => {
         const helper = ctx.spawn("server", { id: "server" });
@@ -221,7 +225,8 @@ export function replaySuite(backend) {
     const booking = (hotel, ran) => ({
       main: async (ctx) => {
         const booked = ctx.tool("Book", { hotel }, () => ran.push(hotel) && hotel, { callId: "book" });
-        const beside = ctx.step("beside", () => 1).then(() => ran.push("beside"));
+        // Its name is new with each hotel, so that it is not in the record.
+        const beside = ctx.step(`beside ${hotel}`, () => ran.push("beside"));
         await Promise.all([booked, beside, booked.then(() => approval(ctx))]);
         return booked;
       },
@@ -557,7 +562,7 @@ export function replaySuite(backend) {
       expect(await retried.result()).toBe("new");
     });
 
-    test("an agent that completed, ran without record, or whose parent has ended is refused with the reason", async () => {
+    test("an agent that completed or whose parent has ended is refused with the reason, and one without record is not", async () => {
       const agents = build([], { now: true });
       const { open, client } = durable(backend, { ...OPEN, agents });
       const plain = await open();
@@ -566,7 +571,7 @@ export function replaySuite(backend) {
       const runtime = await open({ record: true });
       await runtime.spawn("main", { id: "main" }).wait();
       const { retry } = client.session("s");
-      await expect(retry("plain")).rejects.toThrow("ran without record");
+      expect(await retry("plain")).toBe("plain~2");
       await expect(retry("main.items.0")).rejects.toThrow("it is completed");
       await expect(retry("main.items.1")).rejects.toThrow('its parent "main" has ended');
     });

@@ -98,7 +98,9 @@ export function spendSuite(backend) {
 
   test("a retry of an agent keeps its tags", async () => {
     const { open, client } = durable(backend, {
-      agents: { flaky: (ctx) => ctx.usage(dollars(1)) ?? Promise.reject(new Error("no")) },
+      agents: {
+        flaky: (ctx) => ctx.step("call", () => ctx.usage(dollars(1)) ?? Promise.reject(new Error("no"))),
+      },
     });
     await (await open({ record: true })).spawn("flaky", { id: "a", tags: { team: "x" } }).wait();
     await client.session("s").wait(await client.session("s").retry("a"));

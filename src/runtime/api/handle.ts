@@ -4,7 +4,7 @@ import { handled, hasCode, SealboxError } from "../../util/errors.ts";
 import { readWaitOptions, WAIT_FIELDS, type WaitOptions } from "../../util/wait.ts";
 import { setBudget } from "../budgets/change.ts";
 import type { Operation } from "../journal/entry.ts";
-import { ifFailed } from "../journal/entry.ts";
+import { ifFailed, limitsOf } from "../journal/entry.ts";
 import { perform, performNow } from "../journal/perform.ts";
 import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
@@ -122,7 +122,7 @@ export class Handle<T> implements AgentHandle<T> {
   ): Promise<V> {
     try {
       const options = given === undefined ? NO_LIMITS : readWaitOptions(given, WAIT_FIELDS);
-      const limited = options.signal ? { ...op, signal: options.signal } : op;
+      const limited = given === undefined ? op : { ...op, ...limitsOf(options) };
       return handled(perform<V>(this.#actor, limited, (call) => read(call?.limit(options) ?? options)));
     } catch (error) {
       return handled(Promise.reject(error));
@@ -131,7 +131,10 @@ export class Handle<T> implements AgentHandle<T> {
 
   async #outcome(untilEnded: boolean, limits: WaitLimits): Promise<Outcome> {
     const target = this.#target;
+    const { folds, overdue } = target.session;
     checkMayWait(this.#actor, target);
+    if (limits.resumed && target.ended)
+      await overdue.turn(folds.tree.view.get(this.id)?.ended_at, limits, target.endSeq);
     const read = (): Outcome | Promise<Outcome> | undefined =>
       (untilEnded ? target.ended : !target.status.atWork) ? outcomeOf(target) : undefined;
     return read() ?? this.#until("end", read, limits);

@@ -59,6 +59,6 @@ export function restoreOutcome(agent: Agent, stored: Outcome, exact: ExactOutcom
     return exact.unavailable
       ? { ...outcome, value_unavailable: true }
       : { ...outcome, value: restoreValue(exact) };
-  if (!agent.body.thrown) agent.body.recordThrow(restoreError(exact.thrown, "agent_failed"));
+  if (!agent.body.thrown) agent.body.recordThrow(restoreError(exact.thrown));
   return stored;
 }

@@ -32,5 +32,7 @@ export function parkAll(session: Session, why: string): void {
     if (!agent.active || !comesBack(agent)) continue;
     if (state.tag !== "parked") park(agent, why);
     else if (state.wake) dropParkedBody(agent, state.reason);
+    // Its waits never return, so that it takes this for no denial, and not for the end of its mail.
+    agent.waits.dropAll();
   }
 }

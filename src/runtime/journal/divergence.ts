@@ -38,8 +38,8 @@ function conflicts({ journal, entry }: Call, op: Operation): boolean {
 
 /** The recorded call that the body has passed over in favour of this one. */
 export function passedOver({ replay, agent }: Frame, op: Operation): Call | undefined {
-  // Without a store the code cannot have changed, and a retry is free to take another way.
-  return agent.session.persistence && replay?.unreached.find((call) => conflicts(call, op));
+  // Within one process the code cannot have changed, and a retry is free to take another way.
+  return agent.resumable ? replay?.unreached.find((call) => conflicts(call, op)) : undefined;
 }
 
 export function withdrawQuestion(call: Call, why: string): void {

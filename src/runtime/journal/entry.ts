@@ -7,6 +7,7 @@ import { canonicalJson, copyJson } from "../../util/json.ts";
 import type { StoredError } from "../../util/stored-error.ts";
 import type { StoredValue } from "../../util/stored-value.ts";
 import { storeValue } from "../../util/stored-value.ts";
+import type { WaitOptions } from "../../util/wait.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import type { Call } from "./call.ts";
@@ -23,6 +24,8 @@ export interface Operation {
   readonly input?: unknown;
   /** The user's own key. */
   readonly id?: string | undefined;
+  /** How long it waits at most. Code may work that out anew in each run, so it only chooses among calls that are otherwise the same. */
+  readonly length?: number | undefined;
   /** For a tool or a permit. */
   readonly touches?: unknown;
   /** A repeat of its id and input gets the first one's result, for as long as the agent lives. */
@@ -85,6 +88,7 @@ export interface Entry extends Progress {
   readonly kind: string;
   readonly name?: string | undefined;
   readonly id?: string | undefined;
+  readonly length?: number | undefined;
   /** What `identityOf` gave for it. */
   readonly is: string;
   /** Rises with each call that the agent begins. */
@@ -190,7 +194,7 @@ export function identityOf(agent: Agent, { kind, name, id, input, touches }: Ope
 
 /** The same for the calls of each round of a loop, whatever counter their names hold. */
 export function nameOf({ kind, name = "" }: Pick<Operation, "kind" | "name">): string {
-  const chosen = kind === "tool" || kind === "step" || kind === "child" || kind === "operation";
+  const chosen = runsFunction({ kind }) || kind === "child";
   return chosen ? `${kind} ${name.replace(/\d+/g, "")}` : kind;
 }
 
@@ -205,4 +209,14 @@ export function isSameCallee({ registry }: Session, entry: Entry, { kind, name }
 /** `comparable`, for an agent whose calls are compared at all. */
 export function inputFor(agent: Agent, input: unknown): unknown {
   return agent.replayable ? comparable(input, agent.session.limits) : undefined;
+}
+
+/** Whether the call runs a function of the user's or an adapter's. */
+export function runsFunction({ kind }: Pick<Entry, "kind">): boolean {
+  return kind === "tool" || kind === "step" || kind === "operation";
+}
+
+/** The part of an operation that the options of its wait give. */
+export function limitsOf({ signal, timeoutMs }: WaitOptions): Pick<Operation, "signal" | "length"> {
+  return { signal, length: timeoutMs === Infinity ? undefined : timeoutMs };
 }

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Recent } from "../../util/recent.ts";
+import { onAbort } from "../../util/wait.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Call } from "./call.ts";
 import { currentDrain } from "./drains.ts";
@@ -12,6 +13,8 @@ import { Reports } from "./reports.ts";
 
 /** How many closures a frame remembers having used. */
 const USES = 4096;
+/** How long a function counts as running when nothing tells whether it runs or waits. */
+const DOUBT_MS = 600_000;
 
 const running = new AsyncLocalStorage<Frame | "outside">();
 const closureIds = new WeakMap<object, number>();
@@ -37,6 +40,9 @@ export class Frame {
   #begun = 0;
   #calledInRound = false;
   #awaitingMail = 0;
+  #sleeping = 0;
+  #waiting = false;
+  #stopDoubting: (() => void) | undefined;
   #ranBesideMail = false;
   #ended = false;
 
@@ -101,15 +107,21 @@ export class Frame {
   }
 
   countOpen({ kind }: Operation, change: 1 | -1): void {
-    const waited = this.#waits;
     this.#open += change;
     if (kind === "mail") this.#awaitingMail += change;
+    if (kind === "sleep") this.#sleeping += change;
     this.#ranBesideMail ||= this.#awaitingMail > 0 && this.#open > 1;
-    if (waited !== this.#waits) this.#countWaiting(waited ? -1 : 1);
+    if (!this.#repeatable || this.#ended) return;
+    this.#stopDoubting?.();
+    // What is left may have lost a race, and the function may have gone on with work of its own.
+    const doubtful = change < 0 && this.#open > 0 && this.#open === this.#awaitingMail + this.#sleeping;
+    this.#setWaiting(this.#open > 0 && !doubtful);
+    this.#stopDoubting = doubtful ? this.#waitAfterDoubt() : undefined;
   }
 
   end(): void {
-    if (this.#waits) this.#countWaiting(-1);
+    this.#stopDoubting?.();
+    this.#setWaiting(false);
     this.#ended = true;
     if (this.call) this.journal.frameEnded(this);
   }
@@ -139,19 +151,23 @@ export class Frame {
     this.#order?.goOn();
   }
 
-  get #waits(): boolean {
-    return this.call !== undefined && this.#open > 0 && !this.#ended;
+  #waitAfterDoubt(): () => void {
+    const { session, status } = this.agent;
+    const stopTimer = session.clock.setTimer(DOUBT_MS, () => {
+      this.#setWaiting(true);
+      session.persistence?.waitsChanged(this.agent);
+    });
+    const unlisten = onAbort(status.signal, stopTimer);
+    return () => {
+      stopTimer();
+      unlisten();
+    };
   }
 
-  #countWaiting(change: 1 | -1): void {
-    const { activity } = this.agent.session;
-    if (this.#repeatable) {
-      activity.countRunningTool(-change);
-      return;
-    }
-    activity.countWaitingTool(change);
-    if (change > 0)
-      this.journal.hold(this, `It waits inside ${this.call?.entry.name}, a tool that is not idempotent.`);
+  /** A function that only waits for its own calls does not count as running. */
+  #setWaiting(waiting: boolean): void {
+    if (waiting !== this.#waiting) this.agent.session.activity.countRunningTool(waiting ? -1 : 1);
+    this.#waiting = waiting;
   }
 }
 
@@ -179,13 +195,20 @@ export function holdFor(agent: Agent, why: string): void {
   frame?.journal.hold(frame, why);
 }
 
+/** Whether this code is a body that goes on after its process has left it. The next process does all that it does. */
+function isLeftBody({ status }: Agent): boolean {
+  const current = status.leftByProcess ? running.getStore() : undefined;
+  return current instanceof Frame && !current.call;
+}
+
 /**
  * Whether an earlier run of the body has made this report, whose `content` is JSON. If not, it is recorded.
  * With `hasOwnId`, a report that cannot be found goes through, since whoever gets it knows a repeat by that id.
  */
 export function isRepeat(agent: Agent, content: readonly unknown[], hasOwnId = false): boolean {
   const frame = frameOf(agent);
-  if (frame?.reports.repeats(content, hasOwnId)) return true;
-  if (frame) observers.get(agent.session)?.reported?.(frame, content);
+  if (!frame) return !hasOwnId && isLeftBody(agent);
+  if (frame.reports.repeats(content, hasOwnId)) return true;
+  observers.get(agent.session)?.reported?.(frame, content);
   return false;
 }

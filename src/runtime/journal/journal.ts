@@ -1,6 +1,7 @@
 import type { Agent, AgentJournal } from "../kernel/agent.ts";
 import { Call } from "./call.ts";
 import type { Checkpoint, Entry } from "./entry.ts";
+import { runsFunction } from "./entry.ts";
 import { Frame } from "./frame.ts";
 import type { OldRecord } from "./old-keys.ts";
 import type { Replay } from "./replay.ts";
@@ -44,7 +45,10 @@ export class Journal implements AgentJournal {
     const { persistence, kept } = agent.session;
     this.agent = agent;
     this.storage =
-      storage ?? (persistence ? new StoredEntries(agent, persistence) : new EntriesInMemory(kept));
+      storage ??
+      (persistence && (agent.resumable || !agent.replayable)
+        ? new StoredEntries(agent, persistence)
+        : new EntriesInMemory(kept));
     const shared = new SharedCalls(this, [], true);
     this.#loaded = { rounds: new Rounds(), shared, replays: new Map(), reports: new Map(), n: 0, place: 0 };
   }
@@ -79,7 +83,7 @@ export class Journal implements AgentJournal {
   get needsProcess(): string | undefined {
     for (const why of this.#holds.values()) return why;
     for (const { entry, inReplay } of this.#open.keys())
-      if (!inReplay && (entry.kind === "tool" || entry.kind === "step"))
+      if (!inReplay && runsFunction(entry))
         return `A replay would not come to its unfinished call of ${entry.name}.`;
     return undefined;
   }

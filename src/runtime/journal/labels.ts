@@ -38,7 +38,7 @@ export function labelOf(
   is: string,
 ): Pick<Entry, "preview" | "field_hashes"> | undefined {
   const shown = hasEffect(op) || op.kind === "step" || op.kind === "permit";
-  if (!shown || op.input === undefined || !agent.session.persistence) return undefined;
+  if (!shown || op.input === undefined || !agent.resumable) return undefined;
   const hashes = fieldsOf(op.input).map((field) => fieldHash(is, field));
   return { preview: recordedPreview(agent, op.input), field_hashes: hashes.length > 0 ? hashes : undefined };
 }

@@ -27,6 +27,7 @@ function begin(frame: Frame, op: Operation, is: string, call?: Call): Call {
     kind: op.kind,
     name: op.name,
     id: op.id,
+    length: op.length,
     is,
     within: frame.id,
     after: order.handed > rounds.current.place ? order.handed : undefined,
@@ -175,6 +176,7 @@ async function follow(call: Call, op: Operation, run: Run<Promise<unknown>>): Pr
     } else {
       const admitted = admit(call, op);
       if (admitted) await admitted;
+      if (admitted && !agent.active) throw agent.inactiveError;
       // A step that is cut off only runs again, so it needs no row before its end, unless a replay begins with it.
       if (frame && !call.resumed && (op.kind !== "step" || call.entry.after === undefined))
         call.save(undefined, true);

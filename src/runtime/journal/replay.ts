@@ -1,33 +1,40 @@
-import { Fifo } from "../../util/fifo.ts";
 import type { Call } from "./call.ts";
 import type { Entry, Operation } from "./entry.ts";
-import { isSameCallee, nameOf } from "./entry.ts";
+import { isSameCallee, nameOf, runsFunction } from "./entry.ts";
 import type { Journal } from "./journal.ts";
 import { isOld } from "./old-keys.ts";
+
+/** How many recorded calls of one identity are looked at for one of the same length. */
+const NEARBY = 64;
 
 /** Recorded calls that the body has yet to make again. */
 class Unreached {
   /** In the order in which they began. */
   readonly calls: Set<Call>;
-  readonly #byIdentity = new Map<string, Fifo<Call>>();
+  readonly #byIdentity = new Map<string, Set<Call>>();
 
   constructor(calls: readonly Call[]) {
     this.calls = new Set(calls);
-    for (const call of calls) {
-      const same = this.#byIdentity.get(call.entry.is) ?? new Fifo();
-      same.push(call);
-      this.#byIdentity.set(call.entry.is, same);
-    }
+    for (const call of calls)
+      this.#byIdentity.set(call.entry.is, (this.#byIdentity.get(call.entry.is) ?? new Set<Call>()).add(call));
   }
 
+  /** The first that fits, or one of the next few if only that has the same length. */
   find(op: Operation, is: string): Call | undefined {
-    const same = this.#byIdentity.get(is);
-    const fits = ({ entry, journal }: Call): boolean =>
-      entry.is === is && isSameCallee(journal.agent.session, entry, op);
-    while (same?.size && !this.calls.has(same.peek() as Call)) same.shift();
-    const first = same?.peek();
-    if (!first) this.#byIdentity.delete(is);
-    return !first || fits(first) ? first : [...this.calls].find(fits);
+    let first: Call | undefined;
+    let looked = 0;
+    for (const call of this.#byIdentity.get(is) ?? []) {
+      if (!isSameCallee(call.journal.agent.session, call.entry, op)) continue;
+      if (call.entry.length === op.length) return call;
+      first ??= call;
+      if (++looked === NEARBY) break;
+    }
+    return first;
+  }
+
+  delete(call: Call): void {
+    this.calls.delete(call);
+    this.#byIdentity.get(call.entry.is)?.delete(call);
   }
 
   /** They can still be passed over, but no call gets their results. */
@@ -47,7 +54,10 @@ export class Replay {
   readonly #round: Unreached;
   /** The calls of the round that no result may overtake, in the order in which they began. */
   readonly #expected: Set<Call>;
+  /** The places of the results that a function brought about. */
+  readonly #ofFunctions = new Set<number | undefined>();
   readonly #first: Call | undefined;
+  readonly #hasRounds: boolean;
   /** Until the body has reached its loop. */
   #earlier: Unreached | undefined;
   /** A call came that neither holds, so the body may be in its loop by another way. */
@@ -58,7 +68,9 @@ export class Replay {
     this.#journal = journal;
     this.#round = new Unreached(round);
     this.#expected = new Set(round.filter(({ entry }) => !entry.replaced && !isOld(entry)));
+    for (const { entry } of round) if (runsFunction(entry)) this.#ofFunctions.add(entry.result?.seq);
     this.#first = round[0];
+    this.#hasRounds = earlier !== undefined;
     this.#earlier = earlier && new Unreached(earlier);
   }
 
@@ -97,9 +109,9 @@ export class Replay {
   }
 
   drop(call: Call): void {
-    this.#round.calls.delete(call);
+    this.#round.delete(call);
     this.#expected.delete(call);
-    this.#earlier?.calls.delete(call);
+    this.#earlier?.delete(call);
   }
 
   /** Whether a checkpoint is one that an earlier run of the body has saved already. `same` says that it has the restored value. */
@@ -118,11 +130,20 @@ export class Replay {
     for (const call of this.#round.calls) if (!hasEffect(call.entry)) this.#round.calls.delete(call);
   }
 
-  /** The first call that the body had made before it got the result at this place, and has not made again. */
+  /**
+   * The first call that the body had made before it got the result at this place, and must make again before it gets
+   * that. A function may have set off calls while it ran, as by streaming, which a replay makes only once it has the
+   * function's result. So that waits only for calls that had ended by then, and for steps, whose uses must keep their order.
+   */
   missingBefore(place: number): Call | undefined {
-    if (this.#earlier && place < this.#journal.rounds.current.place) return undefined;
-    const [first] = this.#expected;
-    return first && (first.entry.after ?? 0) < place ? first : undefined;
+    const { rounds } = this.#journal;
+    if (this.#hasRounds && place <= rounds.current.place) return undefined;
+    for (const call of this.#expected) {
+      const { after = 0, result, kind } = call.entry;
+      if (after >= place) break;
+      if (!this.#ofFunctions.has(place) || kind === "step" || (result?.seq ?? Infinity) < place) return call;
+    }
+    return undefined;
   }
 
   /** Stops waiting for the missing calls up to the first for which `giveUp` is false. A call that comes later still gets its entry. */

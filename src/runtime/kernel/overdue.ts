@@ -12,18 +12,23 @@ const LONGEST_GAP_MS = 30_000;
  */
 export class Overdue {
   readonly #session: Session;
-  readonly #waiting: { readonly at: number; readonly go: () => void }[] = [];
+  readonly #waiting: { readonly at: number; readonly seq: number; readonly go: () => void }[] = [];
   #busy = false;
 
   constructor(session: Session) {
     this.#session = session;
   }
 
-  /** What to await before something that happened `at` this time takes effect. Only a wait from before a restart can be overdue, and others keep behind it. */
-  turn(at = 0, { resumed }: Pick<WaitLimits, "resumed"> = {}): Promise<void> | undefined {
+  /** What to await before something that happened `at` this time takes effect. Only a wait from before a restart can be overdue, and others keep behind it.
+   * `seq` orders what happened in the same millisecond. */
+  turn(at = 0, { resumed }: Pick<WaitLimits, "resumed"> = {}, seq = 0): Promise<void> | undefined {
     if (!resumed && !this.#busy) return undefined;
     return new Promise((go) => {
-      this.#waiting.splice(this.#waiting.findLastIndex((other) => other.at <= at) + 1, 0, { at, go });
+      this.#waiting.splice(
+        this.#waiting.findLastIndex((other) => (other.at - at || other.seq - seq) <= 0) + 1,
+        0,
+        { at, seq, go },
+      );
       if (!this.#busy) void this.#letThrough();
     });
   }

@@ -13,6 +13,7 @@ import type { Operation } from "../journal/entry.ts";
 import { identityOf } from "../journal/entry.ts";
 import { journalOf } from "../journal/journal.ts";
 import { perform } from "../journal/perform.ts";
+import type { Shared } from "../journal/shared-calls.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { committed } from "../kernel/waits.ts";
 import { entryOf } from "./record.ts";
@@ -146,21 +147,22 @@ export async function permission(agent: Agent, spec: PermitSpec, asker: Asker): 
   return { permit: allowed, requestId: asked.id };
 }
 
-/** The call that a permit with a `callId` shares its request with. */
-async function holderOf(agent: Agent, op: Operation, call: Call | undefined): Promise<Call> {
+/** What a permit with a `callId` shares its request with. */
+function sharedOf(agent: Agent, op: Operation, call: Call | undefined): Shared {
   const journal = call?.journal ?? journalOf(agent);
   const shared = journal.shared.get(identityOf(journal.agent, op));
-  await shared.reading;
   journal.body?.replay?.drop(shared.call);
   if (shared.call.entry.kind === "shared") shared.call.note({ n: journal.nextNumber() });
-  return shared.call;
+  return shared;
 }
 
 export async function permit(agent: Agent, given: PermitSpec): Promise<Permit> {
   const spec = readSpec(agent, given);
   const op = operationOf("permit", spec);
   const decided = await perform<Permit>(agent, op, async (call) => {
-    const holder = op.id === undefined || agent.ended ? call : await holderOf(agent, op, call);
+    const shared = op.id === undefined || agent.ended ? undefined : sharedOf(agent, op, call);
+    if (shared?.reading) await shared.reading;
+    const holder = shared?.call ?? call;
     const { permit: result, requestId, justRead } = await permission(agent, spec, { call, holder });
     if (result.behavior === "deny") return result;
     if (requestId !== undefined) await committed(agent);

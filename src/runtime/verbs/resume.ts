@@ -33,7 +33,7 @@ export function resumeAll(session: Session): string[] {
   return session.atomically(() => agents.filter((agent) => resume(agent)).map(({ id }) => id));
 }
 
-/** Resumes the agent, and those below it that the end of a process parked. */
+/** Resumes the agent, and the attached agents below it that the end of a process parked. */
 export function resumeSubtree(
   top: Agent,
   given?: { readonly input: unknown },
@@ -43,6 +43,7 @@ export function resumeSubtree(
     const resumed = resume(top, given, admitted);
     const below = resumed ? [...top.children] : [];
     for (const agent of below) {
+      if (agent.detached) continue;
       if (awaitsRestart(agent)) resume(agent);
       for (const child of agent.children) below.push(child);
     }

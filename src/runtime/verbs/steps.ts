@@ -140,7 +140,7 @@ export async function sleep(
       "invalid",
       "ctx.sleep takes milliseconds from 0 up or a valid Date, with or without a name before that.",
     );
-  await perform(agent, { kind: "sleep", name, signal }, (call) => {
+  await perform(agent, { kind: "sleep", name, signal, length: Number(until) }, (call) => {
     const { due = wanted as number } = call?.entry ?? {};
     if (call && call.entry.due === undefined) call.save({ due });
     return pauseUntil(agent, due, true, { signal, resumed: call?.resumed });

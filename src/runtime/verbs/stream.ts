@@ -3,6 +3,7 @@ import type { WaitOptions } from "../../util/wait.ts";
 import { timedOut } from "../../util/wait.ts";
 import type { Call } from "../journal/call.ts";
 import type { CallEnd, Operation } from "../journal/entry.ts";
+import { limitsOf } from "../journal/entry.ts";
 import { perform } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { WaitLimits, WaitSpec } from "../kernel/waits.ts";
@@ -53,7 +54,8 @@ export function stream<T, Item = T>(
       const at = source.cameAt?.();
       const turn = at === undefined ? undefined : agent.session.overdue.turn(Math.min(at, timeoutAt), limits);
       if (turn) await turn;
-      if (over) break;
+      // A loop that an earlier try of the body left open takes nothing more.
+      if (over || call?.frame?.ended) break;
       if ((at ?? 0) > timeoutAt) throw timedOut(source.what, options.timeoutMs);
       const item = source.take(call);
       if (item === END) break;
@@ -66,7 +68,7 @@ export function stream<T, Item = T>(
     try {
       if (over) return finish();
       close ??= source.open();
-      const item = await perform(agent, { signal: options.signal, ...source.operation() }, take);
+      const item = await perform(agent, { ...limitsOf(options), ...source.operation() }, take);
       return item === undefined ? finish() : { done: false, value: present(item) };
     } catch (error) {
       // A loop that throws does not call `return`. Calling `next` again opens the source anew.

@@ -306,25 +306,6 @@ describe("D2 what is no divergence", () => {
     expect((await failureOf(runtime)).message).toContain("was a step with b. Now it is a step with c.");
   });
 
-  test("an id from before a checkpoint that has the same value as the last one", async () => {
-    const release = (input, saves) => ({
-      main: async (ctx) => {
-        if (!ctx.restored) await ctx.checkpoint("same");
-        await ctx.step("s", () => {}, { input });
-        if (saves) await ctx.checkpoint("same").then(() => ctx.interrupt("Saved."));
-        await approval(ctx);
-        return input;
-      },
-    });
-    const { again } = await killed(release("old"));
-    const saving = await again({ agents: release("old", true) });
-    await eventually(saving, () => saving.tree.get("main").summary === "Saved.");
-    await saving.crash();
-    const runtime = await again({ agents: release("new"), onDiverge: "fail" });
-    runtime.agent("main").resume();
-    expect(await runtime.finish()).toBe("new");
-  });
-
   test("a child and a step that share an id, or a child that is new", async () => {
     const { again } = await killed(stepWith("old"));
     const agents = doing((ctx) => ctx.spawn("echo", { id: "s", input: "new" }).result());
@@ -345,9 +326,11 @@ describe("D1 a child's id after a restart", () => {
 
   test("does not give the child of another parent", async () => {
     const { again } = await killed(childWith("mine"));
-    const runtime = await again({ agents: { ...childWith("mine"), main: approval } });
-    const thief = runtime.spawn((ctx) => ctx.spawn("echo", { id: "kid", input: "mine" }).result());
-    await expect(thief.result()).rejects.toEqual(code("duplicate_id"));
+    const runtime = await again();
+    const other = runtime.spawn((ctx) => ctx.spawn("echo", { id: "kid", input: "theirs" }).wait(), {
+      id: "other",
+    });
+    expect(await other.result()).toEqual({ agent_id: "other.kid", status: "completed", value: "theirs" });
   });
 
   test("of a plain function gives what that returned, and does not run it again", async () => {
@@ -407,7 +390,7 @@ describe("D1 what a replay gives again", () => {
     expect(kinds).toContain("step_completed");
   });
 
-  test("a tool without a call id runs again, after the recorded results that came before it", async () => {
+  test("a tool without a call id does not run again", async () => {
     const order = [];
     const agents = doing((ctx) =>
       Promise.all([
@@ -418,7 +401,7 @@ describe("D1 what a replay gives again", () => {
     const { again } = await killed(agents);
     order.length = 0;
     await (await again()).finish();
-    expect(order).toEqual(["step", "tool"]);
+    expect(order).toEqual(["step"]);
   });
 
   test("a call id that is used twice in a run gives one result, and is no divergence", async () => {
@@ -429,37 +412,34 @@ describe("D1 what a replay gives again", () => {
     expect([await runtime.finish(), run.mock.calls.length]).toEqual([["once", "once", "once"], 2]);
   });
 
-  test("a race that failed fails again, and entrants that are spawned anew are cancelled", async () => {
+  test("a race that failed fails again, with the entrant of the first run", async () => {
     let entrant = () => Promise.reject(new Error("first run"));
     const agents = doing(async (ctx) => {
       const handle = ctx.spawn(entrant);
       const error = await ctx.race("r", [handle]).catch((thrown) => thrown);
-      return [error.message, (await handle.wait()).reason];
+      return [error.message, (await handle.wait()).status];
     });
     const { again } = await killed(agents);
     entrant = (ctx) => ctx.interrupt("Never resumed.");
-    expect(await (await again()).finish()).toEqual(["first run", 'It lost the race "r".']);
+    expect(await (await again()).finish()).toEqual(["first run", "failed"]);
   });
 
-  test("a step whose result could not be kept is named, with how to run it again", async () => {
+  test("a step whose result could not be kept is named, with the remedy", async () => {
     const agents = doing((ctx) => ctx.step("s", () => Symbol.iterator).catch((error) => error.message));
     expect(await (await (await killed(agents)).again()).finish()).toMatch(
-      /^The step "s" has.*use a new id\.$/,
+      /^The result of "s" holds a symbol.*Return only/,
     );
   });
 
-  test("a bare function asks its question anew, and a defined agent does not", async () => {
+  test("a bare function gives its notice once, as a defined agent does", async () => {
     const run = async (ctx) => {
       ctx.notify("Started");
       await approval(ctx);
     };
-    for (const [main, notices] of [
-      [run, 2],
-      [defineAgent({ name: "main", run }), 1],
-    ]) {
+    for (const main of [run, defineAgent({ name: "main", run })]) {
       const runtime = await (await killed({ main })).again();
       await runtime.finish();
-      expect(runtime.inbox.list().filter(({ kind }) => kind === "notification")).toHaveLength(notices);
+      expect(runtime.inbox.list().filter(({ kind }) => kind === "notification")).toHaveLength(1);
     }
   });
 });

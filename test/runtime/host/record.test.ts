@@ -1,5 +1,4 @@
 // The rows in which a resumed body finds what it did before.
-import { createRuntime, defineAgent } from "sealbox";
 import { expect, test } from "vitest";
 import { memory } from "../../simulation/memory-store.js";
 import { approval, defined, diverged, held, killedOn, OPEN, pendingWith } from "../../store/killed.ts";
@@ -33,17 +32,20 @@ test("their keys and hashes are part of the stored format", async () => {
   await runtime.suspend();
   const rows = Object.entries(await callRows(store));
   expect(
-    Object.fromEntries(
-      rows.map(([key, row]) => [key, row.field_hashes ?? row.id ?? row.outcome?.value ?? "a request"]),
-    ),
-  ).toEqual({
-    "37YLiFO0uDiKOdRqY_VhA0i4NfPmWWNMKkx5R_kFg3I": "child:kid",
-    "qCjiXDXUEQWO3NMCzRMvuWC54S-OVqiWlaLmzD_EUv0.0": "mail_2",
-    "zRvjpRr-Rljjs532gtUIfnrShUfY1OPoP3AZj_Ni_DY.0": true,
-    "JaBrs4Zxhw9J7pLAtyPMEAgwSbdHLZRNGyOabeFwP-U": ["FYX"],
-    "Ogp-bEs_Ahzt6vSVs2yq-saKMf0SbUEAz_SrEu8TdlQ": "call:hold",
-    yXTiyrpcgRGusTJWoAFtiBpb8FMQaVDxZUGAKvnD2RE: "a request",
-  });
+    rows.map(([key, { kind, is, field_hashes }]) => [key, kind, is, field_hashes].join(" ").trim()).sort(),
+  ).toMatchInlineSnapshot(`
+    [
+      "Ogp-bEs_Ahzt6vSVs2yq-saKMf0SbUEAz_SrEu8TdlQ shared Ogp-bEs_Ahzt6vSVs2yq-saKMf0SbUEAz_SrEu8TdlQ",
+      "kid 5 mail cL4Ut8z96nyZsLlKvVdGqmIXz1s45v6MFHnoNl4Ybcg",
+      "kid 6 reply 3oUSrR9e38oXPZvbXZLCL0-QJzQsSOD7GililsFYeZc",
+      "kid 7 mail cL4Ut8z96nyZsLlKvVdGqmIXz1s45v6MFHnoNl4Ybcg",
+      "main 10 step JaBrs4Zxhw9J7pLAtyPMEAgwSbdHLZRNGyOabeFwP-U FYX",
+      "main 11 permit Ogp-bEs_Ahzt6vSVs2yq-saKMf0SbUEAz_SrEu8TdlQ",
+      "main 2 child 37YLiFO0uDiKOdRqY_VhA0i4NfPmWWNMKkx5R_kFg3I",
+      "main 3 send E3lHNuj1EcSrB-OcM4VNK2TFnecy9yMjLmx_JIkjqLc",
+      "main 4 answer LAe7pvNn5dS0Pr4e91FsE03fHkGxNV7qj-GORw8EHb4",
+    ]
+  `);
 });
 
 test("an agent without a name records no child, and no label of a call", async () => {
@@ -55,7 +57,12 @@ test("an agent without a name records no child, and no label of a call", async (
   });
   const { id } = await held(runtime);
   await runtime.inbox.rules.revoke("flush");
-  expect(Object.values(await callRows(store))).toEqual([{ request_id: id }]);
+  const rows = await store.find("default", { session: "s", kind: "call" });
+  expect(
+    rows
+      .filter(({ agent }) => agent !== "kid")
+      .map(({ data }) => [data.kind, data.request_id, data.field_hashes]),
+  ).toEqual([["shared", id, undefined]]);
 });
 
 test("a child whose card was dropped gives its stored value, and does not run again", async () => {
@@ -126,13 +133,6 @@ test("mail that an agent first takes long after its start comes again", async ()
   expect(taken).toEqual(["hello", "hello"]);
 });
 
-test("only a definition is sure to come to all its work again", async () => {
-  const run = (ctx) => ctx.external.replay.complete;
-  const runtime = createRuntime({ agents: { bare: run } });
-  const bodies = [run, "bare", defineAgent({ name: "defined", run })];
-  expect(await Promise.all(bodies.map((body) => runtime.spawn(body).result()))).toEqual([false, false, true]);
-});
-
 test("a result that went from memory is read back in the agent's first run, and the tool does not run again", async () => {
   const { open } = durable(memory, { ...OPEN, keptBytes: 1000 });
   let runs = 0;
@@ -147,5 +147,5 @@ test("a result that went from memory is read back in the agent's first run, and 
 test("the input of a call that is no record gets no hashes of fields", async () => {
   const main = (ctx) => ctx.step("s", () => {}, { input: ["a", "b"] }).then(() => approval(ctx));
   const rows = Object.values(await callRows((await killedOn(memory, { main })).store));
-  expect(rows.map(({ field_hashes }) => field_hashes)).toEqual([undefined, undefined]);
+  expect(rows.map(({ field_hashes }) => field_hashes)).toEqual([undefined, undefined, undefined]);
 });

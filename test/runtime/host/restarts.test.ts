@@ -54,7 +54,8 @@ describe("S3 the limits that bind a resumed agent", () => {
     const first = await open();
     await (await actor(first)).tool("T", {}, () => {});
     const ctx = await actor(await restart(first));
-    await ctx.tool("T", {}, () => {});
+    // The first is a replay.
+    for (let i = 0; i < 2; i++) await ctx.tool("T", {}, () => {});
     await expect(ctx.tool("T", {}, () => {})).rejects.toEqual(code("budget_exhausted"));
   });
 
@@ -101,7 +102,7 @@ describe("S3 the requests of a resumed agent", () => {
   const plan = (title) => ({ kind: "plan", title });
   const statuses = (runtime) => runtime.inbox.list().map(({ title, status }) => `${title} ${status}`);
 
-  test("stay open, but for an approval without a callId", async () => {
+  test("stay open, with or without a callId", async () => {
     const { open, actor, restart } = world();
     const first = await open();
     const before = await actor(first);
@@ -110,13 +111,13 @@ describe("S3 the requests of a resumed agent", () => {
     before.request(plan("Plan"));
     await firstPending(first, 3);
     const second = await restart(first);
-    const permit = (await actor(second)).permit({ tool: "Named", callId: "c" });
+    const ctx = await actor(second);
+    const permits = [ctx.permit({ tool: "Unnamed" }), ctx.permit({ tool: "Named", callId: "c" })];
+    ctx.request(plan("Plan"));
     await tick();
-    expect(statuses(second)).toEqual(["Unnamed cancelled", "Named pending", "Plan pending"]);
-    const [unnamed, named] = second.inbox.list();
-    expect(unnamed.reason).toContain("no callId");
-    await second.inbox.answer(named.id, ALLOW);
-    expect(await permit).toEqual(ALLOW);
+    expect(statuses(second)).toEqual(["Unnamed pending", "Named pending", "Plan pending"]);
+    for (const { id } of second.inbox.list().slice(0, 2)) await second.inbox.answer(id, ALLOW);
+    expect(await Promise.all(permits)).toEqual([ALLOW, ALLOW]);
   });
 
   test("are found again by their content, in any order, and each only once", async () => {
@@ -135,32 +136,39 @@ describe("S3 the requests of a resumed agent", () => {
     expect(statuses(second)).toEqual(["A resolved", "B resolved", "A pending"]);
   });
 
-  test("do not reuse an answer that it had already been given", async () => {
+  test("give an answer that it had already been given once, and then ask anew", async () => {
     const { open, actor, restart } = world();
     const first = await open();
     const answer = (await actor(first)).request(plan("A"));
     await first.inbox.answer((await firstPending(first)).id, ALLOW);
     await answer;
     const second = await restart(first);
-    (await actor(second)).request(plan("A"));
+    const ctx = await actor(second);
+    expect(await ctx.request(plan("A"))).toEqual(ALLOW);
+    ctx.request(plan("A"));
     await tick();
     expect(statuses(second)).toEqual(["A resolved", "A pending"]);
   });
 });
 
 describe("S4 the repeat of a call", () => {
-  test.each([
-    ["that threw", () => Promise.reject(new Error("no route")), "tool_failed", "no route"],
-    ["whose result could not be stored", () => new WeakMap(), "result_unavailable", "use a new callId"],
-  ])("%s is an error, and runs nothing", async (_, run, expected, words) => {
+  async function repeated(run) {
     const { open, actor, restart } = world({ policy: { mode: "allow" } });
     const first = await open();
     await (await actor(first)).tool("T", {}, run, { callId: "c" }).catch(() => {});
-    const [ctx, again] = [await actor(await restart(first)), vi.fn()];
-    await expect(ctx.tool("T", {}, again, { callId: "c" })).rejects.toMatchObject({
-      code: expected,
-      message: saying(words),
-    });
+    const [runtime, again] = [await restart(first), vi.fn()];
+    return { runtime, again, result: (await actor(runtime)).tool("T", {}, again, { callId: "c" }) };
+  }
+
+  test("that threw is an error, and runs nothing", async () => {
+    const { result, again } = await repeated(() => Promise.reject(new Error("no route")));
+    await expect(result).rejects.toThrow("no route");
+    expect(again).not.toHaveBeenCalled();
+  });
+
+  test("whose result could not be stored asks, as one that may have run", async () => {
+    const { runtime, again } = await repeated(() => new WeakMap());
+    expect((await firstPending(runtime)).why).toContain("may have run");
     expect(again).not.toHaveBeenCalled();
   });
 });
@@ -197,6 +205,7 @@ describe("R8 an agent that had parked itself", () => {
     second.agent("a").resume("Ada");
     const ctx = await resumed;
     const other = ctx.interrupt("age?", { timeoutMs: 5 });
+    await vi.waitUntil(() => second.tree.get("a").summary === "age?");
     await clock.advance(5);
     await expect(other).rejects.toMatchObject({ code: "timeout", message: saying('"a" to be resumed') });
     expect(await ctx.interrupt("name?")).toBe("Ada");

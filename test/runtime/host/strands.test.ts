@@ -74,12 +74,12 @@ test.each([
   ["no snapshot", 3],
   ["a snapshot in their midst", 2500],
 ])("tool calls are counted up the tree through two crashes, with %s", async (_, count) => {
-  let left;
+  let [left, looks] = [undefined, 0];
   const reader = async (ctx) => {
     for (let i = 0; i < count; i++) ctx.external.tool("Read").complete(true);
     await ctx.checkpoint(null);
     ctx.external.tool("Read").complete(true);
-    left = ctx.budget().toolCalls;
+    left = await ctx.step(`look ${++looks}`, () => ctx.budget().toolCalls);
     await approval(ctx);
   };
   const agents = { main: (ctx) => ctx.spawn("reader", { id: "reader" }).result(), reader };

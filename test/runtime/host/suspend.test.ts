@@ -1,7 +1,7 @@
 import { openRuntime } from "sealbox";
 import { describe, expect, test, vi } from "vitest";
 import { durable, firstPending, sqlite } from "../../support/durable.ts";
-import { code, DENY, gate, never, setup, tick, untilStopped } from "../../support/harness.ts";
+import { code, gate, never, setup, tick, untilStopped } from "../../support/harness.ts";
 
 const saying = (words) => expect.stringContaining(words);
 
@@ -27,7 +27,7 @@ describe("suspend", () => {
     expect(agent.signal.aborted).toBe(false);
     finish.open();
     await suspended;
-    await expect(late).rejects.toMatchObject({ code: "closed", message: saying("Open the session again") });
+    expect(await Promise.race([late, tick().then(() => "open")])).toBe("open");
     expect(run).not.toHaveBeenCalled();
   });
 
@@ -38,25 +38,24 @@ describe("suspend", () => {
     await started;
     const suspended = runtime.suspend();
     await clock.advance(100);
-    expect(agent.signal.aborted).toBe(true);
     await suspended;
+    expect(agent.signal.aborted).toBe(true);
   });
 
-  test("ends the waits of this process, and leaves their requests pending", async () => {
+  test("never ends a wait, which the body would take for a denial, and leaves its request pending", async () => {
     const { runtime, ctx, client } = await start();
     const permit = ctx.permit({ tool: "T" });
     const { id } = await firstPending(runtime);
     await runtime.suspend();
-    expect(await permit).toEqual({ ...DENY, message: saying("suspended") });
+    expect(await Promise.race([permit, tick().then(() => "open")])).toBe("open");
     expect((await client.inbox.get(id)).status).toBe("pending");
   });
 
-  test("stops detached agents too, at once", async () => {
+  test("stops detached agents too", async () => {
     const { runtime, ctx } = await start();
     const child = ctx.spawn("work", { detached: true });
-    const suspended = runtime.suspend();
+    await runtime.suspend();
     expect(child.signal.aborted).toBe(true);
-    await suspended;
   });
 
   test("records the end of an agent that was being cancelled, and fails one without a name", async () => {
@@ -73,20 +72,29 @@ describe("suspend", () => {
     await expect(nameless.result()).rejects.toEqual(code("agent_failed"));
   });
 
-  test.each(["named", "nameless"])(
-    "lets a %s parent that has returned complete, and its child outlive it",
-    async (kind) => {
-      const parent = (ctx) => ctx.spawn("deaf", { id: "child" }) && "done";
-      const { open } = durable(sqlite, { agents: { parent, deaf: never } });
-      const first = await open();
-      first.spawn(kind === "named" ? "parent" : parent, { id: "p" });
-      await tick();
-      await first.suspend();
-      const second = await open();
-      expect(await second.agent("p").wait()).toMatchObject({ status: "completed", value: "done" });
-      expect(second.tree.get("child")).toMatchObject({ status: "interrupted", detached: true });
-    },
-  );
+  const parent = (ctx) => ctx.spawn("deaf", { id: "child" }) && "done";
+  async function afterReturn(body) {
+    const { open } = durable(sqlite, { agents: { parent, deaf: never } });
+    const first = await open();
+    first.spawn(body, { id: "p" });
+    await tick();
+    await first.suspend();
+    return open();
+  }
+
+  test("lets a parent without a name that has returned complete, and its child outlive it", async () => {
+    const second = await afterReturn(parent);
+    expect(await second.agent("p").wait()).toMatchObject({ status: "completed", value: "done" });
+    expect(second.tree.get("child")).toMatchObject({ status: "interrupted", detached: true });
+  });
+
+  test("leaves a named parent that has returned to wait for its child again", async () => {
+    const second = await afterReturn("parent");
+    expect(second.tree.get("child")).toMatchObject({ status: "interrupted", detached: false });
+    second.agent("child").cancel();
+    second.resumeAll();
+    expect(await second.agent("p").result()).toBe("done");
+  });
 });
 
 test.each([

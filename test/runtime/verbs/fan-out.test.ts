@@ -184,15 +184,13 @@ describe("a race", () => {
     await expect(ctx.race("r", [asker])).rejects.toMatchObject({ code: "deadlock" });
   });
 
-  test("has an id that serves once", async () => {
+  test("may use a name again, or none", async () => {
     const { actor } = setup();
     const ctx = await actor({ id: "p" });
     const done = gate();
     const raced = ctx.race("r", [ctx.spawn(() => done)]);
     done.open("won");
     expect(await raced).toBe("won");
-    await expect(ctx.race("r", [ctx.spawn(() => 1)])).rejects.toEqual(
-      error("duplicate_id", /"r" for a race/),
-    );
+    expect([await ctx.race("r", [ctx.spawn(() => 1)]), await ctx.race([ctx.spawn(() => 2)])]).toEqual([1, 2]);
   });
 });

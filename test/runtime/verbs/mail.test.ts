@@ -68,15 +68,6 @@ describe("a mail's life", () => {
     ]);
   });
 
-  test("can be answered by its id once it is read, and once only", async () => {
-    const { ctx, handle } = await reader();
-    const id = handle.send("Hi");
-    expect([ctx.external.reply(id, "early"), ctx.external.reply("mail_x", "who?")]).toEqual([false, false]);
-    ctx.takeMail();
-    expect([ctx.external.reply(id, "Yes"), ctx.external.reply(id, "No")]).toEqual([true, false]);
-    expect(await handle.waitReply(id)).toEqual({ reply: "Yes" });
-  });
-
   test("an agent that is stopping takes none, and one that has ended answers none", async () => {
     const { ctx, handle } = await reader();
     for (const text of ["taken", "left"]) handle.send(text);
@@ -137,10 +128,9 @@ describe("D4 the next try of an agent", () => {
     return texts;
   };
 
-  test("gets what the last had read only if it asks, oldest first and once, and it is read only once in the log", async () => {
+  test("gets again what the last had read, oldest first and once, and it is read only once in the log", async () => {
     const { ctx, kinds } = await secondTry((first) => [first.takeMail(), first.takeMail()]);
-    expect(takeAll(ctx)).toEqual(["three"]);
-    expect(takeAll(ctx, { redeliver: true })).toEqual(["one", "two"]);
+    expect(takeAll(ctx)).toEqual(["one", "two", "three"]);
     expect(kinds("a").filter((kind) => kind === "mail_read")).toHaveLength(3);
   });
 
@@ -159,29 +149,13 @@ describe("D4 the next try of an agent", () => {
     expect(takeAll(ctx, { redeliver: true })).toEqual(["two", "three"]);
   });
 
-  test("keeps past keptBytes what may come again, and nothing that a checkpoint followed", async () => {
-    const texts = ["a", "b"].map((letter) => letter.repeat(2000));
-    const readBoth = (first) =>
-      first.takeMail() && first.checkpoint("a is done").then(() => first.takeMail());
-    const { ctx, handle, ids } = await secondTry(readBoth, { keptBytes: 20_000 }, texts);
-    for (let i = 0; i < 20; i++) ctx.emit("heavy", "x".repeat(2000));
-    expect(handle.mail().map(({ id }) => id)).toEqual([ids[1]]);
-    expect(takeAll(ctx, { redeliver: true })).toEqual([texts[1]]);
-  });
-
-  test("does not get what it has answered by id meanwhile", async () => {
-    const { ctx, ids } = await secondTry(takeAll);
-    expect(ctx.takeMail({ redeliver: true }).text).toBe("one");
-    ctx.external.reply(ids[1], "done");
-    expect(takeAll(ctx)).toEqual(["three"]);
-  });
-
   test("loses no mail to a loop that the last left open", async () => {
     let left;
     const { ctx, handle } = await secondTry((first) => {
       takeAll(first);
       left = first.receive({ background: true }).next();
     });
+    expect(takeAll(ctx)).toEqual(["one", "two", "three"]);
     handle.send("four");
     await tick();
     expect([(await left).done, takeAll(ctx)]).toEqual([true, ["four"]]);

@@ -45,7 +45,6 @@ describe("a refused spawn names its cause and remedy", () => {
   test.each([
     [{ maxDepth: 1 }, [idle], "depth_limit", /Raise maxDepth/],
     [{ maxAgents: 1 }, [idle], "agent_limit", /raise maxAgents/],
-    [{}, [idle, { id: "a" }], "duplicate_id", /"a".*another id/],
     [{}, [idle, { approver: true }], "forbidden", /"a" is not an approver/],
     [{}, [idle, { deadline: 5 }], "invalid", /spawn options.*deadlineMs/],
     [{}, [{ id: "b" }], "invalid", /takes a function/],
@@ -54,6 +53,12 @@ describe("a refused spawn names its cause and remedy", () => {
   ])("%j, %j: %s", async (options, args, code, words) => {
     const ctx = await setup(options).actor({ id: "a" });
     expect(() => ctx.spawn(...args)).toThrow(error(code, words));
+  });
+
+  test("its parent has used the id", async () => {
+    const ctx = await setup().actor();
+    ctx.spawn(idle, { id: "kid" });
+    expect(() => ctx.spawn(idle, { id: "kid" })).toThrow(error("duplicate_id", /"kid".*another id/));
   });
 
   test("its parent is stopping", async () => {

@@ -9,8 +9,8 @@ const failing = (fields) => vi.fn(() => Promise.reject(Object.assign(new Error("
 
 describe("a wrong step or sleep is refused with its remedy", () => {
   test.each([
-    ["no function", (ctx) => ctx.step("s", {}), "invalid", /takes an id, the function to run/],
-    ["an empty id", (ctx) => ctx.step("", never), "invalid", /id of a step/],
+    ["no function", (ctx) => ctx.step("s", {}), "invalid", /takes a name, the function to run/],
+    ["an empty id", (ctx) => ctx.step("", never), "invalid", /name of a step/],
     ["a misspelt option", (ctx) => ctx.step("s", never, { retries: 2 }), "invalid", /step options.*retry/],
     [
       "a limiter that is not there",
@@ -31,12 +31,6 @@ describe("a wrong step or sleep is refused with its remedy", () => {
       (ctx) => ctx.sleep("s", new Proxy({}, { getPrototypeOf: () => expect.unreachable() })),
       "invalid",
       /Date of a sleep/,
-    ],
-    [
-      "a sleep's id that was used",
-      (ctx) => ctx.sleep("s", 0).then(() => ctx.sleep("s", 0)),
-      "duplicate_id",
-      /already used "s" for a sleep.*"s-2"/,
     ],
   ])("%s", async (_, act, code, words) => {
     await expect(act(await setup().actor())).rejects.toEqual(error(code, words));

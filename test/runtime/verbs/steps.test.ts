@@ -11,11 +11,11 @@ describe("steps and sleeps", () => {
     expect(runtime.tree.get("a").recent_actions).toEqual(["fetch"]);
   });
 
-  test("an id that a loop uses twice is refused, and does not give the first round's result", async () => {
+  test("a name that a loop uses twice does not give the first round's result", async () => {
     const { actor } = setup();
     const ctx = await actor();
     await ctx.step("round", () => 1);
-    await expect(ctx.step("round", () => 2)).rejects.toEqual(code("duplicate_id"));
+    expect(await ctx.step("round", () => 2)).toBe(2);
   });
 
   test("a sleep takes a time or a date, and frees the slot", async () => {

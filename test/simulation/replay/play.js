@@ -11,6 +11,8 @@ const MILLISECOND = 2 ** -10;
 const MOMENT = 2 ** -22;
 /** After this long with nothing going on, a session only waits. */
 export const QUIET_MS = 1000;
+/** A worker keeps a step for this long once only a sleep or a wait for mail is left of its parallel calls. */
+const DOUBT_MS = 600_000;
 const MOST_VISITS = 1000;
 const MOST_DEPLOYS = 6;
 const FOR_EVER_MS = MOST_VISITS * LONGEST_MS;
@@ -33,6 +35,7 @@ export async function play({ makeAgents, source, seed }, mode, luck) {
 
   let [activeAt, opened, deploys, processes, ended] = [0, 0, 0, 0, false];
   let worker;
+  let doubts = 0;
   const { helpers, effects, inputs, isDelayed } = createHelpers({
     now,
     problems,
@@ -51,7 +54,7 @@ export async function play({ makeAgents, source, seed }, mode, luck) {
     activeAt = now();
     if (!quiet) return;
     mayDeploy();
-    if (mode !== "let go") return;
+    if (mode !== "let go" || doubts > 0) return;
     void observer.sessions(REF.scope, REF.session).then(([{ owned }]) => {
       if (owned) problems.push(`the worker kept the session, which only waited from ${since} ms`);
     });
@@ -59,7 +62,16 @@ export async function play({ makeAgents, source, seed }, mode, luck) {
 
   function startProcess(role) {
     const { store, clock, ids } = world.process(`${role}${processes++}`);
-    const setTimer = (ms, fire) => clock.setTimer(inWorld(ms), () => beforeEvent() ?? fire());
+    const setTimer = (ms, fire) => {
+      let counted = Number(ms === DOUBT_MS);
+      doubts += counted;
+      const uncount = () => {
+        doubts -= counted;
+        counted = 0;
+      };
+      const stop = clock.setTimer(inWorld(ms), () => beforeEvent() ?? uncount() ?? fire());
+      return () => uncount() ?? stop();
+    };
     return { store, ids, clock: { now, setTimer } };
   }
 

@@ -329,7 +329,6 @@ const NEEDS = {
   todo: ({ main }) => main,
   race: ({ retried }) => !retried,
   // How long it takes could decide the race.
-  delay: ({ racing }) => !racing,
   receive: mayRead,
   takeMail: mayRead,
   mailOrTimer: mayRead,

@@ -108,6 +108,11 @@ export class Status {
       : state.tag === "running" || state.tag === "waking" || state.tag === "stopping";
   }
 
+  /** Whether it has ended only in this process, and stays parked in the store. */
+  get leftByProcess(): boolean {
+    return this.#state.tag === "ended" && this.#state.outcome.status === "interrupted";
+  }
+
   /** Throws, and changes nothing, for a move that `LEGAL_MOVES` does not list. That is a bug in sealbox. */
   moveTo(next: State): void {
     const { tag } = this.#state;

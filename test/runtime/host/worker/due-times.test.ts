@@ -71,14 +71,12 @@ describe("a worker lets go of", () => {
     await pass(60_000);
     expect((await client.session("s").snapshot()).tree.counts.completed).toBe(1);
   });
-});
 
-describe("a worker keeps", () => {
   test("an agent that is parked while it also sleeps", async () =>
-    expect(await isKept((ctx) => Promise.all([ctx.sleep("z", 1e6), ctx.interrupt("Later.")]))).toBe(true));
+    expect(await isKept((ctx) => Promise.all([ctx.sleep("z", 1e6), ctx.interrupt("Later.")]))).toBe(false));
 
   test("an agent that has returned before its child", async () =>
-    expect(await isKept((ctx) => void ctx.spawn("sleeping", { id: "c" }))).toBe(true));
+    expect(await isKept((ctx) => void ctx.spawn("sleeping", { id: "c" }))).toBe(false));
 
   test("an agent that has answered a mail, and sleeps on it beside its wait for the next", async () => {
     const body = async (ctx) => {
@@ -87,7 +85,7 @@ describe("a worker keeps", () => {
         ctx.sleep(mail.id, 1e6).catch(() => {});
       }
     };
-    expect(await isKept(body, { meanwhile: (session) => session.send("a", "Hello.") })).toBe(true);
+    expect(await isKept(body, { meanwhile: (session) => session.send("a", "Hello.") })).toBe(false);
   });
 });
 

@@ -83,7 +83,7 @@ describe("D1 a replay sees what the first run saw", () => {
     });
     await deploy((ctx) => ctx.spawn(judge, { id: "judge" }).result(), judge, kid);
     await answer("Hold");
-    expect(winners).toEqual(["early", "early"]);
+    expect(winners).toEqual(["late", "late"]);
   });
 
   test("a reply that came after a sleep had won does not win in the replay", async () => {

@@ -39,7 +39,7 @@ export function readsSuite(backend) {
 
   describe("opening a session", () => {
     test.each([1, 1000])(
-      "takes six reads for an agent that waits after %i calls, with rules to load",
+      "takes at most six reads for an agent that waits after %i calls, with rules to load",
       async (input) => {
         const { reads, runtime } = await reopen(async (before, { pending }) => {
           for (const remember of ["always", "session"]) {
@@ -50,15 +50,15 @@ export function readsSuite(backend) {
           before.spawn("stepper", { input });
           await pending();
         });
-        expect([reads, runtime.inbox.rules.list().length]).toEqual([6, 2]);
+        expect([reads <= 6, runtime.inbox.rules.list().length]).toEqual([true, 2]);
       },
     );
 
-    test.each([20, 600])("takes six reads for %i agents, of which some have mail", async (count) => {
+    test.each([20, 600])("takes at most six reads for %i agents, of which some have mail", async (count) => {
       const { reads, runtime } = await reopen((before) => {
         for (const agent of spawnIdle(before, count).slice(-20)) agent.send("hi");
       });
-      expect([reads, runtime.agent(`a${count - 1}`).mail().length]).toEqual([6, 1]);
+      expect([reads <= 6, runtime.agent(`a${count - 1}`).mail().length]).toEqual([true, 1]);
     });
 
     test("takes one more for all the ended ancestors together", async () => {

@@ -338,46 +338,26 @@ export function workerSuite(backend) {
     });
 
     test.each([
-      ["an approval without a call id", (ctx) => ctx.permit({ tool: "Charge" })],
-      ["a child without a name", (ctx) => ctx.spawn((own) => own.receive().next(), { id: "c" }).result()],
-      ["a child without an id", (ctx) => ctx.spawn("listen").result()],
-      ["a wait with a time-out", (ctx) => ctx.receive({ timeoutMs: 1e9 }).next()],
       [
-        "a tool that would run again",
-        (ctx) => ctx.tool("Read", {}, () => 1).then(() => ctx.receive().next()),
+        "a tool whose result cannot be kept",
+        (ctx) => ctx.tool("Read", {}, () => new WeakMap()).then(() => ctx.receive().next()),
       ],
       [
         "a tool that runs beside a wait",
-        (ctx) => Promise.all([ctx.tool("Read", {}, never, { callId: "1" }), ctx.receive().next()]),
-      ],
-      ["mail that was read and would not come again", (ctx) => ctx.spawn("listen", { id: "c" }).ask("hi")],
-      [
-        "what follows a mail's reply",
-        (ctx) =>
-          ctx
-            .spawn("acknowledge", { id: "c" })
-            .ask("hello")
-            .then(() => ctx.receive().next()),
+        (ctx) => Promise.all([ctx.tool("Read", {}, never), ctx.receive().next()]),
       ],
       ["work of its own", never],
       ["a child whose code only its parked parent has", (ctx) => ctx.spawn("parker", { id: "p" }).result()],
-      ["a deadline that runs", (ctx) => ctx.spawn("sleeper", { id: "c", deadlineMs: 1e9 }).result()],
     ])("a session is kept for %s", async (_, work) => {
       const { s, worker, clock } = fleet(backend);
       const [begun, held] = [gate(), gate()];
-      const listen = async (ctx) => {
-        for await (const _mail of ctx.receive());
-      };
-      const acknowledge = async (ctx) =>
-        (await ctx.receive({ redeliver: true }).next()).value.reply("ok") && ctx.sleep("z", 1e9);
       const body = (ctx) => begun.open(ctx.signal) ?? work(ctx);
       const parker = async (ctx) => {
         ctx.spawn(nap, { id: "c" });
         await ctx.sleep("first", 1);
         await ctx.interrupt("later");
       };
-      const sleeper = nap.run;
-      await worker({ agents: { body, listen, acknowledge, parker, sleeper }, onOpen: held.open });
+      await worker({ agents: { body, parker }, onOpen: held.open });
       await s.enqueue("body", { id: "a" });
       const signal = await begun;
       for (let i = 0; i < 3; i++) {
@@ -520,7 +500,7 @@ export function workerSuite(backend) {
       const all = fleet(backend);
       await all.s.enqueue("body", { id: "a" });
       for (let i = 0; i < 4; i++)
-        await killOnce(all, (ctx) => ctx.tool("Read", {}, () => i, { callId: `${i}` }));
+        await killOnce(all, (ctx) => ctx.tool("Read", { i }, () => i, { callId: `${i}` }));
       await all.worker({ agents: { body: () => "done" } });
       expect((await all.s.wait("a")).value).toBe("done");
     });

@@ -212,8 +212,8 @@ describe("a worker", () => {
   });
 
   test.each([
-    ["the heap's share for one of its sessions", { maxSessions: 1e9 }, 7],
-    ["the keptBytes that it is given", { maxSessions: 1e9, keptBytes: 1e6 }, 6],
+    ["the heap's share for one of its sessions", { maxSessions: 1e9 }, 2],
+    ["the keptBytes that it is given", { maxSessions: 1e9, keptBytes: 1e6 }, 0],
   ])("keeps no more results in memory than %s", async (_, options, reads) => {
     const { enqueue, start, own, status } = scope();
     const find = vi.spyOn(own, "find");

@@ -13,9 +13,9 @@ function queueOf(bytes, ...entries) {
 
 test("a queue knows how far this run has read, and a checkpoint covers that once", () => {
   const { queue } = queueOf(1e6, mail(3), mail(7));
-  expect([queue.takenSeq, queue.takenInThisRun]).toEqual([0, false]);
+  expect(queue.allAnswered).toBe(true);
   queue.take();
-  expect([queue.takenSeq, queue.takenInThisRun]).toEqual([3, true]);
+  expect(queue.allAnswered).toBe(false);
   expect([queue.checkpoint(), queue.checkpoint()]).toEqual([true, false]);
 });
 
