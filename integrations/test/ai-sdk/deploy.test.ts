@@ -17,7 +17,7 @@ const cents = z.object({ cents: z.number(), currency: z.string().default("eur") 
 describe.each(["generateText", "streamText"])("D3 a run of %s that waits for an approval", (name) => {
   test.each([
     ["instructions", { system: "Be terse." }],
-    ["prompt", { prompt: "Fill order 7" }],
+    ["prompt, if it has an id", { prompt: "Fill order 7", id: "order" }],
     ["model", { modelId: "newer" }],
     ["way to call the model", { runner: name === "streamText" ? "generateText" : "streamText" }],
     ["default of a tool", { schema: cents.extend({ currency: z.string().default("usd") }) }],
@@ -38,7 +38,8 @@ describe.each(["generateText", "streamText"])("D3 a run of %s that waits for an 
       };
       for (const name of without) delete tools[name];
       return {
-        top: (ctx) => runners[runner]({ ...withContext(ctx, { model, tools }), system }, prompt),
+        top: (ctx) =>
+          runners[runner]({ ...withContext(ctx, { model, tools, id: change.id }), system }, prompt),
         worker: () => ran.push("worker") && "packed",
       };
     };
@@ -83,14 +84,16 @@ test.each([
   expect([ran, model.saw()]).toEqual([[], expect.stringMatching(told)]);
 });
 
-test("D3 finished runs of a defined agent are played under new prompts, and its question is not asked again", async () => {
+test("finished runs with ids are played under new prompts, and a question is not asked again", async () => {
   const model = scripted([[say("one")], [say("two")]]);
   const code = (word) => [
     defineAgent({
       name: "top",
       async run(ctx) {
         await ctx.request({ kind: "plan", title: "Plan", body: "Write two drafts." });
-        const drafts = await Promise.all([1, 2].map((n) => run(withContext(ctx, { model }), `${word} ${n}`)));
+        const drafts = await Promise.all(
+          [1, 2].map((n) => run(withContext(ctx, { model, id: `draft ${n}` }), `${word} ${n}`)),
+        );
         return ctx.tool("Publish", drafts, () => drafts, { callId: "publish" });
       },
     }),
@@ -107,7 +110,7 @@ describe.each(["generateText", "streamText"])(
   "D2 a bare function whose finished %s gets another prompt",
   (name) => {
     /** The first run charges 5 cents. After the deploy, the model goes on with `replies`. */
-    async function reworded(replies, options) {
+    async function reworded(replies, { named, ...options } = {}) {
       const charged = [];
       const model = scripted([[use("Charge", { cents: 5 })], [say("one")], ...replies]);
       const tools = {
@@ -116,7 +119,10 @@ describe.each(["generateText", "streamText"])(
       };
       const code = (prompt, waits) => ({
         async top(ctx) {
-          const text = await runners[name](withContext(ctx, { model, tools }), prompt);
+          const text = await runners[name](
+            withContext(ctx, { model, tools, id: named ? prompt : undefined }),
+            prompt,
+          );
           if (waits) await ctx.interrupt("finished");
           return text;
         },
@@ -148,12 +154,16 @@ describe.each(["generateText", "streamText"])(
       expect(charged).toEqual([5]);
     });
 
-    test("goes on with its next item, and says that it calls the tool again", async () => {
-      const { session, charged } = await reworded([[use("Charge", { cents: 6 })], [say("two")]]);
-      expect([await session.top().result(), charged]).toEqual(["two", [5, 6]]);
-      expect(session.runtime.inbox.list()).toMatchObject([
-        { kind: "notification", title: expect.stringContaining("Charge again") },
-      ]);
+    test("has diverged also if the model gives the tool another input", async () => {
+      const { session, charged } = await reworded([[use("Charge", { cents: 6 })]], { onDiverge: "fail" });
+      await expect(session.top().result()).rejects.toMatchObject({ code: "diverged" });
+      expect(charged).toEqual([5]);
+    });
+
+    test("goes on with its next item if each run has an id", async () => {
+      const { session, charged } = await reworded(chargesAgain(), { named: true });
+      expect([await session.top().result(), charged]).toEqual(["two", [5, 5]]);
+      expect(session.runtime.inbox.list()).toEqual([]);
     });
 
     test.each(["Order 8", "Fill order 8"])(
@@ -201,9 +211,8 @@ test("a run in parallel that had no reply yet does not take another's", async ()
     },
   });
   const session = await deployed([top]);
-  await vi.waitUntil(
-    async () => (await session.log()).filter(({ message }) => message.kind === "checkpointed").length === 3,
-  );
+  await vi.waitUntil(() => second.prompts.length === 2 && session.runtime.meter.total().calls === 3);
+  await session.runtime.inbox.rules.revoke("flush");
   restarted = true;
   await session.deploy();
   expect(await session.top().result()).toEqual(["a2", "b2"]);

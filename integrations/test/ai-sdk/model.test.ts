@@ -95,15 +95,15 @@ test("text streams before the call ends, and a stream that failed is counted and
 });
 
 // AI SDK 6.0.0 starts a tool as soon as it reads the call.
-test("a streamed tool call is not passed on before its reply is counted and checkpointed", async () => {
+test("a streamed tool call is not passed on before its reply is counted", async () => {
   const runtime = start();
   const seen = [];
   const body = async (ctx) => {
     const { model } = withContext(ctx, { model: scripted([[say("a"), use("write", { file: "a" })]]) });
     for await (const { type } of (await model.doStream({ prompt: [] })).stream) {
-      if (type === "tool-call") seen.push(runtime.meter.total().calls, runtime.sent("checkpointed").length);
+      if (type === "tool-call") seen.push(runtime.meter.total().calls);
     }
   };
   await runtime.spawn(body).result();
-  expect(seen).toEqual([1, 1]);
+  expect(seen).toEqual([1]);
 });

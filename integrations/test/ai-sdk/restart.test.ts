@@ -2,7 +2,7 @@ import { generateText, stepCountIs } from "ai";
 import { askUserTool, checkpoint, delegateTool, restored, withContext } from "sealbox/ai-sdk";
 import { describe, expect, test } from "vitest";
 import { durable, eventually, firstPending } from "../../../test/support/durable.ts";
-import { runners, say, scripted, start, use, writer } from "./script.ts";
+import { runners, say, scripted, use, writer } from "./script.ts";
 
 const ALLOW = { behavior: "allow" };
 
@@ -152,7 +152,7 @@ test("a replayed reply keeps its files and its time", async () => {
   expect([await session.result(), model.prompts.length]).toEqual([[[1, 2, 255], 5000], 2]);
 });
 
-test("the body's own checkpoint survives the adapter's, and drops the replies before it", async () => {
+test("a checkpoint drops the replies before it", async () => {
   const round = (text) => [[use("write", { file: "same" })], [say(text)]];
   const model = scripted([...round("one"), ...round("two")]);
   const { ran, write } = writer();
@@ -172,11 +172,24 @@ test("the body's own checkpoint survives the adapter's, and drops the replies be
   expect([await session.result(), ran.length, model.prompts.length]).toEqual([["one", "two"], 2, 4]);
 });
 
-test("replies that outgrow a checkpoint fail with the remedy, which works", async () => {
-  const runtime = start({ limits: { valueBytes: 2000 } });
-  const long = (replay) => (ctx) =>
-    run(withContext(ctx, { model: scripted([[say("x".repeat(3000))]]), replay }));
-  await expect(runtime.spawn(long(true)).result()).rejects.toThrow("replay: false");
-  expect(await runtime.spawn(long(false)).result()).toHaveLength(3000);
-  expect([runtime.meter.total().calls, runtime.sent("checkpointed")]).toEqual([2, []]);
+test("the replies of a run may together be larger than one value", async () => {
+  const long = [say("x".repeat(3000)), use("write", { file: "a" })];
+  const model = scripted([long, long, long, [say("done")]]);
+  const top = (ctx) => run(withContext(ctx, { model, tools: { write: writer().write } }));
+  const session = await begin({ top }, { limits: { valueBytes: 4000 }, policy: { mode: "allow" } });
+  expect(await session.result()).toBe("done");
+});
+
+test("with replay false, a restarted agent calls the model again", async () => {
+  const model = scripted([[say("first")], [say("second")]]);
+  const top = async (ctx) => {
+    const text = await run(withContext(ctx, { model, replay: false }));
+    await ctx.permit({ tool: "publish" });
+    return text;
+  };
+  const session = await begin({ top });
+  await session.pending();
+  await session.restart();
+  await session.answer();
+  expect(await session.result()).toBe("second");
 });

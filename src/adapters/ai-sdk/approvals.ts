@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { asSchema, type Tool } from "ai";
+import type { Tool } from "ai";
 import { type Context, SealboxError } from "../../index.ts";
 import { touchesOf } from "../touches.ts";
 import type { ToolCallContext } from "./built-in.ts";
-import { type RecordedInput, requireSameInput } from "./changed-tools.ts";
-import type { ExecuteOptions } from "./types.ts";
+import { parseInput, requireSameInput, toJson } from "./changed-tools.ts";
+import type { ExecuteOptions, Origin } from "./types.ts";
 
 export type ToolOptions = Omit<NonNullable<Parameters<Context["tool"]>[3]>, "callId" | "signal">;
 
@@ -15,7 +15,7 @@ export interface NamedTool {
 }
 
 async function parseEdit({ name, tool }: NamedTool, edited: unknown): Promise<unknown> {
-  const parsed = (await asSchema(tool.inputSchema).validate?.(edited)) ?? { success: true, value: edited };
+  const parsed = await parseInput(tool, edited);
   if (parsed.success) return parsed.value;
   throw new SealboxError(
     "invalid",
@@ -34,12 +34,14 @@ async function lastOutput(result: unknown, onOutput?: (output: unknown) => void)
 export async function runWithApproval(
   named: NamedTool,
   input: unknown,
-  { ctx, callId, signal, started, tell, shown, format1 }: ToolCallContext & RecordedInput,
+  { ctx, callId, signal, started, tell }: ToolCallContext,
+  origin: Origin | undefined,
   execution: ExecuteOptions,
   onOutput?: (output: unknown) => void,
 ): Promise<unknown> {
   const { name, tool, options } = named;
   const { needsApproval } = tool;
+  const shown = origin?.shown ?? toJson(input);
   const needed = typeof needsApproval === "function" ? await needsApproval(input, execution) : needsApproval;
   const run = async (allowed: unknown, abortSignal: AbortSignal): Promise<unknown> => {
     const final = isDeepStrictEqual(allowed, shown)
@@ -51,7 +53,9 @@ export async function runWithApproval(
   };
   // Format 1 knew a call without its touches.
   const touches =
-    tool.type === "provider" && !format1 ? touchesOf(tool.id.replace(/^.*\./, ""), shown) : undefined;
+    tool.type === "provider" && !origin?.old?.format1
+      ? touchesOf(tool.id.replace(/^.*\./, ""), shown)
+      : undefined;
   return ctx.tool(name, shown, run, {
     // No edit is offered, since the rules would go on judging the lines and files of the input as it was.
     ...(touches && { touches, options: ["allow", "session", "always", "deny"] }),

@@ -32,7 +32,6 @@ export function askUserTool({
     const answer = await ctx.request({
       kind: "question",
       questions: [{ id: "answer", text: question, options: offered, allow_text: true }],
-      // After a restart a question is found by what it holds, and two calls may use the same words.
       data: { call_id: callId },
       timeoutMs,
       signal,
@@ -53,6 +52,6 @@ export function askUserTool({
         .optional(z.array(z.string().check(z.minLength(1))))
         .check(z.describe("Likely answers. The user may give another.")),
     }),
-    execute: placeholderExecute("askUserTool", { run, saveResult: true, toModelOutput: outputWithFiles }),
+    execute: placeholderExecute("askUserTool", { run, toModelOutput: outputWithFiles }),
   };
 }

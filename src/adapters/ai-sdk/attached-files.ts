@@ -7,7 +7,7 @@ type Part = Extract<ModelOutput, { type: "content" }>["value"][number];
 /** A provider refuses the whole call for an image of a type that it does not know. */
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/i;
 const TEXT = /^(text\/|application\/json\b)/i;
-/** For one answer. The conversation holds them as base64, and still has to fit in a checkpoint. */
+/** For one answer. The conversation holds them as base64, and a chat's turn still has to fit in a stored value. */
 const MAX_IMAGE_BYTES = 4 * 1024 * 1024;
 const MAX_TEXT_BYTES = 100 * 1024;
 

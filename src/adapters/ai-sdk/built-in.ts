@@ -6,8 +6,8 @@ export interface ToolCallContext {
   /** Unique within the agent, and the same after a restart. */
   readonly callId: string;
   readonly signal: AbortSignal | undefined;
-  /** The id for a child that this call spawns, which is the same after a restart and in a retry. */
-  readonly childId: () => string;
+  /** Only for a call that an earlier format recorded: the id that its child has. */
+  readonly childId?: string | undefined;
   /** Call it when the work begins. Until then no time-out runs. */
   readonly started: () => void;
   /** Tells the model, beside the call's result, what the person said or changed. */
@@ -17,8 +17,6 @@ export interface ToolCallContext {
 /** A tool that acts through the calling agent and needs no approval itself. */
 export interface BuiltIn<Input = unknown, Output = unknown> {
   run(input: Input, call: ToolCallContext): Promise<Output>;
-  /** Whether the transcript must save the result, because the runtime does not replay it after a restart. */
-  readonly saveResult: boolean;
   /** What the model reads of the output, where that takes the agent to work out. */
   toModelOutput?(ctx: Context, output: Output): ReturnType<NonNullable<Tool["toModelOutput"]>>;
 }

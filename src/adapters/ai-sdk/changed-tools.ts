@@ -2,40 +2,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { asSchema, jsonSchema, type Tool } from "ai";
 import { SealboxError } from "../../index.ts";
-import { hasCode } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
-import type { ToolCallContext } from "./built-in.ts";
-import type { Binding, Origin } from "./types.ts";
-
-export interface RecordedInput {
-  /** The input by which the runtime knows the call, and which a person and the policy are shown. */
-  readonly shown: unknown;
-  /** The call may be in a record of format 1. */
-  readonly format1: boolean;
-}
+import type { OldCall } from "./old-replies.ts";
+import type { Answer } from "./operation.ts";
+import { inputOf, partsOfReply, type Reply, toolCallsOf } from "./reply.ts";
+import type { Binding } from "./types.ts";
 
 /** A schema may have turned the model's JSON into dates or sets. A person and the policy are shown JSON. */
-function toJson(input: unknown): unknown {
+export function toJson(input: unknown): unknown {
   const text = JSON.stringify(input ?? null, (_, item: unknown) => {
     if (item instanceof Set || item instanceof Map) return [...item];
     return typeof item === "bigint" ? String(item) : item;
   });
   return JSON.parse(text);
-}
-
-/** A call keeps the input that it first had, whatever its tool's schema makes of the model's words after a restart. */
-export function inputAsRecorded(
-  { transcript, replay }: Binding,
-  origin: Origin | undefined,
-  callId: string,
-  input: unknown,
-): RecordedInput {
-  if (origin?.replayed === 2)
-    return { shown: transcript.parsedInput(callId) ?? origin.input, format1: false };
-  const shown = toJson(input);
-  if (replay && origin && !origin.replayed && !isDeepStrictEqual(shown, origin.input))
-    transcript.saveParsedInput(callId, shown);
-  return { shown, format1: origin?.replayed === 1 };
 }
 
 /** Returns `input` if it has every field that was allowed, unchanged. A new default may have added one. */
@@ -49,56 +28,69 @@ export function requireSameInput(tool: string, input: unknown, allowed: unknown)
   );
 }
 
-/** Takes the place of a removed tool. It refuses every input, so only `recordedResult` answers its calls. */
-export function removedTool(name: string): Tool {
-  const error = new SealboxError(
-    "not_found",
-    `The tool ${name} has been removed, and this call did not run.`,
-  );
-  return {
-    inputSchema: jsonSchema({ type: "object" }, { validate: () => ({ success: false, error }) }),
-    execute: () => Promise.reject(error),
-  };
-}
+type Parsed =
+  { readonly success: true; readonly value: unknown } | { readonly success: false; readonly error: Error };
 
-/** A schema that lets a replayed call through though it refuses the input, and notes the refusal in the call's origin. */
-export function acceptRecordedInput(
-  { transcript, origins }: Binding,
-  { name, tool }: { readonly name: string; readonly tool: Tool },
-): Pick<Tool, "inputSchema"> | undefined {
-  if (tool.type === "provider" || !transcript.recorded.tools.has(name)) return undefined;
-  const schema = asSchema(tool.inputSchema);
-  const validate = async (value: unknown) => {
-    const result = (await schema.validate?.(value)) ?? { success: true as const, value };
-    if (result.success) return result;
-    const replayed = [...origins.values()].filter(
-      (origin) => origin.replayed && origin.tool === name && isDeepStrictEqual(origin.input, value),
-    );
-    for (const origin of replayed) origin.refusal = result.error;
-    return replayed.length > 0 ? { success: true as const, value } : result;
-  };
-  return { inputSchema: jsonSchema(() => schema.jsonSchema, { validate }) };
-}
-
-/** What a call that today's code refuses gave before the restart. If it had not run by then, this throws the refusal. */
-export async function recordedResult(
-  { transcript }: Binding,
-  { tool, input, refusal }: Origin,
-  { ctx, callId, childId, signal, tell }: ToolCallContext,
-): Promise<unknown> {
-  const child = ctx.agent(childId());
-  if (child) return child.result({ signal });
-  const asked = ctx.inbox
-    .list({ status: "pending", agentId: ctx.id })
-    .some(({ call_id }) => call_id === callId);
+export async function parseInput(tool: Tool, value: unknown): Promise<Parsed> {
   try {
-    return await ctx.tool(tool, transcript.parsedInput(callId) ?? input, () => Promise.reject(refusal), {
-      callId,
-      // With an aborted signal, a recorded result is still given and nobody is asked.
-      signal: asked ? signal : AbortSignal.abort(),
-      onFeedback: ({ text }) => tell(text),
-    });
+    return (await asSchema(tool.inputSchema).validate?.(value)) ?? { success: true, value };
   } catch (error) {
-    throw !asked && hasCode(error, "permission_denied") ? refusal : error;
+    return { success: false, error: error as Error };
+  }
+}
+
+/**
+ * What today's tools make of each call in a new reply: `true` if they take its input as it is written, a list that
+ * holds the input if they make another of it, and `false` if they refuse it.
+ */
+export function readInputs({ given }: Binding, reply: Reply): Promise<Answer["inputs"]> {
+  return Promise.all(
+    toolCallsOf(partsOfReply(reply)).map(async ({ toolName, input }) => {
+      const [tool, written] = [given.get(toolName), inputOf(input)];
+      const parsed = tool?.execute && (await parseInput(tool, written));
+      if (!parsed?.success) return false;
+      const shown = toJson(parsed.value);
+      return isDeepStrictEqual(shown, written) || ([shown] as const);
+    }),
+  );
+}
+
+/** Has the SDK pass a call with this input on to the tool of that name, which the model is not told of if it is gone. */
+function letThrough({ tools, bind }: Binding, name: string, written: unknown): void {
+  const current = Object.hasOwn(tools, name) ? tools[name] : undefined;
+  const error = removed(name);
+  const schema = asSchema(current?.inputSchema);
+  const validate = async (value: unknown): Promise<Parsed> => {
+    if (isDeepStrictEqual(value, written)) return { success: true, value };
+    return current ? parseInput(current, value) : { success: false, error };
+  };
+  const inputSchema = jsonSchema(() => schema.jsonSchema, { validate });
+  const value = {
+    ...(current ?? bind(name, { inputSchema, execute: () => Promise.reject(error) })),
+    inputSchema,
+  };
+  Object.defineProperty(tools, name, { value, configurable: true });
+}
+
+const removed = (name: string): Error =>
+  new SealboxError("not_found", `The tool ${name} has been removed, and this call did not run.`);
+
+/** Tells the tools where each call of this reply comes from. A call that was taken when it was made is still passed on to them. */
+export async function noteToolCalls(
+  binding: Binding,
+  { serial, reply, inputs, replayed }: Answer,
+  signal: AbortSignal | undefined,
+  old?: readonly OldCall[],
+): Promise<void> {
+  for (const [index, { toolCallId, toolName, input }] of toolCallsOf(partsOfReply(reply)).entries()) {
+    const [tool, written, read] = [binding.given.get(toolName), inputOf(input), inputs[index]];
+    let refusal: Error | undefined;
+    if (replayed && read) {
+      const parsed = tool ? await parseInput(tool, written) : { success: false, error: removed(toolName) };
+      if (!parsed.success) refusal = parsed.error;
+    }
+    if (refusal) letThrough(binding, toolName, written);
+    const shown = read === true ? written : read ? read[0] : undefined;
+    binding.origins.set(toolCallId, { serial, signal, shown, refusal, old: old?.[index] });
   }
 }

@@ -2,64 +2,68 @@ import type { ModelMessage } from "ai";
 import type { Context } from "../../index.ts";
 import { hasCode } from "../../util/errors.ts";
 import { decode, encode } from "./codec.ts";
-import { checkpoint, restored } from "./transcript.ts";
 
 /** How many turns are read from the store at once. */
 const BATCH = 256;
 
-const stepId = (turn: number): string => `turn-${turn + 1}`;
+const turnId = (index: number): string => `turn-${index + 1}`;
+
+async function turnOf(stored: Promise<unknown>): Promise<ModelMessage[]> {
+  try {
+    return decode(((await stored) as string | undefined) ?? "[]");
+  } catch (error) {
+    if (!hasCode(error, "result_unavailable") && !hasCode(error, "too_large")) throw error;
+    return [{ role: "user", content: "(A turn of this conversation was too large to keep.)" }];
+  }
+}
 
 /**
- * The finished turns of a conversation. Each is stored once, as the result of a step, and the checkpoint holds
+ * The finished turns of a conversation. Each is stored once, as the result of an operation, and the checkpoint holds
  * only their number. So what a turn writes does not depend on how many came before it.
  */
 export class ChatHistory {
   readonly #ctx: Context;
   readonly #keep: number;
+  /** The latest `keep` turns. */
+  readonly #turns: ModelMessage[][] = [];
   #count: number;
-  /** The latest turns, once they have been read. */
-  #turns: ModelMessage[][] | undefined;
 
-  constructor(ctx: Context, keep: number) {
+  private constructor(ctx: Context, keep: number) {
     this.#ctx = ctx;
     this.#keep = keep;
-    this.#count = (restored(ctx) as { turns?: number } | undefined)?.turns ?? 0;
+    this.#count = (ctx.restored as { turns?: number } | undefined)?.turns ?? 0;
   }
 
-  get count(): number {
-    return this.#count;
+  /** Call it before the body's first turn. */
+  static async open(ctx: Context, keep: number): Promise<ChatHistory> {
+    const history = new ChatHistory(ctx, keep);
+    const count = history.#count;
+    for (let from = Math.max(0, count - keep); from < count; from += BATCH) {
+      const ids = Array.from({ length: Math.min(BATCH, count - from) }, (_, i) => turnId(from + i));
+      history.#turns.push(...(await Promise.all(ids.map((id) => turnOf(ctx.external.recall(id))))));
+    }
+    return history;
   }
 
-  async messages(): Promise<ModelMessage[]> {
-    this.#turns ??= await this.#load();
+  get isNew(): boolean {
+    return this.#count === 0;
+  }
+
+  /** The id of the turn that is under way, or comes next. */
+  get turnId(): string {
+    return turnId(this.#count);
+  }
+
+  get messages(): ModelMessage[] {
     return this.#turns.flat();
   }
 
-  /** Stores a turn. `sendReplies` is called in the commit that ends it, so a crash leaves both done or neither. */
+  /** Stores the turn, and ends it with a checkpoint. `sendReplies` is called in that commit. */
   async add(messages: ModelMessage[], sendReplies: () => void): Promise<void> {
-    const stored = await this.#turn(this.#count, encode(messages));
-    this.#turns?.push(stored);
-    this.#turns?.splice(0, this.#turns.length - this.#keep);
+    const id = this.turnId;
+    this.#turns.push(await turnOf(this.#ctx.external.operation(id, () => encode(messages), { id })));
+    this.#turns.splice(0, this.#turns.length - this.#keep);
     sendReplies();
-    await checkpoint(this.#ctx, { turns: ++this.#count });
-  }
-
-  async #load(): Promise<ModelMessage[][]> {
-    const turns: ModelMessage[][] = [];
-    for (let from = Math.max(0, this.#count - this.#keep); from < this.#count; from += BATCH) {
-      const length = Math.min(BATCH, this.#count - from);
-      turns.push(...(await Promise.all(Array.from({ length }, (_, i) => this.#turn(from + i, "[]")))));
-    }
-    return turns;
-  }
-
-  /** The turn as it is recorded. If it is not, `encoded` is recorded for it. */
-  async #turn(index: number, encoded: string): Promise<ModelMessage[]> {
-    try {
-      return decode(await this.#ctx.step(stepId(index), () => encoded));
-    } catch (error) {
-      if (!hasCode(error, "result_unavailable")) throw error;
-      return [{ role: "user", content: "(A turn of this conversation was too large to keep.)" }];
-    }
+    await this.#ctx.checkpoint({ turns: ++this.#count });
   }
 }

@@ -88,7 +88,7 @@ export function delegateTool(
     signal?.throwIfAborted();
     started();
     const label = typeof written?.task === "string" ? written.task : undefined;
-    const child = ctx.spawn(agent as string, { label, ...options, id: childId(), input });
+    const child = ctx.spawn(agent as string, { label, ...options, id: childId, input });
     try {
       return await child.result({ signal });
     } finally {
@@ -98,6 +98,6 @@ export function delegateTool(
   return {
     description,
     inputSchema: schema,
-    execute: placeholderExecute("delegateTool", { run, saveResult: false }),
+    execute: placeholderExecute("delegateTool", { run }),
   };
 }

@@ -4,7 +4,7 @@ import type { CallParams, Generated, StreamPart } from "./types.ts";
 
 type PromptPart = Exclude<CallParams["prompt"][number]["content"], string>[number];
 type ToolOutput = Extract<PromptPart, { type: "tool-result" }>["output"];
-export type ReplyPart = Generated["content"][number] | StreamPart;
+type ReplyPart = Generated["content"][number] | StreamPart;
 
 function resultOf(output: ToolOutput): unknown {
   if (output.type !== "content") return "value" in output ? output.value : output;

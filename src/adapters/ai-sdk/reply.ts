@@ -1,3 +1,4 @@
+import { parseJsonOrText } from "../json.ts";
 import type { Generated, StreamPart } from "./types.ts";
 
 /** A model's whole reply, as `doGenerate` or `doStream` gave it. */
@@ -17,11 +18,7 @@ export function toolCallsOf(parts: Parts): Extract<StreamPart, { type: "tool-cal
 
 /** A tool call's input, from the text that the model wrote. */
 export function inputOf(text: string): unknown {
-  try {
-    return JSON.parse(text.trim() || "{}");
-  } catch {
-    return text;
-  }
+  return parseJsonOrText(text.trim() || "{}");
 }
 
 export function textOf(parts: Parts): string {

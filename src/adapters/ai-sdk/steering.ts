@@ -1,10 +1,10 @@
-import { wrapLanguageModel } from "ai";
-import type { Context } from "../../index.ts";
+import type { Context, Mail } from "../../index.ts";
 import { hasCode } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
-import { type Parts, textOf } from "./reply.ts";
-import type { SteeringMail } from "./transcript.ts";
-import type { Binding, Model } from "./types.ts";
+
+interface Message {
+  readonly role: string;
+}
 
 interface UserMessage {
   role: "user";
@@ -12,39 +12,9 @@ interface UserMessage {
 }
 
 /** The positions of the replies that the run has added since the last user message. */
-function stepsOf(messages: readonly { readonly role: string }[]): number[] {
+function stepsOf(messages: readonly Message[]): number[] {
   const start = messages.findLastIndex(({ role }) => role === "user");
   return messages.flatMap(({ role }, index) => (index > start && role === "assistant" ? [index] : []));
-}
-
-/** Puts each mail before the first reply that was written with it in view. */
-export function withMail<Message extends { readonly role: string }>(
-  messages: readonly Message[],
-  mail: readonly SteeringMail[],
-): (Message | UserMessage)[] {
-  const steps = stepsOf(messages);
-  const all: (Message | UserMessage)[] = [...messages];
-  for (const { step, text } of mail.toReversed())
-    all.splice(steps[step] ?? messages.length, 0, { role: "user", content: [{ type: "text", text }] });
-  return all;
-}
-
-/** Wraps a model so that each call takes the agent's unread mail, which stays in the prompt for the rest of the run. */
-export function steered(model: Model, { ctx, transcript, run, steering }: Binding): Model {
-  if (!steering) return model;
-  const next = () => ctx.takeMail({ redeliver: true });
-  return wrapLanguageModel({
-    model,
-    middleware: {
-      specificationVersion: "v3",
-      async transformParams({ params }) {
-        const step = stepsOf(params.prompt).length;
-        for (let mail = step >= steering.fromStep && next(); mail; mail = next())
-          transcript.noteMail({ id: mail.id, text: mailText(mail.text), run: run.label, step });
-        return { ...params, prompt: withMail(params.prompt, transcript.mailOf(run.label)) };
-      },
-    },
-  });
 }
 
 /** Providers refuse a message without text. */
@@ -53,16 +23,57 @@ export function mailText(text: string): string {
 }
 
 /** An answer that is too long for a mail is cut. The streamed text and the history have all of it. */
-export function sendReply(ctx: Context, mailId: string, text: string): void {
+export function sendReply(mail: Mail, text: string): void {
   try {
-    ctx.external.reply(mailId, text);
+    mail.reply(text);
   } catch (error) {
     if (!hasCode(error, "too_large") || text.length < 2) throw error;
-    sendReply(ctx, mailId, clip(text, Math.floor(text.length * 0.75)));
+    sendReply(mail, clip(text, Math.floor(text.length * 0.75)));
   }
 }
 
-/** Answers the mail that steered the run with its last reply. */
-export function replyToSteering({ ctx, transcript, run, steering }: Binding, last: Parts): void {
-  if (steering?.replies) for (const { id } of transcript.mailOf(run.label)) sendReply(ctx, id, textOf(last));
+/** The mail that has joined one run. Each stays in the prompt for the rest of it. */
+export class Steering {
+  readonly #ctx: Context;
+  readonly #fromStep: number;
+  readonly #replies: boolean;
+  readonly #taken: { readonly mail: Mail; readonly step: number }[] = [];
+
+  /** Mail joins once the run has had `fromStep` replies. With `replies`, the run's last reply answers it. */
+  constructor(ctx: Context, { fromStep, replies }: { readonly fromStep: number; readonly replies: boolean }) {
+    this.#ctx = ctx;
+    this.#fromStep = fromStep;
+    this.#replies = replies;
+  }
+
+  get mail(): Mail[] {
+    return this.#taken.map(({ mail }) => mail);
+  }
+
+  /** Takes the unread mail, until the run has `most`, and gives the prompt with all that it has. */
+  join<M extends Message>(prompt: readonly M[], most = Infinity): (M | UserMessage)[] {
+    const step = stepsOf(prompt).length;
+    while (step >= this.#fromStep && this.#taken.length < most) {
+      const mail = this.#ctx.takeMail({ redeliver: true });
+      if (!mail) break;
+      this.#taken.push({ mail, step });
+    }
+    return this.insert(prompt);
+  }
+
+  /** Puts each mail before the first reply that was written with it in view. With `seenOnly`, one that no reply follows is left out. */
+  insert<M extends Message>(messages: readonly M[], seenOnly = false): (M | UserMessage)[] {
+    const steps = stepsOf(messages);
+    const all: (M | UserMessage)[] = [...messages];
+    for (const { step, mail } of this.#taken.toReversed()) {
+      const message: UserMessage = { role: "user", content: [{ type: "text", text: mailText(mail.text) }] };
+      if (step < steps.length || !seenOnly) all.splice(steps[step] ?? messages.length, 0, message);
+    }
+    return all;
+  }
+
+  /** The run has given a reply that calls no tool. */
+  finish(text: string): void {
+    if (this.#replies) for (const mail of this.mail) sendReply(mail, text);
+  }
 }

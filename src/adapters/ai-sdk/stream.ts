@@ -1,48 +1,76 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { StreamPart } from "./types.ts";
 
-type Finish = Extract<StreamPart, { type: "finish" }>;
+/** A part of a stream as it is kept. A run of deltas is one part, with the length of each. */
+export type KeptPart = StreamPart & { lengths?: number[] };
 
 /** Joins runs of deltas, so that a kept stream is about as large as its text. */
-export function appendPart(parts: StreamPart[], part: StreamPart): void {
+export function appendPart(parts: KeptPart[], part: StreamPart): void {
   const last = parts.at(-1);
-  if (part.type === "raw") return;
   if ("delta" in part && last?.type === part.type && last.id === part.id && !part.providerMetadata) {
-    parts[parts.length - 1] = { ...last, delta: last.delta + part.delta };
-  } else parts.push(part);
+    last.lengths ??= [last.delta.length];
+    last.lengths.push(part.delta.length);
+    last.delta += part.delta;
+  } else if (part.type !== "raw") parts.push({ ...part });
+}
+
+/** The parts as they first came, so that code which acts on each does the same in a replay. */
+export function splitPart({ lengths, ...part }: KeptPart): StreamPart[] {
+  if (!lengths || !("delta" in part)) return [part];
+  let end = 0;
+  return lengths.map((length, index) => {
+    end += length;
+    const delta = part.delta.slice(end - length, end);
+    return index === 0 ? { ...part, delta } : ({ type: part.type, id: part.id, delta } as StreamPart);
+  });
 }
 
 /**
- * Passes a model's stream on, and awaits `onFinish` before the SDK sees the finish or a call of one of our
- * tools. Some versions start a tool as soon as they see its call, which would be before the checkpoint.
+ * The stream that the SDK reads while a model call is under way. Tool calls, errors and the finish are held back
+ * until the reply is recorded, since the SDK acts on those.
  */
-export function holdToolCallsUntilFinish(
-  onFinish: (finish: Finish, parts: readonly StreamPart[]) => Promise<void>,
-): TransformStream<StreamPart, StreamPart> {
-  const parts: StreamPart[] = [];
-  const held: StreamPart[] = [];
-  const release = (controller: TransformStreamDefaultController<StreamPart>): void => {
-    for (const part of held.splice(0)) controller.enqueue(part);
-  };
-  return new TransformStream({
-    async transform(part, controller) {
-      appendPart(parts, part);
-      if (part.type === "finish") {
-        await onFinish(part, parts);
-        release(controller);
-      }
-      const holds = held.length > 0 || (part.type === "tool-call" && !part.providerExecuted);
-      if (holds && !part.type.startsWith("tool-input-")) held.push(part);
-      else controller.enqueue(part);
-    },
-    flush: release,
-  });
-}
+export class Relay {
+  readonly stream: ReadableStream<StreamPart>;
+  readonly #cancelled = new AbortController();
+  readonly #held: StreamPart[] = [];
+  /** A stream runs its reader in the async context of its writer, where the reader's calls would be the operation's. */
+  readonly #outside = AsyncLocalStorage.snapshot();
+  #controller!: ReadableStreamDefaultController<StreamPart>;
 
-export function streamOf(parts: readonly StreamPart[]): ReadableStream<StreamPart> {
-  return new ReadableStream({
-    start(controller) {
-      for (const part of parts) controller.enqueue(part);
-      controller.close();
-    },
-  });
+  constructor() {
+    this.stream = new ReadableStream({
+      start: (controller) => {
+        this.#controller = controller;
+      },
+      cancel: (reason) => this.#cancelled.abort(reason),
+    });
+  }
+
+  /** Aborted when the reader wants no more. */
+  get signal(): AbortSignal {
+    return this.#cancelled.signal;
+  }
+
+  push(part: StreamPart): void {
+    const acts =
+      part.type === "finish" ||
+      part.type === "error" ||
+      (part.type === "tool-call" && !part.providerExecuted);
+    if (acts || (this.#held.length > 0 && !part.type.startsWith("tool-input-"))) this.#held.push(part);
+    else this.#send(part);
+  }
+
+  close(): void {
+    for (const part of this.#held) this.#send(part);
+    if (!this.signal.aborted) this.#controller.close();
+  }
+
+  /** A stream that fails drops what its reader has not read yet, so the reader first gets its turn. */
+  fail(error: unknown): void {
+    setImmediate(() => this.#controller.error(error));
+  }
+
+  #send(part: StreamPart): void {
+    if (!this.signal.aborted) this.#outside(() => this.#controller.enqueue(part));
+  }
 }

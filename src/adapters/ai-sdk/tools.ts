@@ -1,18 +1,114 @@
-import { randomUUID } from "node:crypto";
 import type { Tool } from "ai";
-import { SealboxError } from "../../index.ts";
-import { restoreError, storeError } from "../../util/stored-error.ts";
+import { hasCode } from "../../util/errors.ts";
+import type { StoredError } from "../../util/stored-error.ts";
 import { type NamedTool, runWithApproval } from "./approvals.ts";
-import { builtInOf } from "./built-in.ts";
-import { acceptRecordedInput, inputAsRecorded, recordedResult } from "./changed-tools.ts";
+import { builtInOf, type ToolCallContext } from "./built-in.ts";
+import { toJson } from "./changed-tools.ts";
 import { digest } from "./codec.ts";
+import { keepError, keptError } from "./errors.ts";
 import { errorWithFeedback, hasFixedOutput, outputWithFeedback } from "./feedback.ts";
 import { ToolTimer } from "./timeouts.ts";
-import type { Binding, ExecuteOptions } from "./types.ts";
+import type { Binding, ExecuteOptions, Origin } from "./types.ts";
 
 type OnOutput = (output: unknown) => void;
 
-const ERROR_LIMITS = { valueBytes: 16_384, nesting: 16 };
+/** How a tool call ended, and what the person said or changed. */
+type Outcome<Failure = unknown> = { readonly note?: string | undefined } & (
+  | { readonly value: unknown }
+  | { readonly error: Failure }
+);
+
+/** A call that today's code refuses gives what the runtime has recorded of it, and otherwise the refusal. */
+async function refuse(
+  name: string,
+  { shown, refusal }: Origin,
+  { ctx, callId, childId, signal, tell }: ToolCallContext,
+): Promise<unknown> {
+  const child = childId && ctx.agent(childId);
+  if (child) return child.result({ signal });
+  const asked = ctx.inbox
+    .list({ status: "pending", agentId: ctx.id })
+    .some(({ call_id }) => call_id === callId);
+  try {
+    return await ctx.tool(name, shown, () => Promise.reject(refusal), {
+      callId,
+      // With an aborted signal, a recorded result is still given and nobody is asked.
+      signal: asked ? signal : AbortSignal.abort(),
+      onFeedback: ({ text }) => tell(text),
+    });
+  } catch (error) {
+    throw !asked && hasCode(error, "permission_denied") ? refusal : error;
+  }
+}
+
+/** Throws only if the agent has stopped. Any other failure is an outcome, which the model reads. */
+async function attempt(
+  { ctx, steps }: Binding,
+  named: NamedTool,
+  origin: Origin | undefined,
+  input: unknown,
+  execution: ExecuteOptions,
+  onOutput?: OnOutput,
+): Promise<Outcome> {
+  const timer = new ToolTimer(execution.abortSignal, origin?.signal, steps);
+  let note: string | undefined;
+  const call: ToolCallContext = {
+    ctx,
+    // Some providers use an id such as "call_0" in every reply, which the runtime would take for a repeat.
+    callId: `${execution.toolCallId}#${origin?.serial ?? ctx.external.count()}`,
+    signal: timer.signal,
+    childId: origin?.old?.childId,
+    started: () => timer.start(),
+    tell(text) {
+      note = text;
+    },
+  };
+  const run = (): Promise<unknown> => {
+    if (origin?.refusal) return refuse(named.name, origin, call);
+    return (
+      builtInOf(named.tool)?.run(input, call) ??
+      runWithApproval(named, input, call, origin, execution, onOutput)
+    );
+  };
+  try {
+    return { value: await run(), note };
+  } catch (error) {
+    if (ctx.signal.aborted) throw error;
+    return { error: errorWithFeedback(error, timer.signal.aborted ? undefined : note) };
+  } finally {
+    timer.stop();
+  }
+}
+
+/**
+ * Makes the call an operation. The model goes on from its outcome, so that stands, a failure too: in a retry of the
+ * agent, and whatever a deploy does to the tool.
+ */
+async function recordOutcome(
+  { ctx, id }: Binding,
+  key: string,
+  run: () => Promise<Outcome>,
+): Promise<Outcome> {
+  let live: Outcome | undefined;
+  const keep = async (): Promise<Outcome<StoredError>> => {
+    live = await run();
+    return "error" in live ? { error: keepError(live.error) } : live;
+  };
+  try {
+    // Runs with ids of their own are never taken for each other, so their tools cannot diverge from each other's.
+    const kept = await ctx.external.operation(
+      "tool call",
+      keep,
+      id === undefined ? { input: key } : { id: key },
+    );
+    return live ?? ("error" in kept ? { error: keptError(kept.error) } : kept);
+  } catch (error) {
+    if (ctx.signal.aborted || !(hasCode(error, "invalid") || hasCode(error, "too_large"))) throw error;
+    // As with `ctx.tool`, such a value is handed over, and after a restart the call is one that may have run.
+    ctx.external.hold("It holds a result of a tool that cannot be kept.");
+    return live ?? run();
+  }
+}
 
 async function callTool(
   binding: Binding,
@@ -21,59 +117,16 @@ async function callTool(
   execution: ExecuteOptions,
   onOutput?: OnOutput,
 ): Promise<unknown> {
-  const { ctx, transcript, replay, notes } = binding;
-  notes.delete(execution.toolCallId);
-  const origin = binding.origins.get(execution.toolCallId);
-  binding.origins.delete(execution.toolCallId);
-  // Some providers use an id such as "call_0" in every reply, which the runtime would take for a repeat.
-  const callId = `${execution.toolCallId}#${origin?.serial ?? randomUUID()}`;
-  const earlier = transcript.toolOutcome(callId);
-  if (earlier && "error" in earlier) {
-    throw earlier.thrown
-      ? restoreError(earlier.thrown, "tool_failed")
-      : new SealboxError("tool_failed", earlier.error);
-  }
-  if (earlier) return earlier.value;
-  const builtIn = builtInOf(named.tool);
-  const timer = new ToolTimer(execution.abortSignal, origin?.signal, binding.steps);
-  const callContext = {
-    ctx,
-    callId,
-    signal: timer.signal,
-    childId() {
-      const { task } = Object(origin?.input ?? input) as { task?: unknown };
-      return `agent-${digest([transcript.owner, callId, task]).slice(0, 12)}`;
-    },
-    started: () => timer.start(),
-    tell: (note: string) => void notes.set(execution.toolCallId, note),
-  };
-  const run = (): Promise<unknown> => {
-    if (origin?.refusal) return recordedResult(binding, origin, callContext);
-    if (builtIn) return builtIn.run(input, callContext);
-    const recorded = inputAsRecorded(binding, origin, callId, input);
-    return runWithApproval(named, input, { ...callContext, ...recorded }, execution, onOutput);
-  };
-  try {
-    const value = await run();
-    if (replay && builtIn?.saveResult) await transcript.saveToolOutcome(callId, { value });
-    return value;
-  } catch (thrown) {
-    const error = errorWithFeedback(
-      thrown,
-      timer.signal.aborted ? undefined : notes.get(execution.toolCallId),
-    );
-    // The model goes on from this refusal, so a replay must not run the call under a newer policy or ask again.
-    if (replay && error instanceof SealboxError && !ctx.signal.aborted) {
-      await transcript.saveToolOutcome(callId, { error: error.message });
-    } else if (replay && !ctx.signal.aborted) {
-      // Once the model has answered this failure, a retry of the agent must not run the call again either.
-      const thrown = storeError(error, ERROR_LIMITS);
-      transcript.noteToolOutcome(callId, { error: thrown.message, thrown });
-    }
-    throw error;
-  } finally {
-    timer.stop();
-  }
+  const { toolCallId } = execution;
+  const origin = binding.origins.get(toolCallId);
+  const run = (): Promise<Outcome> => attempt(binding, named, origin, input, execution, onOutput);
+  const key = digest([named.name, toolCallId, origin?.serial ?? null, origin?.shown ?? toJson(input)]);
+  const outcome: Outcome =
+    origin?.old?.ending ?? (await (origin?.old ? run() : recordOutcome(binding, key, run)));
+  if ("error" in outcome) throw outcome.error;
+  if (outcome.note === undefined) binding.notes.delete(toolCallId);
+  else binding.notes.set(toolCallId, outcome.note);
+  return outcome.value;
 }
 
 /** What a generator yields, as it comes. A replayed call yields its recorded result alone. */
@@ -111,7 +164,6 @@ export function bindTool(binding: Binding, named: NamedTool): Tool {
   // The SDK's own approval would end the run, so the inbox asks in its place.
   return {
     ...tool,
-    ...acceptRecordedInput(binding, named),
     needsApproval: undefined,
     execute,
     ...(!hasFixedOutput(tool) && {

@@ -1,8 +1,8 @@
 import type { Tool, wrapLanguageModel } from "ai";
 import type { Context } from "../../index.ts";
-import type { Run } from "./recorded-replies.ts";
+import type { OldCall, OldRun } from "./old-replies.ts";
+import type { Steering } from "./steering.ts";
 import type { StepTimer } from "./timeouts.ts";
-import type { Transcript } from "./transcript.ts";
 
 // Derived and not imported, because the provider interface has another name in each major version.
 export type Model = ReturnType<typeof wrapLanguageModel>;
@@ -15,36 +15,33 @@ export type ExecuteOptions = Parameters<NonNullable<Tool["execute"]>>[1];
 /** What the model and the tools from one `withContext` share. */
 export interface Binding {
   readonly ctx: Context;
-  readonly transcript: Transcript;
-  readonly run: Run;
-  /** From which step of the run mail is put into the prompt, and whether the run's answer is sent as its reply. */
-  readonly steering: { readonly fromStep: number; readonly replies: boolean } | undefined;
-  /** The tools that the adapter runs. */
-  readonly toolNames: ReadonlySet<string>;
-  /** Tools that recorded replies call and the code no longer has. The model is not told of them. */
-  readonly removedTools: ReadonlySet<string>;
-  /** Whether to save to the transcript and answer from it. */
+  /** The options of `withContext`. */
+  readonly id: string | undefined;
   readonly replay: boolean;
-  /** For each tool call that has not begun, the model call that asked for it. */
+  readonly stepMs: number | undefined;
+  /** The tools as the user gave them, and as the SDK has them. */
+  readonly given: ReadonlyMap<string, Tool>;
+  readonly tools: Record<string, Tool>;
+  bind(name: string, tool: Tool): Tool;
+  readonly steering: Steering | undefined;
+  readonly old: OldRun | undefined;
+  /** By the SDK's id of a tool call, the latest reply that had such a call. */
   readonly origins: Map<string, Origin>;
   /** What the person said or changed, by the SDK's id of the call that they allowed. */
   readonly notes: Map<string, string>;
-  /** The option of `withContext`. */
-  readonly stepMs: number | undefined;
   /** Set if the steps of the latest run have a time limit. */
   steps: StepTimer | undefined;
 }
 
+/** Where a tool call comes from. */
 export interface Origin {
-  /** The serial of the reply. */
+  /** The number of the reply. */
   readonly serial: number;
-  readonly tool: string;
-  /** As the model wrote it. */
-  readonly input: unknown;
-  /** Set if the reply is from before a restart: the format in which it was stored. */
-  readonly replayed: 1 | 2 | undefined;
-  /** Why today's code would not run this replayed call. */
-  refusal?: Error;
   /** Aborted when the whole run is. */
   readonly signal: AbortSignal | undefined;
+  /** The input as the schema read it when the reply came, which a person and the policy are shown. None if it was refused. */
+  readonly shown: unknown;
+  /** Why today's code does not run this recorded call. */
+  readonly refusal?: Error | undefined;
+  readonly old?: OldCall | undefined;
 }

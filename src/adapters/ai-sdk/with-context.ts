@@ -1,13 +1,13 @@
 import type { LanguageModel, Tool, ToolSet } from "ai";
 import { type Context, type Route, SealboxError } from "../../index.ts";
 import type { ToolOptions } from "./approvals.ts";
-import { removedTool } from "./changed-tools.ts";
-import type { ModelCallOptions } from "./limited.ts";
 import { bindModel } from "./model.ts";
+import { oldRunOf } from "./old-replies.ts";
+import type { ModelCallOptions } from "./operation.ts";
+import { Steering } from "./steering.ts";
 import { StepTimer } from "./timeouts.ts";
 import { bindToolLoopAgents } from "./tool-loop-agent.ts";
 import { bindTool } from "./tools.ts";
-import { transcriptOf } from "./transcript.ts";
 import type { Binding, Model } from "./types.ts";
 
 export interface ContextOptions<Tools extends ToolSet = ToolSet> extends ModelCallOptions {
@@ -17,7 +17,7 @@ export interface ContextOptions<Tools extends ToolSet = ToolSet> extends ModelCa
   readonly toolOptions?: { readonly [Name in keyof NoInfer<Tools>]?: ToolOptions } | undefined;
   /** Fields that replace those read from the model, such as `billing_mode: "local"`. */
   readonly route?: Partial<Route> | undefined;
-  /** Whether replies are checkpointed, to be given again after a restart. Default `true`. */
+  /** Whether replies are recorded, to be given again after a restart. Default `true`. */
   readonly replay?: boolean | undefined;
   /** In place of the SDK's `timeout.stepMs`. Time spent waiting for a person does not count. */
   readonly stepMs?: number | undefined;
@@ -37,14 +37,18 @@ export interface ContextSettings<Tools extends ToolSet = ToolSet> {
 
 /**
  * Settings to spread into `generateText`, `streamText` or a `ToolLoopAgent`, which make the run part of
- * this agent. Each model call is counted and checkpointed as it ends, before its tools run, and none starts
+ * this agent. Each model call is counted and recorded as it ends, before its tools run, and none starts
  * once the agent is stopped. Tools go through `ctx.tool`; a denial is the tool's error, which the model reads.
  */
 export function withContext<Tools extends ToolSet = Record<never, never>>(
   ctx: Context,
   options: ContextOptions<Tools>,
 ): ContextSettings<Tools> {
-  return bindRun(ctx, options, options.steer ? { fromStep: 0, replies: true } : undefined);
+  return bindRun(
+    ctx,
+    options,
+    options?.steer ? new Steering(ctx, { fromStep: 0, replies: true }) : undefined,
+  );
 }
 
 /** `withContext`, for a caller that decides how mail steers the run. */
@@ -59,34 +63,26 @@ export function bindRun<Tools extends ToolSet>(
     throw new SealboxError("invalid", "withContext takes a stepMs above 0, in milliseconds.");
   }
   const steps = stepMs === undefined ? undefined : new StepTimer(stepMs);
-  const transcript = transcriptOf(ctx);
-  const given = Object.entries<Tool>(tools ?? {});
-  const removed = [...transcript.recorded.tools].filter(
-    (name) => replay && !Object.hasOwn(tools ?? {}, name),
-  );
   const binding: Binding = {
     ctx,
-    transcript,
-    run: transcript.recorded.beginRun(id),
-    steering,
-    toolNames: new Set(given.filter(([, tool]) => tool.execute).map(([name]) => name)),
-    removedTools: new Set(removed),
+    id,
     replay,
+    stepMs,
+    given: new Map(Object.entries<Tool>(tools ?? {})),
+    tools: {},
+    bind: (name, tool) => bindTool(binding, { name, tool, options: toolOptions?.[name] }),
+    steering,
+    old: replay ? oldRunOf(ctx, id) : undefined,
     origins: new Map(),
     notes: new Map(),
-    stepMs,
     steps,
   };
+  for (const [name, tool] of binding.given) binding.tools[name] = binding.bind(name, tool);
   const boundModel = bindModel(binding, model, { route, retry, limiter });
   bindToolLoopAgents(boundModel, binding);
-  const all = [...given, ...removed.map((name) => [name, removedTool(name)] as const)];
-  const bound = all.map(([name, tool]) => [
-    name,
-    bindTool(binding, { name, tool, options: toolOptions?.[name] }),
-  ]);
   return {
     model: boundModel,
-    tools: Object.fromEntries(bound),
+    tools: binding.tools as Tools,
     abortSignal: steps ? AbortSignal.any([ctx.signal, steps.signal]) : ctx.signal,
     ...((retry !== undefined || limiter !== undefined) && { maxRetries: 0 }),
   };

@@ -23,7 +23,7 @@ import { emitCustom, progress, todo } from "../verbs/reports.ts";
 import { notify, request } from "../verbs/requests.ts";
 import { bodyReturned, bodyThrew } from "../verbs/run-body.ts";
 import { EXTERNAL, type Spawnable, spawn } from "../verbs/spawn.ts";
-import { operation, sleep, step } from "../verbs/steps.ts";
+import { count, operation, recall, sleep, step } from "../verbs/steps.ts";
 import { streamText } from "../verbs/text.ts";
 import { externalTool, tool } from "../verbs/tools.ts";
 import type { MapOptions } from "../verbs/types.ts";
@@ -189,6 +189,9 @@ export class AgentContext implements Context {
       limit: (name, options) =>
         handled(limit(this.#agent, name, options).then(({ release }) => ({ release }))),
       operation: (name, run, options) => handled(operation(this.#agent, name, run, options)) as never,
+      count: () => count(this.#agent),
+      recall: (id) => handled(recall(this.#agent, id)),
+      oldReplies: () => (this.#agent.journal as Journal | undefined)?.rounds.oldReplies,
       hold: (why) => {
         requireText(why, "The reason for a hold");
         holdFor(this.#agent, why);

@@ -163,6 +163,12 @@ export interface External {
     run: (signal: AbortSignal) => T | Promise<T>,
     options?: OperationOptions,
   ): Promise<T>;
+  /** Inside an operation: 1, 2, 3 and so on over the agent's whole life, restarts and retries included. */
+  count(): number;
+  /** What the operation with this `id` and no input gave, if it has ended. Call it before the body's other calls. */
+  recall(id: string): Promise<unknown>;
+  /** What `sealbox/ai-sdk` had saved in format 1 or 2, until the next checkpoint. */
+  oldReplies(): unknown;
   /**
    * Says why a replay would not bring the agent back to where it is. A worker keeps it until the operation around this
    * call has ended, or outside one until its next checkpoint.

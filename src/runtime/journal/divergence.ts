@@ -36,10 +36,24 @@ function conflicts({ journal, entry }: Call, op: Operation): boolean {
   return op.id === undefined || sameInput();
 }
 
+/**
+ * An adapter wraps each tool call of a model in an operation. A new one is compared with what was done inside those
+ * of its name that the body has passed over, unless both have an id. An id that a model made up counts for nothing.
+ */
+function passedOverInside(around: Call | undefined, op: Operation): Call | undefined {
+  if (around?.entry.kind !== "operation" || !hasEffect(op)) return undefined;
+  const { name, id } = around.entry;
+  return around.frame?.replay?.unreached
+    .filter(({ entry }) => entry.kind === "operation" && entry.name === name && !(id && entry.id))
+    .flatMap((call) => around.journal.recordedInside(call))
+    .find((call) => conflicts(call, { ...op, id: undefined }));
+}
+
 /** The recorded call that the body has passed over in favour of this one. */
-export function passedOver({ replay, agent }: Frame, op: Operation): Call | undefined {
+export function passedOver({ replay, agent, call: around }: Frame, op: Operation): Call | undefined {
   // Within one process the code cannot have changed, and a retry is free to take another way.
-  return agent.resumable ? replay?.unreached.find((call) => conflicts(call, op)) : undefined;
+  if (!agent.resumable) return undefined;
+  return replay?.unreached.find((call) => conflicts(call, op)) ?? passedOverInside(around, op);
 }
 
 export function withdrawQuestion(call: Call, why: string): void {

@@ -26,6 +26,8 @@ export interface Operation {
   readonly id?: string | undefined;
   /** How long it waits at most. Code may work that out anew in each run, so it only chooses among calls that are otherwise the same. */
   readonly length?: number | undefined;
+  /** Tells apart operations with the same input, in a way that a deploy may change. */
+  readonly variant?: string | undefined;
   /** For a tool or a permit. */
   readonly touches?: unknown;
   /** A repeat of its id and input gets the first one's result, for as long as the agent lives. */
@@ -91,6 +93,9 @@ export interface Entry extends Progress {
   readonly length?: number | undefined;
   /** What `identityOf` gave for it. */
   readonly is: string;
+  readonly variant?: string | undefined;
+  /** The last number that `ctx.external.count` gave inside it. */
+  readonly count?: number | undefined;
   /** Rises with each call that the agent begins. */
   readonly n: number;
   /** The session's `seq` when it was last saved. */
@@ -138,6 +143,8 @@ export interface Round {
   readonly opens_with?: string | undefined;
   /** The outcomes of the children that had ended by this `seq` were read. */
   readonly outcomes_seq?: number | undefined;
+  /** The last number that `ctx.external.count` had given. */
+  readonly count?: number | undefined;
   /** The agent has been told that its journal is long. */
   readonly warned?: boolean | undefined;
 }

@@ -20,6 +20,8 @@ const running = new AsyncLocalStorage<Frame | "outside">();
 const closureIds = new WeakMap<object, number>();
 let closures = 0;
 
+export const frameIdOf = ({ entry }: Call): string => `${entry.n}.${entry.failures ?? 0}`;
+
 /**
  * A piece of code whose calls are replayed together: one run of a body, or one try of the function of a step or a
  * tool. A replay skips the frame of a call that has its result, so the calls of each frame are matched apart.
@@ -50,7 +52,7 @@ export class Frame {
   constructor(journal: Journal, call?: Call, repeatable = false) {
     this.journal = journal;
     this.call = call;
-    this.id = call && `${call.entry.n}.${call.entry.failures ?? 0}`;
+    this.id = call && frameIdOf(call);
     this.replay = journal.takeReplay(this.id);
     this.#repeatable = repeatable;
     this.#began = { at: journal.agent.session.clock.now(), drain: currentDrain() };

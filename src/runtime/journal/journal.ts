@@ -1,8 +1,11 @@
 import type { Agent, AgentJournal } from "../kernel/agent.ts";
 import { Call } from "./call.ts";
 import type { Checkpoint, Entry } from "./entry.ts";
+
 import { runsFunction } from "./entry.ts";
-import { Frame } from "./frame.ts";
+
+import { Frame, frameIdOf } from "./frame.ts";
+
 import type { OldRecord } from "./old-keys.ts";
 import type { Replay } from "./replay.ts";
 import { Rounds } from "./rounds.ts";
@@ -110,6 +113,11 @@ export class Journal implements AgentJournal {
 
   takeReplay(frameId: string | undefined): Replay | undefined {
     return takeFrom(this.#loaded.replays, frameId);
+  }
+
+  /** What the function of a call had done, if it has not run again. */
+  recordedInside(call: Call): Call[] {
+    return this.#loaded.replays.get(frameIdOf(call))?.unreached ?? [];
   }
 
   takeReports(frameId: string | undefined): Entry[] {

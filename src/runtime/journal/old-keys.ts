@@ -6,7 +6,7 @@ import type { StoredValue } from "../../util/stored-value.ts";
 import { restoreValue } from "../../util/stored-value.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Call } from "./call.ts";
-import type { Entry, Operation, Result } from "./entry.ts";
+import type { Checkpoint, Entry, Operation, Result } from "./entry.ts";
 import { hashOf, isSameCallee } from "./entry.ts";
 import { storableResult } from "./results.ts";
 
@@ -36,6 +36,17 @@ export function oldEntry(key: string, row: OldRow): Entry {
     (result?.ok === false ? { name: "Error", message: `${result.error}`, fields: [] } : undefined);
   const why = result?.unavailable && (result.why ?? "Return JSON within the limits.");
   return { ...entry, result: result && { ...result, thrown, why } };
+}
+
+/** The AI SDK adapter kept its replies in the checkpoint, around the user's data. */
+export function splitOldCheckpoint(checkpoint: Checkpoint | undefined): {
+  readonly checkpoint: Checkpoint | undefined;
+  readonly replies?: { readonly serial: number };
+} {
+  const kept = checkpoint && !checkpoint.round ? Object(restoreValue(checkpoint)) : {};
+  return kept.sealbox_ai_sdk === 1
+    ? { checkpoint: { data: kept.data, seq: checkpoint?.seq }, replies: kept }
+    : { checkpoint };
 }
 
 /** What identified an operation that had no id. */

@@ -29,6 +29,7 @@ function begin(frame: Frame, op: Operation, is: string, call?: Call): Call {
     id: op.id,
     length: op.length,
     is,
+    variant: op.variant,
     within: frame.id,
     after: order.handed > rounds.current.place ? order.handed : undefined,
     late: order.late,

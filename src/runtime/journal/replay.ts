@@ -7,6 +7,19 @@ import { isOld } from "./old-keys.ts";
 /** How many recorded calls of one identity are looked at for one of the same length. */
 const NEARBY = 64;
 
+/** False for a call that failed in an earlier try of the agent. */
+const stands = ({ entry }: Call): boolean => entry.result !== undefined || !entry.replaced;
+
+/**
+ * Among the recorded operations with this input, one of the same variant. One of another is taken to be reworded,
+ * unless there is a choice. A framework may have tried one again that failed, and then the later try counts.
+ */
+function chooseOperation(calls: readonly Call[], { variant }: Operation): Call | undefined {
+  const variants = new Set(calls.map(({ entry }) => entry.variant));
+  const fitting = variants.size === 1 ? calls : calls.filter(({ entry }) => entry.variant === variant);
+  return fitting.find(stands) ?? fitting[0];
+}
+
 /** Recorded calls that the body has yet to make again. */
 class Unreached {
   /** In the order in which they began. */
@@ -21,9 +34,16 @@ class Unreached {
 
   /** The first that fits, or one of the next few if only that has the same length. */
   find(op: Operation, is: string): Call | undefined {
+    const same = this.#byIdentity.get(is) ?? new Set<Call>();
+    const [next] = same;
+    if (next && op.kind === "operation" && !(next.entry.variant === op.variant && stands(next)))
+      return chooseOperation(
+        [...same].filter(({ entry }) => entry.kind === op.kind),
+        op,
+      );
     let first: Call | undefined;
     let looked = 0;
-    for (const call of this.#byIdentity.get(is) ?? []) {
+    for (const call of same) {
       if (!isSameCallee(call.journal.agent.session, call.entry, op)) continue;
       if (call.entry.length === op.length) return call;
       first ??= call;
@@ -106,6 +126,12 @@ export class Replay {
     const call = this.#earlier ? this.#choose(op, own, this.#earlier.find(op, is)) : own;
     if (call) this.drop(call);
     return call;
+  }
+
+  /** Whether the operation would get the entry of another variant. */
+  isReworded(op: Operation, is: string): boolean {
+    const call = this.#round.find(op, is) ?? this.#earlier?.find(op, is);
+    return call !== undefined && call.entry.variant !== op.variant;
   }
 
   drop(call: Call): void {

@@ -1,6 +1,7 @@
 import { restoreValue } from "../../util/stored-value.ts";
 import type { Checkpoint, Entry, Operation, Round } from "./entry.ts";
 import { nameOf } from "./entry.ts";
+import { splitOldCheckpoint } from "./old-keys.ts";
 
 /** Bounds on what is kept from the rounds after the first. */
 const MOST_NAMES = 256;
@@ -22,12 +23,18 @@ export class Rounds {
   #calls = 0;
   #opensWith: string | undefined;
   #warned: boolean;
+  #count: number;
+  #oldReplies: unknown;
 
-  constructor(checkpoint?: Checkpoint, entries: readonly Entry[] = []) {
+  constructor(stored?: Checkpoint, entries: readonly Entry[] = []) {
+    const { checkpoint, replies } = splitOldCheckpoint(stored);
     this.#checkpoint = checkpoint;
+    this.#oldReplies = replies;
+    this.#count = this.current.count ?? replies?.serial ?? 0;
     this.#restored = checkpoint && restoreValue(checkpoint);
     for (const entry of entries) {
       const ofRound = entry.n >= this.current.from;
+      this.#count = Math.max(this.#count, entry.count ?? 0);
       if (entry.kind === "reports") continue;
       if (ofRound) this.#calls++;
       if (ofRound && !entry.early) this.#opensWith ??= nameOf(entry);
@@ -55,6 +62,15 @@ export class Rounds {
   /** Whether the body is known to be before that point. */
   get beforeLoop(): boolean {
     return this.current.marks_loop === true && !this.#reachedLoop;
+  }
+
+  /** What the AI SDK adapter of an earlier format had saved in this round. */
+  get oldReplies(): unknown {
+    return this.#oldReplies;
+  }
+
+  nextCount(): number {
+    return ++this.#count;
   }
 
   reachLoop(): void {
@@ -102,8 +118,10 @@ export class Rounds {
       number: number + 1,
       marks_loop: this.#reachedLoop || undefined,
       opens_with: number > 0 ? this.#opensWith : undefined,
+      count: this.#count || undefined,
       warned: this.#warned || undefined,
     };
+    this.#oldReplies = undefined;
     this.#calls = 0;
     this.#opensWith = undefined;
     this.#checkpoint = { ...saved, round };

@@ -6,10 +6,12 @@ import type { Agent } from "../kernel/agent.ts";
 import { report } from "./reports.ts";
 
 /** Whether this is a checkpoint that an earlier run of the body has saved, which a replay passes on the way to its loop. */
-function isSavedAlready({ journal, replay }: Frame, value: StoredValue): boolean {
+function isSavedAlready({ journal, replay, begun }: Frame, value: StoredValue): boolean {
   const { data, encoded } = journal.rounds.checkpoint ?? {};
   const same = (): boolean => canonicalJson([data, encoded]) === canonicalJson([value.data, value.encoded]);
-  if (journal.old?.replaying && journal.rounds.checkpoint && same()) return true;
+  // One that an earlier format saved began no round.
+  const isOld = journal.rounds.checkpoint !== undefined && journal.rounds.current.number === 0;
+  if (isOld && (journal.old?.replaying || replay?.expectsMore || begun === 0) && same()) return true;
   return replay?.beforeFirstCall === true && replay.repeatsCheckpoint(same());
 }
 

@@ -4,13 +4,16 @@ import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
+import { ready } from "../budgets/hold.ts";
 import type { Call } from "../journal/call.ts";
+import { afterDrain } from "../journal/drains.ts";
 import type { CallEnd, Operation } from "../journal/entry.ts";
-import { comparable, ifFailed, inputFor } from "../journal/entry.ts";
+import { comparable, identityOf, ifFailed, inputFor } from "../journal/entry.ts";
+import { frameOf } from "../journal/frame.ts";
+import { journalOf } from "../journal/journal.ts";
 import { limiterOf } from "../journal/limit.ts";
 import { perform, runInside } from "../journal/perform.ts";
-import { Stored, storableResult } from "../journal/results.ts";
-import type { CallOptions } from "../journal/retries.ts";
+import { endingOf, Stored, storableResult, unwrap, withLargeValue } from "../journal/results.ts";
 import { pauseUntil, runTries } from "../journal/retries.ts";
 import { StoredEntries } from "../journal/storage.ts";
 import type { Agent } from "../kernel/agent.ts";
@@ -28,7 +31,13 @@ const stepOptionsSchema = z.lazy(() =>
 );
 
 const operationOptionsSchema = z.lazy(() =>
-  z.strictObject({ ...shapeOf(stepOptionsSchema), id: z.optional(nameSchema) }),
+  z.strictObject({
+    ...shapeOf(stepOptionsSchema),
+    id: z.optional(nameSchema),
+    variant: z.optional(z.string()),
+    billed: z.optional(z.boolean()),
+    signal: z.optional(signalSchema),
+  }),
 );
 
 const sleepOptionsSchema = z.lazy(() => z.strictObject({ signal: z.optional(signalSchema) }));
@@ -53,7 +62,7 @@ function performFunction(
   agent: Agent,
   op: Operation,
   run: Run,
-  options: CallOptions,
+  options: OperationOptions,
   onEnd?: (ending: CallEnd, startedAt: number) => void,
 ): Promise<unknown> {
   if (options.limiter !== undefined) limiterOf(agent, options.limiter);
@@ -79,8 +88,10 @@ function performFunction(
       throw error;
     }
   };
+  const tries = (call: Call | undefined): Promise<unknown> =>
+    runTries(agent, call, options, (willRetry) => tryOnce(call, willRetry));
   return perform(agent, op, (call) =>
-    runTries(agent, call, options, (willRetry) => tryOnce(call, willRetry)),
+    options.billed ? ready(agent, { signal: options.signal }).then(() => tries(call)) : tries(call),
   );
 }
 
@@ -116,11 +127,48 @@ export async function operation(
 ): Promise<unknown> {
   requireFunction(run, "ctx.external.operation");
   validate(nameSchema, name, "name of an operation");
-  const { id, input, ...options } = validate(operationOptionsSchema, given ?? {}, "operation options");
+  const { id, input, variant, ...options } = validate(
+    operationOptionsSchema,
+    given ?? {},
+    "operation options",
+  );
   const shared = id !== undefined;
   const compared = comparable(input, agent.session.limits);
-  const op = { kind: "operation", name, id, shared, input: compared, durable: true, again: ifFailed };
+  const op = {
+    kind: "operation",
+    name,
+    id,
+    shared,
+    input: compared,
+    variant,
+    signal: options.signal,
+    durable: true,
+    again: ifFailed,
+  };
+  // An operation in parallel may be the very variant that is recorded, and then gets to it first.
+  if (variant !== undefined && frameOf(agent)?.replay?.isReworded(op, identityOf(agent, op)))
+    await new Promise<void>(afterDrain);
   return performFunction(agent, op, run, options);
+}
+
+/** `ctx.external.count`. */
+export function count(agent: Agent): number {
+  const frame = frameOf(agent);
+  const next = (frame?.journal ?? journalOf(agent)).rounds.nextCount();
+  frame?.call?.note({ count: next });
+  return next;
+}
+
+/** `ctx.external.recall`. */
+export async function recall(agent: Agent, id: string): Promise<unknown> {
+  const op = { kind: "operation", name: id, id };
+  const { call, reading, ending } = journalOf(agent).shared.get(identityOf(agent, op));
+  if (ending) return ending;
+  await reading;
+  const { result } = call.entry;
+  return (
+    result && unwrap(endingOf(op, result.row === undefined ? result : await withLargeValue(call, result)))
+  );
 }
 
 export async function sleep(

@@ -33,6 +33,15 @@ export interface OperationOptions extends CallOptions {
   readonly input?: unknown;
   /** A key of the adapter's own. A repeat with the same input gets the result, whatever checkpoints have followed. */
   readonly id?: string | undefined;
+  /**
+   * Tells apart operations with the same input, by something that a deploy may change, such as a model's instructions.
+   * A replay takes the result of another variant only if there is no choice.
+   */
+  readonly variant?: string | undefined;
+  /** It costs money, so it first waits as `ctx.ready` does. */
+  readonly billed?: boolean | undefined;
+  /** Ends its wait for a budget, a limiter or its next try. */
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** The spawn options apply to each child. */
