@@ -96,6 +96,17 @@ describe("an agent whose own code is deterministic passes", () => {
     expect(outcome).toEqual(completed("seen"));
   });
 
+  test("with a loop whose rounds all begin with the same call", async () => {
+    const { outcome } = await replayTest(async (ctx) => {
+      for (let i = ctx.restored ?? 0; i < 3; i++) {
+        await ctx.tool("Charge", {}, () => 1);
+        await ctx.checkpoint(i + 1);
+      }
+      return "done";
+    });
+    expect(outcome).toEqual(completed("done"));
+  });
+
   test("an endless one is compared up to maxOperations", async () => {
     const { outcome, replays } = await replayTest(
       async (ctx) => {

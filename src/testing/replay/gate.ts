@@ -24,12 +24,15 @@ export class Gate implements Observer {
   divergence: string | undefined;
   readonly #trace: Trace;
   readonly #endings: Endings;
+  readonly #saved: Set<string>;
   readonly #waiting = new Set<() => void>();
   readonly #running = new Set<Frame>();
   readonly #replays = new Map<Frame, Unreached>();
   readonly #firstNew = new WeakMap<Frame, Operation>();
 
-  constructor(trace: Trace, endings: Endings) {
+  /** `saved` outlives the opening. It has the keys of the calls that are in the journal, and have yet to pass the gate. */
+  constructor(trace: Trace, endings: Endings, saved: Set<string>) {
+    this.#saved = saved;
     this.#trace = trace;
     this.#endings = endings;
   }
@@ -74,9 +77,15 @@ export class Gate implements Observer {
 
   admit(call: Call, op: Operation): Promise<void> | undefined {
     const { agent } = call.journal;
-    if (call.resumed || !hasFunction(op) || !agent.active) return undefined;
+    if ((call.resumed && !this.#saved.has(call.key)) || !hasFunction(op) || !agent.active) return undefined;
+    // A replay knows a round by its first call, which a worker has always saved before it lets go.
+    if (call.entry.after === undefined) {
+      call.save(undefined, true);
+      this.#saved.add(call.key);
+    }
     const listen = (done: () => void): (() => void) => {
       const start = (): void => {
+        this.#saved.delete(call.key);
         this.#note(call, op);
         done();
       };

@@ -48,6 +48,7 @@ export class TestRun {
   readonly #draft = new DraftStore({ scope: "default", session: "default" });
   readonly #clock: ManualClock;
   readonly #idCounts = new Map<string, number>();
+  readonly #savedAtGate = new Set<string>();
   readonly #errors: unknown[] = [];
   #gate!: Gate;
   #opened!: OpenDraft;
@@ -112,7 +113,7 @@ export class TestRun {
       return `${prefix}_${this.#idCounts.get(prefix)}`;
     };
     const onError = (error: unknown): void => void this.#errors.push(error);
-    this.#gate = new Gate(this.trace, this.endings);
+    this.#gate = new Gate(this.trace, this.endings, this.#savedAtGate);
     this.#opened = await openDraft(
       this.#draft,
       { ...this.#plan.settings, clock: this.#clock, ids, onError },
