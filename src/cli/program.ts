@@ -256,7 +256,7 @@ verb(
 withBudget(
   verb(
     "retry <agent>",
-    "go on from the step at which an agent failed, if it ran with --record",
+    "go on from the step at which an agent failed",
     "retry agent_3f9",
     async () => (await agents()).retry,
   ),
