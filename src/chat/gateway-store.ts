@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Store } from "../client/types.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
-import { SealboxError } from "../util/errors.ts";
+import { noop, SealboxError } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
 import { serialQueue } from "./queue.ts";
 import type { Binding } from "./types.ts";
@@ -68,6 +68,10 @@ export class GatewayStore {
   readonly #prefix: string;
   readonly #unsaved = new Map<string, Entry | undefined>();
   readonly #writes = serialQueue();
+  /** The keys of the rows that the store had when they were last read or written. */
+  readonly #stored = new Set<string>();
+  /** Called for an entry whose row has been erased from the store. It is not written again. */
+  onErased: (entry: Entry) => void = noop;
 
   constructor(store: Store | undefined, scope: string, name: string) {
     this.#store = store;
@@ -80,6 +84,7 @@ export class GatewayStore {
     const rows = await this.#store?.find(this.#scope, { session: "", kind: KIND, prefix: this.#prefix });
     return (rows ?? []).map(({ key, data }) => {
       const { data: entry } = entrySchema.safeParse(data);
+      this.#stored.add(key);
       if (entry) return entry;
       throw new SealboxError(
         "store_format",
@@ -93,6 +98,12 @@ export class GatewayStore {
     return this.flush();
   }
 
+  /** Like `save`, also if the entry's row has been erased. */
+  saveAnew(entry: Entry): Promise<void> {
+    this.#stored.delete(this.#keyOf(entry));
+    return this.save(entry);
+  }
+
   /** Deletes the entry's row with the next write. */
   remove(entry: Entry): void {
     this.#unsaved.set(this.#keyOf(entry), undefined);
@@ -100,6 +111,7 @@ export class GatewayStore {
 
   flush(): Promise<void> {
     return this.#writes.add(async () => {
+      await this.#dropErased();
       const batch = [...this.#unsaved];
       if (batch.length === 0) return;
       this.#unsaved.clear();
@@ -115,11 +127,25 @@ export class GatewayStore {
       }));
       try {
         await this.#store?.write(this.#scope, rows);
+        if (this.#store) for (const [key, entry] of batch) this.#stored[entry ? "add" : "delete"](key);
       } catch (error) {
         for (const [key, entry] of batch) if (!this.#unsaved.has(key)) this.#unsaved.set(key, entry);
         throw error;
       }
     });
+  }
+
+  async #dropErased(): Promise<void> {
+    const keys = [...this.#unsaved.keys()].filter((key) => this.#stored.has(key));
+    if (!this.#store || keys.length === 0) return;
+    const rows = await this.#store.find(this.#scope, { session: "", kind: KIND, key: keys });
+    const found = new Set(rows.map(({ key }) => key));
+    for (const key of keys) {
+      const entry = this.#unsaved.get(key);
+      if (!entry || found.has(key) || !this.#stored.delete(key)) continue;
+      this.#unsaved.delete(key);
+      this.onErased(entry);
+    }
   }
 
   #keyOf(entry: Entry): string {

@@ -54,6 +54,11 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
     if ("request" in entry) threadOf(entry.thread).prompts.set(entry.request, entry);
     else threadOf(entry.thread).record = entry;
   }
+  store.onErased = (entry) => {
+    const thread = threadOf(entry.thread);
+    if ("request" in entry) thread.prompts.delete(entry.request);
+    else Object.assign(thread.record, { binding: undefined, subject: undefined, deaths: undefined });
+  };
 
   const polls = serialQueue();
   /** The scope's version at the previous poll. */
@@ -118,7 +123,7 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
   const rebind = async (thread: Thread, binding: Binding | undefined): Promise<void> => {
     thread.record.binding = binding;
     thread.needsDelivery = true;
-    await store.save(thread.record);
+    await store.saveAnew(thread.record);
   };
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {

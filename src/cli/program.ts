@@ -390,6 +390,12 @@ verb(
   )
   .option("--dry-run", "only list them");
 verb(
+  "erase [session]",
+  "delete a session or a whole scope, and leave none of its text in the store",
+  "erase order-7",
+  async () => (await import("./commands/erase.ts")).erase,
+).option("--all", "every session of the scope, with its rules and chat threads");
+verb(
   "serve",
   "serve the web page and the HTTP API on loopback",
   "serve --port 4400",

@@ -68,6 +68,7 @@ function checkedSession(session: SessionClient): SessionClient {
     setBudget: async (agent, change, options) =>
       session.setBudget(agentId(agent), fields(change ?? null, "The budget"), readOptions(options, BY)),
     resume: async (agent, input, options) => session.resume(agentId(agent), input, readOptions(options, BY)),
+    delete: async (options) => session.delete(readOptions(options, { erase: "boolean" })),
     async retry(agent, options) {
       const { budget } = readOptions(options, { budget: "any" });
       return session.retry(agentId(agent), { budget: fields(budget, "The budget") });

@@ -63,7 +63,7 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     },
     summary: () => http.call("GET", [...path, "summary"]),
     snapshot: () => http.call("GET", path),
-    delete: () => http.call("DELETE", path),
+    delete: ({ erase } = {}) => http.call("DELETE", path, { query: { erase: erase ? "true" : undefined } }),
     events: (options = {}) => http.events([...path, "events"], options),
     spawn: takingDefinitions(start),
     enqueue: takingDefinitions((agent, options, identity) => start(agent, options, identity, true)),
@@ -105,6 +105,7 @@ export function httpClient(url: string | URL, options: HttpClientOptions = {}): 
     session: (name) => sessionOf(http, name),
     cost: (query = {}) =>
       http.call("GET", ["cost"], { query: asJson(query, "The cost query") as RequestOptions["query"] }),
+    erase: () => http.call("POST", ["erase"], { body: {} }),
     inbox: {
       list: ({ agentId, ...query } = {}) =>
         http.call("GET", ["requests"], { query: { ...query, agent_id: agentId } }),

@@ -3,6 +3,7 @@ import type { Envelope } from "../mailbox/schema.ts";
 import type { Runtime } from "../runtime/api/types.ts";
 import { clientAccess } from "../runtime/host/client-access.ts";
 import type { Command } from "../runtime/host/commands.ts";
+import { withoutNames } from "../store/erasure.ts";
 import { unknownSession } from "../store/replay.ts";
 import { foldCase, searchTextOf } from "../store/summaries.ts";
 import { noop, SealboxError } from "../util/errors.ts";
@@ -28,6 +29,7 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
   const as = actorFrom(options);
   const access = clientAccess(runtime, as);
   let deleted = false;
+  let erased = false;
   const check = (session: string): void => {
     if (deleted || session !== runtime.session) throw unknownSession({ scope: "", session });
   };
@@ -119,12 +121,13 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
         check(name);
         return durably(access.snapshot());
       },
-      async delete() {
-        check(name);
+      async delete({ erase } = {}) {
+        if (!erase || erased || name !== runtime.session) check(name);
         hostOnly(as, "delete a session");
         await runtime.close("Its session was deleted.");
-        await stored()?.delete();
+        await stored()?.delete({ erase });
         deleted = true;
+        erased = erase === true;
       },
     };
   };
@@ -163,9 +166,17 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
     async cost(query = {}) {
       const { session: name = runtime.session } = query;
       const stored = name === runtime.session ? await durably(access.stored) : undefined;
-      return stored
-        ? storedCost(stored.store, stored.scope, query, name)
+      if (stored) return storedCost(stored.store, stored.scope, query, name);
+      return erased
+        ? costOfRows("", access.spend().map(withoutNames), query)
         : costOfRows(runtime.session, access.spend(), query);
+    },
+    async erase() {
+      hostOnly(as, "erase a scope");
+      if (!erased) await session(runtime.session).delete({ erase: true });
+      const { store, scope = "default" } = access.stored ?? {};
+      // This client reaches one session, so what the scope's others still use is not its to erase.
+      if (store && (await store.summaries(scope, { limit: 1 })).length === 0) await store.erase(scope);
     },
     inbox: {
       ...answersOf(post, async () => (deleted ? undefined : runtime.session)),

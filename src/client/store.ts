@@ -18,6 +18,7 @@ import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../util
 import { checked } from "./checked.ts";
 import { actorFrom, commandsOf, hostOnly, type Post } from "./commands.ts";
 import { storedCost } from "./cost.ts";
+import { eraseScope, eraseSession } from "./erase.ts";
 import { checkCursor } from "./log-cursor.ts";
 import { inboxOf } from "./store-inbox.ts";
 import { StoredSummaries } from "./store-summaries.ts";
@@ -185,9 +186,9 @@ function sessionOf(
       const rows = await store.find(ref.scope, { session: ref.session, kind: "mail", agent });
       return rows.sort((a, b) => a.seq - b.seq).map(({ data }) => data as MailRecord);
     },
-    async delete() {
+    async delete({ erase } = {}) {
       hostOnly(as, "delete a session");
-      await stored.delete();
+      await (erase ? eraseSession(stored) : stored.delete());
     },
   };
 }
@@ -211,6 +212,10 @@ export function storeClient(store: Store, options: StoreClientOptions = {}): Cli
     overview: () => summaries.overview(),
     session: (name) => sessionOf(stored(name), summaries, post, as),
     cost: (query = {}) => storedCost(store, scope, query),
+    async erase() {
+      hostOnly(as, "erase a scope");
+      await eraseScope(store, scope, stored);
+    },
     inbox: inboxOf(store, scope, post, as, clock),
   });
 }

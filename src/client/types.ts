@@ -144,8 +144,11 @@ export interface SessionClient {
    * `budget` replaces the given fields of its budget, and needs the rights that `setBudget` does.
    */
   retry(agentId: string, options?: { readonly budget?: Budget | undefined }): Promise<string>;
-  /** Cancels its agents and requests, and removes it. */
-  delete(): Promise<void>;
+  /**
+   * Cancels its agents and requests, and removes it. `erase` also removes its names from the spend, the rules that were
+   * remembered in it, its chat threads, and its text from a SQLite file. That still works after a plain deletion.
+   */
+  delete(options?: { readonly erase?: boolean | undefined }): Promise<void>;
 }
 
 /** The same reach into sessions from the same process, through a store or over HTTP. */
@@ -157,6 +160,8 @@ export interface Client {
   session(name: string): SessionClient;
   /** What was spent across the sessions, those that were deleted too. */
   cost(query?: CostQuery): Promise<CostReport>;
+  /** Erases every session that this client lists, and the scope's rules and chat threads. Totals of spend stay, without names. */
+  erase(): Promise<void>;
   readonly inbox: ClientInbox;
 }
 

@@ -48,6 +48,7 @@ const costQuery = z.lazy(() => {
   return z.object({ by, since: time, until: time, session: text, under: text, tag: text });
 });
 const pageQuery = z.lazy(() => z.object({ after: z.optional(count), limit: z.optional(count) }));
+const deleteQuery = z.lazy(() => z.object({ erase: z.optional(z.enum(["true", "false"])) }));
 const waitQuery = z.lazy(() => z.object({ timeout_ms: z.optional(count) }));
 const mailBody = z.lazy(() =>
   z.strictObject({ text: z.string(), attachments: z.optional(attachmentsSchema) }),
@@ -135,7 +136,10 @@ export function addRoutes(
   app.get(`${one}/summary`, (c) => json(session(c).summary()));
   app.get("/api/cost", (c) => json(client(c).cost(validate(costQuery, c.req.query(), "query"))));
   app.get(one, (c) => json(session(c).snapshot()));
-  app.delete(one, (c) => json(session(c).delete()));
+  app.delete(one, (c) =>
+    json(session(c).delete({ erase: validate(deleteQuery, c.req.query(), "query").erase === "true" })),
+  );
+  app.post("/api/erase", (c) => json(bodyOf(c, z.strictObject({})).then(() => client(c).erase())));
   app.get(`${one}/events`, (c) =>
     streams.events(c.req.raw, session(c), {
       cursor: validate(z.optional(count), c.req.header("last-event-id") ?? c.req.query("after"), "cursor"),

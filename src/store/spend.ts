@@ -2,6 +2,7 @@
 // and the rows stay when their session is deleted.
 import type { Charged } from "../views/meter.ts";
 import { NANO, NO_SPEND, recharge, type Spend } from "../views/spend.ts";
+import { scopeDigest } from "./erasure.ts";
 import type { Bind } from "./sql.ts";
 
 export const DAY_MS = 86_400_000;
@@ -103,7 +104,7 @@ export function spendStatement(
   scope: string,
   { groupBy, since, until, session, under }: SpendQuery,
 ): string {
-  const conditions = [`scope = ${bind(scope)}`];
+  const conditions = [`scope IN (${bind(scope)}, ${bind(scopeDigest(scope))})`];
   if (since !== undefined) conditions.push(`at >= ${bind(since)}`);
   if (until !== undefined) conditions.push(`at < ${bind(until)}`);
   if (session !== undefined) conditions.push(`session = ${bind(session)}`);

@@ -231,6 +231,11 @@ export interface Store {
   spend(scope: string, query: SpendQuery): Promise<SpendGroup[]>;
   /** @internal The scope's nano-dollars from the day `from` to before the day `to`. Its cost does not grow with the calls. */
   spentOnDays(scope: string, from: number, to: number): Promise<number>;
+  /**
+   * @internal Removes what deletion has left of a session, or with none of a whole scope, from the tables and from
+   * the store's files. Spend stays, without names. Resolves with whether there was anything.
+   */
+  erase(scope: string, session?: string): Promise<boolean>;
   /** @internal Changes a limiter's shares atomically, under this store's lease, and gives the last result of `change`. */
   changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T>;
   /** @internal Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */

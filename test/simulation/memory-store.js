@@ -260,6 +260,15 @@ export function memory() {
           .filter((row) => row.scope === scope && row.day >= from && row.day < to)
           .reduce((sum, { spend }) => sum + Math.round(spend.usd * 1e9), 0),
       ),
+      erase: whileOpen((scope, session) => {
+        const isGone = (name) => (session ?? name) === name && !sessions.has(idOf(scope, name));
+        const rows = [...records].filter(([, each]) => each.scope === scope && isGone(each.row.session));
+        for (const [id] of rows) records.delete(id);
+        const named = spent.filter((row) => row.scope === scope && isGone(row.session));
+        for (const row of named)
+          Object.assign(row, { session: "", agent: "", label: "", path: "", tags: "{}", mail: "" });
+        return rows.length + named.length > 0;
+      }),
       changeLimiter: whileOpen(({ scope, name }, change) => {
         const owners = { self, isAlive: (owner) => connections[owner]?.open === true };
         const decided = change(JSON.parse(limiters.get(idOf(scope, name)) ?? "[]"), owners);

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import { logFileIn, logFolderOf } from "../../store/erasure.ts";
 import { sqliteStore } from "../../store/sqlite/index.ts";
 import type { Store } from "../../store/store.ts";
 import { messageOf, SealboxError } from "../../util/errors.ts";
@@ -38,7 +39,7 @@ export function storeLocationOf(flags: CommonFlags): StoreLocation {
     usage("--store takes a folder, a SQLite file or a URL that begins with postgres://.");
   const isFolder = existsSync(given) ? statSync(given).isDirectory() : path.extname(given) === "";
   const store = path.resolve(given, isFolder ? "sealbox.db" : "");
-  return { store, scope, logs: `${store}-logs` };
+  return { store, scope, logs: logFolderOf(store) };
 }
 
 /** Runs `create`, which makes `file`. If that makes a workspace's folder too, git is told to ignore it. */
@@ -78,7 +79,7 @@ export function storeExists({ store }: StoreLocation): boolean {
 
 /** Where a background process's own output goes. */
 export function logFileOf({ logs }: StoreLocation, session: string): string {
-  return path.join(logs, `${encodeURIComponent(session)}.log`);
+  return logFileIn(logs, session);
 }
 
 export function makeLogFolder({ logs }: StoreLocation): void {

@@ -36,6 +36,7 @@ const NO_STORE: Store = {
   watch: () => () => {},
   claimDue: async () => ({ nextAt: undefined }),
   close: async () => {},
+  erase: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
   changeLimiter: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
   claim: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
   write: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),

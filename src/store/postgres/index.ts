@@ -32,6 +32,7 @@ import { bytesOf, findAttachments, putAttachment } from "./attachments.ts";
 import { ChangeNotifier, changeKey } from "./change-notifier.ts";
 import { ControlConnection } from "./control-connection.ts";
 import { Database } from "./database.ts";
+import { erase } from "./erase.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { Leases } from "./leases.ts";
 import { Limiters } from "./limiters.ts";
@@ -221,6 +222,10 @@ class PostgresStore implements Store {
 
   changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T> {
     return this.#limiters.change(ref, change);
+  }
+
+  erase(scope: string, session?: string): Promise<boolean> {
+    return erase(this.#database, scope, session);
   }
 
   attach(ref: SessionRef, file: StoredFile): Promise<void> {

@@ -1,3 +1,4 @@
+import { scopeDigest } from "../erasure.ts";
 import {
   SPEND_COLUMNS,
   type SpendGroup,
@@ -50,8 +51,8 @@ export async function spentOnDays(
   to: number,
 ): Promise<number> {
   const [[total] = []] = await query(
-    "SELECT sum(nanousd) FROM $schema.spend_days WHERE scope = $1 AND day >= $2 AND day < $3",
-    [encode(scope), from, to],
+    "SELECT sum(nanousd) FROM $schema.spend_days WHERE scope IN ($1, $4) AND day >= $2 AND day < $3",
+    [encode(scope), from, to, scopeDigest(scope)],
   );
   return Number(total);
 }

@@ -1,12 +1,21 @@
 import { realpathSync } from "node:fs";
 import path from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import PQueue from "p-queue";
 import { sleep, systemClock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
 import { storeClosed } from "../sql.ts";
 import type { Topic } from "../store.ts";
 import { ChangeNotifier } from "./change-notifier.ts";
-import { connect, createPrivately, type Database, setUp, transact, transactUnsynced } from "./database.ts";
+import {
+  connect,
+  createPrivately,
+  type Database,
+  emptyWal,
+  setUp,
+  transact,
+  transactUnsynced,
+} from "./database.ts";
 import { explain, isBusy } from "./errors.ts";
 import { OwnerLocks } from "./owner-locks.ts";
 import { Statement } from "./statement.ts";
@@ -18,7 +27,7 @@ const LONGEST_PAUSE_MS = 20;
 /** What the parts of a store share: the open database, its prepared statements, and the files beside it. */
 export class Connection {
   readonly ownerLocks: OwnerLocks;
-  readonly #file: string;
+  readonly file: string;
   readonly #mayMigrate: boolean;
   readonly #db: Database;
   readonly #notifiers: Readonly<Record<Topic, ChangeNotifier>>;
@@ -26,10 +35,11 @@ export class Connection {
   /** The writes that found the file locked, and those that came after them. */
   readonly #waiting = new PQueue({ concurrency: 1 });
   #isSetUp = false;
+  #nextRewrite: Promise<void> | undefined;
 
   constructor(file: string, mayMigrate: boolean) {
     this.#mayMigrate = mayMigrate;
-    this.#file = file;
+    this.file = file;
     createPrivately(file);
     this.#db = connect(file);
     try {
@@ -82,10 +92,24 @@ export class Connection {
       try {
         return Promise.resolve(this.#attempt(write));
       } catch (error) {
-        if (!isBusy(error)) return Promise.reject(explain(this.#file, error));
+        if (!isBusy(error)) return Promise.reject(explain(this.file, error));
       }
     }
     return this.#waiting.add(() => this.#whenFree(write, until));
+  }
+
+  /**
+   * Writes the whole file anew and empties its WAL, since free pages and old frames still hold what was deleted.
+   * Calls that come before it has begun share one rewrite.
+   */
+  rewrite(): Promise<void> {
+    this.#nextRewrite ??= this.#waiting.add(async () => {
+      await nextTurn();
+      this.#nextRewrite = undefined;
+      await this.#whenFree(() => this.#db.exec("VACUUM"), Date.now() + BUSY_MS);
+      await this.#whenFree(() => emptyWal(this.#db), Date.now() + BUSY_MS);
+    });
+    return this.#nextRewrite;
   }
 
   notify(topic: Topic): void {
@@ -109,7 +133,7 @@ export class Connection {
 
   #attempt<T>(work: () => T): T {
     if (!this.#db.isOpen) throw storeClosed();
-    if (!this.#isSetUp) setUp(this.#db, this.#file, this.#mayMigrate);
+    if (!this.#isSetUp) setUp(this.#db, this.file, this.#mayMigrate);
     this.#isSetUp = true;
     return work();
   }
@@ -120,7 +144,7 @@ export class Connection {
       try {
         return this.#attempt(work);
       } catch (error) {
-        if (!isBusy(error) || Date.now() >= until) throw explain(this.#file, error);
+        if (!isBusy(error) || Date.now() >= until) throw explain(this.file, error);
       }
       await sleep(systemClock, pause);
     }

@@ -54,6 +54,12 @@ export function transactUnsynced<T>(db: Database, work: () => T): T {
   }
 }
 
+/** Throws `SQLITE_BUSY` while another connection reads the WAL, which the pragma itself only reports in its row. */
+export function emptyWal(db: Database): void {
+  const { busy } = db.prepare("PRAGMA wal_checkpoint(TRUNCATE)").get() as { busy: number };
+  if (busy) throw Object.assign(new Error("database is locked"), { code: "SQLITE_BUSY" });
+}
+
 /**
  * Creates a file that only this user can read. An existing file is never opened: closing it would drop the
  * locks that SQLite holds on it.

@@ -28,6 +28,7 @@ import type {
 } from "../store.ts";
 import { bytesOf, findAttachments, putAttachment } from "./attachments.ts";
 import { Connection } from "./connection.ts";
+import { erase } from "./erase.ts";
 import { explain } from "./errors.ts";
 import { Leases, type SessionRow } from "./leases.ts";
 import { changeLimiter } from "./limiters.ts";
@@ -141,6 +142,10 @@ class SqliteStore implements Store {
 
   changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T> {
     return changeLimiter(this.#connection, ref, change);
+  }
+
+  erase(scope: string, session?: string): Promise<boolean> {
+    return erase(this.#connection, scope, session);
   }
 
   attach(ref: SessionRef, file: StoredFile): Promise<void> {

@@ -1,3 +1,4 @@
+import { scopeDigest } from "../erasure.ts";
 import {
   SPEND_COLUMNS,
   type SpendGroup,
@@ -33,7 +34,7 @@ export function findSpend(connection: Connection, scope: string, query: SpendQue
 
 export function spentOnDays(connection: Connection, scope: string, from: number, to: number): number {
   return connection
-    .sql("SELECT total(nanousd) FROM spend_days WHERE scope = ? AND day >= ? AND day < ?")
+    .sql("SELECT total(nanousd) FROM spend_days WHERE scope IN (?, ?) AND day >= ? AND day < ?")
     .pluck()
-    .get(scope, from, to) as number;
+    .get(scope, scopeDigest(scope), from, to) as number;
 }
