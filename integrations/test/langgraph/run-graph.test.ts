@@ -294,7 +294,7 @@ describe("subgraphs", () => {
     ]);
   });
 
-  test("after a restart a subgraph asks again as a new child, and no model call is repeated", async () => {
+  test("after a restart a subgraph is the same child with the same request, and no model call is repeated", async () => {
     const nested = writer(["a"]);
     const { agent, model } = lead(nested.agent);
     const body = (ctx) =>
@@ -309,7 +309,7 @@ describe("subgraphs", () => {
     const request = await firstPending(after);
     await after.inbox.answer(request.id, ALLOW);
     await after.agent("top").result();
-    expect(request.agent_id).not.toBe(old.agent_id);
+    expect([request.id, request.agent_id]).toEqual([old.id, old.agent_id]);
     expect([nested.ran, model.callCount, nested.model.callCount]).toEqual([["a"], 2, 2]);
   });
 

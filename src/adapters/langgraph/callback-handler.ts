@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { BaseCallbackHandler, type HandleLLMNewTokenCallbackFields } from "@langchain/core/callbacks/base";
 import type { Serialized } from "@langchain/core/load/serializable";
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
@@ -6,7 +7,8 @@ import { isGraphInterrupt, isParentCommand } from "@langchain/langgraph";
 import type { ModelMessage } from "../../index.ts";
 import { parseJsonOrText } from "../json.ts";
 import { ModelCallReport } from "../model-call.ts";
-import { nameOf, startToolCall } from "./deny.ts";
+import { keyOf } from "../recorded.ts";
+import { confirmToolStart, nameOf, startToolCall } from "./deny.ts";
 import { addNote } from "./feedback.ts";
 import { messageOf, partsOf, replyOf, resultOf } from "./messages.ts";
 import type { RunningTool, Scope, ToolCall } from "./scope.ts";
@@ -16,6 +18,8 @@ type Metadata = Record<string, unknown> | undefined;
 
 interface Run {
   readonly scope: Scope;
+  /** The key of the tool call that it is part of. */
+  readonly within?: string | undefined;
   /** Set on the run of a graph itself. */
   readonly graph?: "top" | "sub";
   readonly call?: ModelRun;
@@ -25,9 +29,19 @@ interface Run {
   readonly tool?: { readonly key: string; readonly open: RunningTool };
 }
 
-/** Names the execution of a node, and is the same after a resume. Absent outside any node. */
-const taskOf = (metadata: Metadata): string | undefined =>
-  metadata?.langgraph_checkpoint_ns as string | undefined;
+/**
+ * Names the execution of a node within its graph, and is the same after a resume and in a replay, where LangGraph's
+ * own ids are new. Absent outside any node.
+ */
+function taskOf(metadata: Metadata): string | undefined {
+  const { langgraph_checkpoint_ns: names, langgraph_step: step, langgraph_path: path } = metadata ?? {};
+  if (typeof names !== "string") return undefined;
+  const branch = [path].flat(Infinity as 1).filter((part) => typeof part === "number");
+  return JSON.stringify([names.replace(/:[\w-]{36}(\|\d+)?/g, ""), step, branch]);
+}
+
+/** Set while a model call runs that has waited for the budget already. */
+export const admitted: AsyncLocalStorage<true> = new AsyncLocalStorage();
 
 /** The tags with which a graph keeps a model call out of its own stream of messages. */
 const NO_STREAM = new Set(["nostream", "langsmith:nostream"]);
@@ -81,8 +95,14 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
     return this.#owners.get(interruptId) ?? this.#root;
   }
 
-  /** LangGraph does not wait for its nodes after an abort or an error. */
-  abandonTools(): void {
+  /** Where a call is made: in which graph, and a key for its node and the tool around it. */
+  placeOf(parentId: string | undefined, metadata: Metadata): { scope: Scope; key: unknown[] } {
+    const scope = this.#scopeOf(parentId);
+    return { scope, key: [scope.key, taskOf(metadata), this.#runs.get(parentId ?? "")?.within] };
+  }
+
+  /** Ends the calls that are still open, since LangGraph does not wait for its nodes after an abort or an error. */
+  end(): void {
     for (const { tool, report, call, turn } of this.#runs.values()) {
       turn?.release();
       tool?.open.complete(false);
@@ -107,14 +127,21 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
     return run;
   }
 
-  #startTool(id: string, scope: Scope, call: ToolCall, metadata: Metadata): void {
-    const key = JSON.stringify([taskOf(metadata), call.name, call.callId, call.input]);
-    const open = scope.pausedTools.get(key)?.shift() ?? startToolCall(scope, call, key);
-    this.#runs.set(id, { scope, tool: { key, open } });
+  async #startTool(
+    id: string,
+    parentId: string | undefined,
+    call: ToolCall,
+    metadata: Metadata,
+  ): Promise<void> {
+    const scope = this.#enter(parentId);
+    const key = keyOf([taskOf(metadata), call.name, call.callId, call.input]);
+    await confirmToolStart(scope, call, key);
+    const open = scope.resumeTool(key) ?? startToolCall(scope, call, key);
+    this.#runs.set(id, { scope, within: key, tool: { key, open } });
   }
 
   // The declared type names these parameters in another order than they are passed.
-  override handleChainStart(
+  override async handleChainStart(
     chain: Serialized,
     inputs: unknown,
     id: string,
@@ -123,16 +150,17 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
     metadata?: Metadata,
     _type?: string,
     name?: string,
-  ): void {
+  ): Promise<void> {
     // LangGraph stops by itself on the root's signal, and LangChain logs each throw.
     const scope = this.#root.ctx.signal.aborted ? this.#scopeOf(parentId) : this.#enter(parentId);
     if (parentId && name?.endsWith(PARSE_STEP))
-      this.#startTool(parentId, this.#enter(parentId), runnableCall(name, inputs), metadata);
-    const task = taskOf(metadata);
+      await this.#startTool(parentId, parentId, runnableCall(name, inputs), metadata);
+    const { within, graph } = this.#runs.get(parentId ?? "") ?? {};
+    const task = taskOf(metadata) && keyOf([scope.key, taskOf(metadata), within]);
     if (task === undefined || !isGraph(chain)) {
       // A node that is retried calls its subgraphs from the first again.
-      if (task && this.#runs.get(parentId ?? "")?.graph) this.#subgraphsOfTask.delete(task);
-      this.#runs.set(id, { scope, graph: isGraph(chain) ? "top" : undefined });
+      if (task && graph) this.#subgraphsOfTask.delete(task);
+      this.#runs.set(id, { scope, within, graph: isGraph(chain) ? "top" : undefined });
       return;
     }
     const nth = this.#subgraphsOfTask.get(task) ?? 0;
@@ -166,8 +194,8 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
     prompt: () => ModelMessage[],
   ): Promise<void> {
     const scope = this.#enter(parentId);
-    await scope.ctx.ready();
-    const turn = this.#limiter === undefined ? undefined : await this.#root.ctx.external.limit(this.#limiter);
+    if (!admitted.getStore()) await scope.ctx.ready();
+    const turn = this.#limiter === undefined ? undefined : await scope.ctx.external.limit(this.#limiter);
     const call = new ModelRun(scope.ctx, metadata);
     const silent = tags?.some((tag) => NO_STREAM.has(tag));
     this.#runs.set(id, {
@@ -247,9 +275,9 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
     metadata?: Metadata,
     runName?: string,
     callId?: string,
-  ): void {
+  ): Promise<void> {
     const call = { name: nameOf(tool, runName), input: parseJsonOrText(input), callId };
-    this.#startTool(id, this.#enter(parentId), call, metadata);
+    return this.#startTool(id, parentId, call, metadata);
   }
 
   override handleToolEnd(output: unknown, id: string): void {
@@ -263,8 +291,7 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
   override handleToolError(error: unknown, id: string): void {
     const { scope, tool } = this.#take(id) ?? {};
     if (!scope || !tool) return;
-    if (isGraphInterrupt(error))
-      scope.pausedTools.set(tool.key, [...(scope.pausedTools.get(tool.key) ?? []), tool.open]);
+    if (isGraphInterrupt(error)) scope.pauseTool(tool.key, tool.open);
     else {
       tool.open.complete(isParentCommand(error), isParentCommand(error) ? undefined : { error });
       if (tool.open.note) addNote(error, tool.open.note);

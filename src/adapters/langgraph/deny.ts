@@ -4,6 +4,7 @@ import { StructuredTool, ToolInputParsingException } from "@langchain/core/tools
 import { SealboxError } from "../../index.ts";
 import { matchedDenyRule } from "../denial.ts";
 import { parseJsonOrText } from "../json.ts";
+import { confirmRepeat, confirmStart } from "../repeats.ts";
 import type { ExternalToolOptions } from "../running-tool.ts";
 import { touchesOf } from "../touches.ts";
 import type { Approval, RunningTool, Scope, ToolCall } from "./scope.ts";
@@ -18,6 +19,16 @@ class ToolDenial extends ToolInputParsingException {
     // The model is shown the stack.
     this.stack = cause.message;
   }
+}
+
+const isDenial = (error: unknown): error is SealboxError =>
+  error instanceof SealboxError && error.code === "permission_denied";
+
+/** Gives the recorded error of a tool the class that decides whether the model is told of it. */
+export function restoreToolError(copy: Error): Error {
+  if (isDenial(copy.cause)) return new ToolDenial(copy.cause);
+  const misfit = copy.message.startsWith("Received tool input did not match");
+  return misfit ? Object.setPrototypeOf(copy, ToolInputParsingException.prototype) : copy;
 }
 
 /** The denial inside LangChain's wrappers, or else the error as it is. */
@@ -56,7 +67,7 @@ export function nameOf(tool: Serialized, runName: string | undefined): string {
 
 /** Uses up an approval of the call. One that has a call id keeps it, for retries within the same task. */
 function consumeApproval({ approved }: Scope, call: ToolCall, key: string): Approval | undefined {
-  const all = [...approved.values()];
+  const all = Object.values(approved);
   const used = call.callId === undefined ? undefined : all.find(({ usedBy }) => usedBy === key);
   if (used) return used;
   const approval = all.find(
@@ -72,18 +83,33 @@ function consumeApproval({ approved }: Scope, call: ToolCall, key: string): Appr
   return approval;
 }
 
+/** Asks before a call runs that had begun before a restart. Without a `key`, that is known already. */
+export async function confirmToolStart(
+  { ctx }: Scope,
+  { name, input }: ToolCall,
+  key?: string,
+): Promise<void> {
+  const call = { tool: name, input, touches: touchesOf(name, input) };
+  try {
+    await (key === undefined ? confirmRepeat(ctx, call) : confirmStart(ctx, key, call));
+  } catch (error) {
+    throw isDenial(error) ? new ToolDenial(error) : error;
+  }
+}
+
 /** Reports the start of a call, or throws if a deny rule objects. */
 export function startToolCall(scope: Scope, call: ToolCall, key: string): RunningTool {
   const { name, callId, input } = call;
   const approval = consumeApproval(scope, call, key);
   const start = (options: ExternalToolOptions): RunningTool => {
-    const { complete } = scope.ctx.external.tool(name, { callId, askedAs: approval?.askedAs, ...options });
-    return { complete, note: approval?.note };
+    const known = { name, callId, askedAs: approval?.askedAs, note: approval?.note };
+    const { complete, start } = scope.ctx.external.tool(name, { callId, askedAs: known.askedAs, ...options });
+    return { ...known, start, complete };
   };
   try {
     return start({ input, touches: touchesOf(name, input) });
   } catch (error) {
-    if (!(error instanceof SealboxError) || error.code !== "permission_denied") throw error;
+    if (!isDenial(error)) throw error;
     if (approval && !matchedDenyRule(error)) return start({ recordInput: input });
     throw new ToolDenial(error);
   }

@@ -43,6 +43,12 @@ async function askFor(
   return async () => answer;
 }
 
+/** An interrupt, with the key of the innermost graph that it came from. */
+export interface Raised extends Interrupt<unknown> {
+  readonly id: string;
+  readonly owner: string;
+}
+
 /** Turns the interrupts of one `runGraph` into requests, and their answers into resume values. */
 export class Interrupts {
   readonly #root: Scope;
@@ -54,16 +60,23 @@ export class Interrupts {
     this.#onInterrupt = onInterrupt;
   }
 
+  /**
+   * Call it for each interrupt, in a replay too. It gives the id to ask under: an id comes again when its node starts
+   * afresh, and the earlier allow was for the earlier call.
+   */
+  count({ id }: Raised): string {
+    const times = (this.#timesSeen.get(id) ?? 0) + 1;
+    this.#timesSeen.set(id, times);
+    return times === 1 ? id : `${id}#${times}`;
+  }
+
   /** Asks for all at once, and gives the answers by interrupt id. If one throws, the other requests are withdrawn. */
-  async answer(
-    raised: readonly Interrupt<unknown>[],
-    ownerOf: (id: string) => Scope,
-  ): Promise<Record<string, unknown>> {
-    const byId = new Map(raised.map((interrupt) => [interrupt.id as string, interrupt]));
+  async answer(raised: ReadonlyMap<string, Raised>): Promise<Record<string, unknown>> {
     const asked = await all(this.#root.ctx.signal, (signal) =>
-      [...byId].map(async ([id, interrupt]) => {
-        const owner = ownerOf(id);
-        const decide = await this.#cancelSubgraphOnDenial(owner, this.#ask(owner, id, interrupt, signal));
+      [...raised].map(async ([askAs, interrupt]) => {
+        const { id } = interrupt;
+        const owner = this.#root.find(interrupt.owner) ?? this.#root;
+        const decide = await this.#cancelSubgraphOnDenial(owner, this.#ask(owner, askAs, interrupt, signal));
         return { id, owner, decide };
       }),
     );
@@ -86,14 +99,7 @@ export class Interrupts {
   ): Promise<GetResumeValue> {
     const handled = await abortable(signal, Promise.resolve(this.#onInterrupt?.(interrupt.value, owner.ctx)));
     if (handled !== undefined) return async () => handled;
-    // An id comes again when its node starts afresh. The earlier allow was for the earlier call.
-    const times = (this.#timesSeen.get(id) ?? 0) + 1;
-    this.#timesSeen.set(id, times);
-    return askFor(
-      createRequester(this.#root.ctx, owner, signal),
-      times === 1 ? id : `${id}#${times}`,
-      interrupt,
-    );
+    return askFor(createRequester(owner, signal), id, interrupt);
   }
 
   /**

@@ -17,26 +17,13 @@ export class UndeliverableDenial extends SealboxError {
 }
 
 /** Aborting `signal` withdraws the requests. */
-export function createRequester(
-  top: Context,
-  { ctx: owner, approved }: Scope,
-  signal: AbortSignal,
-): Requester {
-  const pending = (): string[] =>
-    top.inbox.list({ status: "pending", agentId: owner.id }).map(({ id }) => id);
-  // A subgraph holds no concurrency slot, so `top` waits for the request too, which frees its slot while a
-  // person decides.
-  const ask = async <T>(open: () => Promise<T>): Promise<T> => {
-    const before = new Set(pending());
-    const answer = open();
-    const opened = pending().find((id) => !before.has(id));
-    if (opened) await Promise.allSettled([top.inbox.wait(opened)]);
-    return answer;
-  };
-  const request = (spec: object): Promise<unknown> => ask(() => owner.request({ ...spec, signal } as never));
+export function createRequester({ ctx, approved }: Scope, signal: AbortSignal): Requester {
+  const request = (spec: object): Promise<unknown> => ctx.request({ ...spec, signal } as never);
   return {
-    permit: (spec) => ask(() => owner.permit({ ...spec, signal })),
-    approve: (id, call) => void approved.set(id, { ...call, askedAs: id }),
+    permit: (spec) => ctx.permit({ ...spec, signal }),
+    approve(id, call) {
+      approved[id] = { ...call, askedAs: id };
+    },
     request: request as Context["request"],
   };
 }

@@ -1,9 +1,21 @@
-import type { Model, ModelProvider, ModelRequest, ModelResponse, protocol, Runner } from "@openai/agents";
-import type { ModelPart } from "../../index.ts";
+import {
+  type Model,
+  ModelBehaviorError,
+  type ModelProvider,
+  type ModelRequest,
+  type ModelResponse,
+  type protocol,
+  type Runner,
+  Usage,
+} from "@openai/agents";
+import { type ModelPart, SealboxError } from "../../index.ts";
 import { ModelCallReport } from "../model-call.ts";
 import { isAbort } from "../providers/metered-call.ts";
+import { streamOf } from "../recorded.ts";
 import { messagesOf, partsOf } from "./messages.ts";
+import { perform, plainResponse } from "./operations.ts";
 import { type AnyAgent, activeScope, type Scope } from "./scope.ts";
+import { confirmUnrecorded } from "./tools.ts";
 import { type MeteredRequest, meterCall } from "./usage.ts";
 
 /** The names under which providers gave out their models. */
@@ -23,10 +35,8 @@ function deltaOf(event: protocol.StreamEvent): ModelPart | undefined {
   return typeof text === "string" ? { type: "reasoning", text } : undefined;
 }
 
-/** Waits for the budget, and then at the limiter. A nested agent has no slot to give up, so the top one waits there. */
-async function waitForTurn({ ctx, top, limiter }: Scope, { signal }: ModelRequest) {
-  await ctx.ready({ signal });
-  return limiter === undefined ? undefined : top.external.limit(limiter, { signal });
+async function waitForTurn({ ctx, settings: { limiter } }: Scope, { signal }: ModelRequest) {
+  return limiter === undefined ? undefined : ctx.external.limit(limiter, { signal });
 }
 
 function begin(
@@ -38,8 +48,10 @@ function begin(
   const notes = scope.notes.map((content) => ({ role: "user" as const, content }));
   const request =
     notes.length > 0 && Array.isArray(given.input) ? { ...given, input: [...given.input, ...notes] } : given;
-  const report = new ModelCallReport(scope.ctx, scope.route?.(scope.agent)?.model ?? names.get(model), () =>
-    messagesOf(request),
+  const report = new ModelCallReport(
+    scope.ctx,
+    scope.settings.route?.(scope.agent)?.model ?? names.get(model),
+    () => messagesOf(request),
   );
   const metered = meterCall(scope, request.signal);
   calling.add(scope);
@@ -47,12 +59,10 @@ function begin(
 }
 
 function complete(
-  scope: Scope,
   report: ModelCallReport,
   { output }: Pick<ModelResponse, "output">,
   source_id: string | undefined,
 ): void {
-  scope.notes.length = 0;
   report.complete({ parts: partsOf(output), source_id });
 }
 
@@ -66,7 +76,7 @@ async function respond(
   const { request, report, metered } = begin(scope, model, given);
   try {
     const response = await send(request);
-    complete(scope, report, response, metered.finish(response));
+    complete(report, response, metered.finish(response));
     return response;
   } catch (error) {
     metered.end(isAbort(error));
@@ -95,7 +105,7 @@ async function* stream(
       if (event.type === "model") metered.addEvent(event.event);
       if (event.type === "response_done") {
         const { response } = event;
-        complete(scope, report, response, metered.finish({ ...response, responseId: response.id }));
+        complete(report, response, metered.finish({ ...response, responseId: response.id }));
       } else report.stream(deltaOf(event));
       yield event;
     }
@@ -112,6 +122,44 @@ async function* stream(
   }
 }
 
+/**
+ * A model call as an operation. It is known by its place in the run, not by its prompt, so a run goes on under new
+ * instructions and models.
+ */
+async function record<T extends Pick<ModelResponse, "output"> & { readonly usage: object }>(
+  scope: Scope,
+  { signal }: ModelRequest,
+  restore: (saved: T) => T,
+  call: () => Promise<T>,
+): Promise<T> {
+  // The SDK sees for itself why it aborted a call, but a replay learns that only from the error.
+  const run = (): Promise<T> =>
+    call().catch((error) => Promise.reject(signal?.aborted ? signal.reason : error));
+  // A replay counts the text of an operation that has made a call, and would drop pieces of a second try's reply.
+  await perform(scope, "ready", { key: scope.modelKey }, () => scope.ctx.ready({ signal }));
+  const response = await perform(scope, "model", { key: scope.modelKey, save: plainResponse, restore }, run);
+  scope.modelKey = scope.nextKey("model");
+  scope.notes.length = 0;
+  await confirmUnrecorded(scope, response.output);
+  return response;
+}
+
+function recordStream(scope: Scope, request: ModelRequest, events: AsyncIterable<protocol.StreamEvent>) {
+  type Done = Extract<protocol.StreamEvent, { type: "response_done" }>;
+  return streamOf<protocol.StreamEvent>(async (emit) => {
+    const read = async (): Promise<Done["response"]> => {
+      let done: Done | undefined;
+      for await (const event of events) {
+        if (event.type === "response_done") done = event;
+        else if (!emit(event)) break;
+      }
+      if (!done) throw new ModelBehaviorError("Model did not produce a final response!");
+      return done.response;
+    };
+    return [{ type: "response_done", response: await record(scope, request, (saved) => saved, read) }];
+  });
+}
+
 function scopeOfCall(): Scope | undefined {
   const scope = activeScope();
   return scope && !calling.has(scope) ? scope : undefined;
@@ -119,20 +167,27 @@ function scopeOfCall(): Scope | undefined {
 
 function watchModel(model: string | Model | undefined): void {
   if (typeof model !== "object" || watched.has(model)) return;
+  if (Object.isFrozen(model))
+    throw new SealboxError(
+      "invalid",
+      "runAgent cannot record the calls of a frozen model. Do not freeze it.",
+    );
   watched.add(model);
   const { getResponse, getStreamedResponse } = model;
   Reflect.set(model, "getResponse", function (this: Model, request: ModelRequest) {
     const [scope, send] = [scopeOfCall(), getResponse.bind(this)];
-    return scope ? respond(this, scope, request, send) : send(request);
+    if (!scope) return send(request);
+    const restore = (saved: ModelResponse): ModelResponse => ({ ...saved, usage: new Usage(saved.usage) });
+    return record(scope, request, restore, () => respond(this, scope, request, send));
   });
   Reflect.set(model, "getStreamedResponse", function (this: Model, request: ModelRequest) {
     const [scope, send] = [scopeOfCall(), getStreamedResponse.bind(this)];
-    return scope ? stream(this, scope, request, send) : send(request);
+    return scope ? recordStream(scope, request, stream(this, scope, request, send)) : send(request);
   });
 }
 
 /**
- * Reports the calls of whichever model `agent` gets from `runner`. The SDK has no hook for a model call, so
+ * Records and reports the calls of whichever model `agent` gets from `runner`. The SDK has no hook for a model call, so
  * this wraps the model's two methods. Calls outside `runAgent` pass through unchanged.
  */
 export function watchModels({ config }: Runner, agent: AnyAgent): void {

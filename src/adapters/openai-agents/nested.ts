@@ -1,4 +1,8 @@
 import { Runner, RunState } from "@openai/agents";
+import type { ExternalAgent } from "../../index.ts";
+import { noop } from "../../util/errors.ts";
+import { onAbort } from "../../util/wait.ts";
+import { perform } from "./operations.ts";
 import {
   originalRun,
   type Result,
@@ -8,10 +12,10 @@ import {
   type Streamed,
   startRun,
 } from "./run-loop.ts";
-import { activeScope, closeScope, createScope, type NestedRun, type Scope, scopes } from "./scope.ts";
+import { activeScope, places, Scope } from "./scope.ts";
 import { idOf } from "./tool-calls.ts";
 
-function nestedFor(parent: Scope, { agent, input }: RunRequest): NestedRun {
+async function scopeFor(parent: Scope, { agent, input }: RunRequest): Promise<Scope> {
   const resumed =
     input instanceof RunState ? input.getInterruptions().map(({ rawItem }) => idOf(rawItem)) : [];
   const paused = [...parent.nested].find(({ pausedOn }) => pausedOn.some((id) => resumed.includes(id)));
@@ -19,45 +23,55 @@ function nestedFor(parent: Scope, { agent, input }: RunRequest): NestedRun {
     paused.pausedOn = [];
     return paused;
   }
-  const child = parent.ctx.external.agent({ type: "openai-agents", label: agent.name });
-  const nested = { child, scope: createScope(child.ctx, agent, parent), pausedOn: [] };
-  parent.nested.add(nested);
-  return nested;
+  // Outside a tool call, as in a guardrail, only the input tells two runs of one agent apart.
+  const key = parent.nextKey(
+    "run",
+    agent.name,
+    places.getStore()?.call,
+    input instanceof RunState ? "" : input,
+  );
+  const scope = new Scope(parent.settings, key, agent, parent);
+  await perform(scope, "nested run", { key }, async () => void scope.child);
+  parent.nested.add(scope);
+  return scope;
 }
 
 async function runNested(parent: Scope, request: RunRequest): Promise<Result> {
-  const nested = nestedFor(parent, request);
-  const { child, scope } = nested;
+  const scope = await scopeFor(parent, request);
   const { signal, stream } = request.options;
   let streamed: Streamed | undefined;
   // `asTool` also aborts a stream that has failed.
-  const withdraw = (): void =>
-    streamed?.error ? child.fail(streamed.error) : child.cancel("The tool call that started it was aborted.");
-  const release = (): void => signal?.removeEventListener("abort", withdraw);
-  const end = (how: () => void): void => {
+  const withdraw = (child = scope.child): void =>
+    streamed?.error
+      ? child?.fail(streamed.error)
+      : child?.cancel("The tool call that started it was aborted.");
+  const release = signal?.aborted ? noop : onAbort(signal, () => withdraw());
+  const end = async (how: (child: ExternalAgent) => void): Promise<void> => {
     release();
-    closeScope(scope);
-    parent.nested.delete(nested);
-    how();
+    scope.close();
+    parent.nested.delete(scope);
+    // It fails only if the top agent has stopped, and its children with it.
+    await perform(scope, "nested run end", { key: scope.nextKey("end") }, async () =>
+      how(scope.child as ExternalAgent),
+    ).catch(noop);
   };
-  const failed = (error: unknown): void => end(() => child.fail(error));
-  const finished = (result: Result): void => {
-    nested.pausedOn = result.interruptions.map(({ rawItem }) => idOf(rawItem));
-    if (nested.pausedOn.length > 0) release();
-    else if (child.ctx.signal.aborted || streamed?.cancelled) end(withdraw);
-    else end(() => child.complete(result.finalOutput));
+  const failed = (error: unknown): Promise<void> => end((child) => child.fail(error));
+  const finished = async (result: Result): Promise<void> => {
+    scope.pausedOn = result.interruptions.map(({ rawItem }) => idOf(rawItem));
+    if (scope.pausedOn.length > 0) release();
+    else if (scope.signal.aborted || streamed?.cancelled) await end(withdraw);
+    else await end((child) => child.complete(result.finalOutput));
   };
   if (signal?.aborted) withdraw();
-  else signal?.addEventListener("abort", withdraw);
   try {
     const result = await (stream ? startRun(scope, request) : runToCompletion(scope, request));
     if (stream) streamed = result as Streamed;
     // A stream belongs to its reader and cannot be continued, so its approvals surface in the run above.
     if (streamed) streamed.completed.then(() => finished(result)).catch(failed);
-    else finished(result);
+    else await finished(result);
     return result;
   } catch (error) {
-    failed(error);
+    await failed(error);
     throw error;
   }
 }
@@ -65,8 +79,8 @@ async function runNested(parent: Scope, request: RunRequest): Promise<Result> {
 const run: Run = function (agent, input, options) {
   const parent = activeScope();
   if (parent) return runNested(parent, { runner: this, agent, input, options: options ?? {} });
-  if (!scopes.getStore()) return originalRun.call(this, agent, input, options);
-  return scopes.run(undefined, () => originalRun.call(this, agent, input, options));
+  if (!places.getStore()) return originalRun.call(this, agent, input, options);
+  return places.run(undefined, () => originalRun.call(this, agent, input, options));
 };
 
 let patched = false;

@@ -1,17 +1,28 @@
 import {
   Agent,
   type AgentInputItem,
+  AgentsError,
   type NonStreamRunOptions,
   Runner,
-  type RunResult,
+  RunResult,
+  RunState,
   type RunStreamEvent,
   ToolCallError,
 } from "@openai/agents";
 import { type Context, type Route, SealboxError } from "../../index.ts";
-import { isDenial } from "./deny.ts";
+import { beginRun } from "../recorded.ts";
+import { resolveApprovals } from "./approvals.ts";
 import { trackNestedRuns } from "./nested.ts";
-import { type Options, runToCompletion, type Streamed } from "./run-loop.ts";
-import { type AnyAgent, closeScope, createScope } from "./scope.ts";
+import {
+  type Options,
+  type Result,
+  type RunRequest,
+  runContextOf,
+  runToCompletion,
+  type Streamed,
+} from "./run-loop.ts";
+import { type AnyAgent, Scope } from "./scope.ts";
+import { isDenial } from "./tools.ts";
 
 /** Whatever the SDK's own `run` takes as an agent. */
 type Runnable = Parameters<Runner["run"]>[0];
@@ -19,10 +30,7 @@ type Runnable = Parameters<Runner["run"]>[0];
 /** The SDK's run options, less `stream` and `signal`, and five more. */
 export interface RunAgentOptions<TContext = undefined, TAgent extends Runnable = Runnable>
   extends Omit<NonStreamRunOptions<TContext, TAgent>, "stream" | "signal"> {
-  /**
-   * Names the run among the agent's steps, and records its state whenever it stops for approvals and when it ends.
-   * After a restart it goes on from the last of those, under today's instructions and models.
-   */
+  /** Names the step that begins the run. By default the agent's name does. */
   readonly id?: string | undefined;
   /** One of the runtime's `limiters`, at which each model call waits for its turn, in nested runs too. */
   readonly limiter?: string | undefined;
@@ -49,10 +57,36 @@ function checkArguments(agent: unknown, input: unknown): void {
   }
 }
 
+/** Format 2 stored the SDK's state as the steps `ID-1`, `ID-2` and so on. This gives the last of them. */
+async function storedState({ external }: Context, id: string): Promise<string | undefined> {
+  let last: string | undefined;
+  for (let count = 1; ; count++) {
+    const state = await external.operation<string | undefined>("state", () => undefined, {
+      id: `${id}-${count}`,
+    });
+    if (state === undefined) return last;
+    last = state;
+  }
+}
+
+async function goOnFrom(
+  stored: string,
+  scope: Scope,
+  request: RunRequest,
+  run: (request: RunRequest) => Promise<Result>,
+): Promise<Result> {
+  const state = await RunState.fromStringWithContext(request.agent, stored, runContextOf(request.options));
+  if (state.getInterruptions().length === 0) return new RunResult(state);
+  scope.agent = state.currentAgent as AnyAgent;
+  await resolveApprovals(scope, state);
+  return run({ ...request, input: state });
+}
+
 /**
  * Runs an OpenAI agent as the work of `ctx`, and resolves with the result once no approval is left.
  * Deny rules apply to every tool call, calls that need approval go to the policy and the inbox, and a
- * denial goes back to the model. Nested runs become children. Rejects with what the run threw, with the
+ * denial goes back to the model. Nested runs become children. A replay repeats no model call and no tool.
+ * Rejects with what the run threw, with the
  * reason of `ctx.signal`, or with `permission_denied` for a denial that the model cannot receive.
  */
 export async function runAgent<TAgent extends Runnable, TContext = undefined>(
@@ -64,27 +98,27 @@ export async function runAgent<TAgent extends Runnable, TContext = undefined>(
   checkArguments(agent, input);
   trackNestedRuns();
   const { runner = new Runner(), route, onEvent, id, limiter, ...rest } = options;
-  if (id === undefined) ctx.external.hold("Its run is not recorded.");
-  const scope = createScope(ctx, agent as AnyAgent, { top: ctx, route, limiter });
+  const stored = id === undefined ? undefined : await storedState(ctx, id);
+  const key = await beginRun(ctx, id ?? `run ${agent.name.slice(0, 100)}`, input);
+  const scope = new Scope({ top: ctx, route, limiter }, key, agent as AnyAgent);
   const drain = async (run: Streamed): Promise<void> => {
     // If `onEvent` throws, nobody awaits this.
     run.completed.catch(() => undefined);
     for await (const event of run) await onEvent?.(event);
     await run.completed;
   };
-  const request = {
-    id,
-    runner,
-    agent: scope.agent,
-    input,
-    options: { ...rest, stream: !!onEvent } as Options,
-  };
+  const request = { runner, agent: scope.agent, input, options: { ...rest, stream: !!onEvent } as Options };
+  const run = (next: RunRequest): Promise<Result> => runToCompletion(scope, next, onEvent && drain);
   try {
-    return (await runToCompletion(scope, request, onEvent && drain)) as RunResult<TContext, TAgent>;
+    const result = await (stored === undefined ? run(request) : goOnFrom(stored, scope, request, run));
+    return result as RunResult<TContext, TAgent>;
   } catch (error) {
     if (ctx.signal.aborted) throw ctx.signal.reason;
-    throw error instanceof ToolCallError && isDenial(error.error) ? error.error : error;
+    if (error instanceof ToolCallError && isDenial(error.error)) throw error.error;
+    if (error instanceof AgentsError) throw error;
+    // A replay has only a copy of a model's error, so the body gets one the first time too.
+    return await ctx.external.operation<never>("run failed", () => Promise.reject(error), { input: key });
   } finally {
-    closeScope(scope);
+    scope.close();
   }
 }

@@ -2,7 +2,7 @@ import { getDefaultModel, type Runner, type Usage } from "@openai/agents";
 import type { Route } from "../../index.ts";
 import { fieldsOf, nonZero, textOf } from "../providers/format.ts";
 import { MeteredCall, type Observed } from "../providers/metered-call.ts";
-import { type Scope, scopes } from "./scope.ts";
+import { places, type Scope } from "./scope.ts";
 
 type Counts = Pick<Usage, "inputTokens" | "outputTokens" | "totalTokens"> & {
   readonly inputTokensDetails?: Details | undefined;
@@ -38,7 +38,7 @@ const meterings = new WeakMap<Scope, Metering>();
 const UNKNOWN: Route = { provider: "unknown", model: "unknown" };
 
 function routeOf(scope: Scope): Route {
-  const given = scope.route?.(scope.agent);
+  const given = scope.settings.route?.(scope.agent);
   if (given) return given;
   const model = scope.agent.model || meterings.get(scope)?.runner.config.model || getDefaultModel();
   if (typeof model === "string") return { provider: "openai", model };
@@ -128,13 +128,13 @@ export function meterUsage(scope: Scope, runner: Runner, total: Usage): void {
   const add = total.add.bind(total);
   const value = (added: Usage): void => {
     add(added);
-    const current = scopes.getStore();
+    const current = places.getStore()?.scope;
     if (!current) return;
     const recorded = meterings.get(current)?.recorded ?? [];
     for (const counts of requestsOf(added)) {
       const index = recorded.indexOf(keyOf(counts));
       if (index >= 0) recorded.splice(index, 1);
-      else recordCounts(current, counts);
+      else if (!current.replaying) recordCounts(current, counts);
     }
   };
   Object.defineProperty(total, "add", { value, configurable: true, writable: true });

@@ -16,6 +16,7 @@ import { checkpoint } from "../verbs/checkpoint.ts";
 import { map, race } from "../verbs/fan-out.ts";
 import { interrupt } from "../verbs/interrupt.ts";
 import { receive, takeMail } from "../verbs/mail.ts";
+import { nestedAgent } from "../verbs/nested.ts";
 import { outcomes } from "../verbs/outcomes.ts";
 import { readyAs } from "../verbs/ready.ts";
 import { beginModelCall } from "../verbs/record.ts";
@@ -30,7 +31,7 @@ import type { MapOptions } from "../verbs/types.ts";
 import { recordUsage } from "../verbs/usage.ts";
 import { Handle, handleFor } from "./handle.ts";
 import { inboxOf } from "./inbox.ts";
-import type { Context, External } from "./types.ts";
+import type { Context, External, ExternalAgent } from "./types.ts";
 
 /**
  * Each method is a getter that binds on use. So a body may destructure its context, and an agent
@@ -196,15 +197,17 @@ export class AgentContext implements Context {
         requireText(why, "The reason for a hold");
         holdFor(this.#agent, why);
       },
-      agent: (options) => {
-        const child = spawn(this.#agent, EXTERNAL, options);
-        return {
-          ctx: new AgentContext(child),
-          complete: (value) => bodyReturned(child, value),
-          fail: (error) => bodyThrew(child, error),
-          cancel: (reason) => cancelAgent(child, reason),
-        };
-      },
+      agent: (options) => externalAgent(spawn(this.#agent, EXTERNAL, options)),
+      nested: (key, options) => externalAgent(nestedAgent(this.#agent, key, options)),
     };
   }
+}
+
+function externalAgent(child: Agent): ExternalAgent {
+  return {
+    ctx: new AgentContext(child),
+    complete: (value) => bodyReturned(child, value),
+    fail: (error) => bodyThrew(child, error),
+    cancel: (reason) => cancelAgent(child, reason),
+  };
 }

@@ -176,6 +176,11 @@ export interface External {
   hold(why: string): void;
   /** Starts a child at once. If it is still open when this agent's body returns, it is cancelled. */
   agent(options?: SpawnOptions): ExternalAgent;
+  /**
+   * As `agent`, for one that a framework runs inside this agent's body. Its calls are replayed with this agent's, so
+   * it holds no worker. The same `key` gives the same child, also after a restart, and also once it has ended.
+   */
+  nested(key: string, options?: Omit<SpawnOptions, "id">): ExternalAgent;
   /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
    * Given the `input` of a call that has yet to run, it throws `permission_denied` if a deny rule matches
    * (its `cause` is `{ decision: "deny" }`) or cannot check it (`{ decision: "ask" }`). */
@@ -190,8 +195,11 @@ export interface External {
       readonly touches?: Touches | undefined;
       /** In place of `input`, for a call that has run already: it is recorded, and no rule checks it. */
       readonly recordInput?: unknown;
+      /** The `start` of a call that goes on, also after a restart. It is not checked or counted again. */
+      readonly continues?: string | undefined;
     },
   ): {
+    readonly start: string;
     complete(ok: boolean, end?: ToolEnd): void;
     /** The edit or message that came with the allow of a `permit` with the same `callId`. */
     readonly feedback?: Feedback | undefined;

@@ -20,6 +20,8 @@ export interface AgentRecord {
   readonly version?: number;
   /** Its definition was not in `agents`. */
   readonly inline?: boolean;
+  /** A framework runs it inside the body of an agent above it. */
+  readonly nested?: boolean;
   /** It waits for its parent's divergence to be settled. */
   readonly held?: boolean;
   /** The id that its record is kept under, if that is not its own. */
@@ -95,6 +97,7 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     name: agent.name,
     version: agent.body.version,
     inline: agent.inline || undefined,
+    nested: agent.nested || undefined,
     held: agent.body.held || undefined,
     origin: agent.origin === agent.id ? undefined : agent.origin,
     attempts: agent.attempts?.state,

@@ -62,6 +62,7 @@ function rebuild(
   const agent = createAgent(session.principal(card.parent_id) ?? session.host, card.id, options, {
     name: record?.name,
     inline: record?.inline,
+    nested: record?.nested,
     origin: record?.origin ?? (card.retry_of && (session.agents.get(card.retry_of)?.origin ?? card.retry_of)),
     attempts: record?.attempts && new Attempts(record.attempts),
     account: record && accountOf(record),

@@ -29,6 +29,8 @@ export function cannotComeBack(agent: Agent): boolean {
  */
 function dueAtOf(agent: Agent): number | undefined {
   const { state } = agent.status;
+  // Its work keeps the agent that runs it busy, and that one brings it back.
+  if (agent.nested) return agent.waits.open.size === 0 ? Infinity : agent.waits.dueAt;
   if (!agent.resumable || !agent.active || agent.journal?.needsProcess || cannotComeBack(agent))
     return undefined;
   if (state.tag === "joining" && agent.waits.open.size === 0) return Infinity;

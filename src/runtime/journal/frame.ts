@@ -177,7 +177,7 @@ export class Frame {
  * The frame that a call of this agent belongs to, unless it is never replayed. A child that uses its parent's context
  * has such a call in its own journal, since it is the child's replay that comes to it again.
  */
-export function frameOf(agent: Agent): Frame | undefined {
+export function frameOf({ runner: agent }: Agent): Frame | undefined {
   const body = (agent.journal as Journal | undefined)?.body;
   const current = body && running.getStore();
   if (current === "outside") return undefined;
@@ -187,7 +187,7 @@ export function frameOf(agent: Agent): Frame | undefined {
 
 /** For what a client does in an agent's name, which no replay of the agent does again. */
 export function outsideJournal<T>(agent: Agent, act: () => T): T {
-  return agent.journal ? running.run("outside", act) : act();
+  return agent.runner.journal ? running.run("outside", act) : act();
 }
 
 /** Says that a replay would not bring the agent back to where it is, so that a worker keeps it. */

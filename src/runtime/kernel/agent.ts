@@ -46,6 +46,8 @@ export interface AgentSetup {
   readonly name?: string | undefined;
   /** Its definition or function was given to `spawn` and is not in `agents`, so it is resumed by being spawned again. */
   readonly inline?: boolean | undefined;
+  /** A framework runs it inside the body of an agent above it, whose journal has its calls. */
+  readonly nested?: boolean | undefined;
   /** For the retry of another agent: the `origin` of that one. */
   readonly origin?: string | undefined;
   readonly attempts?: Attempts | undefined;
@@ -88,6 +90,7 @@ export class Agent implements Principal {
   readonly origin: string;
   readonly attempts: Attempts | undefined;
   readonly external: boolean;
+  readonly nested: boolean;
   /** Whether its body may run again, so that its calls are kept. Without a store that takes `retry` or `record`. */
   readonly replayable: boolean;
   readonly status = new Status();
@@ -131,7 +134,8 @@ export class Agent implements Principal {
     this.inline = setup.inline === true;
     this.origin = setup.origin ?? id;
     this.attempts = setup.attempts;
-    this.external = setup.external === true;
+    this.nested = setup.nested === true;
+    this.external = setup.external === true || this.nested;
     const mayRunAgain = this.resumable || this.attempts !== undefined || session.recorder !== undefined;
     this.replayable = !this.external && parent !== undefined && (mayRunAgain || parent.replayable);
     this.body = new Body(options.input);
@@ -158,6 +162,11 @@ export class Agent implements Principal {
       this.status.stopReason?.error ??
       new SealboxError("agent_ended", `Agent "${this.id}" has ended. Await its work before its body returns.`)
     );
+  }
+
+  /** The agent whose body runs its code: itself, unless it is `nested`. */
+  get runner(): Agent {
+    return this.nested ? (this.parent as Agent).runner : this;
   }
 
   get detached(): boolean {

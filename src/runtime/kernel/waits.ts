@@ -76,6 +76,23 @@ export async function work<T>(agent: Agent, run: () => Promise<T>): Promise<T> {
  * A time-out or an abort returns at once; the agent then takes the next slot that comes free.
  */
 export function wait<T>(agent: Agent, spec: WaitSpec<T>, options: WaitLimits = {}): Promise<T> {
+  const own = waitAlone(agent, spec, options);
+  if (!agent.nested) return own;
+  // The slot is that of the agent which runs it, so that one waits too.
+  const listen = (done: () => void): (() => void) => {
+    own.then(done, done);
+    return noop;
+  };
+  const { what, waitingFor } = spec;
+  const along = waitAlone<void>(
+    agent.runner,
+    { what, waitingFor, dueAt: Infinity, listen, whenAbandoned: noop },
+    {},
+  );
+  return handled(along.then(() => own));
+}
+
+function waitAlone<T>(agent: Agent, spec: WaitSpec<T>, options: WaitLimits): Promise<T> {
   const { waits, session } = agent;
   const promise = new Promise<T>((resolve, reject) => {
     checkWaitOptions(options);

@@ -102,6 +102,7 @@ function reconcile(agent: Agent, entries: readonly Entry[]): void {
   for (const child of [...agent.children]) {
     if (
       child.name === undefined &&
+      !child.nested &&
       awaitsParent(child) &&
       !spawned.has(child.origin) &&
       !spawned.has(child.id)

@@ -36,6 +36,9 @@ const NO_OPTIONS: SpawnOptions = {};
 /** In place of a body, for an agent that another program runs. */
 export const EXTERNAL: unique symbol = Symbol("external");
 
+/** In place of a body, for an agent that a framework runs inside its parent's. */
+export const NESTED: unique symbol = Symbol("nested");
+
 /** In place of a body, for an agent whose code only another process has. */
 export class Unregistered {
   readonly name: string;
@@ -45,7 +48,7 @@ export class Unregistered {
   }
 }
 
-export type Spawnable = BodyFunction | Definition | string | typeof EXTERNAL | Unregistered;
+export type Spawnable = BodyFunction | Definition | string | typeof EXTERNAL | typeof NESTED | Unregistered;
 
 export function checkParent(parent: Agent): void {
   checkBudgetLeft(parent);
@@ -111,7 +114,7 @@ export function spawnedMessage(
 /** `undefined` for what has no name, or no code in this process. A definition that is not registered yet is from now on. */
 function definitionOf({ registry }: Session, given: Spawnable): Definition | undefined {
   if (typeof given === "string") return registry.get(given);
-  if (typeof given === "function" || given === EXTERNAL) return undefined;
+  if (typeof given === "function" || given === EXTERNAL || given === NESTED) return undefined;
   if (!isDefinition(given)) {
     if (reading("The agent's definition or name", () => given instanceof Unregistered)) return undefined;
     throw new SealboxError(
@@ -163,7 +166,8 @@ function start(
 ): Agent {
   const { session } = parent;
   const name = given instanceof Unregistered ? given.name : definition?.name;
-  const external = given === EXTERNAL;
+  const nested = given === NESTED;
+  const external = given === EXTERNAL || nested;
   const input = name === undefined ? undefined : prepareInput(session, name, definition, asked.input);
   let options = id === asked.id ? asked : { ...asked, id };
   if (input) options = { ...options, input: input.value, type: options.type ?? name };
@@ -175,10 +179,11 @@ function start(
     const { retry } = options;
     const agent = createAgent(parent, id ?? session.ids("agent"), options, {
       name,
-      inline: definition ? definition.inline : call?.journal.agent === parent && parent.resumable,
+      inline: definition ? definition.inline : (nested || call?.journal.agent === parent) && parent.resumable,
       origin: earlier?.origin,
       attempts: retry || earlier ? new Attempts({ retry, began_seq: earlier && session.seq + 1 }) : undefined,
       external,
+      nested,
       turn,
       restart: given instanceof Unregistered ? new Restart(undefined) : undefined,
     });
@@ -284,7 +289,7 @@ export function spawn(parent: Agent, given: Spawnable, raw?: SpawnOptions, turn?
     raw === undefined ? NO_OPTIONS : validate(spawnOptionsSchema, raw, "spawn options");
   const spawning: Spawn = { parent, given, definition: definitionOf(parent.session, given), options, turn };
   if (given === EXTERNAL) holdFor(parent, "It reports on an agent that another program runs.");
-  return given !== EXTERNAL && parent.active && frameOf(parent)
+  return given !== EXTERNAL && given !== NESTED && parent.active && frameOf(parent)
     ? spawnInJournal(spawning)
     : spawnById(spawning);
 }

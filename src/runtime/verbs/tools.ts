@@ -33,6 +33,7 @@ const EXTERNAL_FIELDS = {
   input: "any",
   touches: "any",
   recordInput: "any",
+  continues: "string",
 } as const;
 
 const callOptionsSchema = z.lazy(() =>
@@ -52,7 +53,7 @@ function beginTool(
   begun?: number,
 ): { readonly step: number; complete(ok: boolean, end?: ToolEnd): void } {
   const input = entryOf(agent, "tool_input", given, tool_name);
-  if (!agent.active) throw agent.inactiveError;
+  if (!agent.active && begun === undefined) throw agent.inactiveError;
   const agent_id = agent.id;
   // A handler of the budget's warning or question must not run before the start is sent.
   const step =
@@ -110,11 +111,16 @@ export function externalTool(
     readonly input?: unknown;
     readonly touches?: Touches | undefined;
     readonly recordInput?: unknown;
+    readonly continues?: string | undefined;
   },
-): { complete(ok: boolean, end?: ToolEnd): void; readonly feedback: Feedback | undefined } {
+): {
+  readonly start: string;
+  complete(ok: boolean, end?: ToolEnd): void;
+  readonly feedback: Feedback | undefined;
+} {
   requireText(name, "A tool's name");
   const options = readOptions(given, EXTERNAL_FIELDS);
-  const { callId, askedAs = callId } = options;
+  const { callId, askedAs = callId, continues } = options;
   let request: InboxRequest | undefined;
   const allowedBy = (): InboxRequest | undefined => {
     request ??= askedAs === undefined ? undefined : agent.session.requests.allowedCall(agent.id, askedAs);
@@ -130,10 +136,15 @@ export function externalTool(
       reportDenied(agent, { tool: name, callId, input: options.input }, why, allowedBy()?.id);
     if (decision !== "allow") throw new SealboxError("permission_denied", why, { cause: { decision } });
   }
-  holdFor(agent, `It has reported a call of ${name} that another program ran.`);
+  // A call of an earlier try has ended with it, and so begins anew.
+  const thisTry = `${agent.id} ${agent.runner.tryBeganSeq} `;
+  const begun = continues?.startsWith(thisTry) ? Number(continues.slice(thisTry.length)) : undefined;
+  if (continues === undefined) holdFor(agent, `It has reported a call of ${name} that another program runs.`);
+  const input = options.recordInput ?? options.input;
+  const { step, complete } = beginTool(agent, name, callId, () => allowedBy()?.id, input, begun);
   return {
-    complete: beginTool(agent, name, callId, () => allowedBy()?.id, options.recordInput ?? options.input)
-      .complete,
+    start: `${thisTry}${step}`,
+    complete,
     get feedback(): Feedback | undefined {
       return feedbackFrom(agent, allowedBy());
     },

@@ -1,0 +1,34 @@
+import { type Context, type PermitSpec, SealboxError } from "../index.ts";
+
+export const MAY_HAVE_RUN =
+  "This call started before a restart and did not finish, so it may have run. Allowing it runs it again.";
+
+type Call = Pick<PermitSpec, "tool" | "input" | "touches">;
+
+/** Asks a person, in the name of `owner`, whether a call runs again. A denial throws `permission_denied`. */
+export async function confirmRepeat(owner: Context, call: Call): Promise<void> {
+  const permit = await owner.permit({
+    ...call,
+    force: true,
+    reason: MAY_HAVE_RUN,
+    options: ["allow", "deny"],
+  });
+  if (permit.behavior === "deny")
+    throw new SealboxError(
+      "permission_denied",
+      `This call may have run before a restart, and was not run again. ${permit.message}`,
+    );
+}
+
+/** Await it before a tool runs. It stores that the call begins, under `key`, and asks if it had begun before. */
+export async function confirmStart(owner: Context, key: unknown, call: Call): Promise<void> {
+  for (;;) {
+    let first = false;
+    const begin = (): void => {
+      first = true;
+    };
+    await owner.external.operation("tool start", begin, { input: key });
+    if (first) return;
+    await confirmRepeat(owner, call);
+  }
+}

@@ -1,0 +1,16 @@
+import { requireText } from "../../util/arguments.ts";
+import { hashOf } from "../journal/entry.ts";
+import type { Agent } from "../kernel/agent.ts";
+import { markStarted } from "../kernel/lifecycle.ts";
+import type { SpawnOptions } from "../kernel/types.ts";
+import { NESTED, spawn } from "./spawn.ts";
+
+/** `ctx.external.nested`. A retry of the agent that runs it gets a new one, since a failure has cancelled the first. */
+export function nestedAgent(parent: Agent, key: string, options?: Omit<SpawnOptions, "id">): Agent {
+  requireText(key, "The key of a nested agent");
+  const id = `agent_${hashOf(parent, [key, parent.runner.tryBeganSeq]).replace(/[-_]/g, "").slice(0, 20)}`;
+  const known = parent.session.agents.get(id);
+  if (!known) return spawn(parent, NESTED, { ...options, id });
+  if (known.status.state.tag === "parked" && !known.status.inBody && parent.active) markStarted(known);
+  return known;
+}
