@@ -69,12 +69,14 @@ export type {
 } from "./runtime/kernel/parts/types.ts";
 export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
 export type { ModelCall } from "./runtime/verbs/record.ts";
+export type { Tasks } from "./runtime/verbs/tasks.ts";
 export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";
 export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";
 export { type ErrorCode, SealboxError } from "./util/errors.ts";
 export type { Feedback } from "./util/feedback.ts";
 export type { WaitOptions } from "./util/wait.ts";
+export type { BoardView, Task } from "./views/board.ts";
 export type { AgentStatus, Card, TreeView } from "./views/card.ts";
 export type { CostQuery, CostReport } from "./views/cost-report.ts";
 export type { MeterView } from "./views/meter.ts";

@@ -5,6 +5,7 @@ import { attachmentSchema, attachmentsSchema } from "./attachment-schema.ts";
 import type { CustomMessage } from "./custom-events.ts";
 import { errorChainSchema, promptItemSchema } from "./record-schema.ts";
 import { answerSchema, executionSchema, rememberedRuleSchema, requestSchema } from "./request-schema.ts";
+import { taskSchema } from "./task-schema.ts";
 
 const count = z.lazy(() => z.int().check(z.nonnegative()));
 const text = z.lazy(() => z.string());
@@ -149,6 +150,8 @@ const messageSchema = z.lazy(() => {
     }),
     about("recorded", { type: z.enum(["input", "value", "error"]), data: recorded, error: errors }),
     about("work_state", { todo: z.optional(todoSchema) }),
+    /** `task` is the whole of it. `board` is the id of the agent at the top of the tree, in its first try. */
+    about("task_changed", { board: text, task: taskSchema }),
     about("token_usage", {
       source_id: text,
       route: routeSchema,

@@ -3,6 +3,7 @@ import { ROOT, subjectOf } from "../mailbox/subject.ts";
 import { budgetAskedAbout } from "../views/budget.ts";
 import { callKey } from "../views/meter.ts";
 import { blocks } from "../views/requests.ts";
+import { BoardChecker } from "./check-board.ts";
 
 export interface Violation {
   /** The guarantee that was broken, such as `M1`, or `format` for what is not an envelope. */
@@ -13,6 +14,8 @@ export interface Violation {
 
 interface Tracked {
   readonly id: string;
+  /** The id of its first try. */
+  readonly origin: string;
   readonly parent: Tracked | undefined;
   phase: "queued" | "running" | "parked" | "ended";
   turn: string | undefined;
@@ -38,6 +41,7 @@ class Checker {
   /** The latest question of each budget, by the id of its owner. */
   readonly #budgetQuestions = new Map<string, string>();
   readonly #mail = new Map<string, "unread" | "read" | "replied">();
+  readonly #board = new BoardChecker((id, other) => this.#isAbove(id, other));
 
   /** The model calls that have been reported as complete. */
   readonly #completeCalls = new Set<string>();
@@ -76,8 +80,21 @@ class Checker {
       (message.kind === "token_usage" && this.#usage(message)) ||
       this.#request(message) ||
       this.#agent(message, turn_id) ||
-      this.#record(message, seq)
+      this.#record(message, seq) ||
+      this.#task(message)
     );
+  }
+
+  #task(message: Message): Problem {
+    const problem = this.#board.check(message);
+    return problem !== undefined && ["B1", problem];
+  }
+
+  #isAbove(id: string, other: string): boolean {
+    const origin = this.#agents.get(id)?.origin ?? id;
+    for (let agent = this.#agents.get(other); agent; agent = agent.parent)
+      if (agent.origin === origin) return true;
+    return !this.#whole;
   }
 
   #usage({ route, source_id, incomplete }: Extract<Message, { kind: "token_usage" }>): Problem {
@@ -128,6 +145,7 @@ class Checker {
     const turn = detached || parent_id !== ROOT ? undefined : turnId;
     const agent: Tracked = {
       id,
+      origin: this.#agents.get(message.retry_of ?? "")?.origin ?? id,
       parent,
       phase: "queued",
       turn,
@@ -196,6 +214,7 @@ class Checker {
       case "step_completed":
       case "progress":
       case "work_state":
+      case "task_changed":
       case "request_opened":
         if (message.kind === "tool_call_started") agent.tools.add(message.step);
         return (

@@ -120,6 +120,18 @@ export function messages(fc: Fc): {
     tool_call_completed: about({ ...call, ok: flag }, { ...link, result: data, error: errors }),
     tool_call_denied: about({ tool_name: text, why: text }, link),
     work_state: about({}, { todo: record({ items: todoItems, completion_pct: fc.nat(100) }) }),
+    task_changed: about({
+      board: few("board"),
+      task: record(
+        {
+          id: few("task"),
+          title: text,
+          status: oneOf("pending", "in_progress", "completed", "cancelled"),
+          blocked_by: fc.array(few("task"), { maxLength: 2 }),
+        },
+        { owner: text, result: text },
+      ),
+    }),
     token_usage: about(
       {
         source_id: few("call"),

@@ -48,6 +48,13 @@ export class TreeFold {
     return this.#nodes.get(id);
   }
 
+  /** The agent's ancestor that the host spawned, which may be the agent itself. */
+  topOf(id: string): string {
+    let node = this.#nodes.get(id);
+    while (node?.parent && node.parent !== this.#root) node = node.parent;
+    return node?.id ?? id;
+  }
+
   restore({ agents, counts }: TreeSnapshot): void {
     for (const card of agents) this.#add(card.id, card.parent_id, card.spawned_at).restore(card);
     this.#tally = new Tally(counts);

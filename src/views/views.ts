@@ -1,17 +1,19 @@
 import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { noop, type Report, reporter } from "../util/errors.ts";
+import { BoardFold, type BoardSnapshot, type BoardView } from "./board.ts";
 import type { TreeSnapshot, TreeView } from "./card.ts";
 import { MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
 import { type PackedCalls, packCalls, unpackCalls } from "./packed-calls.ts";
 import { blocks, RequestsFold, type RequestsSnapshot, type RequestsView } from "./requests.ts";
 import { TreeFold } from "./tree.ts";
 
-/** All three views as they stand after `seq`. */
+/** All the views as they stand after `seq`. */
 export interface Snapshot {
   readonly seq: number;
   readonly tree: TreeSnapshot;
   readonly meter: MeterSnapshot;
   readonly requests: RequestsSnapshot;
+  readonly board: BoardSnapshot;
   /** What `createViews` needs in order to go on from here. Its shape is not part of the API. */
   readonly carry: unknown;
 }
@@ -27,6 +29,7 @@ export interface Views {
   readonly tree: TreeView;
   readonly meter: MeterView;
   readonly requests: RequestsView;
+  readonly board: BoardView;
   snapshot(): Snapshot;
 }
 
@@ -37,10 +40,12 @@ export class Folds {
   readonly openTurns = new Set<string>();
   readonly tree: TreeFold = new TreeFold((id) => {
     this.meter.drop(id);
+    this.board.drop(id);
     this.onDrop(id);
   });
   readonly meter: MeterFold = new MeterFold(this.tree);
   readonly requests = new RequestsFold();
+  readonly board: BoardFold = new BoardFold((id) => this.tree.topOf(id));
 
   constructor(from?: Snapshot) {
     if (!from) return;
@@ -50,6 +55,8 @@ export class Folds {
     unpackCalls(calls, (key, call) => this.meter.calls.set(key, call));
     this.tree.restore(from.tree);
     this.requests.restore(from.requests);
+    // A snapshot of format 1 or 2 has no board.
+    if (from.board) this.board.restore(from.board);
     for (const id of turns) this.openTurns.add(id);
     for (const request of from.requests.pending.filter(blocks)) {
       this.tree.ask(request.agent_id, 1, request.created_at);
@@ -58,7 +65,7 @@ export class Folds {
 
   /** Roughly how many entries a snapshot would hold. */
   get size(): number {
-    return this.tree.size + this.meter.calls.size + this.requests.size;
+    return this.tree.size + this.meter.calls.size + this.requests.size + this.board.size;
   }
 
   accept(envelope: Envelope): void {
@@ -85,6 +92,7 @@ export class Folds {
         this.openTurns.delete(envelope.turn_id ?? "");
         break;
       default:
+        this.board.apply(message);
         this.tree.apply(envelope);
         this.requests.follow(message);
     }
@@ -94,6 +102,7 @@ export class Folds {
     this.tree.listeners.notify(report);
     this.meter.listeners.notify(report);
     this.requests.listeners.notify(report);
+    this.board.listeners.notify(report);
   }
 
   snapshot(): Snapshot {
@@ -103,12 +112,13 @@ export class Folds {
       tree: this.tree.view.snapshot(),
       meter: this.meter.view.snapshot(),
       requests: this.requests.lightSnapshot(),
+      board: this.board.view.snapshot(),
       carry,
     };
   }
 }
 
-/** The agent tree, the cost meter and the requests, as folds of a log: from its start, or from a snapshot. */
+/** The agent tree, the cost meter, the requests and the board, as folds of a log: from its start, or from a snapshot. */
 export function createViews(from?: Snapshot): Views {
   const folds = new Folds(from);
   const report = reporter(undefined);
@@ -120,6 +130,7 @@ export function createViews(from?: Snapshot): Views {
     tree: folds.tree.view,
     meter: folds.meter.view,
     requests: folds.requests.view,
+    board: folds.board.view,
     snapshot: () => folds.snapshot(),
   };
 }

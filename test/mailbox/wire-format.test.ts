@@ -70,6 +70,18 @@ const MESSAGES = {
   model_call_completed: { agent_id, started_seq: 1, ok: true, source_id: "u", finish_reason: "stop" },
   recorded: { agent_id, type: "error", error: errors },
   work_state: { agent_id, todo },
+  task_changed: {
+    ...{ agent_id, board: "lead" },
+    task: {
+      id: "2",
+      title: "T",
+      description: "D",
+      status: "completed",
+      blocked_by: ["1"],
+      owner: "a",
+      result: "R",
+    },
+  },
   token_usage: {
     ...{ agent_id, source_id: "u", route, usage: { input_tokens: 2, output_tokens: 0, web_searches: 1 } },
     ...{ cost_nanousd: 5, cache_savings_nanousd: -1, dropped: { under: "p", tags: { k: "v" } } },

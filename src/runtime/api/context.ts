@@ -1,4 +1,5 @@
 import type { AgentInbox, PermitSpec, RequestSpec } from "../../inbox/types.ts";
+import type { Tags } from "../../mailbox/schema.ts";
 import { reading, requireText } from "../../util/arguments.ts";
 import { handled, SealboxError } from "../../util/errors.ts";
 import type { WaitOptions } from "../../util/wait.ts";
@@ -25,6 +26,7 @@ import { notify, request } from "../verbs/requests.ts";
 import { bodyReturned, bodyThrew } from "../verbs/run-body.ts";
 import { EXTERNAL, type Spawnable, spawn } from "../verbs/spawn.ts";
 import { count, operation, recall, sleep, step } from "../verbs/steps.ts";
+import { type Tasks, tasksFor } from "../verbs/tasks.ts";
 import { streamText } from "../verbs/text.ts";
 import { externalTool, tool } from "../verbs/tools.ts";
 import type { MapOptions } from "../verbs/types.ts";
@@ -48,6 +50,18 @@ export class AgentContext implements Context {
     this.#agent = agent;
   }
 
+  get session(): string {
+    return this.#agent.session.name;
+  }
+
+  get scope(): string {
+    return this.#agent.session.persistence?.scope ?? "default";
+  }
+
+  get tags(): Tags {
+    return this.#agent.tags ?? {};
+  }
+
   get signal(): AbortSignal {
     return this.#agent.status.signal;
   }
@@ -62,6 +76,10 @@ export class AgentContext implements Context {
 
   get inbox(): AgentInbox {
     return inboxOf(this.#agent);
+  }
+
+  get tasks(): Tasks {
+    return tasksFor(this.#agent);
   }
 
   get spawn(): Context["spawn"] {

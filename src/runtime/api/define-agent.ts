@@ -19,6 +19,8 @@ type OutputOf<S extends Schema, Otherwise> = S extends StandardSchemaV1
 interface AgentSpec<In extends Schema, Out extends Schema, Input, Value> {
   /** What a store knows it by. */
   readonly name: string;
+  /** What it is good for, in words for a model that may start it. */
+  readonly description?: string | undefined;
   /** Its earlier names, so that runs which began under one of them resume. */
   readonly aliases?: readonly string[] | undefined;
   /** Kept with each run, which reads it as `ctx.version`. Default 1. */
@@ -39,6 +41,7 @@ const specSchema = z.lazy(() => {
   );
   return z.strictObject({
     name: nameSchema,
+    description: z.optional(z.string()),
     aliases: z.optional(z.array(nameSchema)),
     version: z.optional(z.int().check(z.positive())),
     input: z.optional(schema),

@@ -53,6 +53,8 @@ export function runtimeOf(session: Session, close: (reason?: unknown) => Promise
     inbox: hostInbox(session),
     tree: folds.tree.view,
     meter: folds.meter.view,
+    requests: folds.requests.view,
+    board: folds.board.view,
     spawn: (body: Spawnable, options?: SpawnOptions) => new Handle<never>(host, spawn(host, body, options)),
     agent: (id) => handleFor(host, id),
     turn: (body, options) => handled(runTurn(session, body, options)),

@@ -19,7 +19,7 @@ import type {
 } from "../../mailbox/attachment-schema.ts";
 import type { EmitArguments } from "../../mailbox/custom-events.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
-import type { TodoItem } from "../../mailbox/schema.ts";
+import type { Tags, TodoItem } from "../../mailbox/schema.ts";
 import type { MailboxOptions, MailboxReader } from "../../mailbox/types.ts";
 import type { PolicyOptions } from "../../policy/layer.ts";
 import type { Touches } from "../../policy/tool-call.ts";
@@ -27,8 +27,10 @@ import type { PriceSource } from "../../pricing/price-call.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
 import type { Feedback } from "../../util/feedback.ts";
 import type { WaitOptions } from "../../util/wait.ts";
+import type { BoardView } from "../../views/board.ts";
 import type { TreeView } from "../../views/card.ts";
 import type { MeterView } from "../../views/meter.ts";
+import type { RequestsView } from "../../views/requests.ts";
 import type { BudgetStatus } from "../budgets/use.ts";
 import type { LimiterTurn } from "../journal/limit.ts";
 import type {
@@ -43,6 +45,7 @@ import type {
 } from "../kernel/parts/types.ts";
 import type { AgentDefinition, SpawnOptions, StartArguments } from "../kernel/types.ts";
 import type { ModelCall, ModelCallSpec, ToolEnd } from "../verbs/record.ts";
+import type { Tasks } from "../verbs/tasks.ts";
 import type { TextOptions } from "../verbs/text.ts";
 import type {
   MapOptions,
@@ -210,6 +213,12 @@ export interface External {
 export interface Context<I = unknown> extends Spawner {
   readonly id: string;
   readonly input: I;
+  /** The name of its session. */
+  readonly session: string;
+  /** The scope of its session in the store. Without a store, `default`. */
+  readonly scope: string;
+  /** Its own tags and those that it inherits. */
+  readonly tags: Tags;
   /** Aborted when the agent is cancelled, stopped by a limit, or fails. */
   readonly signal: AbortSignal;
   /** Its last checkpoint, when it runs again after a restart. Read it where the loop begins. */
@@ -217,6 +226,7 @@ export interface Context<I = unknown> extends Spawner {
   /** The `version` of the definition that began this run, which a deploy does not change. Default 1. */
   readonly version: number;
   readonly inbox: AgentInbox;
+  readonly tasks: Tasks;
   readonly external: External;
   agent<T = unknown>(id: string): AgentHandle<T> | undefined;
   progress(status: string): void;
@@ -310,6 +320,8 @@ export interface Runtime extends Spawner, AsyncDisposable {
   readonly inbox: Inbox;
   readonly tree: TreeView;
   readonly meter: MeterView;
+  readonly requests: RequestsView;
+  readonly board: BoardView;
   agent<T = unknown>(id: string): AgentHandle<T> | undefined;
   /**
    * Runs `body`, waits for the attached agents that it spawned, and seals the turn. If `body` throws,

@@ -31,6 +31,7 @@ export interface SpawnOptions<I = unknown> {
 /** What `defineAgent` gives. `I` is the input that it is spawned with, and `T` its value. */
 export interface AgentDefinition<I = unknown, T = unknown> {
   readonly name: string;
+  readonly description?: string | undefined;
   readonly aliases?: readonly string[] | undefined;
   readonly version?: number | undefined;
   readonly input?: StandardSchemaV1 | undefined;

@@ -125,6 +125,18 @@ export const IN_PROCESS = {
       checkpoint: { checkpoint: {} },
     },
   },
+  "ctx.tasks": {
+    of: ({ ctx }) => ctx.tasks,
+    calls: {
+      add: (world) => ({ tasks: [{ id: world.newId(), title: "t", description: "d", blockedBy: [] }] }),
+      claim: (_, tasks) => ({ "id|task": tasks.add([{ title: "t" }])[0].id }),
+      update: (_, tasks) => ({
+        "id|task": tasks.add([{ title: "t" }])[0].id,
+        change: { status: "cancelled", result: "r", title: "t", description: "d", blockedBy: [] },
+      }),
+      list: {},
+    },
+  },
   "ctx.inbox": { of: ({ ctx }) => ctx.inbox, calls: inbox },
   "ctx.external": {
     of: ({ ctx }) => ctx.external,
