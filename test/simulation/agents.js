@@ -6,16 +6,15 @@ const RETRY_AFTER_MS = 2000;
 const settled = (promise) =>
   promise.then(
     (value) => ({ value }),
-    // An error without a code gets one when it is recorded.
     ({ code, status }) => ({ error: code, status }),
   );
 
 /** One run of a body. */
-function runOf(ctx, { world, witness, process, record, release, helper }) {
+function runOf(ctx, { world, witness, process, release, helper }) {
   const { session, path } = ctx.input;
   const eyes = witness.of(process, session, ctx);
-  // What completed binds every later try, though that of another agent only under `record`. All else binds this try.
-  const always = (id) => `${record ? path : ctx.id} ${id}`;
+  // What completed binds every later try. All else binds this try.
+  const always = (id) => `${path} ${id}`;
   const tries = witness.counted(`${session} ${ctx.id} threw`);
   const inTry = (id) => `${ctx.id} try ${tries} ${id}`;
   /** The ids at which this run must have diverged. */
@@ -33,7 +32,6 @@ function runOf(ctx, { world, witness, process, record, release, helper }) {
   async function result(id, promise, key = always) {
     const got = await settled(promise);
     ctx.signal.throwIfAborted();
-    goOn();
     if ("value" in got || eyes.get(key(id))) eyes.saw(key(id), got);
     eyes.saw(inTry(id), got);
   }

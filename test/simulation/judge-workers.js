@@ -63,10 +63,10 @@ function judgeFailures(log) {
     assert.match(error, /The plan says so|has diverged|budget/i, `D3: ${agent_id} failed: ${error}`);
 }
 
-export async function judgeWorkers(witness, sessions, store, { record, onDiverge }) {
+export async function judgeWorkers(witness, sessions, store, { onDiverge }) {
   judgeProblems(witness.problems);
   for (const { name, won, sent } of sessions) {
-    const { log, requests } = await judgeSession(store, name, { won, sent, record });
+    const { log, requests } = await judgeSession(store, name, { won, sent });
     const own = ({ session }) => session === name;
     await judgeTools(witness.toolRuns.filter(own), requests);
     await judgeDivergences(witness.wentOn.filter(own), requests, onDiverge);

@@ -49,7 +49,7 @@ export function judgeProblems([first]) {
 }
 
 /** For a session whose agents have all ended. `won` are the answers, and `sent` the mails, that were acknowledged. */
-export async function judgeSession(store, name, { won, sent, record }) {
+export async function judgeSession(store, name, { won, sent }) {
   const log = await logOf(store, name);
   const violation = checkLog(log.map(parseEnvelope));
   assert.ok(!violation, `${violation?.rule} at ${violation?.seq}: ${violation?.message}`);
@@ -72,13 +72,15 @@ export async function judgeSession(store, name, { won, sent, record }) {
       status,
       "a stored outcome differs from the log",
     );
-  // Under `record`, an agent keeps its rows, which are under the id of its first try, until a try completes.
+  // An agent keeps its rows, which are under the id of its first try, if it or an agent above it can be retried.
   const originOf = ({ id, retry_of }) =>
     retry_of ? originOf(agents.find((card) => card.id === retry_of)) : id;
-  const lastTries = new Map(agents.map((card) => [originOf(card), card.status]));
+  const lastTries = new Map(agents.map((card) => [originOf(card), card]));
+  const keeps = ({ status, parent_id }) =>
+    status === "failed" || (status === "cancelled" && parent_id !== "root");
   for (const kind of ["input", "checkpoint", "call"])
     for (const { agent } of await store.find("default", { session: name, kind }))
-      assert.ok(record && lastTries.get(agent) !== "completed", `${agent} has ended and left its ${kind}`);
+      assert.ok(keeps(lastTries.get(agent)), `${agent} has ended and left its ${kind}`);
   assert.deepEqual(await store.orphans(), []);
 
   assert.equal(new Set(won.map(({ id }) => id)).size, won.length, "a request was won twice");

@@ -27,13 +27,7 @@ export function randomPlan({ int, chance, pick }) {
     map: (depth) => ({ plans: plans(depth), concurrency: 1 + int(2) }),
     race: (depth) => ({ plans: plans(depth) }),
     outcomes: (depth) => ({ plans: plans(depth) }),
-    strands(depth) {
-      const strands = some(2, 3, () => some(1, 2, () => operation(IN_STRAND, depth)));
-      // What has no id is not found again once a call that ran beside it has changed.
-      if (strands.flat().some(({ op }) => WITHOUT_ID.includes(op)))
-        for (const operation of strands.flat()) operation.changes = false;
-      return { strands };
-    },
+    strands: (depth) => ({ strands: some(2, 3, () => some(1, 2, () => operation(IN_STRAND, depth))) }),
     throw: () => ({ times: 1 + int(2) }),
   };
   const IN_STRAND = ["step", "step", "tool", "tool", "sleep", "question", "notify", "child", "ask"];
@@ -49,7 +43,6 @@ export function randomPlan({ int, chance, pick }) {
     "spend",
     "throw",
   ];
-  const WITHOUT_ID = ["question", "notify", "ask"];
   const SPAWNING = ["child", "map", "race", "outcomes", "ask"];
 
   function operation(kinds, depth) {

@@ -52,7 +52,7 @@ export async function playWorkers({ world, observer, record }) {
     workers.push(process);
     world.note(`${process.name} has release ${code.release}`);
     const { store, clock, ids, stopping } = process;
-    const agents = agentsOf({ ...code, inline, world, witness, process, record });
+    const agents = agentsOf({ ...code, inline, world, witness, process });
     const planned = ["store_failed", "session_lost", "closed"];
     const onError = (error) => void (planned.includes(error.code) || problems.push(error));
     const options = { ...settings, limiters: { api: { ...limiter } }, store, clock, ids, agents, onError };
@@ -140,17 +140,13 @@ export async function playWorkers({ world, observer, record }) {
   }
 
   /** D6: if nothing is due in a session, then a worker that takes it all the same finds nothing to do. */
-  async function checkNothingIsDue({ name }, live) {
+  async function checkNothingIsDue({ name }) {
     const divergences = async () =>
       JSON.stringify(await observer.events({ scope: "default", session: name }, 0, 1e6)).split("has diverged")
         .length;
     const [before, diverged] = [witness.progress(name), await divergences()];
     const lease = await observer.claim({ scope: "default", session: name }, { temporary: true });
-    if (!lease.release) {
-      // A parent does not await a child that a client retried, and is kept if it returns first.
-      const retried = live.some(({ id, retry_of }) => retry_of && !isTop(id));
-      return retried || problems.push(`D6: a worker keeps session ${name}, which only waits`);
-    }
+    if (!lease.release) return problems.push(`D6: a worker keeps session ${name}, which only waits`);
     world.note(`session ${name} is made due`);
     await lease.release(world.now);
     world.wake("due");
@@ -166,7 +162,7 @@ export async function playWorkers({ world, observer, record }) {
     const cards = await cardsOf(session);
     const live = cards.filter(({ status }) => !ENDED.includes(status));
     if (live.length === 0) {
-      const retries = record && !session.retried && cards.findLast(({ id }) => isTop(id)).status === "failed";
+      const retries = !session.retried && cards.findLast(({ id }) => isTop(id)).status === "failed";
       session.retried = true;
       if (retries) await handle.retry("top");
       return !retries;
@@ -178,7 +174,7 @@ export async function playWorkers({ world, observer, record }) {
     const rolledBack = round === 0 && diverged;
     const commands = await observer.find("default", { session: session.name, kind: "command" });
     if (!parked && !rolledBack && commands.every(({ state }) => state === "done") && chance(0.4))
-      await checkNothingIsDue(session, live);
+      await checkNothingIsDue(session);
     for (const request of await pendingIn(session)) await answer(client, session, request, true);
     // D3: a child that only the other release spawns, and that no worker has in `agents`, stays interrupted.
     const leftBehind = inline && diverged && round > ROUNDS / 2 && !live.some(({ id }) => isTop(id));

@@ -105,7 +105,7 @@ export class AgentContext implements Context {
       return race(this.#agent, name, entrants);
     };
     return (first: unknown, second?: unknown) =>
-      handled(typeof first === "string" ? start(first, second) : start(undefined, first)) as never;
+      handled(second !== undefined ? start(first as string, second) : start(undefined, first)) as never;
   }
 
   get step(): Context["step"] {

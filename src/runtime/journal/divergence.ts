@@ -144,6 +144,12 @@ async function compare(frame: Frame, call: Call, op: Operation): Promise<void> {
   }
 }
 
+/** The calls that wait beside this one have their turns first, since any of them may be a divergence. */
+async function othersCompared({ journal, order }: Frame): Promise<void> {
+  if (order.replaying) await order.turn(journal.recordEnd, false);
+  while (journal.settling) await journal.settling;
+}
+
 /**
  * What a call without a result must await before it starts, if anything: the body has been handed all that is
  * recorded, and each divergence is settled as `onDiverge` says. If the agent may not go on, it has failed by then.
@@ -153,8 +159,13 @@ export function admit(call: Call, op: Operation): Promise<void> | undefined {
   if (!frame) return undefined;
   const { replay, order } = frame;
   const waits =
-    journal.settling || replay?.expectsMore || order.replaying || (!call.resumed && passedOver(frame, op));
+    journal.settling ||
+    replay?.expectsMore ||
+    order.replaying ||
+    ((!call.resumed || call.entry.held) && passedOver(frame, op));
   const observer = observers.get(journal.agent.session);
   if (!waits) return observer?.admit(call, op);
-  return observer ? compare(frame, call, op).then(() => observer.admit(call, op)) : compare(frame, call, op);
+  return compare(frame, call, op)
+    .then(() => othersCompared(frame))
+    .then(() => observer?.admit(call, op));
 }

@@ -116,6 +116,8 @@ export interface Entry extends Progress {
   readonly field_hashes?: readonly string[] | undefined;
   /** The agent that it spawned or whose outcome it gave, and the mail that it gave. */
   readonly child?: string | undefined;
+  /** Set if that outcome said only that the child was parked. */
+  readonly parked_for?: string | undefined;
   readonly mail?: { readonly id: string; readonly from: string } | undefined;
   /** Its child may not begin before it is known that the spawn is no divergence. */
   readonly held?: boolean | undefined;

@@ -6,7 +6,7 @@ import { clip, visibleLine } from "../../util/text.ts";
 import { previewOf } from "../../views/preview.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Entry, Operation } from "./entry.ts";
-import { identityOf } from "./entry.ts";
+import { identityOf, isSameCallee } from "./entry.ts";
 import { hasEffect } from "./replay.ts";
 
 const MAX_FIELDS = 32;
@@ -58,7 +58,8 @@ function whatOf({ kind, name }: Pick<Operation, "kind" | "name">): string {
 }
 
 export function differenceOf(agent: Agent, recorded: Entry, op: Operation): Difference {
-  const [was, is] = [whatOf(recorded), whatOf(op)];
+  const is = whatOf(op);
+  const was = isSameCallee(agent.session, recorded, op) ? is : whatOf(recorded);
   const preview = recordedPreview(agent, op.input);
   const before = recorded.preview ? `${was} with ${recorded.preview}` : was;
   if (was !== is || (preview && recorded.preview && preview !== recorded.preview))

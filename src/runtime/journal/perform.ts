@@ -22,7 +22,7 @@ type Run<T> = (call: Call | undefined) => T;
 function begin(frame: Frame, op: Operation, is: string, call?: Call): Call {
   const { journal, order, replay } = frame;
   const { rounds, agent } = journal;
-  const early = replay?.beforeLoop || undefined;
+  const early = replay?.mayBeBeforeLoop || undefined;
   const entry = {
     kind: op.kind,
     name: op.name,
@@ -60,6 +60,7 @@ function recorded(frame: Frame, op: Operation, is: string): Call | undefined {
     begin(frame, op, is, old).save(undefined, true);
   }
   call.reach(frame, old ? "in an old record" : "in the record");
+  if (call.entry.replaced) call.note({ replaced: undefined });
   if (op.outdated?.(call.entry)) call.note({ result: undefined });
   withdrawQuestion(call, "Its agent no longer goes that way.");
   frame.order.goOn();
@@ -151,8 +152,8 @@ async function replay(call: Call, op: Operation, kept: Result, run: Run<Promise<
   };
   const reading = kept.row !== undefined || op.reread ? handled(read()) : undefined;
   await frame?.order.turn(call.resumed ? (kept.seq ?? 0) : journal.nextPlace(), true, reading);
-  // A divergence that was refused has failed the agent, which gets no recorded result.
-  if (!journal.agent.active) throw journal.agent.inactiveError;
+  // A divergence that was refused has failed the agent, which gets no recorded result, but what any stopped agent gets.
+  if (!journal.agent.active) return settle(run(undefined));
   op.replayed?.(call);
   return reading ?? endingOf(op, kept);
 }
@@ -177,7 +178,7 @@ async function follow(call: Call, op: Operation, run: Run<Promise<unknown>>): Pr
     } else {
       const admitted = admit(call, op);
       if (admitted) await admitted;
-      if (admitted && !agent.active) throw agent.inactiveError;
+      if (admitted && !agent.active) return await run(undefined);
       // A step that is cut off only runs again, so it needs no row before its end, unless a replay begins with it.
       if (frame && !call.resumed && (op.kind !== "step" || call.entry.after === undefined))
         call.save(undefined, true);

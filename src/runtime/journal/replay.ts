@@ -80,6 +80,8 @@ export class Replay {
   readonly #hasRounds: boolean;
   /** Until the body has reached its loop. */
   #earlier: Unreached | undefined;
+  /** The `n` of the first earlier call that has the name which the round begins with. */
+  readonly #loopFrom: number;
   /** A call came that neither holds, so the body may be in its loop by another way. */
   #unsure = false;
   #checkpoints = 0;
@@ -91,6 +93,8 @@ export class Replay {
     for (const { entry } of round) if (runsFunction(entry)) this.#ofFunctions.add(entry.result?.seq);
     this.#first = round[0];
     this.#hasRounds = earlier !== undefined;
+    const opensWith = round[0] && nameOf(round[0].entry);
+    this.#loopFrom = earlier?.find(({ entry }) => nameOf(entry) === opensWith)?.entry.n ?? Infinity;
     this.#earlier = earlier && new Unreached(earlier);
   }
 
@@ -100,6 +104,11 @@ export class Replay {
       this.#earlier !== undefined &&
       (this.#journal.rounds.beforeLoop || (this.#first !== undefined && !this.#unsure))
     );
+  }
+
+  /** Whether a new call may be one that comes before the loop. */
+  get mayBeBeforeLoop(): boolean {
+    return this.#earlier !== undefined && (this.#journal.rounds.beforeLoop || this.#first !== undefined);
   }
 
   /** Whether the body began from a checkpoint, and has made no call of its round yet. */
@@ -194,7 +203,9 @@ export class Replay {
     }
     this.#unsure ||= !earlier;
     // Just after the first checkpoint, nothing tells the calls of round 0 from those before the loop.
-    const unsure = this.#unsure || (!this.#first && round.number === 1);
+    const unsure = this.#first
+      ? this.#unsure && (earlier?.entry.n ?? 0) >= this.#loopFrom
+      : round.number === 1;
     return unsure && op.id === undefined ? undefined : earlier;
   }
 }

@@ -87,7 +87,8 @@ function takeOutcome(
   for (let child = queue.shift(); child; child = queue.shift()) {
     // A child that was resumed since it parked has no outcome for now.
     if (child.status.atWork) continue;
-    call?.note({ child: child.ended ? child.id : undefined });
+    const { state } = child.status;
+    call?.note({ child: child.id, parked_for: state.tag === "parked" ? state.reason : undefined });
     return outcomeOf(child);
   }
   if (parent.status.stopReason) throw parent.status.stopReason.error;

@@ -76,14 +76,22 @@ async function reloadInput(agent: Agent, persistence: Persistence, definition: D
   await finishParsing(agent, parseWith(definition, "input", restoreValue(input)));
 }
 
+/** Whether the child's outcome is still the one that its parent has read. */
+function isAsRead(child: Agent | undefined, parkedFor: string | undefined): boolean {
+  const state = child?.status.state;
+  return parkedFor === undefined || (state?.tag === "parked" && state.reason === parkedFor);
+}
+
 /** Brings the agent's mail, requests and children in line with what a replay of these entries hands it or comes to. */
 function reconcile(agent: Agent, entries: readonly Entry[]): void {
   const { session, tryBeganSeq } = agent;
   const { outcomes_seq = 0 } = journalOf(agent).rounds.current;
   const [spawned, read, asked] = [new Set<string>(), new Set<string>(), new Set<string>()];
-  for (const { kind, child, mail, request_id, result } of entries) {
+  for (const { kind, child, mail, request_id, result, parked_for } of entries) {
     if (mail && result) agent.mail.noteRecorded(mail.id);
-    if (child !== undefined && (kind === "child" || result)) (kind === "child" ? spawned : read).add(child);
+    if (child !== undefined && kind === "child") spawned.add(child);
+    else if (child !== undefined && result && isAsRead(session.agents.get(child), parked_for))
+      read.add(child);
     if (request_id !== undefined) asked.add(request_id);
   }
   for (const id of spawned) session.agents.get(id)?.restart?.markRespawned();

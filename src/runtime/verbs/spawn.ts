@@ -151,8 +151,10 @@ function findAgain(
     old.body.setFunction(given as BodyFunction);
     old.body.restoreInput(options.input);
   }
-  // One that had parked itself stays so for its parent's replay. The host's spawn is meant to run it.
-  if (!call || old.restart?.parkedFor === undefined) resumeSubtree(old, undefined, admitted);
+  const { parkedFor, queuedResume, dueAt } = old.restart ?? {};
+  // One that had parked itself for good stays so for its parent's replay. The host's spawn is meant to run it.
+  if (!call || parkedFor === undefined || queuedResume || dueAt !== undefined)
+    resumeSubtree(old, undefined, admitted);
   return old;
 }
 
@@ -269,9 +271,9 @@ function spawnInJournal(spawning: Spawn): Agent {
     const call = given as Call;
     const earlier = earlierOf(call.entry);
     const replaces = id !== undefined && passedOver(call.frame as Frame, op)?.entry.id === id;
-    const admitted = earlier ? undefined : admitSpawn(call, op);
+    const admitted = earlier && !call.entry.held ? undefined : admitSpawn(call, op);
     child = earlier
-      ? start(spawning, idForRetry(earlier), call, earlier)
+      ? start(spawning, idForRetry(earlier), call, earlier, admitted)
       : spawnById(
           spawning,
           call,

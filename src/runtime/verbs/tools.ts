@@ -159,6 +159,7 @@ async function runTool(
   { idempotent, retry, limiter, onFeedback }: ToolOptions,
 ): Promise<unknown> {
   const { session } = agent;
+  if (!agent.active) throw agent.inactiveError;
   // Nobody should be asked about a call that the budget has no room for. One that was asked about had room then.
   if (!call?.resumed || call.entry.request_id === undefined) {
     while (isHeld(agent, true)) await hold(agent, true, { signal: spec.signal });
