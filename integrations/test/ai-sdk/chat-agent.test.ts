@@ -2,7 +2,7 @@ import { chatAgent, withContext } from "sealbox/ai-sdk";
 import { describe, expect, test, vi } from "vitest";
 import { durable } from "../../../test/support/durable.ts";
 import { Mock, runners, say, scripted, start, use, writer } from "./script.ts";
-import { ALLOW, deployed, underWorker, until } from "./support.ts";
+import { ALLOW, bytesWritten, deployed, underWorker, until } from "./support.ts";
 
 /** The last prompt, with one word or phrase for each message. */
 const lastPrompt = (model) =>
@@ -124,25 +124,14 @@ test.each([false, true])("with record %s, turn 60 writes as many bytes as turn 1
   const model = scripted(Array.from({ length: 60 }, (_, i) => [say(`${i} ${"answer ".repeat(10)}`)]));
   const { open, connect } = durable();
   const store = connect();
-  let bytes = 0;
-  const claim = store.claim.bind(store);
-  store.claim = async (...args) => {
-    const lease = await claim(...args);
-    const commit = lease.commit.bind(lease);
-    lease.commit = (changes) => {
-      bytes += JSON.stringify(changes).length;
-      return commit(changes);
-    };
-    return lease;
-  };
+  const bytes = bytesWritten(store);
   const runtime = await open({ store, record, agents: { top: chatAgent({ model }) } });
   const chat = runtime.spawn("top");
   const written = [];
   for (let turn = 0; turn < 60; turn++) {
-    bytes = 0;
     await ask(chat, `${turn} ${"question ".repeat(10)}`);
     await runtime.inbox.rules.revoke("flush");
-    written.push(bytes);
+    written.push(bytes());
   }
   expect(written[9]).toBeGreaterThan(1000);
   expect(written[59] / written[9]).toBeLessThan(1.15);
