@@ -222,6 +222,16 @@ export const cases = [
   alone("record", "the store's growth by streamed text", "× the text", ["record", "streaming", "bytes"], 6),
 
   growth(
+    "ai-sdk",
+    "what a run writes, by its replies of 2 KB",
+    "KB a reply",
+    ["ai-sdk", "written"],
+    [100, 400],
+    1.1,
+    1,
+  ),
+
+  growth(
     "cost",
     "a report on a week of 5,000 calls, by sessions in the store",
     "ms",

@@ -237,8 +237,15 @@ test.each(["Be brief.", "Be terse."])(
     const file = path.join(scratch(), "stored.db");
     copyFileSync(path.join(import.meta.dirname, "format-1.db"), file);
     const [store, ran] = [sqliteStore(file), []];
-    const runtime = await openRuntime({ store, session: "s", policy, agents: agentsOf(ran, system) });
-    runtime.agent("top").resume();
+    const resume = async () => {
+      const opened = await openRuntime({ store, session: "s", policy, agents: agentsOf(ran, system) });
+      opened.agent("top").resume();
+      return opened;
+    };
+    const first = await resume();
+    await until(() => first.tree.get("top").waiting_for === "person");
+    await first.suspend();
+    const runtime = await resume();
     await runtime.inbox.answer(runtime.inbox.list({ status: "pending" })[0].id, ALLOW);
     expect([await runtime.agent("top").result(), ran]).toEqual(["shipped", ["Ship", "model"]]);
     await runtime.close();

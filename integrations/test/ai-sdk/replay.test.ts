@@ -27,7 +27,11 @@ function programOf(seed, seen) {
       const name = ["write", "write", "fail", "ask", "delegate", "unknown"][pick(6, seed, words, index)];
       const word = `w${pick(3, seed, index, words)}`;
       // Some providers repeat ids, and some inputs are wrong.
-      return use(name, word === "w0" && index ? {} : { file: word, question: word, task: word }, `call_${index}`);
+      return use(
+        name,
+        word === "w0" && index ? {} : { file: word, question: word, task: word },
+        `call_${index}`,
+      );
     };
     return [text, ...Array.from({ length: 1 + pick(2, words, seed) }, (_, index) => call(index))];
   };
@@ -107,18 +111,23 @@ async function play(seed, letGo) {
     seen: seen.toSorted(),
     bill: runtime.meter.total(),
     text: [...of("text").flatMap(({ text }) => [...text])].sort().join(""),
-    tools: of("tool_call_started").map(({ tool_name }) => tool_name).sort(),
+    tools: of("tool_call_started")
+      .map(({ tool_name }) => tool_name)
+      .sort(),
     asked: runtime.inbox.list().length,
   };
 }
 
 const SEEDS = Array.from({ length: Number(process.env.SEEDS ?? 15) }, (_, seed) => seed);
 
-test.each(SEEDS)("program %i has the same calls, tools, bill and text when it is let go at every request", async (seed) => {
-  const held = await play(seed, false);
-  expect(held.bill.calls).toBe(held.seen.filter((each) => each.startsWith("model")).length);
-  expect(await play(seed, true)).toEqual(held);
-});
+test.each(SEEDS)(
+  "program %i has the same calls, tools, bill and text when it is let go at every request",
+  async (seed) => {
+    const held = await play(seed, false);
+    expect(held.bill.calls).toBe(held.seen.filter((each) => each.startsWith("model")).length);
+    expect(await play(seed, true)).toEqual(held);
+  },
+);
 
 test.each(SEEDS.slice(0, SEEDS.length / 3))("program %i passes replayTest", async (seed) => {
   const answers = (request) => answerTo(seed, request);
@@ -129,7 +138,8 @@ test.each(SEEDS.slice(0, SEEDS.length / 3))("program %i passes replayTest", asyn
 test("a chat passes replayTest", async () => {
   const model = new Mock({
     doStream({ prompt }) {
-      const reply = prompt.at(-1).role === "user" ? use("write", { file: "a" }) : say(`${prompt.length} seen`);
+      const reply =
+        prompt.at(-1).role === "user" ? use("write", { file: "a" }) : say(`${prompt.length} seen`);
       return scripted([[reply]]).doStream({ prompt });
     },
   });
@@ -188,25 +198,38 @@ describe.each(Object.entries(runners))("%s", (_, run) => {
     const { client, ...session } = await deployed({ top }, { policy: { mode: "allow" } });
     expect((await session.top().wait()).status).toBe("failed");
     const retried = await client.session("s").retry("top");
-    expect([(await client.session("s").wait(retried)).value, ran, model.calls.length]).toEqual(["ok", ["a"], 4]);
+    expect([(await client.session("s").wait(retried)).value, ran, model.calls.length]).toEqual([
+      "ok",
+      ["a"],
+      4,
+    ]);
   });
 });
 
-test.each([{}, { retry: { attempts: 2 } }])("with %j, a provider's error has its class both times", async (options) => {
-  const model = flaky([refusal(false)]);
-  const { gave } = await twice((ctx) =>
-    runners
-      .generateText(withContext(ctx, { model, ...options }))
-      .catch((error) => [APICallError.isInstance(error), error instanceof APICallError, error.statusCode]),
-  );
-  expect([gave, model.calls.length]).toEqual([Array(2).fill([true, true, 529]), 1]);
-});
+test.each([{}, { retry: { attempts: 2 } }])(
+  "with %j, a provider's error has its class both times",
+  async (options) => {
+    const model = flaky([refusal(false)]);
+    const { gave } = await twice((ctx) =>
+      runners
+        .generateText(withContext(ctx, { model, ...options }))
+        .catch((error) => [APICallError.isInstance(error), error instanceof APICallError, error.statusCode]),
+    );
+    expect([gave, model.calls.length]).toEqual([Array(2).fill([true, true, 529]), 1]);
+  },
+);
 
 test.each([
-  ["ends with an error", (controller) => [controller.enqueue({ type: "error", error: refusal(false) }), controller.close()]],
+  [
+    "ends with an error",
+    (controller) => [controller.enqueue({ type: "error", error: refusal(false) }), controller.close()],
+  ],
   ["breaks off", (controller) => controller.error(refusal(false))],
 ])("a stream that %s is replayed piece by piece, and not paid for again", async (_, end) => {
-  const parts = [{ type: "text-start", id: "0" }, ...["He", "llo"].map((delta) => ({ type: "text-delta", id: "0", delta }))];
+  const parts = [
+    { type: "text-start", id: "0" },
+    ...["He", "llo"].map((delta) => ({ type: "text-delta", id: "0", delta })),
+  ];
   const doStream = async () => {
     const left = [...parts];
     const pull = (controller) => void (left.length > 0 ? controller.enqueue(left.shift()) : end(controller));
@@ -217,7 +240,8 @@ test.each([
     const got = [];
     const onError = ({ error }) => void got.push(APICallError.isInstance(error));
     try {
-      for await (const piece of streamText({ ...withContext(ctx, { model }), prompt: "go", onError }).textStream)
+      for await (const piece of streamText({ ...withContext(ctx, { model }), prompt: "go", onError })
+        .textStream)
         got.push(piece);
     } catch (error) {
       onError({ error });
@@ -231,7 +255,8 @@ test("what the body does with each piece of a stream is done once", async () => 
   const model = scripted([[say("abc")]]);
   const { session } = await twice(async (ctx) => {
     const onChunk = ({ chunk }) => chunk.type === "text-delta" && ctx.emit("chunk", chunk.text);
-    for await (const piece of streamText({ ...withContext(ctx, { model }), prompt: "go", onChunk }).textStream)
+    for await (const piece of streamText({ ...withContext(ctx, { model }), prompt: "go", onChunk })
+      .textStream)
       ctx.emit("piece", piece);
   });
   expect((await session.log()).filter(({ message }) => message.kind === "custom")).toHaveLength(6);
@@ -270,8 +295,13 @@ test.each([
 ])("a run under a new prompt has diverged when it comes to %s of the old one", async (_, call) => {
   const model = scripted([[use("delegate", { task: "pack" })], [use("write", { file: "a" })], [call]]);
   const { ran, write } = writer();
-  const tools = { write, delegate: delegateTool(defineAgent({ name: "packer", run: () => ran.push("packer") })) };
-  const code = (prompt) => ({ top: (ctx) => runners.generateText(withContext(ctx, { model, tools }), prompt) });
+  const tools = {
+    write,
+    delegate: delegateTool(defineAgent({ name: "packer", run: () => ran.push("packer") })),
+  };
+  const code = (prompt) => ({
+    top: (ctx) => runners.generateText(withContext(ctx, { model, tools }), prompt),
+  });
   const session = await deployed(code("Order 7"), { onDiverge: "fail" });
   await session.pending();
   await session.deploy(code("Fill order 7"));
@@ -283,7 +313,9 @@ test("a retry of the agent does not start again a sub-agent whose failure the mo
   const model = flaky([[use("delegate", { task: "pack" })], refusal(false), [say("ok")]]);
   let runs = 0;
   const tools = { delegate: delegateTool(() => Promise.reject(new Error(`no boxes ${++runs}`))) };
-  const { client, top } = await deployed({ top: (ctx) => runners.generateText(withContext(ctx, { model, tools })) });
+  const { client, top } = await deployed({
+    top: (ctx) => runners.generateText(withContext(ctx, { model, tools })),
+  });
   await top().wait();
   const session = client.session("s");
   expect([(await session.wait(await session.retry("top"))).value, runs]).toEqual(["ok", 1]);
@@ -295,13 +327,18 @@ test("a tool's result that cannot be kept is handed over, and after a restart it
     paid = true;
   }
   const model = scripted([[use("pay", {})], [use("write", { file: "a" })]]);
-  const tools = { pay: tool({ inputSchema: z.object({}), execute: () => new Receipt() }), write: writer().write };
+  const tools = {
+    pay: tool({ inputSchema: z.object({}), execute: () => new Receipt() }),
+    write: writer().write,
+  };
   const top = (ctx) => runners.generateText(withContext(ctx, { model, tools }));
   const session = await deployed({ top }, { policy: { allow: ["pay"] } });
   await session.pending();
   expect(model.saw()).toContain('"paid":true');
   await session.deploy();
-  await until(() => session.runtime.inbox.list({ status: "pending" }).some(({ why }) => /may have run/.test(why)));
+  await until(() =>
+    session.runtime.inbox.list({ status: "pending" }).some(({ why }) => /may have run/.test(why)),
+  );
 });
 
 test("the bytes that a run writes are linear in its replies", async () => {
@@ -310,7 +347,8 @@ test("the bytes that a run writes are linear in its replies", async () => {
     const model = scripted([...Array(count).fill(reply), [say("done")]]);
     const settings = { prompt: "go", stopWhen: () => false };
     const top = async (ctx) =>
-      (await generateText({ ...withContext(ctx, { model, tools: { write: writer().write } }), ...settings })).text;
+      (await generateText({ ...withContext(ctx, { model, tools: { write: writer().write } }), ...settings }))
+        .text;
     const { open, connect } = durable(undefined, { agents: { top }, policy: { mode: "allow" } });
     const store = connect();
     const bytes = bytesWritten(store);
@@ -319,4 +357,15 @@ test("the bytes that a run writes are linear in its replies", async () => {
   };
   const [short, long] = [await written(20), await written(80)];
   expect([short > 2000, long / short < 1.05]).toEqual([true, true]);
+});
+
+test("calls with one id in one reply each run once, with their own input", async () => {
+  const model = scripted([["a", "b", "a"].map((file) => use("write", { file }, "call_0")), [say("done")]]);
+  const { ran, write } = writer();
+  const body = (ctx) => runners.generateText(withContext(ctx, { model, tools: { write }, id: "run" }));
+  const { gave } = await twice(body, { policy: { allow: ["write"] } });
+  expect([gave, ran.toSorted()]).toEqual([
+    ["done", "done"],
+    ["a", "a", "b"],
+  ]);
 });

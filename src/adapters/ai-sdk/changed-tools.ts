@@ -83,6 +83,7 @@ export async function noteToolCalls(
   old?: readonly OldCall[],
 ): Promise<void> {
   for (const [index, { toolCallId, toolName, input }] of toolCallsOf(partsOfReply(reply)).entries()) {
+    if (binding.origins.get(toolCallId)?.serial === serial) continue;
     const [tool, written, read] = [binding.given.get(toolName), inputOf(input), inputs[index]];
     let refusal: Error | undefined;
     if (replayed && read) {

@@ -85,8 +85,8 @@ async function attempt(
  * agent, and whatever a deploy does to the tool.
  */
 async function recordOutcome(
-  { ctx, id }: Binding,
-  key: string,
+  { ctx }: Binding,
+  known: { readonly id: string } | { readonly input: string },
   run: () => Promise<Outcome>,
 ): Promise<Outcome> {
   let live: Outcome | undefined;
@@ -95,12 +95,7 @@ async function recordOutcome(
     return "error" in live ? { error: keepError(live.error) } : live;
   };
   try {
-    // Runs with ids of their own are never taken for each other, so their tools cannot diverge from each other's.
-    const kept = await ctx.external.operation(
-      "tool call",
-      keep,
-      id === undefined ? { input: key } : { id: key },
-    );
+    const kept = await ctx.external.operation("tool call", keep, known);
     return live ?? ("error" in kept ? { error: keptError(kept.error) } : kept);
   } catch (error) {
     if (ctx.signal.aborted || !(hasCode(error, "invalid") || hasCode(error, "too_large"))) throw error;
@@ -118,11 +113,15 @@ async function callTool(
   onOutput?: OnOutput,
 ): Promise<unknown> {
   const { toolCallId } = execution;
-  const origin = binding.origins.get(toolCallId);
+  const latest = binding.origins.get(toolCallId);
+  const origin = latest?.taken ? undefined : latest;
+  if (origin) origin.taken = true;
   const run = (): Promise<Outcome> => attempt(binding, named, origin, input, execution, onOutput);
   const key = digest([named.name, toolCallId, origin?.serial ?? null, origin?.shown ?? toJson(input)]);
+  // Runs with ids of their own are never taken for each other, so their tools cannot diverge from each other's.
+  const known = origin && binding.id !== undefined ? { id: key } : { input: key };
   const outcome: Outcome =
-    origin?.old?.ending ?? (await (origin?.old ? run() : recordOutcome(binding, key, run)));
+    origin?.old?.ending ?? (await (origin?.old ? run() : recordOutcome(binding, known, run)));
   if ("error" in outcome) throw outcome.error;
   if (outcome.note === undefined) binding.notes.delete(toolCallId);
   else binding.notes.set(toolCallId, outcome.note);

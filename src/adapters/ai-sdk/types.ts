@@ -44,4 +44,6 @@ export interface Origin {
   /** Why today's code does not run this recorded call. */
   readonly refusal?: Error | undefined;
   readonly old?: OldCall | undefined;
+  /** Its tool has been called. Another call with the same id is not this one. */
+  taken?: boolean;
 }

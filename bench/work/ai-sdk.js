@@ -1,0 +1,53 @@
+import { register } from "node:module";
+import { openRuntime } from "sealbox";
+import { sqliteStore } from "sealbox/sqlite";
+import { check, scratchFile } from "../measure.js";
+
+// The AI SDK is installed only in integrations/.
+const parentURL = new URL("../../integrations/package.json", import.meta.url).href;
+const hook = `export const resolve = (name, context, next) =>
+  next(name, /^ai(\\/|$)/.test(name) ? { ...context, parentURL: ${JSON.stringify(parentURL)} } : context);`;
+register(`data:text/javascript,${encodeURIComponent(hook)}`);
+const { generateText, jsonSchema, tool } = await import("ai");
+const { withContext } = await import("sealbox/ai-sdk");
+
+/** Each reply has 2 KB of text, and all but the last call a tool. */
+function modelOf(replies) {
+  let given = 0;
+  const call = { type: "tool-call", toolCallId: "call_0", toolName: "Look", input: "{}" };
+  const doGenerate = async () => {
+    const last = ++given === replies;
+    return {
+      content: [{ type: "text", text: String(given).padEnd(2048, " word") }, ...(last ? [] : [call])],
+      finishReason: { unified: last ? "stop" : "tool-calls" },
+      usage: { inputTokens: { total: 1000 }, outputTokens: { total: 500 } },
+      warnings: [],
+    };
+  };
+  return { specificationVersion: "v4", provider: "bench", modelId: "bench", supportedUrls: {}, doGenerate };
+}
+
+/** The KB that one run commits for each reply, as JSON. */
+export async function written(replies) {
+  const store = sqliteStore(scratchFile());
+  let bytes = 0;
+  const claim = store.claim.bind(store);
+  store.claim = async (...args) => {
+    const lease = await claim(...args);
+    const commit = lease.commit.bind(lease);
+    lease.commit = (changes) => {
+      bytes += JSON.stringify(changes).length;
+      return commit(changes);
+    };
+    return lease;
+  };
+  const tools = { Look: tool({ inputSchema: jsonSchema({ type: "object" }), execute: () => "seen" }) };
+  const top = async (ctx) => {
+    const settings = withContext(ctx, { model: modelOf(replies), tools });
+    return (await generateText({ ...settings, prompt: "go", stopWhen: () => false })).steps.length;
+  };
+  const runtime = await openRuntime({ store, session: "s", agents: { top }, policy: { mode: "allow" } });
+  check(await runtime.spawn("top").result(), replies);
+  await runtime.close();
+  return bytes / 1024 / replies;
+}
