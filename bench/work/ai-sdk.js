@@ -1,6 +1,7 @@
 import { register } from "node:module";
 import { openRuntime } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
+import { bytesWritten } from "../../test/support/bytes-written.js";
 import { check, scratchFile } from "../measure.js";
 
 // The AI SDK is installed only in integrations/.
@@ -30,17 +31,7 @@ function modelOf(replies) {
 /** The KB that one run commits for each reply, as JSON. */
 export async function written(replies) {
   const store = sqliteStore(scratchFile());
-  let bytes = 0;
-  const claim = store.claim.bind(store);
-  store.claim = async (...args) => {
-    const lease = await claim(...args);
-    const commit = lease.commit.bind(lease);
-    lease.commit = (changes) => {
-      bytes += JSON.stringify(changes).length;
-      return commit(changes);
-    };
-    return lease;
-  };
+  const bytes = bytesWritten(store);
   const tools = { Look: tool({ inputSchema: jsonSchema({ type: "object" }), execute: () => "seen" }) };
   const top = async (ctx) => {
     const settings = withContext(ctx, { model: modelOf(replies), tools });
@@ -49,5 +40,5 @@ export async function written(replies) {
   const runtime = await openRuntime({ store, session: "s", agents: { top }, policy: { mode: "allow" } });
   check(await runtime.spawn("top").result(), replies);
   await runtime.close();
-  return bytes / 1024 / replies;
+  return bytes() / 1024 / replies;
 }

@@ -1,8 +1,9 @@
 import { chatAgent, withContext } from "sealbox/ai-sdk";
 import { describe, expect, test, vi } from "vitest";
+import { bytesWritten } from "../../../test/support/bytes-written.js";
 import { durable } from "../../../test/support/durable.ts";
 import { Mock, runners, say, scripted, start, use, writer } from "./script.ts";
-import { ALLOW, bytesWritten, deployed, underWorker, until } from "./support.ts";
+import { ALLOW, deployed, underWorker, until } from "./support.ts";
 
 /** The last prompt, with one word or phrase for each message. */
 const lastPrompt = (model) =>

@@ -4,9 +4,10 @@ import { askUserTool, chatAgent, delegateTool, withContext } from "sealbox/ai-sd
 import { replayTest } from "sealbox/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { bytesWritten } from "../../../test/support/bytes-written.js";
 import { durable } from "../../../test/support/durable.ts";
 import { Mock, runners, say, scripted, use, writer } from "./script.ts";
-import { ALLOW, bytesWritten, deployed, until } from "./support.ts";
+import { ALLOW, deployed, until } from "./support.ts";
 
 /** Numbers below `n` that depend only on the seed and the words. */
 function pick(n, ...words) {
