@@ -15,6 +15,7 @@ export type {
 export type { Attachment } from "./mailbox/attachment-schema.ts";
 export type { CustomEvents } from "./mailbox/custom-events.ts";
 export { createMailbox } from "./mailbox/mailbox.ts";
+export type { PostedEvent } from "./mailbox/posted-event.ts";
 export type { ErrorInfo, ModelMessage, ModelPart } from "./mailbox/record-schema.ts";
 export type { Answer, Coverage, InboxRequest, Question, RememberedRule } from "./mailbox/request-schema.ts";
 export {

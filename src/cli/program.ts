@@ -101,6 +101,7 @@ function starting(command: Command): Command {
 
 const attach = (): Option =>
   new Option("--attach <file>", "send a file of up to 64 MiB with it; may be repeated").argParser(repeated);
+const key = (): Option => new Option("--key <key>", "a repeat with the same key changes nothing");
 const waiting = (): Option =>
   new Option("--timeout <time>", "how long to wait, up to 7d; cancels nothing")
     .argParser(timeout)
@@ -224,13 +225,22 @@ verb(
   "mail an agent, and print the message's id",
   'send agent_3f9 "skip the tests"',
   async () => (await mail()).send,
-).addOption(attach());
+)
+  .addOption(attach())
+  .addOption(key());
+verb(
+  "post <session> [topic] [data]",
+  "leave an event, with JSON data, for the agent that waits for it; with no topic, list those that nobody took",
+  `post invoice-7 paid '{"usd":90}' --key evt_1`,
+  async () => (await import("./commands/post.ts")).post,
+).addOption(key());
 verb(
   "ask <agent> [text]",
   "mail an agent, and print its reply",
   'ask agent_3f9 "how far are you?"',
   async () => (await mail()).ask,
 )
+  .addOption(key())
   .addOption(attach())
   .addOption(waiting());
 verb(

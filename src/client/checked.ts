@@ -7,7 +7,8 @@ import { FILTER_FIELDS } from "../views/requests.ts";
 import type { Client, ClientInbox, SessionClient } from "./types.ts";
 
 const BY = { by: "string" } as const;
-const MAIL = { ...BY, attachments: "any" } as const;
+const KEY = { ...BY, key: "string" } as const;
+const MAIL = { ...KEY, attachments: "any" } as const;
 const PAGE = { limit: "number", after: "string" } as const;
 const SESSIONS = { ...PAGE, status: "string", search: "string", order: "string" } as const;
 const REQUESTS = { ...FILTER_FIELDS, ...PAGE, session: "string" } as const;
@@ -61,6 +62,9 @@ function checkedSession(session: SessionClient): SessionClient {
       ),
     waitReply: async (agent, mail, options) =>
       session.waitReply(agentId(agent), id(mail, "The mail's id"), readWaitOptions(options, WAIT_FIELDS)),
+    post: async (topic, data, options) =>
+      session.post(text(topic, "The topic"), data, readOptions(options, KEY)),
+    untaken: async (query) => session.untaken(readOptions(query, PAGE, "The query")),
     mail: async (agent) => session.mail(agentId(agent)),
     wait: async (agent, options) => session.wait(agentId(agent), readWaitOptions(options, WAIT_FIELDS)),
     cancel: async (agent, reason) =>

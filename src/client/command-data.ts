@@ -1,3 +1,4 @@
+import { eventData } from "../mailbox/posted-event.ts";
 import type { AgentRecord } from "../runtime/host/agent-record.ts";
 import type { Command } from "../runtime/host/commands.ts";
 import { hasCode } from "../util/errors.ts";
@@ -21,6 +22,7 @@ const CONTENTS: Partial<Record<Command["op"], string>> = {
   spawn: "The name or the options of the spawn",
   enqueue: "The name or the options of the enqueue",
   send: "The mail's attachments",
+  post: "The topic or the key",
   cancel: "The reason",
   resume: "The input",
   budget: "The budget",
@@ -37,6 +39,10 @@ function copyWithin(command: Command, { mailBytes, valueBytes }: Sizes): Command
   // The margin is for the command's own fields, which the owner does not count.
   const copy = <T>(part: T): T =>
     copyJson(part, CONTENTS[command.op] ?? "The command", limitsFor(valueBytes + MAIL_BYTES));
+  if (command.op === "post") {
+    const data = eventData(command.data, Math.min(mailBytes, LARGEST), MAX_NESTING);
+    return { ...copy({ ...command, data: undefined }), data };
+  }
   if (command.op === "send") {
     checkMailSize(command.text, Math.min(mailBytes, LARGEST));
     return { ...copy({ ...command, text: "" }), text: command.text };

@@ -47,7 +47,7 @@ export function commandsOf(
   waits: Pick<SessionClient, "wait" | "waitReply">,
 ): Omit<
   SessionClient,
-  "attach" | "attachment" | "summary" | "snapshot" | "events" | "transcript" | "mail" | "delete"
+  "attach" | "attachment" | "summary" | "snapshot" | "events" | "transcript" | "mail" | "untaken" | "delete"
 > {
   return {
     ...waits,
@@ -59,14 +59,14 @@ export function commandsOf(
       post(name, { op: "enqueue", name: agent, options, ...identity }),
     ),
     retry: (agent, options) => post(name, { op: "retry", agent, budget: options?.budget }),
-    send: (agent, text, options) =>
-      post(name, { op: "send", agent, text, attachments: options?.attachments, by: options?.by }),
+    send: (agent, text, options) => post(name, { op: "send", agent, text, ...options }),
+    post: (topic, data, options) => post(name, { op: "post", topic, data, ...options }),
     cancel: (agent, reason) => post(name, { op: "cancel", agent, reason }),
     async setBudget(agent, budget, { by } = {}) {
       await post(name, { op: "budget", agent, budget, by });
     },
     resume: (agent, input, options) => post(name, { op: "resume", agent, input, by: options?.by }),
-    async ask(agent, text, { attachments, by, ...options } = {}) {
+    async ask(agent, text, { attachments, by, key, ...options } = {}) {
       options.signal?.throwIfAborted();
       const id = await post<string | undefined>(name, {
         op: "send",
@@ -75,6 +75,7 @@ export function commandsOf(
         asks: true,
         attachments,
         by,
+        key,
       });
       return id === undefined
         ? { outcome: await waits.wait(agent, options) }

@@ -76,10 +76,15 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
         await post<{ mail_id: string }>(
           agent,
           "mail",
-          { text, attachments: options?.attachments },
+          { text, attachments: options?.attachments, key: options?.key },
           "The attachments",
         )
       ).mail_id,
+    async post(topic, data, options) {
+      const request = { body: { topic, data, key: options?.key }, what: "The event's data" };
+      return (await http.call<{ event_id: string }>("POST", [...path, "posts"], request)).event_id;
+    },
+    untaken: (query) => http.call("GET", [...path, "posts"], { query: { ...query } }),
     cancel: (agent, reason) => post(agent, "cancel", { reason }),
     setBudget: async (agent, change) => post(agent, "budget", toCardBudget(asJson(change, "The budget"))),
     resume: async (agent, input) =>
@@ -89,7 +94,8 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     mail: (agent) => http.call("GET", [...path, "agents", agent, "mail"]),
     wait: (agent, options) => wait([agent, "outcome"], options),
     waitReply: (agent, id, options) => wait([agent, "mail", id, "reply"], options),
-    ask: (agent, text, options) => wait([agent, "ask"], options, { text, attachments: options?.attachments }),
+    ask: (agent, text, options) =>
+      wait([agent, "ask"], options, { text, attachments: options?.attachments, key: options?.key }),
   };
 }
 

@@ -1,6 +1,7 @@
 export type { Attachment } from "../mailbox/attachment-schema.ts";
 export type { CustomEvents } from "../mailbox/custom-events.ts";
 export { createMailbox } from "../mailbox/mailbox.ts";
+export type { PostedEvent } from "../mailbox/posted-event.ts";
 export type { Answer, Coverage, InboxRequest } from "../mailbox/request-schema.ts";
 export {
   type Envelope,

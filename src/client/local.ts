@@ -23,6 +23,7 @@ import { storeClient } from "./store.ts";
 import { checkSessionQuery, resumptionOf, summaryFrom, unknownSessionCursor } from "./summary.ts";
 import { transcriptPage } from "./transcript.ts";
 import type { Client, ClientOptions, EventsOptions, SessionClient, SessionSummary } from "./types.ts";
+import { untakenPage } from "./untaken.ts";
 
 /** A client for one runtime in this process. */
 export function localClient(runtime: Runtime, options: ClientOptions = {}): Client {
@@ -90,6 +91,10 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
         check(name);
         const kept = access.mail(id);
         return kept ? durably(kept) : (stored() as SessionClient).mail(id);
+      },
+      async untaken(query) {
+        check(name);
+        return (await durably(stored()))?.untaken(query) ?? untakenPage(access.untaken(), query);
       },
       async transcript(id, page) {
         check(name);

@@ -33,6 +33,7 @@ import type {
   Reply,
   SessionClient,
 } from "./types.ts";
+import { storedUntaken } from "./untaken.ts";
 
 export interface StoreClientOptions extends ClientOptions {
   /** Default `default`. */
@@ -172,6 +173,7 @@ function sessionOf(
       return file.attachment;
     },
     attachment: (id) => readAttachment(store, ref, id),
+    untaken: (query) => storedUntaken(stored, query),
     summary: () => summaries.get(ref.session),
     events: (options) => follow(stored, options),
     snapshot: async () => (await replay(store, ref, (await stored.info()).seq)).folds.snapshot(),
@@ -206,7 +208,10 @@ export function storeClient(store: Store, options: StoreClientOptions = {}): Cli
   const stored = (session: string): StoredSession =>
     new StoredSession(store, { scope, session }, clock, ids, startWorker);
   const summaries = new StoredSummaries(store, scope, clock);
-  const post: Post = (session, command) => stored(session).post({ ...command, as });
+  const post: Post = async (session, command) => {
+    if (command.op === "post" && !as) await stored(session).createFor(command);
+    return stored(session).post({ ...command, as });
+  };
   return checked({
     sessions: (query) => summaries.list(query),
     overview: () => summaries.overview(),

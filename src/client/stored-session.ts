@@ -7,6 +7,8 @@ import { watchFor } from "../store/watch-for.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, noop, SealboxError } from "../util/errors.ts";
 import { type IdSource, randomIds } from "../util/ids.ts";
+import { nameSchema } from "../util/names.ts";
+import { validate } from "../util/validate.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import { commandData } from "./command-data.ts";
 
@@ -115,6 +117,18 @@ export class StoredSession {
     if ((await store.sessions(ref.scope, ref.session)).length > 0) return;
     checkNewSession ??= (await import("../runtime/host/enqueue.ts")).checkNewSession;
     checkNewSession(ref, name, options);
+    const lease = await store.claim(ref, { create: true, temporary: true });
+    if (typeof lease !== "string") await lease.release();
+  }
+
+  /** Creates an empty session if there is none, unless the event that it is for would be refused. */
+  async createFor(event: Extract<Command, { op: "post" }>): Promise<void> {
+    const { store, ref } = this;
+    if ((await store.sessions(ref.scope, ref.session)).length > 0) return;
+    const { topic, key = topic } = event;
+    for (const [what, name] of Object.entries({ scope: ref.scope, "session name": ref.session, topic, key }))
+      validate(nameSchema, name, what);
+    await commandData(event, async () => undefined);
     const lease = await store.claim(ref, { create: true, temporary: true });
     if (typeof lease !== "string") await lease.release();
   }

@@ -6,6 +6,7 @@ import type {
   AttachOptions,
   SendOptions,
 } from "../mailbox/attachment-schema.ts";
+import type { PostedEvent, PostOptions, UntakenQuery } from "../mailbox/posted-event.ts";
 import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Budget, MailRecord, Outcome, Reply } from "../runtime/kernel/parts/types.ts";
@@ -131,6 +132,13 @@ export interface SessionClient {
   ask(agentId: string, text: string, options?: WaitOptions & SendOptions): Promise<Reply>;
   waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
   mail(agentId: string): Promise<MailRecord[]>;
+  /**
+   * Leaves an event for `ctx.waitFor`, and resolves with its id once it is committed. `data` is JSON. It needs no owner
+   * and no agent, and creates the session if there is none.
+   */
+  post(topic: string, data?: unknown, options?: PostOptions): Promise<string>;
+  /** The events that no agent has taken, kept or set aside, oldest first. Secrets in their data are masked. */
+  untaken(query?: UntakenQuery): Promise<PostedEvent[]>;
   /** Resolves once the agent has ended or is parked. A time-out cancels nothing. */
   wait(agentId: string, options?: WaitOptions): Promise<Outcome>;
   cancel(agentId: string, reason?: string): Promise<void>;

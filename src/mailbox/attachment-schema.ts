@@ -51,6 +51,8 @@ export interface MailOptions {
 }
 
 export interface SendOptions extends MailOptions {
+  /** A repeat with the same key to the same agent sends nothing, and gives the first mail's id. */
+  readonly key?: string | undefined;
   /** The person who sends it, who cannot answer for the calls that it leads to and `policy.approvals` matches. */
   readonly by?: string | undefined;
 }

@@ -181,7 +181,9 @@ const messageSchema = z.lazy(() => {
     }),
     /** Without `waiting_for`, the wait is over. A wait for a person shows through its request instead. */
     about("waiting", {
-      waiting_for: z.optional(z.enum(["person", "agent", "mail", "timer", "limiter", "budget"])),
+      waiting_for: z.optional(z.enum(["person", "agent", "mail", "event", "timer", "limiter", "budget"])),
+      /** Those of the events that it waits for. */
+      topics: z.optional(z.readonly(z.array(text))),
       /** Why its worker cannot let go of the session during this wait. */
       kept_because: z.optional(text),
     }),
@@ -207,6 +209,10 @@ const messageSchema = z.lazy(() => {
     about("mail_sent", { mail_id: text, from: text, text, attachments: z.optional(attachmentsSchema) }),
     about("mail_read", { mail_id: text }),
     about("mail_replied", { mail_id: text, text, attachments: z.optional(attachmentsSchema) }),
+    /** About the host, since it is for the whole session. Its data is not in the log. */
+    about("event_posted", { event_id: text, topic: text }),
+    about("event_taken", { event_id: text, topic: text }),
+    about("event_set_aside", { event_id: text, topic: text, why: text }),
     about("checkpointed", {}),
     about("rule_remembered", { rule: rememberedRuleSchema }),
     about("rule_revoked", { rule: rememberedRuleSchema }),

@@ -51,8 +51,12 @@ const pageQuery = z.lazy(() => z.object({ after: z.optional(count), limit: z.opt
 const deleteQuery = z.lazy(() => z.object({ erase: z.optional(z.enum(["true", "false"])) }));
 const waitQuery = z.lazy(() => z.object({ timeout_ms: z.optional(count) }));
 const mailBody = z.lazy(() =>
-  z.strictObject({ text: z.string(), attachments: z.optional(attachmentsSchema) }),
+  z.strictObject({ text: z.string(), attachments: z.optional(attachmentsSchema), key: text }),
 );
+const postBody = z.lazy(() =>
+  z.strictObject({ topic: z.string(), data: z.optional(z.unknown()), key: text }),
+);
+const untakenQuery = z.lazy(() => z.object({ after: text, limit: z.optional(count) }));
 const budgetBody = z.lazy(() => z.strictObject(shapeOf(budgetSchema)));
 const spawnBody = z.lazy(() =>
   z.strictObject({
@@ -172,6 +176,11 @@ export function addRoutes(
     const { input } = await bodyOf(c, z.strictObject({ input: z.optional(z.unknown()) }));
     return json({ resumed: await session(c).resume(c.req.param("agent"), input, by(c)) });
   });
+  app.post(`${one}/posts`, async (c) => {
+    const { topic, data, key } = await bodyOf(c, postBody);
+    return json({ event_id: await session(c).post(topic, data, { key, ...by(c) }) });
+  });
+  app.get(`${one}/posts`, (c) => json(session(c).untaken(validate(untakenQuery, c.req.query(), "query"))));
   app.get(`${agent}/transcript`, (c) =>
     json(session(c).transcript(c.req.param("agent"), validate(pageQuery, c.req.query(), "query"))),
   );
@@ -190,6 +199,7 @@ export function addRoutes(
         ...options,
         ...by(c),
         attachments: body.attachments,
+        key: body.key,
       }),
     );
   });

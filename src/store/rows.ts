@@ -13,6 +13,7 @@ export type RowKind =
   | "request"
   | "secret" // a request's id; the real values of what the log and the request's row have masked
   | "mail"
+  | "event" // the id of an event that was posted; listed by `seq` alone
   | "rule"
   | "command"
   | "chat" // scope-wide: the chat gateway's bindings, prompts and cursors

@@ -29,6 +29,8 @@ export interface Card {
   readonly status: AgentStatus;
   /** What it waits for, or waited for when it was interrupted. */
   readonly waiting_for?: WaitingFor;
+  /** The topics of the events that it waits for. */
+  readonly waiting_topics?: readonly string[];
   /** Why its worker keeps the session in memory although the agent only waits. */
   readonly kept_because?: string;
   readonly detached: boolean;

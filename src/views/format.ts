@@ -89,20 +89,25 @@ const WAITING_FOR: Readonly<Record<NonNullable<Card["waiting_for"]>, string>> = 
   person: "waits for an answer",
   agent: "waits for an agent",
   mail: "waits for mail",
+  event: "waits for an event",
   timer: "waits for a timer",
   limiter: "waits for its turn at a limiter",
   budget: "waits for its budget to be raised",
 };
 
+function waitOf({ waiting_for, waiting_topics: topics }: Card): string | undefined {
+  if (topics?.length) return `waits for the event ${topics.map((topic) => `"${topic}"`).join(" or ")}`;
+  return waiting_for && WAITING_FOR[waiting_for];
+}
+
 /** What the agent is doing, or how it ended. */
 export function activityOf(card: Card): string {
-  const { status, summary, recent_actions, waiting_for, kept_because } = card;
-  if (kept_because)
-    return `${waiting_for ? WAITING_FOR[waiting_for] : summary || "waits"}, kept by its worker: ${kept_because}`;
+  const { status, summary, recent_actions, kept_because } = card;
+  if (kept_because) return `${waitOf(card) ?? (summary || "waits")}, kept by its worker: ${kept_because}`;
   const [saying] = isStreaming(card) ? lastLines(card.latest_text, 1) : [];
   return (
     summary ||
-    (card.waiting_for && status === "running" && WAITING_FOR[card.waiting_for]) ||
+    (status === "running" && waitOf(card)) ||
     saying ||
     (status === "pending" ? "queued" : status === "completed" ? "" : (recent_actions.at(-1) ?? ""))
   );

@@ -32,6 +32,7 @@ export class TreeNode {
   status: AgentStatus = "pending";
   /** As its last `waiting` message said. */
   waitingFor: WaitingFor | undefined;
+  topics: readonly string[] | undefined;
   keptBecause: string | undefined;
   /** Whether it has a request open that blocks it. */
   asking = false;
@@ -120,6 +121,7 @@ export class TreeNode {
       label: this.label ?? this.id,
       status: this.status,
       waiting_for: this.#waitingFor(),
+      waiting_topics: this.#waitingFor() === "event" ? this.topics : undefined,
       kept_because: this.keptBecause,
       detached: this.detached,
       retry_of: this.retryOf,
@@ -146,6 +148,7 @@ export class TreeNode {
     this.label = card.label;
     this.status = card.status;
     this.waitingFor = card.waiting_for === "person" ? undefined : card.waiting_for;
+    this.topics = card.waiting_topics;
     this.keptBecause = card.kept_because;
     this.detached = card.detached;
     this.retryOf = card.retry_of;

@@ -106,6 +106,7 @@ export class TreeFold {
         break;
       case "waiting":
         node.waitingFor = message.waiting_for;
+        node.topics = message.topics;
         node.keptBecause = message.kept_because;
         break;
       case "work_state":

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { eventually, firstPending } from "../support/durable.ts";
 import { ALLOW, code, DENY, tokens, untilStopped } from "../support/harness.ts";
 import { attachmentContract } from "./attachments.ts";
+import { postContract } from "./posts.ts";
 import { retryContract } from "./retries.ts";
 import { summaryContract } from "./summaries.ts";
 import { transcriptContract } from "./transcripts.ts";
@@ -34,6 +35,7 @@ export function clientContract(make) {
   attachmentContract(make);
   summaryContract(make);
   retryContract(make);
+  postContract(make);
 
   describe("the client contract", () => {
     test("it refuses an option that a method does not have, and names it", async () => {

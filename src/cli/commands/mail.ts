@@ -38,7 +38,7 @@ function showReply(target: Target, id: string | undefined, result: Reply, flags:
 async function mail(
   given: string,
   typed: string | undefined,
-  flags: CommonFlags & AttachFlags,
+  flags: CommonFlags & AttachFlags & { readonly key?: string },
   asks: boolean,
   then: (workspace: Workspace, target: Target, id: string) => Promise<number>,
 ): Promise<number> {
@@ -63,6 +63,7 @@ async function mail(
       agent: target.agent,
       text,
       asks,
+      key: flags.key,
       attachments,
     });
     return then(workspace, target, id);

@@ -34,6 +34,12 @@ function eventText({ message }: Envelope, { requests }: Seen, tools: boolean): s
       return `attaches ${describeAttachment(message.attachment)}`;
     case "mail_sent":
       return `mail from ${message.from}: ${withAttachments(message.text, message.attachments)}`;
+    case "event_posted":
+      return `event "${message.topic}" posted`;
+    case "event_taken":
+      return `takes the event "${message.topic}"`;
+    case "event_set_aside":
+      return `sets aside an event "${message.topic}": ${message.why}`;
     case "mail_replied":
       return `replies: ${withAttachments(message.text, message.attachments)}`;
     case "request_opened": {

@@ -14,6 +14,7 @@ import type { SpawnOptions } from "../kernel/types.ts";
 import { permit } from "../verbs/approvals.ts";
 import { attach, readAttachmentAs } from "../verbs/attachments.ts";
 import { checkpoint } from "../verbs/checkpoint.ts";
+import { waitFor } from "../verbs/events.ts";
 import { map, race } from "../verbs/fan-out.ts";
 import { interrupt } from "../verbs/interrupt.ts";
 import { receive, takeMail } from "../verbs/mail.ts";
@@ -180,6 +181,10 @@ export class AgentContext implements Context {
 
   get takeMail(): Context["takeMail"] {
     return (options) => takeMail(this.#agent, options);
+  }
+
+  get waitFor(): Context["waitFor"] {
+    return (topic, options) => handled(waitFor(this.#agent, topic, options)) as never;
   }
 
   get interrupt(): Context["interrupt"] {

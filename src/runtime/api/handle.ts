@@ -96,12 +96,12 @@ export class Handle<T> implements AgentHandle<T> {
   ask(text: string, given?: WaitOptions & SendOptions): Promise<Reply> {
     const ask = async (): Promise<Reply> => {
       const target = this.#target;
-      const { attachments, by, ...options } = readWaitOptions(given, ASK_FIELDS);
+      const { attachments, by, key, ...options } = readWaitOptions(given, ASK_FIELDS);
       const check = (): unknown => target.ended || this.#checkWait("reply", options);
       try {
         // In one step, so that a handler's reply finds the asker waiting.
         return target.session.atomically(() =>
-          this.waitReply(send(this.#actor, target, text, { attachments, by }, check), options),
+          this.waitReply(send(this.#actor, target, text, { attachments, by, key }, check), options),
         );
       } catch (error) {
         if (!target.ended || !hasCode(error, "agent_ended")) throw error;

@@ -54,6 +54,7 @@ import type {
   StepOptions,
   ToolOptions,
   UsageReport,
+  WaitForOptions,
 } from "../verbs/types.ts";
 
 export type AgentBody<T = unknown, I = unknown> = (ctx: Context<I>) => T | Promise<T>;
@@ -295,6 +296,8 @@ export interface Context<I = unknown> extends Spawner {
   receive(options?: ReceiveOptions): AsyncIterableIterator<Mail>;
   /** The next mail if one is there. It does not wait. */
   takeMail(options?: Pick<ReceiveOptions, "redeliver">): Mail | undefined;
+  /** Takes the oldest event of this topic that was posted to the session, before this call or after, and gives its data. */
+  waitFor<T = unknown>(topic: string, options?: WaitForOptions<T>): Promise<T>;
   /** Parks the agent, and resolves with the input given to `resume`. */
   interrupt<T = unknown>(reason: string, options?: WaitOptions): Promise<T>;
   /** Keeps a file of up to 64 MiB with the session, and gives a small reference to it. The same file gets the same id. */

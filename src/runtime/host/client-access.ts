@@ -4,6 +4,7 @@ import type {
   AttachmentData,
   AttachOptions,
 } from "../../mailbox/attachment-schema.ts";
+import type { PostedEvent } from "../../mailbox/posted-event.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { resultLimits } from "../../store/large-values.ts";
 import { type SpendRow, spendRowOf } from "../../store/spend.ts";
@@ -44,6 +45,8 @@ export interface ClientAccess {
   waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
   /** `undefined` if some of the agent's mail is only in the store. */
   mail(agentId: string): MailRecord[] | undefined;
+  /** For a session without a store. */
+  untaken(): PostedEvent[];
   request(id: string): Promise<InboxRequest | undefined>;
   /** The real values of a pending request. */
   reveal(request: InboxRequest): InboxRequest;
@@ -133,6 +136,7 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
       const { restart, mail } = agentOf(session, id);
       return persistence && (restart?.endedEarlier || !mail.complete) ? undefined : mail.records();
     },
+    untaken: () => session.events.untaken(),
     request: (id) => session.findRequest(id),
     reveal: (request) => session.requestManager.secrets.reveal(request),
     requests: (filter) => session.requests.view.list(filter),

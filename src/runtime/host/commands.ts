@@ -2,6 +2,7 @@ import { answerAs, dismissAs, revoke } from "../../inbox/answering.ts";
 import { lateAnswer, refusal } from "../../inbox/refusals.ts";
 import type { AnswerResult } from "../../inbox/types.ts";
 import type { MailOptions } from "../../mailbox/attachment-schema.ts";
+import type { PostOptions } from "../../mailbox/posted-event.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { restoreValue } from "../../util/stored-value.ts";
 import type { WaitOptions } from "../../util/wait.ts";
@@ -16,6 +17,8 @@ import type { Budget } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
 import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
+import { post } from "../verbs/events.ts";
+import { idForKey } from "../verbs/keys.ts";
 import { checkMailText } from "../verbs/mail.ts";
 import { resumeSubtree } from "../verbs/resume.ts";
 import { checkParent } from "../verbs/spawn.ts";
@@ -53,9 +56,11 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly agent: string;
       readonly text: string;
       readonly asks?: boolean;
+      readonly key?: string | undefined;
       readonly attachments?: MailOptions["attachments"];
       readonly by?: string | undefined;
     }
+  | (PostOptions & { readonly op: "post"; readonly topic: string; readonly data?: unknown })
   | { readonly op: "cancel"; readonly agent: string; readonly reason?: string | undefined }
   | {
       readonly op: "budget";
@@ -121,6 +126,18 @@ function needsOwner(session: Session, owner: Owner, what: string): void {
   );
 }
 
+/** The id of the mail or event that an earlier command with the same key left, if there was one. */
+async function earlierWithKey(session: Session, command: Command): Promise<string | undefined> {
+  if ((command.op !== "post" && command.op !== "send") || command.key === undefined) return undefined;
+  const { persistence, agents } = session;
+  if (command.op === "post") {
+    const id = idForKey(session, "event", command.topic, command.key);
+    return (await persistence?.hasEvent(id)) ? id : undefined;
+  }
+  const id = idForKey(session, "mail", command.agent, command.key);
+  return agents.get(command.agent)?.mail.hasHad(id) || (await persistence?.loadMail(id)) ? id : undefined;
+}
+
 /**
  * Does what a command needs to await, and returns the step that applies it. That step changes the
  * session at once, so its effects and its result fall into the same commit.
@@ -140,6 +157,7 @@ export async function prepareCommand(
   const failed = command.op === "retry" ? latestTry(session, agentOf(session, command.agent)) : undefined;
   const record = failed && (await readRecord(failed));
   const enqueued = command.op === "enqueue" ? await readEnqueued(session, command.options?.id) : undefined;
+  const repeated = "key" in command && command.key !== undefined && (await earlierWithKey(session, command));
   const carrier = command.op === "answer" ? command.answer : command;
   const problem = hasAttachments(carrier) && (await referenceProblem(session, carrier.attachments));
   const apply = (actor: Agent): unknown => {
@@ -171,13 +189,17 @@ export async function prepareCommand(
         return enqueue(actor, command.name, optionsOf(command), command, enqueued);
       case "retry":
         return retry(actor, agentOf(session, command.agent), failed as Agent, record, command.budget);
+      case "post":
+        return repeated || post(actor, command.topic, command.data, command);
       case "send": {
+        if (repeated) return repeated;
         const target = agentOf(session, command.agent);
         // An ask of an agent that has ended sends nothing, and the client reads the outcome.
         if (command.asks && target.ended) return checkMailText(target, command.text);
         if (command.asks) checkCycle(actor, target, "reply");
         return new Handle(actor, target).send(command.text, {
           attachments: command.attachments,
+          key: command.key,
           by: command.by,
         });
       }

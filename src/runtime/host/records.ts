@@ -9,6 +9,7 @@ import { weigh } from "../../util/weigh.ts";
 import { blocks } from "../../views/requests.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { type Attachments, storedAttachments } from "../kernel/parts/attachments.ts";
+import type { EventEntry } from "../kernel/parts/event-queue.ts";
 import type { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
 import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persistence.ts";
@@ -204,6 +205,18 @@ export class Records implements Persistence {
 
   loadMail(id: string): Promise<MailRecord | undefined> {
     return this.#load("mail", id);
+  }
+
+  /** Of an event that was taken, only the key has to be remembered. */
+  saveEvent({ event, seq }: EventEntry): void {
+    const { id, state, key, at } = event;
+    const data = state === "taken" && key === undefined ? undefined : event;
+    this.log.put("event", id, () => ({ state, seq, data }), weigh(data));
+    if (state === "kept") this.schedule.wakeDormant(at);
+  }
+
+  async hasEvent(id: string): Promise<boolean> {
+    return (await this.#load("event", id)) !== undefined;
   }
 
   saveRequest(request: InboxRequest): void {

@@ -1,3 +1,4 @@
+import type { PostedEvent } from "../../mailbox/posted-event.ts";
 import { ROOT } from "../../mailbox/subject.ts";
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { FIRST_PAGE, pagesOf } from "../../store/pages.ts";
@@ -15,6 +16,7 @@ import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import { stopAgents } from "../kernel/stopping.ts";
 import { createAgent } from "../verbs/create-agent.ts";
+import { hasKey } from "../verbs/keys.ts";
 import { isKnownOnlyToParent } from "../verbs/resume.ts";
 import { versionProblem } from "../verbs/versions.ts";
 import { type AgentRecord, accountOf } from "./agent-record.ts";
@@ -89,6 +91,8 @@ interface StoredMail {
   readonly rows: Row[];
   /** The agents of which some mail was left in the store. */
   readonly incomplete: ReadonlySet<string>;
+  /** The mail that was sent with a key, left in the store or not. */
+  readonly keyed: readonly Pick<Row, "agent" | "key">[];
 }
 
 /** Each page looks up every agent of its query, so much mail is read for this many agents at a time. */
@@ -106,23 +110,26 @@ async function* mailPages({ store, ref }: Journal, ids: readonly string[]): Asyn
 
 async function readMail(journal: Journal, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
   const [rows, incomplete, kept] = [new Set<Row>(), new Set<string>(), new Kept(OLD_MAIL_BYTES)];
+  const keyed: Pick<Row, "agent" | "key">[] = [];
   for await (const page of mailPages(journal, [...agents.keys()])) {
     for (const row of page) {
       const { mail_seq = Infinity } = (agents.get(row.agent) as Row).data as AgentRecord;
       rows.add(row);
+      if (hasKey(row.key)) keyed.push({ agent: row.agent, key: row.key });
       if (row.state === "replied" || (row.state === "read" && row.seq <= mail_seq))
         kept.add(row, weigh(row.data), () => rows.delete(row) && incomplete.add(row.agent));
     }
   }
-  return { rows: [...rows], incomplete };
+  return { rows: [...rows], incomplete, keyed };
 }
 
 function restoreMail(
   session: Session,
   agents: ReadonlyMap<string, Row>,
-  { rows, incomplete }: StoredMail,
+  { rows, incomplete, keyed }: StoredMail,
 ): void {
   for (const id of incomplete) session.principal(id)?.mail.markIncomplete();
+  for (const { agent, key } of keyed) session.principal(agent)?.mail.noteKeyed(key);
   const queues = new Set<MailQueue>();
   for (const { agent, data, seq, state } of rows.sort((a, b) => a.seq - b.seq)) {
     const queue = session.principal(agent)?.mail;
@@ -181,7 +188,7 @@ export function restorePart(session: Session, records: Records, rows: readonly R
 export async function recover(
   session: Session,
   records: Records,
-  { host, calls, agents: rows }: StoredState,
+  { host, calls, agents: rows, events }: StoredState,
   temporary: boolean,
 ): Promise<void> {
   if (session.seq === 0) return;
@@ -201,6 +208,7 @@ export async function recover(
     );
     for (const agent of agents.toReversed()) unlinkIfDone(agent);
     restoreMail(session, rows, mail);
+    for (const { data, seq } of events) session.events.push({ event: data as PostedEvent, seq });
     trackRequests(session, records);
     // Deepest first, so that each keeps the ending that it had been given.
     for (const agent of agents.toReversed()) {

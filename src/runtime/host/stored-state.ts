@@ -13,6 +13,8 @@ export interface StoredState {
   readonly host: AgentRecord | undefined;
   /** By id: the rows of the unfinished agents, and of the ended ones whose policy and budget still bind one of those. */
   readonly agents: ReadonlyMap<string, Row>;
+  /** The rows of the posted events that wait for an agent, oldest first. */
+  readonly events: readonly Row[];
   readonly calls: readonly LoggedCall[];
 }
 
@@ -45,8 +47,8 @@ export async function readState(store: Store, lease: Lease): Promise<StoredState
   const { ref, seq, generation } = lease;
   const query = {
     session: ref.session,
-    kind: ["snapshot", "agent"],
-    state: ["", "host", "live", "interrupted"],
+    kind: ["snapshot", "agent", "event"],
+    state: ["", "host", "live", "interrupted", "kept"],
   };
   const rows = generation === 1 && seq === 0 ? [] : await store.find(ref.scope, query);
   const snapshot = rows.find(({ kind }) => kind === "snapshot")?.data as Snapshot | undefined;
@@ -67,5 +69,6 @@ export async function readState(store: Store, lease: Lease): Promise<StoredState
       agentRows.filter(({ key }) => key !== ROOT),
     ),
     calls,
+    events: rows.filter(({ kind }) => kind === "event"),
   };
 }

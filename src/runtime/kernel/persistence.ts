@@ -4,6 +4,7 @@ import type { History } from "../../mailbox/types.ts";
 import type { Row, Store } from "../../store/store.ts";
 import type { Agent } from "./agent.ts";
 import type { Attachments } from "./parts/attachments.ts";
+import type { EventEntry } from "./parts/event-queue.ts";
 import type { MailEntry } from "./parts/mail-queue.ts";
 import type { MailRecord, Outcome } from "./parts/types.ts";
 
@@ -62,6 +63,8 @@ export interface Persistence {
   ): Promise<Row[]>;
   saveMail(agent: Agent, entry: MailEntry): void;
   loadMail(id: string): Promise<MailRecord | undefined>;
+  saveEvent(entry: EventEntry): void;
+  hasEvent(id: string): Promise<boolean>;
   saveRequest(request: InboxRequest): void;
   loadRequest(id: string): Promise<InboxRequest | undefined>;
 }

@@ -21,6 +21,7 @@ import { Overdue } from "./overdue.ts";
 import { Activity } from "./parts/activity.ts";
 import { type Attachments, memoryAttachments } from "./parts/attachments.ts";
 import type { BudgetAccount } from "./parts/budget-account.ts";
+import { EventQueue } from "./parts/event-queue.ts";
 import { Registry } from "./parts/registry.ts";
 import type { ScopeAccount } from "./parts/scope-account.ts";
 import { Slots } from "./parts/slots.ts";
@@ -85,6 +86,7 @@ export class Session implements RequestContext {
   #phase: Phase = "open";
   #attended: boolean;
   #attachments: Attachments | undefined;
+  #events: EventQueue | undefined;
   #depth = 0;
   #toAbort: { abort(): void }[] = [];
 
@@ -128,6 +130,11 @@ export class Session implements RequestContext {
   get attachments(): Attachments {
     this.#attachments ??= this.persistence?.attachments ?? memoryAttachments(this.name);
     return this.#attachments;
+  }
+
+  get events(): EventQueue {
+    this.#events ??= new EventQueue();
+    return this.#events;
   }
 
   get phase(): Phase {

@@ -3,11 +3,11 @@ import { defined } from "../../util/json.ts";
 import type { Agent } from "./agent.ts";
 import type { Session } from "./session.ts";
 
-/** Most waits for an agent or for mail are over sooner than this, and leave nothing in the log. */
+/** Most waits for an agent, mail or an event are over sooner than this, and leave nothing in the log. */
 const BRIEF_MS = 20;
 
 /** With several waits open, the card shows the first of these. A wait for a person shows through its request. */
-const SHOWN: readonly WaitingFor[] = ["budget", "limiter", "timer", "agent", "mail"];
+const SHOWN: readonly WaitingFor[] = ["budget", "limiter", "event", "timer", "agent", "mail"];
 
 function waitingFor({ status, waits }: Agent): WaitingFor | undefined {
   if (status.state.tag === "joining") return "agent";
@@ -19,6 +19,12 @@ function waitingFor({ status, waits }: Agent): WaitingFor | undefined {
     if (rank >= 0 && rank < first) first = rank;
   }
   return SHOWN[first];
+}
+
+const MOST_TOPICS = 16;
+
+function topicsOf({ waits }: Agent): string[] {
+  return [...new Set(Array.from(waits.open).flatMap(({ topic }) => topic ?? []))].slice(0, MOST_TOPICS);
 }
 
 /** Sends the `waiting` messages that keep each card's `waiting_for` true. */
@@ -41,7 +47,7 @@ export class WaitingForReporter {
     if (!agent.parent || !agent.active) return;
     // Working out the answer takes a look at every open wait, and an agent may have thousands.
     const now = agent.waits.open.size > 16 ? "agent" : waitingFor(agent);
-    if (now === "agent" || now === "mail") {
+    if (now === "agent" || now === "mail" || now === "event") {
       this.#changed.add(agent);
       this.#stopTimer ??= this.#session.clock.setTimer(BRIEF_MS, () => this.flush());
     } else if (now !== this.#shown(agent)) {
@@ -56,7 +62,7 @@ export class WaitingForReporter {
     this.#session.atomically(() => {
       for (const agent of this.#changed) {
         const now = waitingFor(agent);
-        if (agent.active && agent.status.atWork && now !== this.#shown(agent)) this.#send(agent, now);
+        if (agent.active && agent.status.atWork && !this.#shows(agent, now)) this.#send(agent, now);
       }
       this.#changed.clear();
     });
@@ -76,6 +82,13 @@ export class WaitingForReporter {
     this.#stopTimer = undefined;
   }
 
+  #shows(agent: Agent, now: WaitingFor | undefined): boolean {
+    const topics = this.#session.folds.tree.node(agent.id)?.topics;
+    return (
+      now === this.#shown(agent) && (now !== "event" || topics?.join("\n") === topicsOf(agent).join("\n"))
+    );
+  }
+
   #shown(agent: Agent): WaitingFor | undefined {
     return this.#session.folds.tree.node(agent.id)?.waitingFor;
   }
@@ -85,7 +98,11 @@ export class WaitingForReporter {
       this.#session.emit(agent, {
         kind: "waiting",
         agent_id: agent.id,
-        ...defined({ waiting_for, kept_because }),
+        ...defined({
+          waiting_for,
+          kept_because,
+          topics: waiting_for === "event" ? topicsOf(agent) : undefined,
+        }),
       }),
     );
   }

@@ -17,6 +17,8 @@ export interface WaitSpec<T> {
   readonly what: string;
   /** What the agent's card shows. A wait for a `person` or a `budget` also pauses deadlines. */
   readonly waitingFor?: WaitingFor | undefined;
+  /** Only for a wait for an event. */
+  readonly topic?: string | undefined;
   /** Only for a wait in a `receive()` loop. See `OpenWait`. */
   readonly workBefore?: number | undefined;
   /**
@@ -124,6 +126,7 @@ function waitAlone<T>(agent: Agent, spec: WaitSpec<T>, options: WaitLimits): Pro
     };
     const open: OpenWait = {
       waitingFor,
+      topic: spec.topic,
       workBefore,
       abandon: () =>
         end(() => (spec.whenAbandoned ? resolve(spec.whenAbandoned()) : reject(agent.inactiveError))),

@@ -16,13 +16,14 @@ import { refuseUnanswerableAsks } from "../kernel/deadlock.ts";
 import { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { Mail } from "../kernel/parts/types.ts";
 import { readReferences } from "./attachments.ts";
+import { idForKey } from "./keys.ts";
 import { report } from "./reports.ts";
 import type { Source } from "./stream.ts";
 import { END, ifOver, stream } from "./stream.ts";
 import type { ReceiveOptions } from "./types.ts";
 
 const MAIL_FIELDS = { attachments: "any" } as const;
-export const SEND_FIELDS = { ...MAIL_FIELDS, by: "string" } as const;
+export const SEND_FIELDS = { ...MAIL_FIELDS, by: "string", key: "string" } as const;
 const TAKE_FIELDS = { redeliver: "boolean" } as const;
 const RECEIVE_FIELDS = { ...WAIT_FIELDS, ...TAKE_FIELDS, background: "boolean" } as const;
 
@@ -32,6 +33,7 @@ export function checkMailText(agent: Agent, text: string): void {
 }
 
 interface Delivery extends MailOptions {
+  readonly id?: string | undefined;
   readonly request_id?: string;
   readonly by?: readonly string[] | undefined;
 }
@@ -41,11 +43,11 @@ export function deliver(
   to: Agent,
   from: string,
   text: string,
-  { request_id, attachments, by }: Delivery = {},
+  { id: given, request_id, attachments, by }: Delivery = {},
 ): MailEntry {
   const { session } = to;
   return session.atomically(() => {
-    const id = session.ids("mail");
+    const id = given ?? session.ids("mail");
     session.emit(to, {
       kind: "mail_sent",
       agent_id: to.id,
@@ -72,7 +74,13 @@ export function deliver(
   });
 }
 
-function sendMail(from: Agent, to: Agent, text: string, { attachments, by }: SendOptions): MailEntry {
+function sendMail(
+  from: Agent,
+  to: Agent,
+  text: string,
+  { attachments, by }: SendOptions,
+  id?: string,
+): MailEntry {
   const { unreadMails } = to.session.limits;
   checkMailText(to, text);
   if (from.ended) throw from.inactiveError;
@@ -88,7 +96,7 @@ function sendMail(from: Agent, to: Agent, text: string, { attachments, by }: Sen
       `Agent "${to.id}" has ${unreadMails} unread mails, the limit. Wait for a reply, or raise limits.unreadMails.`,
     );
   }
-  return deliver(to, from.id, text, { attachments, by: joinNames(from.requesters, by) });
+  return deliver(to, from.id, text, { id, attachments, by: joinNames(from.requesters, by) });
 }
 
 /** Sends a mail and gives its id. `check` may refuse it first. */
@@ -102,10 +110,11 @@ export function send(
   checkMailText(to, text);
   const attachments = readReferences(to.session, options?.attachments);
   const by = options?.by && validate(personSchema, options.by, "sender");
+  const id = options?.key === undefined ? undefined : idForKey(to.session, "mail", to.id, options.key);
   const op: Operation = {
     kind: "send",
     name: to.id,
-    input: [text, ...(attachments ?? [])],
+    input: [text, ...(attachments ?? []), ...(id ? [id] : [])],
     again: ifFailed,
     // Format 2 did not replay a recipient's mail, so it gets again what it had read and not answered.
     replayed({ migrated, entry }) {
@@ -115,7 +124,10 @@ export function send(
   };
   return performNow(from, op, () => {
     check?.();
-    return sendMail(from, to, text, { attachments, by }).record.id;
+    if (id === undefined) return sendMail(from, to, text, { attachments, by }).record.id;
+    if (!to.mail.hasHad(id)) sendMail(from, to, text, { attachments, by }, id);
+    to.mail.noteKeyed(id);
+    return id;
   });
 }
 

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { PermitOptions } from "../../inbox/types.ts";
 import type { Route, Usage } from "../../mailbox/schema.ts";
 import type { Feedback } from "../../util/feedback.ts";
@@ -67,4 +68,9 @@ export interface ToolOptions extends PermitOptions, CallOptions {
    * nothing, also after a restart, hears the same before it gets the result.
    */
   readonly onFeedback?: ((feedback: Feedback) => void) | undefined;
+}
+
+export interface WaitForOptions<T = unknown> extends WaitOptions {
+  /** Checks and types the data. An event that fails it is set aside with a notification, and the wait goes on. */
+  readonly schema?: StandardSchemaV1<unknown, T> | undefined;
 }

@@ -35,6 +35,11 @@ function problemOf({ path = [], message }: StandardSchemaV1.Issue): string {
   return field ? `${field}: ${message}` : message;
 }
 
+/** The first few wrong fields, without a full stop. */
+export function problemsOf(issues: readonly StandardSchemaV1.Issue[]): string {
+  return clip(issues.slice(0, 3).map(problemOf).join("; "), 600).replace(/\.$/, "");
+}
+
 /**
  * What the agent's schema makes of its input or output. Throws `invalid` naming each wrong field.
  * It gives a promise only if the schema does.
@@ -46,8 +51,10 @@ export function parseWith(
 ): { readonly value: unknown } | Promise<{ readonly value: unknown }> {
   const accept = (result: StandardSchemaV1.Result<unknown>): { readonly value: unknown } => {
     if (!result.issues) return result;
-    const problems = clip(result.issues.slice(0, 3).map(problemOf).join("; "), 600).replace(/\.$/, "");
-    throw new SealboxError("invalid", `Invalid ${side} of agent "${definition.name}". ${problems}.`);
+    throw new SealboxError(
+      "invalid",
+      `Invalid ${side} of agent "${definition.name}". ${problemsOf(result.issues)}.`,
+    );
   };
   const schema = definition[side];
   const result = schema ? checkStandard(schema, given) : { value: given };

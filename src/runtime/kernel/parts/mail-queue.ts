@@ -82,6 +82,7 @@ export class MailQueue {
   #lastTakenId: string | undefined;
   #checkpointedSeq = 0;
   #takenSeq = 0;
+  #keyed: Set<string> | undefined;
   #readers = 0;
   #waitsBegun = 0;
   #complete = true;
@@ -147,6 +148,15 @@ export class MailQueue {
 
   get(id: string): MailEntry | undefined {
     return this.#entries.get(id);
+  }
+
+  /** Whether it has ever had this mail, which was sent with a key. */
+  hasHad(id: string): boolean {
+    return this.#keyed?.has(id) === true;
+  }
+
+  noteKeyed(id: string): void {
+    this.#keyed = (this.#keyed ?? new Set<string>()).add(id);
   }
 
   records(): MailRecord[] {

@@ -3,6 +3,8 @@ import { type Slots, Ticket } from "./slots.ts";
 
 export interface OpenWait {
   readonly waitingFor: WaitingFor | undefined;
+  /** The topic of the event that it waits for. */
+  readonly topic: string | undefined;
   /** Set if a resume finds this wait again: when it ends by itself, or `Infinity`. */
   readonly dueAt: number | undefined;
   /**

@@ -1,0 +1,32 @@
+import { describe, expect, test } from "vitest";
+import * as z from "zod";
+
+const agents = {
+  payee: (ctx) => ctx.waitFor("paid", { schema: z.object({ usd: z.number() }) }),
+  reader: async (ctx) => (await ctx.receive().next()).value.reply("read"),
+};
+
+export function postContract(make) {
+  const start = async () => (await (await make({ agents, session: "s" })).clientAs(undefined)).session("s");
+
+  describe("events and keys", () => {
+    test("an event reaches its wait once, and those that nobody took are listed in pages", async () => {
+      const session = await start();
+      const wrong = await session.post("paid", { usd: "ninety" });
+      const id = await session.post("paid", { usd: 90 }, { key: "k" });
+      expect(await session.wait(await session.spawn("payee"))).toMatchObject({ value: { usd: 90 } });
+      expect(await session.post("paid", { usd: 91 }, { key: "k" })).toBe(id);
+      const other = await session.post("other");
+      expect(await session.untaken({ limit: 1 })).toMatchObject([{ id: wrong, state: "set_aside" }]);
+      expect(await session.untaken({ after: wrong })).toMatchObject([{ id: other, state: "kept" }]);
+    });
+
+    test("a mail with a repeated key is the first mail", async () => {
+      const session = await start();
+      const agent = await session.spawn("reader");
+      const ids = await Promise.all([1, 2].map((n) => session.send(agent, `${n}`, { key: "k" })));
+      expect(await session.ask(agent, "3", { key: "k" })).toEqual({ reply: "read" });
+      expect((await session.mail(agent)).flatMap(({ id }) => [id, id])).toEqual(ids);
+    });
+  });
+}
