@@ -39,6 +39,7 @@ export type {
   Receiver,
   Subscription,
 } from "./mailbox/types.ts";
+export type { ApprovalRule } from "./policy/approvals.ts";
 export { createPolicy, type Decision, type Policy, type PolicyOptions } from "./policy/layer.ts";
 export { gitSafe, readOnly } from "./policy/presets.ts";
 export { loadPolicy } from "./policy/settings/load.ts";
@@ -83,5 +84,6 @@ export type { CostQuery, CostReport } from "./views/cost-report.ts";
 export type { MeterView } from "./views/meter.ts";
 export type { RequestsView } from "./views/requests.ts";
 export type { Spend } from "./views/spend.ts";
+export type { Person } from "./views/terms.ts";
 export type { TranscriptEntry, TranscriptPage } from "./views/transcript-types.ts";
 export { createViews, type Snapshot, type Views } from "./views/views.ts";

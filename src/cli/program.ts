@@ -294,6 +294,7 @@ verb(
   .option("--always", "also allow this call from now on")
   .option("--rule <rule>", "with --always: a rule that covers the call, in place of the call itself")
   .option("--input <json>", "run the tool with this input instead")
+  .option("--revision <n>", "for a request that someone has edited: the edit that you read", wholeNumber)
   .option("--message <text>", "a remark for the agent");
 verb(
   "deny <request>",
@@ -413,3 +414,22 @@ verb(
 )
   .option("--port <n>", "default: the last one, or a free one", wholeNumber)
   .option("--renew-links", "make new links, so that the earlier ones stop working");
+
+const NAMED_VERBS = [
+  "run",
+  "spawn",
+  "enqueue",
+  "send",
+  "ask",
+  "resume",
+  "watch",
+  "inbox",
+  "allow",
+  "deny",
+  "answer",
+];
+for (const command of program.commands)
+  if (NAMED_VERBS.includes(command.name()))
+    command.addOption(
+      new Option("--by <name>", "your name, for approvals (default: the user's login)").env("SEALBOX_BY"),
+    );

@@ -1,3 +1,4 @@
+import { readPerson } from "../inbox/person.ts";
 import { lateAnswer } from "../inbox/refusals.ts";
 import { reading, readOptions, requireText } from "../util/arguments.ts";
 import { SealboxError } from "../util/errors.ts";
@@ -11,7 +12,14 @@ const KEY = { ...BY, key: "string" } as const;
 const MAIL = { ...KEY, attachments: "any" } as const;
 const PAGE = { limit: "number", after: "string" } as const;
 const SESSIONS = { ...PAGE, status: "string", search: "string", order: "string" } as const;
-const REQUESTS = { ...FILTER_FIELDS, ...PAGE, session: "string" } as const;
+const REQUESTS = {
+  ...FILTER_FIELDS,
+  ...PAGE,
+  session: "string",
+  since: "number",
+  until: "number",
+  waitingFor: "any",
+} as const;
 const COST = { by: "any", since: "any", until: "any", session: "any", under: "any", tag: "any" } as const;
 const EVENTS = { after: "number", logId: "string", onConnection: "function", signal: "any" } as const;
 
@@ -85,15 +93,25 @@ const couldBeId = (value: unknown): boolean =>
 
 function checkedInbox(inbox: ClientInbox): ClientInbox {
   return {
-    list: async (query) => inbox.list(readOptions(query, REQUESTS, "The query")),
+    person: () => inbox.person(),
+    async list(given) {
+      const query = readOptions(given, REQUESTS, "The query");
+      if ([query.since, query.until].some((time) => time !== undefined && !Number.isFinite(time)))
+        throw new SealboxError("invalid", "since and until are times in epoch milliseconds.");
+      return inbox.list(
+        query.waitingFor
+          ? { ...query, status: query.status ?? "pending", waitingFor: readPerson(query.waitingFor) }
+          : query,
+      );
+    },
     get: async (request) => (couldBeId(request) ? inbox.get(request) : undefined),
     reveal: async (request) => (couldBeId(request) ? inbox.reveal(request) : undefined),
     answer: async (request, answer, options) =>
       couldBeId(request)
-        ? inbox.answer(request, answer, readOptions(options, BY))
+        ? inbox.answer(request, answer, readPerson(options))
         : lateAnswer(request, undefined),
     dismiss: async (request, options) =>
-      couldBeId(request) ? inbox.dismiss(request, readOptions(options, BY)) : lateAnswer(request, undefined),
+      couldBeId(request) ? inbox.dismiss(request, readPerson(options)) : lateAnswer(request, undefined),
     rules: { ...inbox.rules, revoke: async (rule) => couldBeId(rule) && inbox.rules.revoke(rule) },
   };
 }

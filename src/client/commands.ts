@@ -2,6 +2,7 @@ import { lateAnswer, refusal } from "../inbox/refusals.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Actor, Command } from "../runtime/host/commands.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
+import { waitsFor } from "../views/terms.ts";
 import { takingDefinitions } from "./named.ts";
 import type { AnswerResult, ClientInbox, ClientOptions, RequestQuery, SessionClient } from "./types.ts";
 
@@ -18,6 +19,21 @@ export function visibleTo(actor: Actor | undefined, request: InboxRequest): bool
     !actor ||
     ((actor.session ?? request.session) === request.session && request.ancestors.includes(actor.agent))
   );
+}
+
+/** Whether a request that the filter has let through also passes what only a client's query can ask. */
+export function fitsQuery(request: InboxRequest, query: RequestQuery, now: number): boolean {
+  const { since = -Infinity, until = Infinity, waitingFor } = query;
+  const { created_at } = request;
+  return since <= created_at && created_at < until && (!waitingFor || waitsFor(request, waitingFor, now));
+}
+
+/** An agent sees the real values only of what it may answer. */
+export function mayReveal(
+  actor: Actor | undefined,
+  request: InboxRequest | undefined,
+): request is InboxRequest {
+  return request?.status === "pending" && !(actor && request.terms);
 }
 
 export function hostOnly(actor: Actor | undefined, what: string): void {
@@ -101,7 +117,7 @@ export function answersOf(
     }
   };
   return {
-    answer: (id, answer, options) => settle({ op: "answer", id, answer, by: options?.by }),
-    dismiss: (id, options) => settle({ op: "dismiss", id, by: options?.by }),
+    answer: (id, answer, options) => settle({ op: "answer", id, answer, ...options }),
+    dismiss: (id, options) => settle({ op: "dismiss", id, ...options }),
   };
 }

@@ -4,6 +4,7 @@ import type { Identity } from "../runtime/host/enqueue.ts";
 import { reading } from "../util/arguments.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import { toCardBudget } from "../views/budget.ts";
+import type { Person } from "../views/terms.ts";
 import { checked } from "./checked.ts";
 import type { RequestOptions } from "./http-transport.ts";
 import { type HttpClientOptions, HttpTransport } from "./http-transport.ts";
@@ -113,8 +114,14 @@ export function httpClient(url: string | URL, options: HttpClientOptions = {}): 
       http.call("GET", ["cost"], { query: asJson(query, "The cost query") as RequestOptions["query"] }),
     erase: () => http.call("POST", ["erase"], { body: {} }),
     inbox: {
-      list: ({ agentId, ...query } = {}) =>
-        http.call("GET", ["requests"], { query: { ...query, agent_id: agentId } }),
+      async person() {
+        const { by, inboxes } = await http.call<Person>("GET", ["access"]);
+        return { by, inboxes, trusted: false };
+      },
+      list: ({ agentId, waitingFor, ...query } = {}) =>
+        http.call("GET", ["requests"], {
+          query: { ...query, agent_id: agentId, mine: waitingFor && "true" },
+        }),
       get: (id) => http.call("GET", ["requests", id]),
       reveal: (id) => http.call("POST", ["requests", id, "reveal"], { body: {} }),
       answer: (id, answer) =>

@@ -13,7 +13,9 @@ import {
   answersOf,
   checkQuery,
   commandsOf,
+  fitsQuery,
   hostOnly,
+  mayReveal,
   unknownCursor,
   visibleTo,
 } from "./commands.ts";
@@ -185,10 +187,11 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
     },
     inbox: {
       ...answersOf(post, async () => (deleted ? undefined : runtime.session)),
+      person: async () => ({}),
       get: requestOf,
       async reveal(id) {
         const request = await requestOf(id);
-        return request?.status === "pending" ? access.reveal(request) : request;
+        return mayReveal(as, request) ? access.reveal(request) : request;
       },
       async list(query = {}) {
         checkQuery(query);
@@ -196,7 +199,14 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
         const from = after === undefined ? 0 : (await access.request(after))?.seq;
         if (from === undefined) throw unknownCursor(after as string);
         const all = deleted || name !== runtime.session ? [] : access.requests(query);
-        return durably(all.filter((request) => request.seq > from && visibleTo(as, request)).slice(0, limit));
+        const now = access.now();
+        return durably(
+          all
+            .filter(
+              (request) => request.seq > from && fitsQuery(request, query, now) && visibleTo(as, request),
+            )
+            .slice(0, limit),
+        );
       },
       rules: {
         list: () => durably(runtime.inbox.rules.list()),

@@ -3,11 +3,20 @@ import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts"
 import type { Actor } from "../runtime/host/commands.ts";
 import { PAGE } from "../store/replay.ts";
 import { RULES_VERSION, row, WHOLE_SCOPE } from "../store/rows.ts";
-import type { Row, Store } from "../store/store.ts";
+import type { Row, RowQuery, Store } from "../store/store.ts";
 import type { Clock } from "../util/clock.ts";
 import { maskRule } from "../views/masking.ts";
 import { matches } from "../views/requests.ts";
-import { answersOf, checkQuery, hostOnly, type Post, unknownCursor, visibleTo } from "./commands.ts";
+import {
+  answersOf,
+  checkQuery,
+  fitsQuery,
+  hostOnly,
+  mayReveal,
+  type Post,
+  unknownCursor,
+  visibleTo,
+} from "./commands.ts";
 import type { ClientInbox } from "./types.ts";
 
 /** The requests and rules of a whole scope, read from its rows. */
@@ -37,19 +46,24 @@ export function inboxOf(
       const found = await rowOf("request", id);
       return found?.state === "pending" || as ? found?.session : (found?.data as InboxRequest | undefined);
     }),
+    person: async () => ({}),
     get,
     async reveal(id) {
       const request = await get(id);
-      if (request?.status !== "pending" || !request.masked) return request;
+      if (!mayReveal(as, request) || !request.masked) return request;
       const [kept] = await store.find(scope, { session: request.session, kind: "secret", key: id });
       // It may have been settled between the two reads.
       return kept?.state === "pending" ? unhide(request, kept.data as Hidden) : get(id);
     },
     async list(query = {}) {
       checkQuery(query);
-      const { session, status, agentId: agent, limit = Infinity } = query;
-      let after = query.after === undefined ? undefined : await rowOf("request", query.after);
+      const { session, status, agentId: agent, limit = Infinity, since, until = Infinity } = query;
+      let after: RowQuery["after"] =
+        query.after === undefined ? undefined : await rowOf("request", query.after);
       if (query.after !== undefined && !after) throw unknownCursor(query.after);
+      if (since !== undefined && (after?.at ?? -Infinity) < since - 1)
+        after = { at: Math.floor(since) - 1, seq: 0, session: "", key: "" };
+      const now = clock.now();
       const found: InboxRequest[] = [];
       const size = Math.min(Math.max(limit, 100), PAGE);
       do {
@@ -62,10 +76,15 @@ export function inboxOf(
           limit: size,
         });
         found.push(
-          ...page.map(current).filter((request) => matches(request, query) && visibleTo(as, request)),
+          ...page
+            .map(current)
+            .filter(
+              (request) =>
+                matches(request, query, now) && fitsQuery(request, query, now) && visibleTo(as, request),
+            ),
         );
         after = page[size - 1];
-      } while (after && found.length < limit);
+      } while (after && after.at < until && found.length < limit);
       return found.slice(0, limit);
     },
     rules: {

@@ -18,6 +18,7 @@ import type { CostQuery, CostReport } from "../views/cost-report.ts";
 import type { RequestFilter } from "../views/requests.ts";
 import type { Spend } from "../views/spend.ts";
 import type { SessionStatus } from "../views/summary.ts";
+import type { Person } from "../views/terms.ts";
 import type { TranscriptOptions, TranscriptPage } from "../views/transcript-types.ts";
 import type { Snapshot } from "../views/views.ts";
 
@@ -72,18 +73,28 @@ export interface Overview {
 
 export interface RequestQuery extends RequestFilter {
   readonly session?: string | undefined;
+  /** Only those that opened from `since` to before `until`, in epoch milliseconds. */
+  readonly since?: number | undefined;
+  readonly until?: number | undefined;
+  /** Only the pending ones that this person may allow, and has not. Over HTTP the server decides who that is. */
+  readonly waitingFor?: Person | undefined;
   readonly limit?: number | undefined;
   /** The id of the last request of the page before. */
   readonly after?: string | undefined;
 }
 
 export interface ClientInbox {
+  /** Whom its answers are from. Over HTTP that is the grant. Any other client is the host, which says so with each answer. */
+  person(): Promise<Person>;
   /** Across the sessions, oldest first. */
   list(query?: RequestQuery): Promise<InboxRequest[]>;
   get(id: string): Promise<InboxRequest | undefined>;
   /** Like `get`, but a pending request has its real values in place of those that are `masked`. A read-only token is refused. */
   reveal(id: string): Promise<InboxRequest | undefined>;
-  /** The first valid answer wins, whichever process gives it. `ok` means that it is committed. */
+  /**
+   * The first valid answer wins, whichever process gives it, but a request with `terms` stays pending until it has
+   * enough allows. `ok` means that the answer is committed.
+   */
   answer(id: string, answer: Answer, options?: AnswerOptions): Promise<AnswerResult>;
   dismiss(id: string, options?: AnswerOptions): Promise<AnswerResult>;
   readonly rules: {
@@ -143,7 +154,7 @@ export interface SessionClient {
   wait(agentId: string, options?: WaitOptions): Promise<Outcome>;
   cancel(agentId: string, reason?: string): Promise<void>;
   /** Replaces the given fields of an agent's budget, or of the runtime's for `root`. Needs no owner. */
-  setBudget(agentId: string, change: Budget, options?: AnswerOptions): Promise<void>;
+  setBudget(agentId: string, change: Budget, options?: Pick<Person, "by">): Promise<void>;
   /** Resumes the agent and what a restart interrupted below it. Needs a live owner, or workers. Resolves with whether it was parked. */
   resume(agentId: string, input?: unknown, options?: Pick<SendOptions, "by">): Promise<boolean>;
   /**

@@ -3,6 +3,7 @@ import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import { ROOT, subjectOf } from "../mailbox/subject.ts";
 import { hasCode, messageOf, SealboxError } from "../util/errors.ts";
+import type { Person } from "../views/terms.ts";
 import { limitedAnswer, shownRequest } from "./answers.ts";
 import { ReportedError, withoutErrors } from "./errors.ts";
 import type { Ask, Change, UserItem } from "./items.ts";
@@ -22,7 +23,7 @@ export interface ConversationOptions {
     place: readonly (string | number | undefined)[],
     id?: string,
   ) => string;
-  readonly by: string | undefined;
+  readonly person: Person;
   readonly signal: AbortSignal;
 }
 
@@ -62,7 +63,9 @@ export class Conversation {
 
   /** The pending requests that are this person's to answer. */
   get asks(): Ask[] {
-    return this.thread.asking.filter(({ request }) => this.#options.mayAnswer(request));
+    const { asking, views } = this.thread;
+    // An edit may have given a request terms since it opened.
+    return asking.filter(({ request }) => this.#options.mayAnswer(views.requests.get(request.id) ?? request));
   }
 
   /** A request as this person is shown it. */
@@ -122,7 +125,7 @@ export class Conversation {
     requestId: string,
     answerTo: (request: InboxRequest) => Readonly<Record<string, unknown>>,
   ): Promise<void> {
-    const { client, by, mayAnswer, mayEdit } = this.#options;
+    const { client, person, mayAnswer, mayEdit } = this.#options;
     const request = this.asks.find(({ request }) => request.id === requestId)?.request;
     if (!request || this.#answered.has(requestId)) return;
     // The request was put to the person by its masked values. What they may answer is decided by the real ones.
@@ -137,7 +140,7 @@ export class Conversation {
       answerTo(request),
       async (input) => (await mayEdit?.(real, input)) === true && mayAnswer({ ...real, input }),
     );
-    const result = await client.inbox.answer(requestId, answer, { by });
+    const result = await client.inbox.answer(requestId, answer, person);
     if (!result.ok && (result.reason === "invalid" || result.reason === "forbidden"))
       throw new SealboxError(result.reason, result.message);
     this.#answered.add(requestId);
@@ -218,7 +221,8 @@ export class Conversation {
   }
 
   async #mail(text: string | undefined): Promise<SentMessage> {
-    const { agent, spawnOptions, by } = this.#options;
+    const { agent, spawnOptions, person } = this.#options;
+    const { by } = person;
     if (text === undefined)
       throw new SealboxError(
         "invalid",

@@ -5,9 +5,11 @@ import { functionSchema } from "../mailbox/mailbox.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Env, Grant } from "../server/access.ts";
 import type { Failure } from "../server/failures.ts";
+import { personOf } from "../server/grant.ts";
 import { guardedApp, type ServerOptions } from "../server/guarded-app.ts";
 import { errorIdOf } from "../util/error-ids.ts";
 import { handled, SealboxError } from "../util/errors.ts";
+import { whyNotAnswer } from "../views/terms.ts";
 import { Conversation } from "./conversation.ts";
 import { PEOPLE_WHO_CHAT } from "./errors.ts";
 
@@ -20,7 +22,7 @@ export interface FrontEndOptions extends ServerOptions {
     | undefined;
   /**
    * Which requests are put to the person who chats: those for which it returns `true`. The others wait in the inbox,
-   * as a budget's question and a divergence always do. Default: all.
+   * as a budget's question, a divergence and a call that `policy.approvals` matches always do. Default: all.
    */
   readonly mayAnswer?: ((request: InboxRequest, grant: Grant) => boolean) | undefined;
   /** Whether the person may allow a call with this input in place of the one shown. `mayAnswer` must admit the edited call too. Default: never. */
@@ -81,15 +83,17 @@ export function frontEndServer(
   app.post("*", limitBody);
   const open = (c: Context<Env>, session: string, signal = c.req.raw.signal): Conversation => {
     const grant = c.get("grant");
+    const person = personOf(grant);
     return new Conversation({
       client: clientFor(grant),
       session,
       agent,
       spawnOptions: () => spawnOptions?.(grant, session) ?? {},
-      mayAnswer: (request) => isTrue(mayAnswer(request, grant)),
+      mayAnswer: (request) =>
+        !request.terms && !whyNotAnswer(request, person, 0) && isTrue(mayAnswer(request, grant)),
       mayEdit: mayEdit && (async (request, input) => (await mayEdit(request, input, grant)) === true),
       report: (error, place, id = errorIdOf(grant.scope, session, ...place)) => report(error, id),
-      by: grant.by,
+      person,
       signal,
     });
   };

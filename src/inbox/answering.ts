@@ -7,6 +7,7 @@ import { defined } from "../util/json.ts";
 import { budgetAskedAbout } from "../views/budget.ts";
 import { maskRule } from "../views/masking.ts";
 import { blocks } from "../views/requests.ts";
+import { asEdited, type Person, whyNotAnswer } from "../views/terms.ts";
 import { readAnswer } from "./answers.ts";
 import { chosenLimit } from "./budget-requests.ts";
 import { lateAnswer, refusal } from "./refusals.ts";
@@ -14,6 +15,7 @@ import { ruleToSave } from "./remembering.ts";
 import type { Principal, RequestManager, Settlement } from "./request-manager.ts";
 import type { AnswerResult } from "./types.ts";
 import { unmaskAnswer } from "./unmasking.ts";
+import { termsOfAllow, vote } from "./voting.ts";
 
 export function decide(manager: RequestManager, { layer }: Principal, call: ToolCall): Verdict {
   return layer.decide(call, () => manager.remembered.recall(call, layer));
@@ -83,11 +85,29 @@ export function settleCovered(manager: RequestManager, by: string): void {
   }
 }
 
+const NO_RULE =
+  "A remembered rule would answer for every inbox, and you answer only for your own. Allow it once.";
+const ONLY_PEOPLE = "only the people of its inbox answer a call that policy.approvals matches";
+
+/** Why the request is not this person's or this agent's to answer. */
+function barrierTo(
+  { context }: RequestManager,
+  principal: Principal,
+  request: InboxRequest,
+  person: Person,
+): string | undefined {
+  if (!principal.parent) return whyNotAnswer(request, person, context.clock.now());
+  if (!principal.active)
+    return `Agent "${principal.id}" has ended or is stopping, so it answers nothing. Leave this one to an ancestor or a person.`;
+  return request.terms && `Agent "${principal.id}" cannot answer this: ${ONLY_PEOPLE}. Leave it to them.`;
+}
+
 /** Runs `settle` on a request that is pending and the principal's to answer. */
 function onPending(
   manager: RequestManager,
   principal: Principal,
   id: string,
+  person: Person,
   settle: (request: InboxRequest) => AnswerResult,
 ): AnswerResult {
   return manager.context.atomically(() => {
@@ -99,12 +119,8 @@ function onPending(
       );
     }
     if (request?.status === "pending") {
-      return principal.active || !principal.parent
-        ? settle(request)
-        : refusal(
-            "forbidden",
-            `Agent "${principal.id}" has ended or is stopping, so it answers nothing. Leave this one to an ancestor or a person.`,
-          );
+      const barrier = barrierTo(manager, principal, request, person);
+      return barrier === undefined ? settle(request) : refusal("forbidden", barrier);
     }
     if (request || !manager.ids.wasIssued(id)) return lateAnswer(id, request);
     return refusal("already_resolved", `Request "${id}" was settled long ago and is no longer in memory.`);
@@ -116,23 +132,28 @@ export function answerAs(
   principal: Principal,
   id: string,
   given: unknown,
-  name?: string,
+  person: Person = {},
 ): AnswerResult {
-  const by = principal.parent ? principal.id : name;
-  return onPending(manager, principal, id, (request) => {
+  const by = principal.parent ? principal.id : person.by;
+  return onPending(manager, principal, id, person, (request) => {
     let answer: Answer;
     let effects: ReturnType<typeof effectsOf>;
     try {
-      answer = readAnswer(request, given, manager.context.limits);
+      answer = readAnswer(asEdited(request), given, manager.context.limits);
       const real = answer.behavior === "allow" ? manager.secrets.mustReveal(request) : request;
-      answer = unmaskAnswer(real, request, answer);
-      const problem = principal.parent && overreach(manager, principal, real, answer);
+      answer = unmaskAnswer(asEdited(real), asEdited(request), answer);
+      const terms = answer.behavior === "allow" ? termsOfAllow(manager, real, answer) : undefined;
+      const problem = principal.parent && (terms ? ONLY_PEOPLE : overreach(manager, principal, real, answer));
       if (problem) {
         return refusal(
           "forbidden",
           `Agent "${principal.id}" cannot allow this: ${problem}. Deny it, or leave it to a person.`,
           request,
         );
+      }
+      if (answer.behavior === "allow") {
+        if (terms) return vote(manager, [request, real], answer, person, terms);
+        if (answer.remember && person.inboxes) return refusal("forbidden", NO_RULE, request);
       }
       const budget = budgetAskedAbout(request);
       if (budget && !budget.unpriced_calls && answer.behavior === "allow") chosenLimit(budget, answer);
@@ -159,10 +180,10 @@ export function dismissAs(
   manager: RequestManager,
   principal: Principal,
   id: string,
-  name?: string,
+  person: Person = {},
 ): AnswerResult {
-  const by = principal.parent ? principal.id : name;
-  return onPending(manager, principal, id, (request) => {
+  const by = principal.parent ? principal.id : person.by;
+  return onPending(manager, principal, id, person, (request) => {
     if (blocks(request)) {
       return refusal(
         "invalid",
@@ -186,7 +207,8 @@ export function revealTo(
 ): InboxRequest | undefined {
   const request = manager.context.requests.view.get(id);
   if (!request || !sees(principal, request)) return undefined;
-  return request.status === "pending" ? manager.secrets.reveal(request) : request;
+  const mayAnswer = request.status === "pending" && !(principal.parent && request.terms);
+  return mayAnswer ? manager.secrets.reveal(request) : request;
 }
 
 export function revoke(manager: RequestManager, id: string): boolean {

@@ -26,7 +26,7 @@ const strictAnswer = z.lazy(() =>
 );
 
 const FIELDS: Readonly<Record<InboxRequest["kind"], readonly string[]>> = {
-  approval: ["updatedInput", "remember", "rule"],
+  approval: ["updatedInput", "remember", "rule", "revision"],
   question: ["answers"],
   plan: ["mode"],
   directory: ["path", "writable"],
@@ -64,7 +64,15 @@ function completeAnswers(questions: readonly Question[], given: Answers): Answer
   return Object.fromEntries(entries);
 }
 
-function checkApproval({ options, input }: InboxRequest, answer: Allow): void {
+function checkApproval({ options, input, revision = 0, votes }: InboxRequest, answer: Allow): void {
+  if ((answer.revision ?? 0) !== revision) {
+    const editor = votes?.findLast(({ changes }) => changes)?.by;
+    refuse(
+      editor === undefined
+        ? "the request has not been edited, so leave out revision"
+        : `${editor} has edited this call, and this allow is not for that edit. Read the request again, and allow its revision ${revision}`,
+    );
+  }
   const edited = answer.updatedInput !== undefined;
   const used = [edited && "edit", answer.remember ?? (!edited && "allow")];
   const unoffered = used.find((option) => option && !options.includes(option));

@@ -36,18 +36,26 @@ function maskQuestion(question: Question): Question {
 export function hide(request: InboxRequest): [shown: InboxRequest, hidden: Hidden | undefined] {
   const paths: string[] = [];
   const secrets: string[] = [];
-  const input = maskInput(request.input, (path, value, whole) => {
-    paths.push(path || "input");
-    if (whole && typeof value === "string" && value.length >= SHORTEST_REPEATED) secrets.push(value);
-  });
+  const [input, edited_input] = [request.input, request.edited_input].map((given) =>
+    maskInput(given, (path, value, whole) => {
+      paths.push(path || "input");
+      if (whole && typeof value === "string" && value.length >= SHORTEST_REPEATED) secrets.push(value);
+    }),
+  );
   // Only the words about a call lose a repeated secret. In the input, a field named `token` could hide a command so.
   const words = (text: string): string =>
     secrets.slice(0, MAX_NAMED).reduce((rest, secret) => rest.replaceAll(secret, MASK), maskCallText(text));
-  const { saves, questions } = request;
+  const { saves, questions, votes } = request;
+  const said = votes?.map((vote) => {
+    const message = vote.message && words(vote.message);
+    return message === vote.message ? vote : { ...vote, message };
+  });
   const [exact, suggested] = [saves?.exact, saves?.suggested].map((rule) => rule && maskRule(rule));
   const asked = questions?.map(maskQuestion);
   const fields: Hidden = {
     input,
+    edited_input,
+    votes: said?.some((vote, i) => vote !== votes?.[i]) ? said : votes,
     title: words(request.title),
     body: words(request.body),
     why: maskCallText(request.why),

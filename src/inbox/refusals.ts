@@ -1,5 +1,8 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { typeOf } from "../util/arguments.ts";
+import { withAttachments } from "../util/attachment-text.ts";
+import { SealboxError } from "../util/errors.ts";
+import { decidedBy } from "../views/terms.ts";
 import type { AnswerResult, Denial } from "./types.ts";
 
 type Refusal = Extract<AnswerResult, { ok: false }>;
@@ -24,11 +27,8 @@ export function lateAnswer(id: string, request: InboxRequest | undefined): Refus
     return refusal("cancelled", `Request "${id}" was cancelled. ${request.reason ?? ""}`.trim(), request);
   }
   const how = request.answer ? (request.answer.behavior === "allow" ? "allowed" : "denied") : "dismissed";
-  return refusal(
-    "already_resolved",
-    `Request "${id}" was already ${how}${request.by ? ` by ${request.by}` : ""}.`,
-    request,
-  );
+  const by = decidedBy(request);
+  return refusal("already_resolved", `Request "${id}" was already ${how}${by ? ` by ${by}` : ""}.`, request);
 }
 
 /** What the asker is told of a settled request that was not allowed. */
@@ -39,5 +39,23 @@ export function denialOf({ status, answer, reason }: InboxRequest): Denial {
       : status === "cancelled"
         ? `The request was cancelled. ${reason ?? ""}`.trim()
         : answer?.message || "The request was denied.";
-  return { behavior: "deny", message, ...(answer?.attachments && { attachments: answer.attachments }) };
+  const why = status === "expired" || status === "cancelled" ? status : "denied";
+  return {
+    behavior: "deny",
+    reason: why,
+    message,
+    ...(answer?.attachments && { attachments: answer.attachments }),
+  };
+}
+
+/** A denial for a caller that can only throw. */
+export function denialError(
+  { reason, message, attachments }: Omit<Denial, "behavior">,
+  cause?: unknown,
+): SealboxError {
+  const options = cause === undefined ? undefined : { cause };
+  return Object.assign(
+    new SealboxError("permission_denied", withAttachments(message, attachments), options),
+    { reason },
+  );
 }

@@ -1,16 +1,18 @@
-import type { InboxRequest } from "../mailbox/request-schema.ts";
+import type { InboxRequest, Term, Vote } from "../mailbox/request-schema.ts";
 import type { Message, MessageOf } from "../mailbox/schema.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { RememberedRules } from "../policy/remembered.ts";
 import type { Clock } from "../util/clock.ts";
 import type { IdSource } from "../util/ids.ts";
-import type { JsonLimits } from "../util/json.ts";
+import { defined, type JsonLimits } from "../util/json.ts";
 import { onAbort, type WaitOptions } from "../util/wait.ts";
 import { blocks, type RequestsFold } from "../views/requests.ts";
+import { underTerms } from "../views/terms.ts";
 import type { Draft } from "./draft.ts";
 import { savesOf } from "./remembering.ts";
 import { RequestIds } from "./request-ids.ts";
 import { Secrets } from "./secrets.ts";
+import { termsFor } from "./terms.ts";
 
 /** Someone who asks or answers: an agent, or the host, which has no parent. */
 export interface Principal {
@@ -19,6 +21,8 @@ export interface Principal {
   readonly layer: PolicyLayer;
   readonly approver: boolean;
   readonly inboxName: string;
+  /** The people who started it, or sent the mail that it is acting on. */
+  readonly requesters: readonly string[] | undefined;
   /** False once it has been stopped or has ended. */
   readonly active: boolean;
 }
@@ -37,7 +41,7 @@ export interface RequestContext {
   send(agentId: string, message: Message): void;
   /** Runs `change` with none of the host's code in between. */
   atomically<T>(change: () => T): T;
-  /** Called in the same step as the envelope that opened or settled the request. */
+  /** Called in the same step as the envelope that opened, voted on or settled the request. */
   requestChanged(request: InboxRequest): void;
 }
 
@@ -71,7 +75,8 @@ export class RequestManager {
     for (let principal = asker.parent; principal; principal = principal.parent) above.unshift(principal);
     const now = context.clock.now();
     const saves = savesOf(draft, asker.layer);
-    const real: InboxRequest = Object.freeze({
+    const requested_by = draft.kind === "approval" ? asker.requesters : undefined;
+    const real: InboxRequest = {
       id: this.ids.next(),
       session: context.name,
       agent_id: asker.id,
@@ -84,8 +89,10 @@ export class RequestManager {
       created_at: now,
       seq: context.seq + 1,
       ...(timeoutMs < Infinity && { expires_at: now + timeoutMs }),
-    });
-    const request = this.secrets.opening(real);
+      ...(requested_by && { requested_by: Object.freeze([...requested_by]) }),
+    };
+    const terms = termsFor(real, asker.layer, now);
+    const request = this.secrets.showing(Object.freeze(terms ? underTerms(real, terms) : real));
     context.send(asker.id, { kind: "request_opened", agent_id: asker.id, request });
     this.track(request, signal);
     context.requestChanged(request);
@@ -118,6 +125,21 @@ export class RequestManager {
     if (request?.status !== "pending" || (request.expires_at ?? Infinity) > this.context.clock.now())
       return request;
     return this.settle(id, { status: "expired" }) ?? request;
+  }
+
+  /** Logs the last of the votes of a pending request that has its real values. Returns the request as the log has it. */
+  recordVote(real: InboxRequest): InboxRequest {
+    const { context } = this;
+    const { id, agent_id, votes, edited_input: input, terms, masked } = this.secrets.showing(real);
+    const vote = Object.freeze(votes?.at(-1) as Vote);
+    const edit = vote.changes && { input, terms: terms as readonly Term[] };
+    context.send(
+      agent_id,
+      defined({ kind: "request_voted", agent_id, request_id: id, vote, edit, masked } as const),
+    );
+    const request = context.requests.pending.get(id) as InboxRequest;
+    context.requestChanged(request);
+    return request;
   }
 
   /** Returns the settled request, or `undefined` if it was not pending. */

@@ -54,10 +54,10 @@ export class Secrets {
     );
   }
 
-  /** Gives the new request as the log gets it. */
-  opening(request: InboxRequest): InboxRequest {
+  /** Gives a request that is new, or has a new vote, as the log gets it. */
+  showing(request: InboxRequest): InboxRequest {
     const [shown, hidden] = hide(request);
-    if (hidden) this.#keep(shown, hidden);
+    if (hidden || this.#kept.has(request.id)) this.#keep(shown, hidden);
     return shown;
   }
 

@@ -1,9 +1,11 @@
 import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { Answer, Answers, InboxRequest, Question, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Touches } from "../policy/tool-call.ts";
+import type { DenialReason } from "../util/errors.ts";
 import type { Feedback } from "../util/feedback.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { RequestFilter } from "../views/requests.ts";
+import type { Person } from "../views/terms.ts";
 
 /** What a person may do with an approval. Denying is always possible. */
 export type ApprovalOption = "allow" | "edit" | "session" | "always" | "deny";
@@ -68,6 +70,7 @@ export type RequestSpec =
 
 export interface Denial {
   readonly behavior: "deny";
+  readonly reason: DenialReason;
   readonly message: string;
   readonly attachments?: readonly Attachment[];
 }
@@ -94,10 +97,7 @@ export type AnswerResult =
       readonly request?: InboxRequest;
     };
 
-export interface AnswerOptions {
-  /** Who answers, for the record. */
-  readonly by?: string | undefined;
-}
+export type AnswerOptions = Person;
 
 export interface DenyAllOptions extends AnswerOptions, Omit<RequestFilter, "status"> {
   readonly message?: string | undefined;
@@ -117,11 +117,14 @@ export interface AgentInbox {
    * It finishes when `signal` aborts, or the agent or runtime that it belongs to stops.
    */
   pending(options?: WaitOptions & Omit<RequestFilter, "status">): AsyncIterableIterator<InboxRequest>;
-  /** The first valid answer wins. With a store, `ok` means that the answer is committed. */
+  /**
+   * The first valid answer wins, but a request with `terms` stays pending until it has enough allows.
+   * With a store, `ok` means that the answer is committed.
+   */
   answer(id: string, answer: Answer, options?: AnswerOptions): Promise<AnswerResult>;
   /** Puts away a request that nobody waits for. */
   dismiss(id: string, options?: AnswerOptions): Promise<AnswerResult>;
-  /** Denies every matching request but notifications, and resolves with them. */
+  /** Denies every matching request that is theirs to answer, but notifications, and resolves with them. */
   denyAll(options?: DenyAllOptions): Promise<InboxRequest[]>;
 }
 

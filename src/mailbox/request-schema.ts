@@ -37,6 +37,8 @@ export const allowSchema = z.lazy(() =>
   z.object({
     behavior: z.literal("allow"),
     updatedInput: z.optional(z.unknown()),
+    /** The request's `revision` as the person saw it. An allow of a request that was edited needs it. */
+    revision: z.optional(z.int().check(z.nonnegative())),
     remember: z.optional(z.enum(["session", "always"])),
     /** With `remember`: a rule that covers the call, saved in place of the literal call. */
     rule: z.optional(z.string()),
@@ -110,6 +112,32 @@ export const executionSchema = z.lazy(() =>
   }),
 );
 
+export const termSchema = z.lazy(() =>
+  z.object({
+    /** The rule of `policy.approvals` that it comes from. */
+    when: z.string(),
+    inbox: z.string(),
+    count: z.number(),
+    /** From each time on, the people of that inbox count too. Earliest first. */
+    escalations: z.readonly(z.array(z.object({ at: z.number(), inbox: z.string() }))),
+  }),
+);
+
+export const voteSchema = z.lazy(() =>
+  z.object({
+    by: z.string(),
+    at: z.number(),
+    /** The revision that it allows. It is void once the request has a later one. */
+    revision: z.number(),
+    /** Those of the request's inboxes that the person answered for. */
+    inboxes: z.readonly(z.array(z.string())),
+    /** If it came with an edit: what that changed, in words, with secrets masked. */
+    changes: z.optional(z.readonly(z.array(z.string()))),
+    message: z.optional(z.string()),
+    attachments: z.optional(attachmentsSchema),
+  }),
+);
+
 export const requestSchema = z.lazy(() =>
   z.object({
     id: z.string(),
@@ -151,6 +179,15 @@ export const requestSchema = z.lazy(() =>
     call_id: z.optional(z.string()),
     /** What made an approval necessary. A remembered rule answers only `mode`. */
     asked_by: z.optional(z.enum(["mode", "rule", "force", "unreadable"])),
+    /** For an approval: the people who started the run, or sent the message that led to the call. */
+    requested_by: z.optional(z.readonly(z.array(z.string()))),
+    /** Whose allows it needs, if `policy.approvals` matches the call. Each must be met. */
+    terms: z.optional(z.readonly(z.array(termSchema))),
+    /** With `terms`: every allow so far, oldest first. */
+    votes: z.optional(z.readonly(z.array(voteSchema))),
+    /** With `terms`: how often it was edited, and the input of the latest edit, which is what an allow is for. */
+    revision: z.optional(z.number()),
+    edited_input: z.optional(z.unknown()),
     /** What `remember` would save: by itself, and with `rule` set to `suggested.rule`. */
     saves: z.optional(z.object({ exact: coverageSchema, suggested: z.optional(coverageSchema) })),
     /** The rule that the answer saved. */
@@ -169,5 +206,9 @@ export type InboxRequest = Readonly<z.infer<typeof requestSchema>>;
 /** Which calls a remembered rule allows. */
 export type Coverage = Readonly<z.infer<typeof coverageSchema>>;
 export type Execution = Readonly<z.infer<typeof executionSchema>>;
+/** How many people of which inboxes must allow a request. */
+export type Term = Readonly<z.infer<typeof termSchema>>;
+/** One person's allow of a request that has terms. */
+export type Vote = Readonly<z.infer<typeof voteSchema>>;
 export type RequestStatus = InboxRequest["status"];
 export type RememberedRule = Readonly<z.infer<typeof rememberedRuleSchema>>;

@@ -4,7 +4,14 @@ import { validate } from "../util/validate.ts";
 import { attachmentSchema, attachmentsSchema } from "./attachment-schema.ts";
 import type { CustomMessage } from "./custom-events.ts";
 import { errorChainSchema, promptItemSchema } from "./record-schema.ts";
-import { answerSchema, executionSchema, rememberedRuleSchema, requestSchema } from "./request-schema.ts";
+import {
+  answerSchema,
+  executionSchema,
+  rememberedRuleSchema,
+  requestSchema,
+  termSchema,
+  voteSchema,
+} from "./request-schema.ts";
 import { taskSchema } from "./task-schema.ts";
 
 const count = z.lazy(() => z.int().check(z.nonnegative()));
@@ -193,6 +200,15 @@ const messageSchema = z.lazy(() => {
     about("failed", { error: text, stopped_by: z.optional(stoppedBySchema), causes: errors }),
     about("cancelled", { reason: z.optional(text) }),
     about("request_opened", { request: requestSchema }),
+    /** One allow of a request that has terms. `request_settled` follows the last that it needs. */
+    about("request_voted", {
+      request_id: text,
+      vote: voteSchema,
+      /** If it came with an edit: the new input, and all the terms that now bind. */
+      edit: z.optional(z.object({ input: z.unknown(), terms: z.readonly(z.array(termSchema)) })),
+      /** The request's `masked` from here on. */
+      masked: z.optional(z.readonly(z.array(text))),
+    }),
     about("request_settled", {
       request_id: text,
       status: z.enum(["resolved", "cancelled", "expired"]),

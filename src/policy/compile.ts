@@ -1,3 +1,4 @@
+import type { ApprovalRule } from "./approvals.ts";
 import { diskIgnoresCase, type FileSystem, type PathContext, pathsOf, type Realpath } from "./file-system.ts";
 import { parseRule, type RuleSource, type ToolShapes } from "./rule.ts";
 import { RuleSet } from "./rule-set.ts";
@@ -9,6 +10,8 @@ export interface PolicyOptions {
   readonly allow?: readonly string[] | undefined;
   readonly ask?: readonly string[] | undefined;
   readonly deny?: readonly string[] | undefined;
+  /** Calls that always ask, with who may answer them. A call that several match must meet each. */
+  readonly approvals?: readonly ApprovalRule[] | undefined;
   /** Where relative paths start. Default: the process's working folder. */
   readonly cwd?: string | undefined;
   /** Which argument of which tool is a shell line or a path. `Bash`, `Read`, `Write` and `Edit` are known. */
@@ -41,7 +44,9 @@ export interface CompiledPolicy {
   /** One set for each policy on the way down that has such rules. */
   readonly ask: readonly RuleSet[];
   readonly deny: readonly RuleSet[];
-  /** Another process's policy, of which the deny and ask rules still bind. */
+  /** Its own and those of the policies above it. */
+  readonly approvals: readonly { readonly rule: ApprovalRule; readonly when: RuleSet }[];
+  /** Another process's policy, of which the deny, ask and approval rules still bind. */
   readonly kept: KeptPolicies | undefined;
 }
 
@@ -87,6 +92,13 @@ export function compilePolicy(options: PolicyOptions, above?: CompiledPolicy): C
     allow: options.allow ? parse("allow")[0] : above?.allow,
     ask: [...(above?.ask ?? []), ...parse("ask")],
     deny: [...(above?.deny ?? []), ...parse("deny")],
+    approvals: [
+      ...(above?.approvals ?? []),
+      ...(options.approvals ?? []).map((rule) => ({
+        rule,
+        when: new RuleSet([parseRule(rule.when, shapes, pathContext)], pathContext),
+      })),
+    ],
     kept: above?.kept,
   };
 }

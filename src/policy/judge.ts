@@ -1,6 +1,8 @@
+import type { ApprovalRule } from "./approvals.ts";
 import type { CompiledPolicy } from "./compile.ts";
 import { findAllowingRules } from "./match.ts";
 import type { Restriction, Rule } from "./rule.ts";
+import type { RuleSet } from "./rule-set.ts";
 import type { ToolCall } from "./tool-call.ts";
 
 export interface Decision {
@@ -29,52 +31,73 @@ function named({ text, source }: Rule): DecidingRule {
   return source ? { text: source.written, file: source.file } : { text };
 }
 
-/** What each set of deny or ask rules says of the call. */
-function* restrictionsOf(
+type List = "ask" | "deny" | "approvals";
+
+/** What a set of rules says of the call. `owner` is the policy that has the set: `policy` itself, or one that it keeps. */
+function* restrictionsIn(
+  set: RuleSet,
+  owner: CompiledPolicy,
   policy: CompiledPolicy,
-  list: "ask" | "deny",
   call: ToolCall,
   cwd: string,
 ): Iterable<Restriction | undefined> {
-  for (const set of policy[list]) yield set.restriction(call, cwd, policy.shapes);
-  for (const kept of policy.kept?.policies ?? []) {
-    // Either policy may be the one that is right about where the tool's paths start, and about its arguments.
-    const folders = new Set([cwd, cwd === policy.kept?.cwd ? kept.pathContext.cwd : cwd]);
-    const declaring = [kept.shapes, policy.shapes].filter((shapes) => shapes.has(call.tool));
-    for (const set of kept[list])
-      for (const folder of folders)
-        for (const shapes of declaring.length > 0 ? declaring : [kept.shapes])
-          yield set.restriction(call, folder, shapes);
-  }
+  if (owner === policy) return yield set.restriction(call, cwd, policy.shapes);
+  // Either policy may be the one that is right about where the tool's paths start, and about its arguments.
+  const folders = new Set([cwd, cwd === policy.kept?.cwd ? owner.pathContext.cwd : cwd]);
+  const declaring = [owner.shapes, policy.shapes].filter((shapes) => shapes.has(call.tool));
+  for (const folder of folders)
+    for (const shapes of declaring.length > 0 ? declaring : [owner.shapes])
+      yield set.restriction(call, folder, shapes);
 }
 
+const ownersOf = (policy: CompiledPolicy): CompiledPolicy[] => [policy, ...(policy.kept?.policies ?? [])];
+
+/** The approval rules that match a call made in `cwd`, or that cannot tell whether they do. */
+export function matchingApprovals(
+  policy: CompiledPolicy,
+  call: ToolCall,
+  cwd: string = policy.pathContext.cwd,
+): ApprovalRule[] {
+  return ownersOf(policy).flatMap((owner) =>
+    owner.approvals
+      .filter(({ when }) => [...restrictionsIn(when, owner, policy, call, cwd)].some(Boolean))
+      .map(({ rule }) => rule),
+  );
+}
+
+/** The first rule of the list that matches, or else the first that cannot tell. */
 function restrictionOf(
   policy: CompiledPolicy,
-  list: "ask" | "deny",
+  list: List,
   call: ToolCall,
   cwd: string,
 ): Restriction | undefined {
+  if (policy[list].length === 0 && !policy.kept) return undefined;
   let doubtful: Restriction | undefined;
-  for (const found of restrictionsOf(policy, list, call, cwd)) {
-    if (found && found.doubt === undefined) return found;
-    doubtful ??= found;
+  for (const owner of ownersOf(policy)) {
+    for (const set of list === "approvals" ? owner.approvals.map(({ when }) => when) : owner[list]) {
+      for (const found of restrictionsIn(set, owner, policy, call, cwd)) {
+        if (found && found.doubt === undefined) return found;
+        doubtful ??= found;
+      }
+    }
   }
   return doubtful;
 }
 
-function restricted(list: "ask" | "deny", { rule, doubt, part }: Restriction): Verdict {
+function restricted(list: List, { rule, doubt, part }: Restriction): Verdict {
   const deciding = named(rule);
-  const decision = doubt === undefined ? list : "ask";
+  const decision = doubt === undefined && list === "deny" ? list : "ask";
   return {
     decision,
     source: doubt !== undefined && list === "deny" ? "unreadable" : "rule",
-    why: `The ${list} rule ${deciding.text} ${doubt === undefined ? "matches" : `cannot be checked: ${doubt}`}.`,
+    why: `The ${list === "approvals" ? "approval" : list} rule ${deciding.text} ${doubt === undefined ? "matches" : `cannot be checked: ${doubt}`}.`,
     rules: [deciding],
     ...(decision === "ask" && part !== undefined && { parts: [part] }),
   };
 }
 
-/** Decides a call made in `cwd` by one policy: its deny rules, then ask, then allow, then the mode. */
+/** Decides a call made in `cwd` by one policy: its deny rules, then approvals and ask, then allow, then the mode. */
 export function judge(
   policy: CompiledPolicy,
   call: ToolCall,
@@ -94,6 +117,8 @@ function decideUndenied(
   cwd: string,
   recall: FindRemembered | undefined,
 ): Verdict {
+  const approval = restrictionOf(policy, "approvals", call, cwd);
+  if (approval && approval.doubt === undefined) return restricted("approvals", approval);
   const asking = restrictionOf(policy, "ask", call, cwd);
   if (asking && asking.doubt === undefined) return restricted("ask", asking);
   const {
@@ -102,7 +127,10 @@ function decideUndenied(
     parts,
   } = findAllowingRules(policy.allow?.candidates(call, cwd) ?? [], call, cwd);
   const { mode } = policy;
-  if (asking && (allowing.length > 0 || mode !== "deny")) return restricted("ask", asking);
+  if (allowing.length > 0 || mode !== "deny") {
+    if (approval) return restricted("approvals", approval);
+    if (asking) return restricted("ask", asking);
+  }
   if (allowing.length > 0) {
     const all = allowing.map(named);
     const rules = all.length === 1 ? all : [...new Map(all.map((rule) => [rule.text, rule])).values()];

@@ -1,8 +1,9 @@
 import * as z from "zod/mini";
 import { validate } from "../util/validate.ts";
+import { type ApprovalRule, approvalRuleSchema } from "./approvals.ts";
 import { type CompiledPolicy, compilePolicy, type PolicyOptions } from "./compile.ts";
 import type { PathContext, Realpath } from "./file-system.ts";
-import { type Decision, type FindRemembered, judge, type Verdict } from "./judge.ts";
+import { type Decision, type FindRemembered, judge, matchingApprovals, type Verdict } from "./judge.ts";
 import type { ToolShapes } from "./rule.ts";
 import { compileRestrictions, type StoredRestrictions } from "./stored-restrictions.ts";
 import { ToolCall } from "./tool-call.ts";
@@ -10,7 +11,7 @@ import { ToolCall } from "./tool-call.ts";
 export type { Decision, FindRemembered, PolicyOptions, Verdict };
 
 export interface Policy {
-  /** Decides at once, in the order deny, ask, allow, mode. It runs nothing. */
+  /** Decides at once, in the order deny, approvals, ask, allow, mode. It runs nothing. */
   decide(tool: string, input?: unknown): Decision;
 }
 
@@ -23,6 +24,7 @@ export const policySchema = z.lazy(() => {
     allow: rules,
     ask: rules,
     deny: rules,
+    approvals: z.optional(z.array(approvalRuleSchema)),
     cwd: z.optional(z.string().check(z.minLength(1))),
     tools: z.optional(z.record(z.string(), z.strictObject({ command: argument, path: argument }))),
     fileSystem: z.optional(z.strictObject({ windows: flag, ignoreCase: flag })),
@@ -87,7 +89,7 @@ export class PolicyLayer {
     return this.#kept !== undefined;
   }
 
-  /** Makes another process's deny and ask rules bind beside those of this layer, which must be the topmost. */
+  /** Makes another process's deny, ask and approval rules bind beside those of this layer, which must be the topmost. */
   keep(rules: StoredRestrictions, { untilSet }: { readonly untilSet: boolean }): void {
     const { pathContext } = this.#compiled;
     const kept = { policies: compileRestrictions(rules, pathContext), cwd: pathContext.cwd };
@@ -114,6 +116,15 @@ export class PolicyLayer {
     return cwd === this.pathContext.cwd ? there : stricter(there, this.decide(call, recall));
   }
 
+  /** The approval rules that bind the call, whatever is decided. Each policy above reads the call in its own way too. */
+  approvalsFor(call: ToolCall, cwd: string = this.pathContext.cwd): ApprovalRule[] {
+    const current = this.#current();
+    if (current.approvals.length === 0 && !current.kept) return [];
+    const folders = new Set([cwd, this.pathContext.cwd]);
+    const own = [...folders].flatMap((folder) => matchingApprovals(current, call, folder));
+    return [...new Set([...(this.#parent?.approvalsFor(call, cwd) ?? []), ...own])];
+  }
+
   /** Why a deny rule refuses the call, if one does. */
   denialReason(call: ToolCall): string | undefined {
     const { decision, source, why } = this.decide(call);
@@ -125,9 +136,16 @@ export class PolicyLayer {
     const current = this.#current();
     const kept = current.kept && {
       ...current.kept,
-      policies: current.kept.policies.map((each) => ({ ...each, ask: [] })),
+      policies: current.kept.policies.map((each) => ({ ...each, ask: [], approvals: [] })),
     };
-    const policy: CompiledPolicy = { ...current, mode: "allow", allow: undefined, ask: [], kept };
+    const policy: CompiledPolicy = {
+      ...current,
+      mode: "allow",
+      allow: undefined,
+      ask: [],
+      approvals: [],
+      kept,
+    };
     const own = judge(policy, call);
     return this.#trusted || !this.#parent ? own : stricter(own, this.#parent.decideByDenyRules(call));
   }

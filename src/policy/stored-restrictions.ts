@@ -1,4 +1,4 @@
-// The deny and ask rules of a policy as JSON, so that they can bind in a process that has another policy.
+// The deny, ask and approval rules of a policy as JSON, so that they can bind in a process that has another policy.
 
 import { defined } from "../util/json.ts";
 import { type CompiledPolicy, compilePolicy, type PolicyOptions } from "./compile.ts";
@@ -13,16 +13,17 @@ export interface StoredRestrictions {
   readonly own_realpath?: boolean | undefined;
 }
 
-/** `undefined` for a policy with no deny or ask rule. */
+/** `undefined` for a policy with no such rule. */
 export function storedRestrictions(
-  { deny = [], ask = [], cwd, tools, fileSystem, realpath, sources }: PolicyOptions,
+  { deny = [], ask = [], approvals, cwd, tools, fileSystem, realpath, sources }: PolicyOptions,
   folder: string,
   shapes?: ToolShapes,
 ): StoredRestrictions | undefined {
-  if (deny.length + ask.length === 0) return undefined;
+  if (deny.length + ask.length === 0 && !approvals?.length) return undefined;
   const options = defined({
     deny,
     ask,
+    approvals,
     cwd,
     tools: shapes ? Object.fromEntries(shapes) : tools,
     fileSystem,

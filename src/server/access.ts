@@ -7,7 +7,7 @@ import { type Grant, readGrant } from "./grant.ts";
 export type { Grant };
 
 export interface AccessOptions {
-  /** Grants everything. At least 16 characters. */
+  /** Grants everything but the calls that `policy.approvals` matches, since it names nobody. At least 16 characters. */
   readonly token?: string | undefined;
   /** Grants reading. */
   readonly readToken?: string | undefined;

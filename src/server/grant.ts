@@ -1,26 +1,27 @@
 import * as z from "zod/mini";
 import { messageOf } from "../util/errors.ts";
-import { nameSchema } from "../util/names.ts";
+import { inboxesSchema, MISSING_VALUES, nameSchema, personSchema } from "../util/names.ts";
 import { validate } from "../util/validate.ts";
+import type { Person } from "../views/terms.ts";
 
 /** What one request may do. It has no other fields. */
 export interface Grant {
   /** Passed to `client`. It is required if that is a function, and refused if not. */
   readonly scope?: string | undefined;
-  /** The name recorded on its answers. What a request says about itself is ignored. */
+  /** The name recorded on its answers, runs and mail. What a request says about itself is ignored. */
   readonly by?: string | undefined;
+  /** It answers these inboxes, and no other. Without it, it answers all but the calls that `policy.approvals` matches. */
+  readonly inboxes?: readonly string[] | undefined;
   readonly readOnly?: boolean | undefined;
 }
-
-/** What `String(user.id)` gives for everyone, when there is no such field or it is no text. */
-const NO_ONES = ["undefined", "null", "NaN", "[object Object]"];
 
 const grantSchema = z.lazy(() =>
   z.strictObject({
     scope: z.optional(
-      nameSchema.check(z.refine((scope) => !NO_ONES.includes(scope), "it is made of a missing value")),
+      nameSchema.check(z.refine((scope) => !MISSING_VALUES.includes(scope), "it is made of a missing value")),
     ),
-    by: z.optional(z.string()),
+    by: z.optional(personSchema),
+    inboxes: z.optional(inboxesSchema),
     readOnly: z.optional(z.boolean()),
   }),
 );
@@ -54,3 +55,5 @@ export function readGrant(given: unknown, scoped: boolean): Grant {
     );
   return Object.freeze(grant);
 }
+
+export const personOf = ({ by, inboxes }: Grant): Person => ({ by, inboxes, trusted: false });

@@ -1,5 +1,6 @@
 import type { Hono } from "hono";
 import type { AgentDefinition } from "../client/types.ts";
+import { systemClock } from "../util/clock.ts";
 import { SealboxError } from "../util/errors.ts";
 import type { Env, Grant } from "./access.ts";
 import { addAttachmentRoutes } from "./attachments.ts";
@@ -28,6 +29,6 @@ export function createApp(options: AppOptions): Hono<Env> {
     options.maxAttachmentBytes,
   );
   app.post("*", limitBody);
-  addRoutes(app, clientFor, streams, options.agents ?? []);
+  addRoutes(app, clientFor, streams, options.agents ?? [], options.clock ?? systemClock);
   return app;
 }

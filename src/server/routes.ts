@@ -5,13 +5,16 @@ import type { AgentDefinition, Client, SessionClient, SpawnOptions } from "../cl
 import { attachmentsSchema } from "../mailbox/attachment-schema.ts";
 import { type Answer, requestStatusSchema } from "../mailbox/request-schema.ts";
 import { budgetSchema } from "../mailbox/schema.ts";
+import type { Clock } from "../util/clock.ts";
 import { noop, SealboxError } from "../util/errors.ts";
 import { shapeOf, validate } from "../util/validate.ts";
 import { fromCardBudget } from "../views/budget.ts";
 import { COST_GROUPS } from "../views/cost-report.ts";
 import { SESSION_STATUSES } from "../views/summary.ts";
+import { type Person, whyNotAnswer } from "../views/terms.ts";
 import type { Env, Grant } from "./access.ts";
 import { bodyOf } from "./body.ts";
+import { personOf } from "./grant.ts";
 import type { Streams } from "./streams.ts";
 
 const text = z.lazy(() => z.optional(z.string()));
@@ -19,6 +22,11 @@ const text = z.lazy(() => z.optional(z.string()));
 const count = z.lazy(() =>
   z.pipe(z.string().check(z.regex(/^\d{1,15}$/, "expected a whole number from 0 up")), z.transform(Number)),
 );
+
+const time = z.lazy(() => {
+  const epochMs = z.string().check(z.regex(/^-?\d{1,15}(\.\d+)?$/, "expected epoch milliseconds"));
+  return z.optional(z.pipe(epochMs, z.transform(Number)));
+});
 
 const requestQuery = z.lazy(() =>
   z.object({
@@ -28,6 +36,9 @@ const requestQuery = z.lazy(() =>
     under: text,
     inbox: text,
     visibility: z.optional(z.enum(["inline", "inbox"])),
+    since: time,
+    until: time,
+    mine: z.optional(z.literal("true")),
     limit: z.optional(count),
     after: text,
   }),
@@ -42,8 +53,6 @@ const sessionQuery = z.lazy(() =>
   }),
 );
 const costQuery = z.lazy(() => {
-  const epochMs = z.string().check(z.regex(/^-?\d{1,15}(\.\d+)?$/, "expected epoch milliseconds"));
-  const time = z.optional(z.pipe(epochMs, z.transform(Number)));
   const by = z.optional(z.enum(COST_GROUPS));
   return z.object({ by, since: time, until: time, session: text, under: text, tag: text });
 });
@@ -117,10 +126,12 @@ export function addRoutes(
   clientFor: (grant: Grant) => Client,
   streams: Streams,
   agents: readonly AgentDefinition[],
+  clock: Clock,
 ): void {
   const client = (c: Context<Env>): Client => clientFor(c.get("grant"));
   const session = (c: Context<Env>): SessionClient => client(c).session(c.req.param("session") as string);
   const by = (c: Context<Env>): { by?: string | undefined } => ({ by: c.get("grant").by });
+  const person = (c: Context<Env>): Person => personOf(c.get("grant"));
   const waiting = (
     c: Context,
     wait: (options: { signal: AbortSignal; timeoutMs: number | undefined }) => Promise<unknown>,
@@ -132,9 +143,10 @@ export function addRoutes(
   const one = "/api/sessions/:session";
   const agent = `${one}/agents/:agent` as const;
 
-  app.get("/api/access", (c) =>
-    json({ read_only: c.get("grant").readOnly === true, max_body_bytes: c.get("maxBodyBytes") }),
-  );
+  app.get("/api/access", (c) => {
+    const { readOnly, by, inboxes } = c.get("grant");
+    return json({ read_only: readOnly === true, max_body_bytes: c.get("maxBodyBytes"), by, inboxes });
+  });
   app.get("/api/sessions", (c) => json(client(c).sessions(validate(sessionQuery, c.req.query(), "query"))));
   app.get("/api/overview", (c) => json(client(c).overview()));
   app.get(`${one}/summary`, (c) => json(session(c).summary()));
@@ -205,19 +217,24 @@ export function addRoutes(
   });
 
   app.get("/api/requests", (c) => {
-    const { agent_id: agentId, ...query } = validate(requestQuery, c.req.query(), "query");
-    return json(client(c).inbox.list({ ...query, agentId }));
+    const { agent_id: agentId, mine, ...query } = validate(requestQuery, c.req.query(), "query");
+    return json(client(c).inbox.list({ ...query, agentId, waitingFor: mine && person(c) }));
   });
   app.get("/api/requests/:id", (c) => json(client(c).inbox.get(c.req.param("id"))));
   // It changes nothing, but as a POST it is refused to a grant that only reads, and no cache keeps it.
-  app.post("/api/requests/:id/reveal", async (c) =>
-    json(bodyOf(c, z.strictObject({})).then(() => client(c).inbox.reveal(c.req.param("id")))),
-  );
+  app.post("/api/requests/:id/reveal", async (c) => {
+    await bodyOf(c, z.strictObject({}));
+    const request = await client(c).inbox.reveal(c.req.param("id"));
+    const barrier = request?.status === "pending" && whyNotAnswer(request, person(c), clock.now());
+    if (barrier)
+      throw new SealboxError("forbidden", `It is revealed only to those who may answer it. ${barrier}`);
+    return json(request);
+  });
   app.post("/api/requests/:id/answer", async (c) =>
-    json(client(c).inbox.answer(c.req.param("id"), (await bodyOf(c, z.unknown())) as Answer, by(c))),
+    json(client(c).inbox.answer(c.req.param("id"), (await bodyOf(c, z.unknown())) as Answer, person(c))),
   );
   app.post("/api/requests/:id/dismiss", async (c) =>
-    json(bodyOf(c, z.unknown()).then(() => client(c).inbox.dismiss(c.req.param("id"), by(c)))),
+    json(bodyOf(c, z.unknown()).then(() => client(c).inbox.dismiss(c.req.param("id"), person(c)))),
   );
   app.get("/api/rules", (c) => json(client(c).inbox.rules.list()));
   app.delete("/api/rules/:id", async (c) =>

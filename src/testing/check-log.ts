@@ -117,6 +117,10 @@ class Checker {
       if (this.#requests.get(this.#budgetQuestions.get(owner) ?? "") === "pending")
         return ["R11", `The budget of "${owner}" asks again while its question is pending.`];
       this.#budgetQuestions.set(owner, request.id);
+    } else if (message.kind === "request_voted") {
+      const { request_id: id } = message;
+      if ((this.#requests.get(id) ?? (this.#whole ? "unknown" : "pending")) !== "pending")
+        return ["I1", `Request "${id}" gets an allow, and it is not pending.`];
     } else if (message.kind === "request_settled") {
       const { request_id: id } = message;
       if ((this.#requests.get(id) ?? (this.#whole ? "unknown" : "pending")) !== "pending")
@@ -166,7 +170,9 @@ class Checker {
   #agent(message: Message, turnId: string | undefined): Problem {
     if (message.kind === "child_spawned") return this.#spawn(message, turnId);
     const id = subjectOf(message);
-    const mayFollow = ["token_usage", "request_settled", "budget_changed"].includes(message.kind);
+    const mayFollow = ["token_usage", "request_voted", "request_settled", "budget_changed"].includes(
+      message.kind,
+    );
     if (id === undefined || id === ROOT || mayFollow) return undefined;
     const agent = this.#agents.get(id);
     if (!agent)

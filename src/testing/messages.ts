@@ -163,6 +163,15 @@ export function messages(fc: Fc): {
     request_opened: fc
       .tuple(agent, request)
       .map(([agent_id, fields]) => ({ agent_id, request: { ...fields, agent_id } })),
+    request_voted: about({
+      request_id: few("req"),
+      vote: record({
+        by: text,
+        at: count,
+        revision: fc.constant(0),
+        inboxes: fc.array(text, { maxLength: 2 }),
+      }),
+    }),
     request_settled: about(
       { request_id: few("req"), status: oneOf("resolved", "cancelled", "expired") },
       { answer: record({ behavior: oneOf("allow", "deny") }, { message: text }), by: text },

@@ -34,6 +34,8 @@ export type ErrorCode =
 export class SealboxError extends Error {
   override readonly name = "SealboxError";
   readonly code: ErrorCode;
+  /** For `permission_denied`: as on a denial. */
+  declare readonly reason?: DenialReason;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
     super(message, options);
@@ -93,3 +95,6 @@ export function handled<T>(promise: Promise<T>): Promise<T> {
   promise.catch(noop);
   return promise;
 }
+
+/** `denied`: someone said no. `expired`: nobody answered in time. `cancelled`: it was withdrawn, or its agent stopped. `policy`: a rule or the mode. */
+export type DenialReason = "denied" | "expired" | "cancelled" | "policy";

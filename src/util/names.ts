@@ -21,3 +21,9 @@ export function joinNames(
 ): readonly string[] | undefined {
   return more?.length ? [...new Set([names ?? [], more].flat())] : names;
 }
+
+/** What `String(user.id)` gives for everyone, when there is no such field or it is no text. */
+export const MISSING_VALUES: readonly string[] = ["undefined", "null", "NaN", "[object Object]"];
+
+/** The inboxes that a person answers. */
+export const inboxesSchema = z.lazy(() => z.array(nameSchema).check(z.maxLength(1024)));

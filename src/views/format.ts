@@ -12,6 +12,7 @@ import {
 } from "./card.ts";
 import { isStreaming, lastLines } from "./latest-text.ts";
 import type { Spend } from "./spend.ts";
+import { decidedBy } from "./terms.ts";
 
 export const GLYPHS: Readonly<Record<AgentStatus, string>> = {
   pending: "○",
@@ -140,7 +141,9 @@ export function offers(request: InboxRequest, option: "allow" | "edit" | "sessio
 }
 
 /** What became of a request, in a few words. */
-export function fateOf({ status, answer, by, reason }: InboxRequest): string {
+export function fateOf(request: InboxRequest): string {
+  const { status, answer, reason } = request;
+  const by = decidedBy(request);
   if (status === "pending" || status === "expired") return status;
   if (!answer) return status === "resolved" ? "dismissed" : `cancelled${reason ? `: ${reason}` : ""}`;
   const verb = answer.behavior === "deny" ? "denied" : answer.answers ? "answered" : "allowed";

@@ -3,6 +3,8 @@ import { describeAttachment } from "../util/attachment-text.ts";
 import { changesOf } from "../util/feedback.ts";
 import { MASK } from "../util/secrets.ts";
 import { clip, safeJson, visibleLine } from "../util/text.ts";
+import { asEdited, listOf, namesOf, validVotes } from "./terms.ts";
+import { describeEdits } from "./terms-text.ts";
 
 const LONGEST_CHANGE = 120;
 
@@ -78,9 +80,16 @@ export function formatExecution({ answer, execution }: InboxRequest): string {
   return `It ${EXECUTIONS[execution.status]}.${execution.why ? ` ${visibleLine(execution.why)}` : ""}`;
 }
 
-/** What `fateOf` leaves out about a settled request, one line each: what was granted, and whether the call ran. */
+/** What `fateOf` leaves out about a settled request, one line each: who edited it, what was granted, and whether the call ran. */
 export function consequencesOf(request: InboxRequest): string[] {
-  return [...grantsOf(request), formatExecution(request)].filter(Boolean);
+  if (request.status === "pending") return [];
+  const earlier = request.answer?.behavior === "allow" ? [] : namesOf(validVotes(request));
+  return [
+    ...describeEdits(request),
+    earlier.length > 0 ? visibleLine(`Before that, ${listOf(earlier, "and")} had allowed it.`) : "",
+    ...grantsOf(request),
+    formatExecution(request),
+  ].filter(Boolean);
 }
 
 /** Tells whoever decides that `•••` hides something, and where. Empty if nothing is masked. */
@@ -89,6 +98,7 @@ export function formatMasked({ masked }: InboxRequest): string {
 }
 
 /** What a request is about, in one short line with secrets masked. */
-export function summaryOf({ title, tool = title, preview }: InboxRequest): string {
+export function summaryOf(request: InboxRequest): string {
+  const { title, tool = title, preview } = asEdited(request);
   return `${visibleLine(clip(tool, 80))}${preview && preview !== title ? `  ${preview}` : ""}`;
 }

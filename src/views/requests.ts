@@ -1,6 +1,7 @@
 import type { InboxRequest, Question, RequestStatus } from "../mailbox/request-schema.ts";
 import type { Envelope, Message, MessageOf } from "../mailbox/schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
+import type { Clock } from "../util/clock.ts";
 import { noop } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
 import { Kept } from "../util/kept.ts";
@@ -8,6 +9,7 @@ import { Recent } from "../util/recent.ts";
 import { weigh } from "../util/weigh.ts";
 import { isUnfinished, nextExecution } from "./executions.ts";
 import { Listeners, type View } from "./listeners.ts";
+import { inboxesOf, underTerms } from "./terms.ts";
 import { cutsOffCalls } from "./tool-runs.ts";
 
 export interface RequestFilter {
@@ -15,6 +17,7 @@ export interface RequestFilter {
   readonly agentId?: string | undefined;
   /** This agent and its descendants. */
   readonly under?: string | undefined;
+  /** Also those that have escalated to it. */
   readonly inbox?: string | undefined;
   readonly visibility?: InboxRequest["visibility"] | undefined;
 }
@@ -45,12 +48,12 @@ const KEPT_SETTLED = 10_000;
 /** For a fold outside a runtime, and for the settled requests in a snapshot that is stored or sent. */
 const SETTLED_BYTES = 16 * 1024 * 1024;
 
-export function matches(request: InboxRequest, filter: RequestFilter): boolean {
+export function matches(request: InboxRequest, filter: RequestFilter, now: number): boolean {
   const { status, agentId, under = ROOT, inbox, visibility } = filter;
   return (
     (status === undefined || request.status === status) &&
     (agentId === undefined || request.agent_id === agentId) &&
-    (inbox === undefined || request.inbox === inbox) &&
+    (inbox === undefined || inboxesOf(request, now).includes(inbox)) &&
     (visibility === undefined || request.visibility === visibility) &&
     (under === ROOT || request.agent_id === under || request.ancestors.includes(under))
   );
@@ -71,6 +74,8 @@ const callKey = (agentId: string, callId: string): string => JSON.stringify([age
 export class RequestsFold {
   /** Called when a settled request's `execution` has changed. */
   onExecution: (request: InboxRequest) => void = noop;
+  /** Says which requests have escalated. A runtime puts its own here. */
+  clock: Pick<Clock, "now"> = Date;
   readonly listeners = new Listeners();
   readonly pending = new Map<string, InboxRequest>();
   /** Bounds the settled requests by bytes. A runtime puts its own here. */
@@ -87,7 +92,8 @@ export class RequestsFold {
     subscribe: this.listeners.subscribe,
     get: (id) => this.pending.get(id) ?? this.#settled.get(id),
     list: (filter = {}) => {
-      const wanted = (request: InboxRequest): boolean => matches(request, filter);
+      const now = this.clock.now();
+      const wanted = (request: InboxRequest): boolean => matches(request, filter, now);
       const pending = [...this.pending.values()].filter(wanted);
       if (filter.status === "pending") return pending;
       return [...this.#settled.values()]
@@ -137,6 +143,18 @@ export class RequestsFold {
     this.#snapshot = undefined;
     this.listeners.changed = true;
     return request;
+  }
+
+  vote({ request_id: id, vote, edit, masked }: MessageOf<"request_voted">): void {
+    const before = this.pending.get(id);
+    if (!before) return;
+    const { masked: _, ...request } = edit
+      ? { ...underTerms(before, edit.terms), revision: vote.revision, edited_input: edit.input }
+      : before;
+    const votes = Object.freeze([...(before.votes ?? []), vote]);
+    this.pending.set(id, Object.freeze({ ...request, votes, ...(masked && { masked }) }));
+    this.#snapshot = undefined;
+    this.listeners.changed = true;
   }
 
   /** Returns the request if it was pending. */

@@ -142,9 +142,11 @@ export class TranscriptFold {
         this.#requests.open(message.request);
         add({ type: "request", request: message.request }, `request ${message.request.id}`);
         break;
+      case "request_voted":
       case "request_settled": {
         const { request_id: id } = message;
-        this.#requests.settle({ ...envelope, message });
+        if (message.kind === "request_voted") this.#requests.vote(message);
+        else this.#requests.settle({ ...envelope, message });
         this.#update(this.#begun.get(`request ${id}`), { request: this.#requests.view.get(id) });
         break;
       }

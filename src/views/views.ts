@@ -85,6 +85,9 @@ export class Folds {
         if (request && blocks(request)) this.tree.ask(request.agent_id, opened ? 1 : -1, envelope.at);
         break;
       }
+      case "request_voted":
+        this.requests.vote(message);
+        break;
       case "turn_started":
         this.openTurns.add(envelope.turn_id ?? "");
         break;

@@ -48,7 +48,7 @@ test("approvals are allowed, edited, remembered and denied with feedback", async
   ]);
   await page.getByLabel("Feedback for the agent").fill("keep it");
   await page.keyboard.press("Enter");
-  expect(await edit).toEqual({ behavior: "deny", message: "keep it" });
+  expect(await edit).toEqual({ behavior: "deny", reason: "denied", message: "keep it" });
   const make = bash(ctx, "make");
   await click(article(page, "exactly Bash(make)"), "Edit");
   await page.getByLabel("The input, as JSON").fill('{"command":');
@@ -150,7 +150,9 @@ test("Deny all asks first, and spares a request that came while it asked", async
   expect(pendingIn(runtime).length).toBe(3);
   await page.getByLabel("Feedback for the agents").fill("not today");
   await click(page, "Deny 2 requests");
-  expect(await Promise.all(seen)).toEqual(Array(2).fill({ behavior: "deny", message: "not today" }));
+  expect(await Promise.all(seen)).toEqual(
+    Array(2).fill({ behavior: "deny", reason: "denied", message: "not today" }),
+  );
   await see(page, "1 request pending");
 });
 

@@ -55,10 +55,14 @@ describe("plans and directories", () => {
   test.each([
     [plan, ALLOW, ALLOW],
     [plan, { ...ALLOW, mode: "quick" }, { ...ALLOW, mode: "quick" }],
-    [plan, { ...DENY, message: "smaller" }, { ...DENY, message: "smaller" }],
+    [plan, { ...DENY, message: "smaller" }, { ...DENY, reason: "denied", message: "smaller" }],
     [directory, ALLOW, { ...ALLOW, path: "/data", writable: true }],
     [directory, { ...ALLOW, writable: false }, { ...ALLOW, path: "/data", writable: false }],
-    [{ kind: "question", questions }, DENY, { ...DENY, message: "The request was denied." }],
+    [
+      { kind: "question", questions },
+      DENY,
+      { ...DENY, reason: "denied", message: "The request was denied." },
+    ],
   ])("the asker gets the typed answer (%#)", async (spec, answer, expected) => {
     const { runtime, actor, pending } = setup();
     const asked = (await actor()).request(spec);
@@ -108,7 +112,7 @@ describe("I5 attention", () => {
     const permits = [top, await actor({}, top), await actor()].map((ctx) => ctx.permit({ tool: "T" }));
     await runtime.inbox.denyAll({ under: top.id, message: "use staging" });
     expect(await Promise.all(permits.slice(0, 2))).toEqual(
-      Array(2).fill({ ...DENY, message: "use staging" }),
+      Array(2).fill({ ...DENY, reason: "denied", message: "use staging" }),
     );
     expect((await pending()).length).toBe(1);
   });

@@ -75,7 +75,7 @@ describe("a late answer is told what became of the request", () => {
     await clock.advance(99);
     const [{ id }] = await pending();
     await clock.advance(1);
-    expect(await permit).toEqual({ ...DENY, message: expect.stringMatching(/expired/) });
+    expect(await permit).toEqual({ ...DENY, reason: "expired", message: expect.stringMatching(/expired/) });
     expect(await runtime.inbox.answer(id, ALLOW)).toMatchObject(refused("expired", /expired before/));
   });
 
@@ -86,7 +86,7 @@ describe("a late answer is told what became of the request", () => {
     const [{ id }] = await pending();
     controller.abort();
     const words = /cancelled.*asker withdrew/;
-    expect(await asked).toEqual({ ...DENY, message: expect.stringMatching(words) });
+    expect(await asked).toEqual({ ...DENY, reason: "cancelled", message: expect.stringMatching(words) });
     expect(await runtime.inbox.answer(id, ALLOW)).toMatchObject(refused("cancelled", words));
   });
 

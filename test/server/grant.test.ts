@@ -32,7 +32,7 @@ describe.each(Object.keys(HANDLERS))("%s", (name) => {
     ["a number as the scope", { scope: 7 }, /scope/],
     ["the text of a missing value", { scope: String(undefined) }, /missing value/],
     ["half a surrogate pair", { scope: "ann\ud800" }, /surrogate/],
-    ["a mistyped field", { scope: "ann", readonly: true }, /readonly.*Use scope, by, readOnly/],
+    ["a mistyped field", { scope: "ann", readonly: true }, /readonly.*Use scope, by, inboxes, readOnly/],
     ["a readOnly that is no boolean", { scope: "ann", readOnly: 0 }, /readOnly/],
     ["a name that is no text", { scope: "ann", by: {} }, /by/],
     ["the user's own record", { id: "ann" }, /"id"/],

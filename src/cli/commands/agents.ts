@@ -1,5 +1,6 @@
 import type { Outcome } from "../../runtime/kernel/parts/types.ts";
 import { hasCode } from "../../util/errors.ts";
+import { userName } from "../../util/user-name.ts";
 import { startingClient } from "../hosting/starting-client.ts";
 import type { BudgetFlags, CommonFlags } from "../input/flags.ts";
 import { budgetOf } from "../input/policy-flags.ts";
@@ -45,7 +46,9 @@ export function resume(given: string, input: string | undefined, flags: CommonFl
     const target = await findAgent(workspace, given);
     const outcome = await outcomeWithin(workspace, target, 0);
     if (outcome?.status === "interrupted")
-      await startingClient(workspace).session(target.session).resume(target.agent, input);
+      await startingClient(workspace)
+        .session(target.session)
+        .resume(target.agent, input, { by: userName(flags) });
     if (outcome && outcome.status !== "interrupted") showOutcome(target, outcome, flags);
     else showUnderWay(target, "running", flags);
     return 0;

@@ -1,14 +1,17 @@
 import type { AnswerResult } from "../../inbox/types.ts";
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { messageOf } from "../../util/errors.ts";
+import { userName } from "../../util/user-name.ts";
 import { fateOf } from "../../views/format.ts";
 import { formatExecution, grantsOf } from "../../views/grants.ts";
 import { readChoice } from "../../views/reply.ts";
+import { asEdited } from "../../views/terms.ts";
+import { describeTerms } from "../../views/terms-text.ts";
 import { type AttachFlags, readAttachments, storeAttachments } from "../input/attach-flag.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, note, printJson, printText, shellQuote, usage } from "../output/print.ts";
 import { handleOf } from "../workspace/ids.ts";
-import { inWorkspace, userName, type Workspace } from "../workspace/workspace.ts";
+import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
 import { requestOf } from "./inbox.ts";
 
 interface AnswerFlags extends CommonFlags, AttachFlags {
@@ -25,7 +28,7 @@ async function withFiles(
   const uploads = await readAttachments(flags);
   if (uploads.length === 0 || request.status !== "pending") return given;
   const { readAnswer } = await import("../../inbox/answers.ts");
-  readAnswer(request, given, { valueBytes: Infinity, nesting: 1000 });
+  readAnswer(asEdited(request), given, { valueBytes: Infinity, nesting: 1000 });
   return { ...given, attachments: await storeAttachments(client.session(request.session), uploads) };
 }
 
@@ -38,18 +41,23 @@ function settle(
     const request = await requestOf(workspace, given);
     const whole = await withFiles(workspace, request, answerTo(request), flags);
     const result: AnswerResult = await workspace.client.inbox.answer(request.id, whole, {
-      by: userName(),
+      by: userName(flags),
     });
     if (flags.json) printJson(result);
     else if (result.ok) {
       const blocked = result.request.execution?.status === "not_run" ? formatExecution(result.request) : "";
-      const lines = [`${request.id} ${fateOf(result.request)}`, ...grantsOf(result.request), blocked];
+      const lines = [
+        `${request.id} ${fateOf(result.request)}`,
+        ...describeTerms(result.request, Date.now()),
+        ...grantsOf(result.request),
+        blocked,
+      ];
       printText(lines.filter(Boolean).join("\n  "));
     }
     if (!result.ok) note(`sealbox: ${result.message}`);
     const asker = handleOf({ session: request.session, agent: request.ancestors[0] ?? request.agent_id });
     hint(
-      result.ok && request.agent_id !== "root"
+      result.ok && result.request.status !== "pending" && request.agent_id !== "root"
         ? `sealbox wait ${shellQuote(asker)}`
         : `sealbox inbox${result.ok ? "" : ` ${request.id}`}`,
     );
@@ -67,15 +75,21 @@ function parseInput(json: string): unknown {
 
 export function allow(
   given: string,
-  flags: AnswerFlags & { readonly always?: boolean; readonly rule?: string; readonly input?: string },
+  flags: AnswerFlags & {
+    readonly always?: boolean;
+    readonly rule?: string;
+    readonly input?: string;
+    readonly revision?: number;
+  },
 ): Promise<number> {
-  const { always, rule, input, message } = flags;
+  const { always, rule, input, message, revision } = flags;
   const updatedInput = input === undefined ? undefined : parseInput(input);
   return settle(given, flags, () => ({
     behavior: "allow",
     remember: always ? "always" : undefined,
     rule,
     updatedInput,
+    revision,
     message,
   }));
 }

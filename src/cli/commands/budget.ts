@@ -1,6 +1,7 @@
 import { ROOT } from "../../mailbox/subject.ts";
 import type { AgentRecord } from "../../runtime/host/agent-record.ts";
 import { readRow } from "../../store/rows.ts";
+import { userName } from "../../util/user-name.ts";
 import {
   BUDGET_UNITS,
   type BudgetUse,
@@ -14,7 +15,7 @@ import type { BudgetFlags, CommonFlags } from "../input/flags.ts";
 import { budgetOf } from "../input/policy-flags.ts";
 import { hint, printJson, printTable, printText, shellQuote } from "../output/print.ts";
 import { findAgent, handleOf, type Target } from "../workspace/ids.ts";
-import { inWorkspace, userName, type Workspace } from "../workspace/workspace.ts";
+import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
 
 interface Limit extends BudgetUse {
   readonly left: number;

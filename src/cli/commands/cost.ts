@@ -8,7 +8,7 @@ import { hint, printCsv, printJson, printRaw, printTable, usage } from "../outpu
 import { findSession } from "../workspace/ids.ts";
 import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
 
-interface CostFlags extends CommonFlags, Pick<CostQuery, "by" | "since" | "until" | "tag"> {
+interface CostFlags extends Omit<CommonFlags, "by">, Pick<CostQuery, "by" | "since" | "until" | "tag"> {
   readonly csv?: boolean;
 }
 

@@ -1,8 +1,11 @@
 import { deathNotice } from "../../client/death-notice.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { clip, visibleLine } from "../../util/text.ts";
+import { userName } from "../../util/user-name.ts";
 import { fateOf, formatDuration, offers } from "../../views/format.ts";
 import { consequencesOf, summaryOf } from "../../views/grants.ts";
+import { ownFirst, whyNotAllow } from "../../views/terms.ts";
+import { formatTally } from "../../views/terms-text.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, note, printJson, printRaw, printTable, shellQuote, usage } from "../output/print.ts";
 import { describeRequest } from "../output/request.ts";
@@ -15,18 +18,21 @@ function hintFor(request: InboxRequest | undefined): void {
   if (request?.status !== "pending") hint("sealbox ls");
   else
     hint(
-      `sealbox inbox ${request.id} to read it, then sealbox ${request.questions ? `answer ${request.id} ANSWER` : `allow ${request.id}`} or sealbox deny ${request.id}`,
+      `sealbox inbox ${request.id} to read it, then sealbox ${request.questions ? `answer ${request.id} ANSWER` : `allow ${request.id}${request.revision ? ` --revision ${request.revision}` : ""}`} or sealbox deny ${request.id}`,
     );
 }
 
 function listRequests(requests: readonly InboxRequest[]): void {
+  const ifTerms = (cell: string): string[] => (withTerms ? [cell] : []);
+  const withTerms = requests.some(({ terms }) => terms);
   printTable(
-    ["REQUEST", "AGE", "KIND", "STATUS", "AGENT", "WHAT"],
+    ["REQUEST", "AGE", "KIND", "STATUS", ...ifTerms("ALLOWS"), "AGENT", "WHAT"],
     requests.map((request) => [
       request.id,
       ageOf(request.created_at),
       request.kind,
       request.status,
+      ...ifTerms(request.terms ? formatTally(request, Date.now()) : "-"),
       handleOf({ session: request.session, agent: request.agent_id }),
       summaryOf(request),
     ]),
@@ -50,6 +56,11 @@ export function inbox(
 ): Promise<number> {
   return inWorkspace(flags, async (workspace) => {
     const { client } = workspace;
+    const person = { by: userName(flags) };
+    const noteBarrier = (request: InboxRequest): void => {
+      const barrier = request.status === "pending" && whyNotAllow(request, person, Date.now());
+      if (barrier) note(`${request.id}: ${visibleLine(barrier)}`);
+    };
     const isRequest =
       given !== undefined &&
       (await candidates(workspace, "agent", given)).length === 0 &&
@@ -57,10 +68,11 @@ export function inbox(
     if (flags.reveal && !isRequest)
       usage("--reveal shows one request. Give its id, as in sealbox inbox req_8k2 --reveal.");
     if (given === undefined) {
-      const pending = await client.inbox.list({ status: "pending" });
+      const pending = ownFirst(await client.inbox.list({ status: "pending" }), person, Date.now());
       if (flags.json) printJson(pending);
       else if (pending.length === 0) note("No request is pending.");
       else listRequests(pending);
+      for (const request of pending) noteBarrier(request);
       await noteDeaths(workspace, pending);
       hintFor(pending[0]);
     } else if (isRequest) {
@@ -75,6 +87,7 @@ export function inbox(
           visibleLine(fateOf(request)),
           ...consequencesOf(request),
         ]);
+      noteBarrier(request);
       await noteDeaths(workspace, [request]);
       if (request.masked && request.status === "pending")
         note(`To see the masked values: sealbox inbox ${request.id} --reveal`);

@@ -2,6 +2,7 @@ import { StoredSession } from "../../client/stored-session.ts";
 import type { Reply } from "../../runtime/kernel/parts/types.ts";
 import { describeAttachment } from "../../util/attachment-text.ts";
 import { MAIL_BYTES } from "../../util/limits.ts";
+import { userName } from "../../util/user-name.ts";
 import { startingClient } from "../hosting/starting-client.ts";
 import { type AttachFlags, readAttachments, storeAttachments } from "../input/attach-flag.ts";
 import type { CommonFlags, WaitFlags } from "../input/flags.ts";
@@ -64,6 +65,7 @@ async function mail(
       text,
       asks,
       key: flags.key,
+      by: userName(flags),
       attachments,
     });
     return then(workspace, target, id);

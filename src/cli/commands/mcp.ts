@@ -7,6 +7,7 @@ import { storeClient } from "../../client/store.ts";
 import { openRuntime } from "../../runtime/host/open.ts";
 import { messageOf, noop, SealboxError } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
+import { userName } from "../../util/user-name.ts";
 import { applyApprove } from "../hosting/unattended.ts";
 import { defaultName, headersOf, type McpFlags, misnamedRules, urlOf } from "../input/mcp-flags.ts";
 import { policyOf } from "../input/policy-flags.ts";
@@ -98,7 +99,7 @@ async function serve(words: string[], flags: McpFlags): Promise<number> {
     runtime.mailbox.subscribe(onCall, {
       kinds: ["tool_call_started", "tool_call_denied", "request_opened"],
     });
-    const agent = runtime.spawn(gate, { id, type: "mcp", label: name });
+    const agent = runtime.spawn(gate, { id, type: "mcp", label: name, by: userName() });
     let wasSignalled = false;
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
       process.on(signal, () => {

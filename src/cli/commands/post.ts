@@ -1,12 +1,13 @@
 import { messageOf } from "../../util/errors.ts";
 import { VALUE_BYTES } from "../../util/limits.ts";
 import { clip } from "../../util/text.ts";
+import { userName } from "../../util/user-name.ts";
 import { formatDuration } from "../../views/format.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { readInput } from "../input/stdin.ts";
 import { hint, note, printJson, printTable, printText, shellQuote, usage } from "../output/print.ts";
 import { findSession } from "../workspace/ids.ts";
-import { inWorkspace, userName } from "../workspace/workspace.ts";
+import { inWorkspace } from "../workspace/workspace.ts";
 
 interface PostFlags extends CommonFlags {
   readonly key?: string;

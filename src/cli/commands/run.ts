@@ -12,9 +12,11 @@ import { divert, wantsColor } from "../../ui/terminal/output.ts";
 import { openScreen } from "../../ui/terminal/screen.ts";
 import { hasCode, messageOf, noop, SealboxError } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
+import { userName } from "../../util/user-name.ts";
 import { validate } from "../../util/validate.ts";
 import { formatSpend } from "../../views/format.ts";
 import { blocks } from "../../views/requests.ts";
+import { describeTerms } from "../../views/terms-text.ts";
 import { chooseAgent, loadAgentFile } from "../hosting/agent-file.ts";
 import { type HostedRuntime, host, whenIdle } from "../hosting/hosting.ts";
 import { askByLines } from "../hosting/line-prompt.ts";
@@ -26,7 +28,6 @@ import { lineOf } from "../output/lines.ts";
 import { describeOutcome, exitCodeOfOutcome, printValue } from "../output/outcome.ts";
 import { hint, note, printJson, readers, usage } from "../output/print.ts";
 import { openStore, type StoreLocation, storeLocationOf } from "../workspace/store-location.ts";
-import { userName } from "../workspace/workspace.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -52,16 +53,16 @@ function terminalFor({ json }: StartFlags): NodeJS.WriteStream | undefined {
   return [stdout, stderr].find((stream) => stream.isTTY);
 }
 
-function answerWithoutScreen(
-  runtime: HostedRuntime,
-  { approve }: StartFlags,
-): (request: InboxRequest) => unknown {
-  const deny = (request: InboxRequest): unknown => denyForLackOfTerminal(runtime, request);
-  if (approve !== "prompt" && !(process.stdin.isTTY && process.stderr.isTTY)) return deny;
-  return askByLines(
-    runtime,
-    runtime.suspend ? ({ id }) => hint(`sealbox allow ${id}, or sealbox deny ${id}`) : deny,
-  );
+function answerWithoutScreen(runtime: HostedRuntime, flags: StartFlags): (request: InboxRequest) => unknown {
+  // Others answer a request with terms, through the store.
+  const deny = (request: InboxRequest): unknown =>
+    request.terms && runtime.suspend ? leave(request) : denyForLackOfTerminal(runtime, request);
+  const leave = (request: InboxRequest): void => {
+    for (const line of describeTerms(request, Date.now())) note(line);
+    hint(`sealbox allow ${request.id}, or sealbox deny ${request.id}`);
+  };
+  if (flags.approve !== "prompt" && !(process.stdin.isTTY && process.stderr.isTTY)) return deny;
+  return askByLines(runtime, userName(flags), runtime.suspend ? leave : deny);
 }
 
 /** A request that waits for a person is left out, since the code that asks or denies it prints it. */
@@ -97,7 +98,7 @@ function show(runtime: HostedRuntime, flags: StartFlags, stop: (reason: string) 
   const closeScreen = openScreen({
     client: localClient(runtime),
     session: runtime.session,
-    by: userName(),
+    by: userName(flags),
     answers: approve !== "never",
     output,
     leave: "ctrl-c stop",

@@ -6,6 +6,7 @@ import { watchFor } from "../../store/watch-for.ts";
 import { openScreen } from "../../ui/terminal/screen.ts";
 import { systemClock } from "../../util/clock.ts";
 import { noop, SealboxError } from "../../util/errors.ts";
+import { userName } from "../../util/user-name.ts";
 import { isFinal } from "../../views/card.ts";
 import { formatSpend } from "../../views/format.ts";
 import { createViews, type Views } from "../../views/views.ts";
@@ -14,7 +15,7 @@ import { lineOf } from "../output/lines.ts";
 import { hint, note, printJson, printRaw, shellQuote } from "../output/print.ts";
 import { printTree } from "../output/tree.ts";
 import { findSession } from "../workspace/ids.ts";
-import { inWorkspace, userName, type Workspace } from "../workspace/workspace.ts";
+import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
 
 function isUnder({ tree }: Views, { message }: Envelope, top: string | undefined): boolean {
   let id = subjectOf(message);
@@ -64,7 +65,7 @@ export function watch(given: string | undefined, flags: CommonFlags): Promise<nu
       client,
       session,
       under: agent,
-      by: userName(),
+      by: userName(flags),
       answers: true,
       output: process.stdout,
       leave: "q quit",

@@ -8,9 +8,9 @@ import { noop } from "../../util/errors.ts";
 import { visibleLine } from "../../util/text.ts";
 import { fateOf } from "../../views/format.ts";
 import { readReply } from "../../views/reply.ts";
+import { forShown, waitsFor } from "../../views/terms.ts";
 import { note } from "../output/print.ts";
 import { describeRequest } from "../output/request.ts";
-import { userName } from "../workspace/workspace.ts";
 
 /** The lines of stdin, which is first read when one is wanted. */
 class Lines {
@@ -36,6 +36,7 @@ class Lines {
 /** Asks on stderr and reads replies from stdin, one request at a time. Once stdin has ended, `otherwise` takes over. */
 export function askByLines(
   runtime: Runtime,
+  by: string,
   otherwise: (request: InboxRequest) => unknown,
 ): (request: InboxRequest) => Promise<unknown> {
   const lines = new Lines();
@@ -62,9 +63,12 @@ export function askByLines(
     await dropStaleLines();
     cutOff = !isPending();
     while (isPending()) {
+      const current = runtime.inbox.get(request.id) as InboxRequest;
+      if (current.terms && !waitsFor(current, { by }, Date.now())) return otherwise(current);
+      if (current.revision !== shown.revision) shown = current;
       if (typed.length === 0)
         note(
-          `${(await describeRequest(shown)).join("\n")}\n${shown.masked ? "Type show to see the masked values. " : ""}${request.questions ? "Type each answer on a line." : "Allow? Type yes, always, or no and why."}`,
+          `${(await describeRequest(shown)).join("\n")}\n${shown.masked ? "Type show to see the masked values. " : ""}${request.questions ? "Type each answer on a line." : `Allow? Type yes, ${request.terms ? "" : "always, "}or no and why.`}`,
         );
       const line = await lines.next(gone);
       if (!line) {
@@ -79,7 +83,7 @@ export function askByLines(
       }
       if (typed.push(line.value) < (request.questions?.length ?? 1)) continue;
       const answer = readReply(request, typed.splice(0).join("\n"));
-      const result = answer && (await runtime.inbox.answer(request.id, answer, { by: userName() }));
+      const result = answer && (await runtime.inbox.answer(request.id, forShown(shown, answer), { by }));
       if (result?.ok === false) note(result.message);
     }
     return undefined;

@@ -7,6 +7,8 @@ export interface CommonFlags {
   /** `false` for `--no-store`. */
   readonly store?: string | false;
   readonly scope?: string;
+  /** For the commands that record who gave them. */
+  readonly by?: string | undefined;
 }
 
 export interface PolicyFlags {

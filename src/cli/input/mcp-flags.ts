@@ -79,8 +79,13 @@ export function headersOf(given: readonly string[]): Record<string, string> {
 }
 
 /** Warnings for rules that were probably meant for this server and cannot match its tools. */
-export function misnamedRules({ allow = [], ask = [], deny = [] }: PolicyOptions, name: string): string[] {
-  const tools = [...allow, ...ask, ...deny].flatMap((rule) => /^mcp__[^(]+/.exec(rule.trim()) ?? []);
+export function misnamedRules(
+  { allow = [], ask = [], deny = [], approvals = [] }: PolicyOptions,
+  name: string,
+): string[] {
+  const tools = [...allow, ...ask, ...deny, ...approvals.map(({ when }) => when)].flatMap(
+    (rule) => /^mcp__[^(]+/.exec(rule.trim()) ?? [],
+  );
   const own = tools.filter((tool) => tool.startsWith(`mcp__${name}__`));
   if (own.length === 0 && tools.some((tool) => !tool.split("__")[1]?.includes("*")))
     return [

@@ -3,6 +3,7 @@ import { readPolicies } from "../../policy/settings/load.ts";
 import { formatWarning, type LoadedPolicy, mergePolicies } from "../../policy/settings/merge.ts";
 import type { SpawnOptions } from "../../runtime/kernel/types.ts";
 import { defined } from "../../util/json.ts";
+import { userName } from "../../util/user-name.ts";
 import type { Budget } from "../../views/budget.ts";
 import { note, usage } from "../output/print.ts";
 import type { BudgetFlags, PolicyFlags, StartFlags } from "./flags.ts";
@@ -37,5 +38,5 @@ export function limitsOf(flags: StartFlags): SpawnOptions {
   const budget = budgetOf(flags);
   if (budget && (budget.tokens ?? budget.usd ?? budget.toolCalls) === undefined)
     usage("--on-limit and --warn-at need a limit. Add --max-usd, --max-tokens or --max-tool-calls.");
-  return defined({ deadlineMs: flags.deadline, tags: flags.tag, budget });
+  return defined({ deadlineMs: flags.deadline, tags: flags.tag, budget, by: userName(flags) });
 }

@@ -46,6 +46,10 @@ function eventText({ message }: Envelope, { requests }: Seen, tools: boolean): s
       const { id, kind, title, preview } = message.request;
       return `${kind} ${id}: ${visibleLine(title)}${preview && preview !== title ? ` (${preview})` : ""}`;
     }
+    case "request_voted": {
+      const { by, changes } = message.vote;
+      return `${message.request_id} has an allow from ${by}${changes ? `, who edited it: ${changes.join("; ")}` : ""}`;
+    }
     case "request_settled": {
       const request = requests.get(message.request_id);
       return `${message.request_id} ${request ? [fateOf(request), ...grantsOf(request)].join("; ") : message.status}`;

@@ -1,4 +1,3 @@
-import { userInfo } from "node:os";
 import { storeClient } from "../../client/store.ts";
 import type { Client } from "../../client/types.ts";
 import type { Actor } from "../../runtime/host/commands.ts";
@@ -64,14 +63,5 @@ export async function inWorkspace<T>(
     });
   } finally {
     await store.close();
-  }
-}
-
-/** The name recorded on answers given from the command line. */
-export function userName(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    return "cli";
   }
 }

@@ -15,6 +15,7 @@ export function mergePolicies(base: PolicyOptions = {}, more: PolicyOptions = {}
     allow: both("allow"),
     ask: both("ask"),
     deny: both("deny"),
+    approvals: (base.approvals || more.approvals) && [base.approvals ?? [], more.approvals ?? []].flat(),
     tools: (base.tools || more.tools) && { ...base.tools, ...more.tools },
     sources: (base.sources || more.sources) && [base.sources ?? [], more.sources ?? []].flat(),
   });

@@ -29,7 +29,7 @@ function isUserFolder(folder: string): boolean {
 
 function scopeOf(folder: string, name: string, json: Record<string, unknown>): PolicyFile["scope"] {
   const inClaude = path.basename(folder) === ".claude";
-  const own = ["mode", "allow", "ask", "deny"].some((key) => key in json);
+  const own = ["mode", "allow", "ask", "deny", "approvals"].some((key) => key in json);
   const named = /^(managed-)?settings(\.local)?\.json$/.test(name) && !("tools" in json || "cwd" in json);
   if (!("permissions" in json) && (own || !(inClaude || named))) return undefined;
   if (name === "managed-settings.json" || path.basename(folder) === "managed-settings.d") return "managed";

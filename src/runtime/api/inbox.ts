@@ -1,5 +1,7 @@
 import { answerAs, dismissAs, revealTo, revoke, sees } from "../../inbox/answering.ts";
 import { draftOf } from "../../inbox/draft.ts";
+import { Escalations } from "../../inbox/escalations.ts";
+import { PERSON_FIELDS, readPerson } from "../../inbox/person.ts";
 import { lateAnswer, refusal } from "../../inbox/refusals.ts";
 import type { AgentInbox, AnswerOptions, AnswerResult, Inbox } from "../../inbox/types.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
@@ -22,16 +24,22 @@ function pending(
   options: WaitOptions & RequestFilter,
   list: AgentInbox["list"],
 ): AsyncIterableIterator<InboxRequest> {
-  const { requestManager, requests } = viewer.session;
+  const { requestManager, requests, clock } = viewer.session;
   const { signal, timeoutMs, ...filter } = options;
   const changed = new Waiters();
   const queue = new Fifo<string>();
   let lastSeq = 0;
   /** The `seq` of the last request that was given, which in a replay comes from the journal. */
   let lastGiven = 0;
+  const escalated = new Escalations(requestManager, filter, () => changed.wake());
   const enqueue = (request: InboxRequest): void => {
-    if (request.seq <= lastSeq || !matches(request, filter)) return;
+    if (request.seq <= lastSeq) return;
     lastSeq = request.seq;
+    if (!matches(request, filter, clock.now())) {
+      // No agent answers a request that escalates.
+      if (!viewer.parent) escalated.watch(request);
+      return;
+    }
     queue.push(request.id);
     // A reader that has stalled must not collect the ids of settled requests for ever.
     if (queue.size > 2 * requests.pending.size + 1024) {
@@ -49,11 +57,14 @@ function pending(
       signal?.addEventListener("abort", aborted);
       return () => {
         unlisten();
+        escalated.close();
         signal?.removeEventListener("abort", aborted);
       };
     },
     take(): InboxRequest | undefined | typeof END {
       if (!viewer.active || signal?.aborted) return END;
+      const late = escalated.take();
+      if (late) return late;
       while (queue.size > 0) {
         const request = requests.pending.get(queue.shift() as string);
         if (request && request.seq > lastGiven) return request;
@@ -63,7 +74,7 @@ function pending(
     listen: (listener: () => void) => changed.add(listener),
   };
   return stream(viewer, source, { timeoutMs }, (request) => {
-    lastGiven = request.seq;
+    lastGiven = Math.max(lastGiven, request.seq);
     return request;
   });
 }
@@ -83,17 +94,17 @@ export function inboxOf(viewer: Agent): AgentInbox {
   const settle = async (
     id: string,
     options: AnswerOptions | undefined,
-    act: (by: string | undefined) => AnswerResult,
+    act: (person: AnswerOptions) => AnswerResult,
     answer?: unknown,
   ): Promise<AnswerResult> => {
-    const { by } = readOptions(options, { by: "string" });
+    const person = readPerson(options);
     if (typeof id !== "string") return lateAnswer(id, undefined);
     if (session.log.sealed && session.requests.pending.has(id)) session.requireOpen();
     const problem = hasAttachments(answer) && (await referenceProblem(session, answer.attachments));
     if (problem) return refusal("invalid", problem.message);
     const stored =
       session.persistence && !session.requests.view.get(id) ? await session.findRequest(id) : undefined;
-    const result = stored ? lateAnswer(id, stored) : act(by);
+    const result = stored ? lateAnswer(id, stored) : act(person);
     if (result.ok || !session.log.sealed) await session.persistence?.committed();
     return result;
   };
@@ -113,10 +124,10 @@ export function inboxOf(viewer: Agent): AgentInbox {
       pending(viewer, readWaitOptions(options, { ...FILTER_FIELDS, ...WAIT_FIELDS }), list),
     answer: (id, answer, options) =>
       answering(id, () =>
-        settle(id, options, (by) => answerAs(requestManager, viewer, id, answer, by), answer),
+        settle(id, options, (person) => answerAs(requestManager, viewer, id, answer, person), answer),
       ),
     dismiss: (id, options) =>
-      answering(id, () => settle(id, options, (by) => dismissAs(requestManager, viewer, id, by))),
+      answering(id, () => settle(id, options, (person) => dismissAs(requestManager, viewer, id, person))),
     async wait(id, given) {
       requireText(id, "A request's id");
       const options = readWaitOptions(given, WAIT_FIELDS);
@@ -139,17 +150,21 @@ export function inboxOf(viewer: Agent): AgentInbox {
       });
     },
     async denyAll(options) {
-      const { message, by, ...filter } = readOptions(options, {
+      const { message, by, inboxes, trusted, ...filter } = readOptions(options, {
         ...FILTER_FIELDS,
         message: "string",
-        by: "string",
+        ...PERSON_FIELDS,
       });
       const answer = { behavior: "deny", message };
       return answering("", async () => {
         const results = session.atomically(() =>
           list({ ...filter, status: "pending" })
             .filter(({ kind }) => kind !== "notification")
-            .map(({ id }) => settle(id, { by }, () => answerAs(requestManager, viewer, id, answer, by))),
+            .map(({ id }) =>
+              settle(id, { by, inboxes, trusted }, (person) =>
+                answerAs(requestManager, viewer, id, answer, person),
+              ),
+            ),
         );
         return (await Promise.all(results)).flatMap((result) => (result.ok ? [result.request] : []));
       });

@@ -35,6 +35,7 @@ export interface ClientAccess {
   committed(): Promise<void> | undefined;
   /** From memory. With a store, `log_id` is the store's to give. */
   info(): SummaryRow & { readonly summary: StoredSummary };
+  now(): number;
   snapshot(): Snapshot;
   attach(name: string, data: AttachmentData, options?: AttachOptions): Promise<Attachment>;
   attachment(id: string): Promise<AttachmentContent>;
@@ -117,6 +118,7 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
     },
     attach: (name, data, options) => upload(session, name, data, options),
     attachment: (id) => session.attachments.read(id),
+    now: () => session.clock.now(),
     snapshot: () => session.folds.snapshot(),
     spend: () => spendRows(session.folds.meter),
     async apply(command) {

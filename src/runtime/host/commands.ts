@@ -6,6 +6,7 @@ import type { PostOptions } from "../../mailbox/posted-event.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { restoreValue } from "../../util/stored-value.ts";
 import type { WaitOptions } from "../../util/wait.ts";
+import type { Person } from "../../views/terms.ts";
 import { Handle } from "../api/handle.ts";
 import { setBudget } from "../budgets/change.ts";
 import { outsideJournal } from "../journal/frame.ts";
@@ -33,8 +34,8 @@ export interface Actor {
 
 /** What a client asks of a session's owner. It is JSON, and part of the stored format while it waits. */
 export type Command = { readonly as?: Actor | undefined } & (
-  | { readonly op: "answer"; readonly id: string; readonly answer: unknown; readonly by?: string | undefined }
-  | { readonly op: "dismiss"; readonly id: string; readonly by?: string | undefined }
+  | (Person & { readonly op: "answer"; readonly id: string; readonly answer: unknown })
+  | (Person & { readonly op: "dismiss"; readonly id: string })
   | { readonly op: "revoke"; readonly id: string }
   /** Only the command line sets `file`, and only an owner that it started loads one. */
   | (Identity & {
@@ -166,10 +167,10 @@ export async function prepareCommand(
     switch (command.op) {
       case "answer":
         return settle(command.id, () =>
-          answerAs(session.requestManager, actor, command.id, command.answer, command.by),
+          answerAs(session.requestManager, actor, command.id, command.answer, command),
         );
       case "dismiss":
-        return settle(command.id, () => dismissAs(session.requestManager, actor, command.id, command.by));
+        return settle(command.id, () => dismissAs(session.requestManager, actor, command.id, command));
       case "revoke":
         return revoke(session.requestManager, command.id);
       case "spawn":

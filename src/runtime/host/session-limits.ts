@@ -1,4 +1,4 @@
-// The budget and the deny and ask rules that belong to a session, and so bind whichever process owns it.
+// The budget and the deny, ask and approval rules that belong to a session, and so bind whichever process owns it.
 
 import { isDeepStrictEqual } from "node:util";
 import type { PolicyLayer } from "../../policy/layer.ts";

@@ -10,16 +10,28 @@ import type { Agent } from "../kernel/agent.ts";
 import type { WaitLimits } from "../kernel/waits.ts";
 import { underWay, wait } from "../kernel/waits.ts";
 
-export const deny = (message: string): Denial => ({ behavior: "deny", message });
+export const deny = (reason: Denial["reason"], message: string): Denial => ({
+  behavior: "deny",
+  reason,
+  message,
+});
+
+/** For an agent that has stopped or ended. */
+export const denyStopped = (agent: Agent): Denial => deny("cancelled", agent.inactiveError.message);
+
+const WITHDRAWN = "The request was cancelled. Its asker withdrew it.";
+
+/** What the asker gets. */
+export type Answered = Extract<Answer, { behavior: "allow" }> | Denial;
 
 /** Why the agent or the caller no longer wants what it asked for. */
 export function withdrawn(agent: Agent, { signal }: WaitOptions): Denial | undefined {
-  if (!agent.active) return deny(agent.inactiveError.message);
-  return signal?.aborted ? deny("The request was cancelled. Its asker withdrew it.") : undefined;
+  if (!agent.active) return denyStopped(agent);
+  return signal?.aborted ? deny("cancelled", WITHDRAWN) : undefined;
 }
 
 /** Waits for the request's answer. A time-out or a signal in `limits` ends only this wait. */
-export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitLimits): Promise<Answer> {
+export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitLimits): Promise<Answered> {
   const { requestManager } = agent.session;
   let request: InboxRequest | undefined = requestManager.current(known.id) ?? known;
   try {
@@ -39,13 +51,11 @@ export async function answerTo(agent: Agent, known: InboxRequest, limits?: WaitL
       );
     }
   } catch (error) {
-    return deny(
-      hasCode(error, "timeout")
-        ? "Nobody answered in time."
-        : "The request was cancelled. Its asker withdrew it.",
-    );
+    return hasCode(error, "timeout")
+      ? deny("expired", "Nobody answered in time.")
+      : deny("cancelled", WITHDRAWN);
   }
-  if (!request) return deny(agent.inactiveError.message);
+  if (!request) return denyStopped(agent);
   const turn = agent.session.overdue.turn(
     request.status === "expired" ? request.expires_at : request.settled_at,
     limits,
@@ -76,7 +86,7 @@ export function ask(
   draft: Draft,
   options: WaitOptions,
   onOpen?: (id: string) => void,
-): { readonly id: string; readonly answer: Promise<Answer> } {
+): { readonly id: string; readonly answer: Promise<Answered> } {
   const { requestManager } = agent.session;
   return agent.session.atomically(() => {
     const request = requestManager.open(agent, draft, options);
@@ -93,7 +103,7 @@ export function openNotice(agent: Agent, title: string, body: string | undefined
 }
 
 /** For a request that this very call opened before a restart. Its time-out is the request's expiry, and its signal withdraws it. */
-export function answerToOwn(agent: Agent, request: InboxRequest, { signal }: WaitOptions): Promise<Answer> {
+export function answerToOwn(agent: Agent, request: InboxRequest, { signal }: WaitOptions): Promise<Answered> {
   const unlisten = onAbort(signal, () =>
     agent.session.requestManager.withdraw(request.id, "Its asker withdrew it."),
   );

@@ -108,6 +108,7 @@ export class Session implements RequestContext {
     this.#attended = settings.attended;
     this.log = new Log({ ...settings, report: this.report, history: persistence?.log, seq: folds.seq });
     this.kept = folds.requests.kept = new Kept(settings.keptBytes ?? defaultKeptBytes);
+    folds.requests.clock = this.clock;
     const envelopes = new KeptEnvelopes(this.log.ring, this.kept);
     this.log.sinks = persistence ? [folds, persistence.log, envelopes] : [folds, envelopes];
     persistence?.onCommit(() => this.log.progress.wake());

@@ -7,7 +7,15 @@ import { feedbackOf } from "../../util/feedback.ts";
 import { copyJson, defined } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
-import { answerTo, answerToOwn, ask, deny, earlierRequest, withdrawn } from "../journal/asking.ts";
+import {
+  answerTo,
+  answerToOwn,
+  ask,
+  deny,
+  denyStopped,
+  earlierRequest,
+  withdrawn,
+} from "../journal/asking.ts";
 import type { Call } from "../journal/call.ts";
 import type { Operation } from "../journal/entry.ts";
 import { identityOf } from "../journal/entry.ts";
@@ -59,7 +67,7 @@ export function lastCheck(
   call = new ToolCall(spec.tool, input, spec.touches),
 ): Denial | undefined {
   const refusal = agent.layer.denialReason(call);
-  const denial = withdrawn(agent, spec) ?? (refusal === undefined ? undefined : deny(refusal));
+  const denial = withdrawn(agent, spec) ?? (refusal === undefined ? undefined : deny("policy", refusal));
   if (denial && (refusal ?? requestId) !== undefined)
     reportDenied(agent, { ...spec, input }, denial.message, requestId);
   return denial;
@@ -101,7 +109,7 @@ export async function permission(agent: Agent, spec: PermitSpec, asker: Asker): 
   if (refused) return { permit: refused };
   if (decision === "deny") {
     reportDenied(agent, spec, why, earlier?.answer?.behavior === "allow" ? earlier.id : undefined);
-    return { permit: deny(why) };
+    return { permit: deny("policy", why) };
   }
   const forced = mayHaveRun || spec.force === true;
   if (!earlier && !forced && decision === "allow") {
@@ -126,7 +134,7 @@ export async function permission(agent: Agent, spec: PermitSpec, asker: Asker): 
       }
     : ask(agent, draft(), spec, opened);
   const answer = await asked.answer;
-  if (answer.behavior === "deny") return { permit: answer as Denial };
+  if (answer.behavior === "deny") return { permit: answer };
   if (forced && earlier && holder) {
     const { by, asked_by } = session.requests.view.get(earlier.id) ?? earlier;
     const byRule = by !== undefined && session.requestManager.remembered.get(by) !== undefined;
@@ -170,6 +178,6 @@ export async function permit(agent: Agent, given: PermitSpec): Promise<Permit> {
     const held = isHeld(agent);
     if (held) await hold(agent, false, { signal: spec.signal }).catch(noop);
     return lastCheck(agent, spec, result.updatedInput, requestId, held ? undefined : justRead) ?? result;
-  }).catch((error: unknown) => (agent.active ? Promise.reject(error) : deny(agent.inactiveError.message)));
-  return decided.behavior === "allow" && !agent.active ? deny(agent.inactiveError.message) : decided;
+  }).catch((error: unknown) => (agent.active ? Promise.reject(error) : denyStopped(agent)));
+  return decided.behavior === "allow" && !agent.active ? denyStopped(agent) : decided;
 }

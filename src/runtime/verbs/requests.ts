@@ -4,7 +4,7 @@ import type { RequestSpec } from "../../inbox/types.ts";
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
-import { answerToOwn, ask, deny, earlierRequest, openNotice, withdrawn } from "../journal/asking.ts";
+import { answerToOwn, ask, denyStopped, earlierRequest, openNotice, withdrawn } from "../journal/asking.ts";
 import type { Call } from "../journal/call.ts";
 import { perform, performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
@@ -52,7 +52,7 @@ export async function request(agent: Agent, spec: RequestSpec): Promise<Answer |
   if (draft.response_capability === "message") return askByMail(agent, draft, spec);
   const op = { kind: "request", input: draft, durable: true };
   const answer = await perform(agent, op, (call) => askAndWait(agent, draft, spec, call));
-  return answer.behavior === "allow" && !agent.active ? deny(agent.inactiveError.message) : answer;
+  return answer.behavior === "allow" && !agent.active ? denyStopped(agent) : answer;
 }
 
 export function notify(agent: Agent, title: string, body?: string): void {

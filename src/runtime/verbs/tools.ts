@@ -1,10 +1,11 @@
 import * as z from "zod/mini";
+import { denialError } from "../../inbox/refusals.ts";
 import type { PermitSpec } from "../../inbox/types.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { touchesSchema } from "../../mailbox/request-schema.ts";
+import type { Decision } from "../../policy/layer.ts";
 import { ToolCall, type Touches } from "../../policy/tool-call.ts";
 import { readFields, reading, readOptions, requireText } from "../../util/arguments.ts";
-import { withAttachments } from "../../util/attachment-text.ts";
 import { hasCode, SealboxError } from "../../util/errors.ts";
 import { type Feedback, feedbackOf } from "../../util/feedback.ts";
 import { defined } from "../../util/json.ts";
@@ -101,7 +102,23 @@ function feedbackFrom({ session }: Agent, shown: InboxRequest | undefined): Feed
   return request?.answer?.behavior === "allow" ? feedbackOf(request.input, request.answer) : undefined;
 }
 
-/** Reports a call that another program runs. Given its `input`, the deny rules apply, and no others. */
+/** Nobody can be asked about a call that is about to run, so one that needs people's allows must have got them before. */
+function judgeExternal(agent: Agent, call: ToolCall, allowedBy: () => InboxRequest | undefined): Decision {
+  const verdict = agent.layer.decideByDenyRules(call);
+  const lacking = agent.layer
+    .approvalsFor(call)
+    .find(({ when }) => !allowedBy()?.terms?.some((term) => term.when === when));
+  if (!lacking || verdict.decision === "deny") return verdict;
+  const needs = `The approval rule ${lacking.when} needs the inbox ${lacking.inbox} to allow this call`;
+  return allowedBy()
+    ? {
+        decision: "deny",
+        why: `${needs}, and what was allowed did not ask them. Make the call again as it is now.`,
+      }
+    : { decision: "ask", why: `${needs}, and nobody was asked. Mark the tool as needing approval.` };
+}
+
+/** Reports a call that another program runs. Given its `input`, the deny and approval rules apply, and no others. */
 export function externalTool(
   agent: Agent,
   name: string,
@@ -129,12 +146,12 @@ export function externalTool(
   if ("input" in options || options.touches) {
     const touches = options.touches && validate(touchesSchema, options.touches, "touches of a tool call");
     const { decision, why } = reading(`The input of ${name}`, () =>
-      agent.layer.decideByDenyRules(new ToolCall(name, options.input, touches)),
+      judgeExternal(agent, new ToolCall(name, options.input, touches), allowedBy),
     );
     // A call that a rule cannot check may still run if a person has allowed it, and the adapter then reports it again.
     if (decision === "deny" || (decision === "ask" && !allowedBy()))
       reportDenied(agent, { tool: name, callId, input: options.input }, why, allowedBy()?.id);
-    if (decision !== "allow") throw new SealboxError("permission_denied", why, { cause: { decision } });
+    if (decision !== "allow") throw denialError({ reason: "policy", message: why }, { decision });
   }
   // A call of an earlier try has ended with it, and so begins anew.
   const thisTry = `${agent.id} ${agent.runner.tryBeganSeq} `;
@@ -167,15 +184,14 @@ async function runTool(
   }
   const mayHaveRun = call?.entry.started && !idempotent;
   const { permit, requestId } = await permission(agent, spec, { call, holder: call, runs: true, mayHaveRun });
-  if (permit.behavior === "deny")
-    throw new SealboxError("permission_denied", withAttachments(permit.message, permit.attachments));
+  if (permit.behavior === "deny") throw denialError(permit);
   if (permit.feedback) {
     call?.note({ feedback: permit.feedback });
     onFeedback?.(permit.feedback);
   }
   const check = (): void => {
     const denial = lastCheck(agent, spec, permit.updatedInput, requestId);
-    if (denial) throw new SealboxError("permission_denied", denial.message);
+    if (denial) throw denialError(denial);
   };
   const runOnce = (): unknown => {
     check();

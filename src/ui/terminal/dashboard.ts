@@ -2,6 +2,7 @@ import type { Client } from "../../client/types.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { messageOf } from "../../util/errors.ts";
 import { formatCost, formatCount, formatCounts, tokensOf } from "../../views/format.ts";
+import { forShown, ownFirst, waitsFor, whyNotAnswer } from "../../views/terms.ts";
 import type { Views } from "../../views/views.ts";
 import { keyOf, Outline, type OutlineRow } from "../outline.ts";
 import { renderCard, renderRow } from "./cards.ts";
@@ -52,6 +53,9 @@ export class Dashboard {
   readonly #panels = new Map<string, RequestPanel>();
   #rows: readonly OutlineRow[] = [];
   #pending: readonly InboxRequest[] = [];
+  /** The ids of those that wait for this person. */
+  #own: ReadonlySet<string> = new Set();
+  #now = 0;
   #panel: RequestPanel | undefined;
   readonly #guard = new KeyGuard();
   /** The panel in the last frame, which is the only one that a key may answer. */
@@ -166,25 +170,52 @@ export class Dashboard {
   }
 
   #refresh({ tree, requests }: Views, now: number): void {
-    const { under, answers } = this.#options;
+    const { under, answers, by } = this.#options;
     this.#rows = this.#outline.rows(tree, now);
     this.#index = Math.max(
       0,
       this.#outline.indexOf(this.#selected) ?? Math.min(this.#index, this.#rows.length - 1),
     );
     const pending = answers ? requests.list({ status: "pending", under }) : [];
-    this.#pending = pending.sort(
-      (a, b) => Number(a.kind === "notification") - Number(b.kind === "notification"),
-    );
-    for (const id of this.#panels.keys()) if (requests.get(id)?.status !== "pending") this.#panels.delete(id);
+    const person = { by };
+    this.#now = now;
+    const isNotice = ({ kind }: InboxRequest): number => Number(kind === "notification");
+    const ownBefore = this.#own;
+    this.#pending = ownFirst(pending, person, now).sort((a, b) => isNotice(a) - isNotice(b));
+    this.#own = new Set(pending.filter((request) => waitsFor(request, person, now)).map(({ id }) => id));
+    for (const [id, panel] of this.#panels) {
+      const request = requests.get(id);
+      if (request?.status === "pending" && request.revision === panel.request.revision)
+        panel.follow(request, person, now);
+      else this.#panels.delete(id);
+    }
     const shown = this.#panel?.request;
+    const [first] = this.#pending;
+    const current = shown && requests.get(shown.id);
+    if (shown && current?.status === "pending" && !this.#panels.has(shown.id)) {
+      this.#typingCutOff ||= !this.#onTree && this.#panel?.halfAnswered === true;
+      this.#replace(current, now);
+      return;
+    }
+    // Once the person has allowed it, or a first request of their own has come, that is the one to show.
+    const movesOn = shown && !this.#own.has(shown.id) && (ownBefore.has(shown.id) || ownBefore.size === 0);
+    if (
+      movesOn &&
+      this.#panels.has(shown.id) &&
+      first &&
+      this.#own.has(first.id) &&
+      !this.#panel?.halfAnswered
+    ) {
+      this.#replace(first, now);
+      return;
+    }
     if (shown && this.#panels.has(shown.id) && shown.kind !== "notification") return;
-    if (shown && this.#panels.has(shown.id) && pending[0]?.kind === "notification") return;
+    if (shown && this.#panels.has(shown.id) && first?.kind === "notification") return;
     if (shown && !this.#panels.has(shown.id)) {
       this.#lastSettled = shown.id;
       this.#typingCutOff ||= !this.#onTree && this.#panel?.halfAnswered === true;
     }
-    if (shown || pending[0]) this.#replace(pending[0], now);
+    if (shown || first) this.#replace(first, now);
   }
 
   /** Shows another request, or none, without the person having asked for that. */
@@ -207,6 +238,7 @@ export class Dashboard {
   #show(request: InboxRequest | undefined): void {
     this.#panel?.leave();
     this.#panel = request && (this.#panels.get(request.id) ?? new RequestPanel(request));
+    if (request) this.#panel?.follow(request, { by: this.#options.by }, this.#now);
     if (this.#panel) this.#panels.set(this.#panel.request.id, this.#panel);
     else this.#onTree = false;
   }
@@ -237,7 +269,8 @@ export class Dashboard {
 
   #hints(): string[] {
     const panel = this.#panel;
-    if (this.#typingCutOff) return ["esc go on", "It was settled while you typed."];
+    if (this.#typingCutOff)
+      return ["esc go on", `It was ${panel?.request.revision ? "edited" : "settled"} while you typed.`];
     if (panel && !this.#onTree)
       return [
         ...panel.hints,
@@ -294,7 +327,8 @@ export class Dashboard {
       this.#notice = "Too soon, so that key did nothing. Pause, then press it again.";
       return;
     }
-    const choice = panel.press(key, this.#pending);
+    const theirs = this.#pending.filter((request) => !whyNotAnswer(request, { by: this.#options.by }, now));
+    const choice = panel.press(key, theirs);
     if (!choice) return;
     this.#guard.block(now);
     this.#act(this.#choose(panel, choice));
@@ -310,7 +344,7 @@ export class Dashboard {
     }
     const result = await (choice === "dismiss"
       ? client.inbox.dismiss(id, { by })
-      : client.inbox.answer(id, choice, { by }));
+      : client.inbox.answer(id, forShown(panel.request, choice), { by }));
     if (!result.ok) this.#notice = result.message;
   }
 

@@ -1,15 +1,18 @@
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { messageOf } from "../../util/errors.ts";
+import { visibleLine } from "../../util/text.ts";
 import type { TreeView } from "../../views/card.ts";
+import { type Person, shownTo, whyNotAllow, whyNotAnswer } from "../../views/terms.ts";
 import { line, type RenderOptions, wrap } from "./line.ts";
 import { QuestionForm } from "./question-form.ts";
-import { renderRequest } from "./request.ts";
+import { renderAsked, renderTerms } from "./request.ts";
 import { type Choice, type Confirmation, type Shortcut, shortcutsOf, type TextPrompt } from "./shortcuts.ts";
 import type { Key } from "./text-field.ts";
 
 /** One pending request on screen, with what has been typed for it so far. */
 export class RequestPanel {
-  readonly #masked: InboxRequest;
+  #masked: InboxRequest;
+  #viewer: { readonly person: Person; readonly now: number } = { person: {}, now: 0 };
   #revealed: InboxRequest | undefined;
   readonly #form: QuestionForm | undefined;
   #typing: TextPrompt | undefined;
@@ -27,7 +30,18 @@ export class RequestPanel {
 
   /** The request as it is shown. */
   get request(): InboxRequest {
-    return this.#revealed ?? this.#masked;
+    const { person, now } = this.#viewer;
+    return shownTo({ ...(this.#revealed ?? this.#masked), votes: this.#masked.votes }, person, now);
+  }
+
+  /** Takes in the allows and escalations since. An edited request needs a panel of its own. */
+  follow(request: InboxRequest, person: Person, now: number): void {
+    this.#masked = request;
+    this.#viewer = { person, now };
+  }
+
+  get #isTheirs(): boolean {
+    return !whyNotAnswer(this.#masked, this.#viewer.person, this.#viewer.now);
   }
 
   /** Shows the real values until the person leaves this request. */
@@ -52,6 +66,7 @@ export class RequestPanel {
   }
 
   get hints(): string[] {
+    if (!this.#isTheirs) return [];
     if (this.#typing) return ["enter send", "esc back"];
     const hintOf = ([key, label]: Shortcut): string => `${key} ${label}`;
     if (this.#confirming) return [...this.#confirming.shortcuts.map(hintOf), "esc back"];
@@ -76,6 +91,7 @@ export class RequestPanel {
       ...(!this.takesText && { up: -1, down: 1, space: this.#page }),
     };
     this.#scroll += steps[key.name ?? ""] ?? 0;
+    if (!this.#isTheirs) return undefined;
     if (this.#typing) return this.#type(this.#typing, key);
     if (this.#form) {
       if (key.ctrl && key.name === "n") return { behavior: "deny" };
@@ -102,8 +118,12 @@ export class RequestPanel {
   render(tree: TreeView, options: RenderOptions, height: number): string[] {
     if (this.#body?.width !== options.width)
       this.#body = { width: options.width, lines: this.#renderBody(tree, options) };
-    const { lines } = this.#body;
+    const lines = [...this.#body.lines, ...(this.#confirming ? [] : renderTerms(this.#masked, options))];
+    const barrier = whyNotAllow(this.#masked, this.#viewer.person, this.#viewer.now);
     const foot = [
+      ...(barrier ? wrap(visibleLine(barrier), options.width) : []).map((part) =>
+        line([[part, "yellow"]], options),
+      ),
       ...(this.#form?.render(options, Math.max(2, height - Math.min(lines.length, 3))) ?? []),
       ...(this.#typing ? [this.#typing.field.render(this.#typing.prompt, options)] : []),
       ...(this.#problem ? [line([[this.#problem, "red"]], options)] : []),
@@ -137,12 +157,12 @@ export class RequestPanel {
       const body = [this.request.body, ...this.#revealed.questions.map(({ text }) => text)]
         .filter(Boolean)
         .join("\n");
-      return renderRequest({ ...this.request, body }, options, tree);
+      return renderAsked({ ...this.request, body }, options, tree);
     }
     // The form shows the question, which is also the default title.
     return this.request.questions?.[0]?.text === this.request.title
-      ? renderRequest({ ...this.request, title: "" }, options, tree).slice(1)
-      : renderRequest(this.request, options, tree);
+      ? renderAsked({ ...this.request, title: "" }, options, tree).slice(1)
+      : renderAsked(this.request, options, tree);
   }
 
   #type(typing: TextPrompt, key: Key): Answer | undefined {

@@ -3,10 +3,23 @@ import { visibleLine, visibleText } from "../../util/text.ts";
 import type { TreeView } from "../../views/card.ts";
 import { fateOf, fieldsOf, lineageOf } from "../../views/format.ts";
 import { consequencesOf, formatMasked, summaryOf } from "../../views/grants.ts";
+import { asEdited } from "../../views/terms.ts";
+import { describeTerms } from "../../views/terms-text.ts";
 import { line, type RenderOptions, type Style, wrap } from "./line.ts";
 
-/** A request in full: who asks, what for and why. Nothing is clipped, and invisible characters are spelled out. */
+/** A request in full: who asks, what for, why, and who may answer. Nothing is clipped, and invisible characters are spelled out. */
 export function renderRequest(request: InboxRequest, options: RenderOptions, tree?: TreeView): string[] {
+  return [...renderAsked(asEdited(request), options, tree), ...renderTerms(request, options)];
+}
+
+export function renderTerms(request: InboxRequest, options: RenderOptions): string[] {
+  return describeTerms(request, options.now ?? Date.now())
+    .flatMap((text) => wrap(text, options.width))
+    .map((part) => line([[part, "cyan"]], options));
+}
+
+/** The part of a request that does not change while it waits. */
+export function renderAsked(request: InboxRequest, options: RenderOptions, tree?: TreeView): string[] {
   const block = (text: string, style?: Style, margin = ""): string[] =>
     wrap(text, options.width - margin.length).map((part) =>
       line(

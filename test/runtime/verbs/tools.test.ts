@@ -1,7 +1,11 @@
 import { describe, expect, test, vi } from "vitest";
 import { ALLOW, code, DENY, gate, setup } from "../../support/harness.ts";
 
-const denied = (words) => ({ behavior: "deny", message: expect.stringContaining(words) });
+const denied = (words, reason = "cancelled") => ({
+  behavior: "deny",
+  reason,
+  message: expect.stringContaining(words),
+});
 const plan = { kind: "plan", title: "Rewrite it" };
 const question = { kind: "question", questions: [{ id: "q", text: "Which?" }] };
 
@@ -47,7 +51,7 @@ describe.each([
     const answer = ask(await actor({ id: "a" }));
     runtime.inbox.answer((await pending())[0].id, { ...DENY, message: "No." });
     runtime.agent("a").cancel();
-    expect(await answer).toEqual({ ...DENY, message: "No." });
+    expect(await answer).toEqual({ ...DENY, reason: "denied", message: "No." });
   });
 
   test("gets the message of an allow", async () => {
@@ -69,7 +73,7 @@ describe("I4 a repeat of a named call", () => {
     );
     await clock.advance(10);
     controller.abort();
-    expect([await hasty, await aborted]).toEqual([denied("in time"), denied("withdrew")]);
+    expect([await hasty, await aborted]).toEqual([denied("in time", "expired"), denied("withdrew")]);
     await runtime.inbox.answer((await pending())[0].id, ALLOW);
     expect([await first, runtime.inbox.list().length]).toEqual([{ ...ALLOW, updatedInput: 1 }, 1]);
   });

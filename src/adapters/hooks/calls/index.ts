@@ -1,5 +1,5 @@
 import type { CompiledPolicy, PolicyOptions } from "../../../policy/compile.ts";
-import { judge, type Verdict } from "../../../policy/judge.ts";
+import { judge, matchingApprovals, type Verdict } from "../../../policy/judge.ts";
 import { claudeSpelling, codexSpelling, isMcpTool } from "../../../policy/mcp-names.ts";
 import { ToolCall } from "../../../policy/tool-call.ts";
 import { toolNamed } from "../../../policy/tool-table.ts";
@@ -43,6 +43,16 @@ export function decidingCall(policy: CompiledPolicy, call: JudgedCall): NamedCal
     names.find((each) => verdictOn(policy, each).decision === "allow") ??
     call
   );
+}
+
+/** The names and parts of the call that people must allow, as few as cover every approval rule that matches. */
+export function callsForPeople(policy: CompiledPolicy, call: JudgedCall): NamedCall[] {
+  const covered = new Set<unknown>();
+  return [call, ...(call.also ?? []), ...(call.parts ?? [])].filter(({ tool, input, touches }) => {
+    const before = covered.size;
+    for (const rule of matchingApprovals(policy, new ToolCall(tool, input, touches))) covered.add(rule);
+    return covered.size > before;
+  });
 }
 
 /** The policy with its allow rules for MCP tools also in the program's spelling. Deny and ask rules hold in any spelling. */

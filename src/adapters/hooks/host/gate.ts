@@ -9,13 +9,13 @@ import type { Context, Runtime } from "../../../runtime/api/types.ts";
 import { canonicalJson } from "../../../util/json.ts";
 import { askPermission } from "../../claude/approvals.ts";
 import { stringsIn } from "../../touches.ts";
-import { decidingCall, judgedCall, respelled, verdictOn } from "../calls/index.ts";
+import { callsForPeople, decidingCall, judgedCall, respelled, verdictOn } from "../calls/index.ts";
 import { type JudgedCall, movedTo, type NamedCall } from "../calls/judged-call.ts";
 import { mentionedFiles } from "../calls/mentions.ts";
 import type { HookMessage, HostJob } from "../channel.ts";
 import { fieldsOf, textOf } from "../fields.ts";
 import type { HookOutcome } from "../programs/types.ts";
-import type { OpenCall, OpenCalls } from "./open-calls.ts";
+import { inputKeyOf, type OpenCall, type OpenCalls } from "./open-calls.ts";
 
 interface Limits {
   readonly signal: AbortSignal;
@@ -39,25 +39,26 @@ export class Gate {
     this.#now = now;
   }
 
-  /** Applies deny and ask rules to a call that is about to run. It grants nothing: the program's own checks follow. */
+  /** Applies deny, ask and approval rules to a call that is about to run. It grants nothing: the program's own checks follow. */
   async beforeTool(ctx: Context, message: HookMessage, signal: AbortSignal): Promise<HookOutcome> {
     const { program, cwd } = this.#job;
     const judged = judgedCall(program, message.event, cwd);
     const policy = this.#loadPolicy(message);
     const deciding = decidingCall(policy, judged);
     const { decision, source, why } = verdictOn(policy, deciding);
+    const forPeople = decision === "deny" ? [] : callsForPeople(policy, judged);
     const leftToProgram =
       source === "mode" && (judged.harmless || (decision === "ask" && !judged.unprompted));
     const answered =
       decision === "ask" && judged.tool === "Edit" && this.#calls.isPartOfAllowed(message.event);
     const objects = judged.unseen !== undefined || (decision !== "allow" && !leftToProgram && !answered);
     // Claude Code then sends the prompt's event, and the user can answer in its terminal as well as in the inbox.
-    const prompted = objects && decision === "ask" && program === "claude";
+    const prompted = objects && forPeople.length === 0 && decision === "ask" && program === "claude";
     const call = this.#calls.add(ctx, message.event, true);
-    if (objects && !prompted) {
-      const outcome = await this.#decide(call, message, signal, (limits) =>
-        this.#permit(call, deciding, judged, limits),
-      );
+    if (forPeople.length > 0 || (objects && !prompted)) {
+      const outcome = await (forPeople.length > 0
+        ? this.#askPeople(call, message, signal, forPeople, judged)
+        : this.#decide(call, message, signal, (limits) => this.#permit(call, deciding, judged, limits)));
       if (outcome.decision !== "allow") {
         this.#calls.end(call, false, {});
         return outcome;
@@ -76,11 +77,14 @@ export class Gate {
     const judged = judgedCall(program, event, cwd, this.#calls.foldersOf(ctx, event));
     const deciding = decidingCall(policy, judged);
     const call = this.#calls.find(ctx, event) ?? this.#calls.add(ctx, event, false);
-    const outcome = await this.#decide(call, message, signal, (limits) =>
-      program === "claude"
-        ? this.#askAsClaude(call, message, deciding, limits)
-        : this.#permit(call, deciding, { unseen: judged.unseen }, limits),
-    );
+    const forPeople = verdictOn(policy, deciding).decision === "deny" ? [] : callsForPeople(policy, judged);
+    const outcome = await (forPeople.length > 0
+      ? this.#askPeople(call, message, signal, forPeople, judged)
+      : this.#decide(call, message, signal, (limits) =>
+          program === "claude"
+            ? this.#askAsClaude(call, message, deciding, limits)
+            : this.#permit(call, deciding, { unseen: judged.unseen }, limits),
+        ));
     if (outcome.decision === "deny") this.#calls.end(call, false, { error: outcome.why });
     return outcome;
   }
@@ -127,6 +131,32 @@ export class Gate {
     if (signal.aborted)
       return { decision: "undecided", why: "The request in sealbox's inbox was withdrawn." };
     return { decision: "deny", why: outcome.why.trim() || "The request was denied." };
+  }
+
+  /**
+   * For a call that `policy.approvals` matches. It is never left to the program's own prompt, where the user alone
+   * would decide. What people allowed before the tool is not asked again at Claude Code's prompt.
+   */
+  async #askPeople(
+    call: OpenCall,
+    message: HookMessage,
+    signal: AbortSignal,
+    parts: readonly NamedCall[],
+    judged: JudgedCall,
+  ): Promise<HookOutcome> {
+    const key = inputKeyOf(message.event);
+    const atPrompt = call.allowedByPeople === key;
+    call.allowedByPeople = undefined;
+    if (atPrompt) return { decision: "allow" };
+    for (const part of parts) {
+      const outcome = await this.#decide(call, message, signal, (limits) =>
+        this.#permit(call, part, judged, limits),
+      );
+      if (outcome.decision === "undecided") return { ...outcome, decision: "deny" };
+      if (outcome.decision !== "allow") return outcome;
+    }
+    if (message.kind === "tool" && this.#job.program === "claude") call.allowedByPeople = key;
+    return { decision: "allow" };
   }
 
   #idToAskAs(call: OpenCall): string {

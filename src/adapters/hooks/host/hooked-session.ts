@@ -3,6 +3,7 @@ import type { Context, Runtime } from "../../../runtime/api/types.ts";
 import type { Clock } from "../../../util/clock.ts";
 import { noop } from "../../../util/errors.ts";
 import { clip, plainLine } from "../../../util/text.ts";
+import { userName } from "../../../util/user-name.ts";
 import { Todos } from "../../claude/todos.ts";
 import type { HookMessage, HostJob } from "../channel.ts";
 import { fieldsOf, textOf } from "../fields.ts";
@@ -173,7 +174,7 @@ export class HookedSession {
     const { program, cwd } = this.#job;
     const label = `${PROGRAMS[program].title} in ${path.basename(cwd) || cwd}${suffix}`;
     const id = `${this.#runtime.session}.${name}`;
-    this.#turn = await Turn.start(this.#runtime, { id, type: program, label, input });
+    this.#turn = await Turn.start(this.#runtime, { id, type: program, label, input, by: userName() });
     this.#follow(textOf(event.transcript_path), this.#turn.ctx);
     return this.#turn;
   }

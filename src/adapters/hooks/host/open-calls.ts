@@ -18,12 +18,14 @@ export interface OpenCall {
   running?: RunningTool;
   /** A request has its id. A second one, such as Codex's to leave its sandbox, needs an answer of its own. */
   asked?: boolean;
+  /** The key of the input that the people of `policy.approvals` allowed before the tool. */
+  allowedByPeople?: string | undefined;
   /** What the person said or changed with their allow. */
   note?: string | undefined;
 }
 
 /** When Codex prompts for a call, it adds a `description` to the input, and trims a patch. */
-function inputKeyOf(event: Fields): string {
+export function inputKeyOf(event: Fields): string {
   const input = fieldsOf(event.tool_input);
   return canonicalJson({
     ...input,

@@ -5,6 +5,7 @@ import { httpClient } from "../../../client/http.ts";
 import { HttpTransport } from "../../../client/http-transport.ts";
 import { hasCode, messageOf } from "../../../util/errors.ts";
 import { plainLine } from "../../../util/text.ts";
+import type { Person } from "../../../views/terms.ts";
 import { Query } from "../data/query.ts";
 import { ScopeElement } from "../data/scope-element.ts";
 import "../index.ts";
@@ -22,7 +23,7 @@ const client = httpClient(location.href, options);
 
 function explain(error: unknown): string {
   if (hasCode(error, "unauthorized"))
-    return "This link has been renewed. Open the one that sealbox serve printed last.";
+    return "This link has been renewed or revoked. Open the one that sealbox serve printed last.";
   if (hasCode(error, "unreachable"))
     return "The server does not answer, so what you see may be out of date. This page goes on by itself once it is back.";
   return plainLine(messageOf(error));
@@ -62,7 +63,7 @@ class Page extends ScopeElement {
   #route = routeOf(location.hash);
   readonly #notifier = new Notifier(client);
   readonly #action = new Action(this);
-  readonly #access = new Query<{ read_only: boolean }>(this, {
+  readonly #access = new Query<{ read_only: boolean } & Person>(this, {
     subject: () => [],
     version: () => [],
     read: () => new HttpTransport(location.href, options).call("GET", ["access"]),
@@ -105,6 +106,7 @@ class Page extends ScopeElement {
 
   #renderHeader(route: Route, readOnly: boolean): TemplateResult {
     const { value: overview, error } = this.overview ?? {};
+    const { by, inboxes } = this.#access.value ?? {};
     const pending = overview?.pending_requests ?? 0;
     const [tone, state] = hasCode(error, "unauthorized")
       ? ["failed", "Locked out"]
@@ -126,7 +128,7 @@ class Page extends ScopeElement {
             html`<a href="#view=${view}" aria-current=${view === route.view ? "page" : nothing}>${name}${view === "inbox" && pending > 0 ? html`<span class="badge" role="img" aria-label="${pending} pending">${pending.toLocaleString("en-US")}</span>` : nothing}</a>`,
         )}</nav>
         ${this.#notifier.available ? html`<button class="chip" title="Desktop notifications of new requests" aria-pressed=${this.#notifier.on} @click=${() => this.#action.run("", () => this.#notifier.toggle())}>Notify me</button>` : nothing}
-        <p class="${tone} status" role="status"><span class="swatch"></span>${state}${readOnly ? " · read-only" : ""}</p>
+        <p class="${tone} status" role="status"><span class="swatch"></span>${state}${readOnly ? " · read-only" : ""}${inboxes ? plainLine(` · ${by ?? "unnamed"} (${inboxes.join(", ")})`) : ""}</p>
       </div>
       ${error ? html`<p class="callout ${tone}" role="alert">${explain(error)}</p>` : nothing}
     </header>`;

@@ -7,6 +7,8 @@ import { visibleLine, visibleText } from "../../../util/text.ts";
 import { fateOf, fieldsOf } from "../../../views/format.ts";
 import { consequencesOf } from "../../../views/grants.ts";
 import { blocks } from "../../../views/requests.ts";
+import { describeTerms } from "../../../views/terms-text.ts";
+import { roughly } from "../parts/figures.ts";
 import { longText } from "../parts/long-text.ts";
 import { isStopped } from "../parts/session-state.ts";
 import { renderDiff } from "./diff.ts";
@@ -53,6 +55,14 @@ export function renderContent(request: InboxRequest): TemplateResult {
     ${renderInput(kind === "directory" ? { [writable ? "to read and write" : "to read"]: path } : input)}
     ${touched.length > 0 ? html`<dl>${touched}</dl>` : nothing}
     ${kind === "approval" && !unusual ? html`<p class="muted small">${visibleText(why)}</p>` : nothing}`;
+}
+
+/** For a request that needs certain people: its edits, who may answer, who has allowed, and when it escalates. */
+export function renderTerms(request: InboxRequest, now: number): TemplateResult | typeof nothing {
+  const lines = describeTerms(request, now, (at) => `in ${roughly(at - now)}`);
+  return lines.length === 0
+    ? nothing
+    : html`<div class="callout terms">${lines.map((line) => html`<p>${line}</p>`)}</div>`;
 }
 
 /** The answers that were given, and the input that was allowed in place of the one asked for. */

@@ -5,6 +5,7 @@ import type { Answer, InboxRequest, Question } from "../../../mailbox/request-sc
 import { messageOf } from "../../../util/errors.ts";
 import { Recent } from "../../../util/recent.ts";
 import { safeJson } from "../../../util/text.ts";
+import { forShown } from "../../../views/terms.ts";
 
 export interface QuestionDraft {
   /** The labels of the options that are ticked. */
@@ -50,12 +51,13 @@ export function newDraft({ path = "", writable = false, questions = [] }: InboxR
   return { ...blank, path, writable, questions: questions.map(questionDraft) };
 }
 
-/** The one draft of a request, wherever in the page it is shown. */
+/** The one draft of a request, wherever in the page it is shown. Someone else's edit begins a new one. */
 export function draftOf(inbox: ClientInbox, request: InboxRequest): Draft {
   const kept = drafts.get(inbox) ?? new Recent<string, Draft>(KEPT);
-  const draft = kept.get(request.id) ?? newDraft(request);
+  const key = `${request.id} ${request.revision ?? 0}`;
+  const draft = kept.get(key) ?? newDraft(request);
   drafts.set(inbox, kept);
-  kept.set(request.id, draft);
+  kept.set(key, draft);
   return draft;
 }
 
@@ -102,5 +104,7 @@ function grantFrom(request: InboxRequest, draft: Draft, choice: Choice): Answer 
 
 export function answerFrom(request: InboxRequest, draft: Draft, choice: Choice): Answer | DraftProblem {
   const answer = choice === "deny" ? ({ behavior: "deny" } as const) : grantFrom(request, draft, choice);
-  return "problem" in answer ? answer : { ...answer, message: draft.message.trim() || undefined };
+  return "problem" in answer
+    ? answer
+    : forShown(request, { ...answer, message: draft.message.trim() || undefined });
 }

@@ -1,8 +1,11 @@
 import { type CSSResultGroup, html, nothing, type PropertyDeclarations, type TemplateResult } from "lit";
 import { keyed } from "lit/directives/keyed.js";
+import type { ClientInbox } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { plainLine } from "../../../util/text.ts";
+import { ownFirst, type Person } from "../../../views/terms.ts";
 import type { Views } from "../../../views/views.ts";
+import { personOf } from "../data/person.ts";
 import { Query } from "../data/query.ts";
 import { SessionElement } from "../data/session-element.ts";
 import { theme } from "../parts/theme.ts";
@@ -35,6 +38,12 @@ export class SealboxInbox extends SessionElement {
     read: async () => (await this.client?.inbox.get(this.request as string)) ?? null,
   });
 
+  readonly #person = new Query<Person>(this, {
+    subject: () => [this.client],
+    version: () => [],
+    read: () => personOf(this.client?.inbox as ClientInbox),
+  });
+
   protected override renderViews(views: Views): TemplateResult {
     const { request: only } = this;
     const { pending, settled } = this.#requests(views);
@@ -44,8 +53,9 @@ export class SealboxInbox extends SessionElement {
         : html`<p class="empty">This session has no request "${plainLine(only)}".</p>`;
     }
     const origin = { summary: this.summary, labelOf: (id: string) => views.tree.get(id)?.label };
+    const person = this.#person.value;
     const listing: Listing = {
-      pending: pending.slice(0, this.#pendingShown),
+      pending: (person ? ownFirst(pending, person, Date.now()) : pending).slice(0, this.#pendingShown),
       settled: settled.slice(-this.#settledShown).toReversed(),
       originOf: () => origin,
       all: async () => pending,

@@ -11,16 +11,20 @@ import { guard } from "lit/directives/guard.js";
 import type { AnswerResult, ClientInbox } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { hasCode } from "../../../util/errors.ts";
+import { visibleLine } from "../../../util/text.ts";
 import { offers } from "../../../views/format.ts";
 import { formatMasked } from "../../../views/grants.ts";
+import { type Person, shownTo, whyNotAllow, whyNotAnswer } from "../../../views/terms.ts";
 import { Action } from "../parts/action.ts";
 import { PressGuard } from "../parts/press-guard.ts";
 import { theme } from "../parts/theme.ts";
-import { renderAnswer, renderContent } from "./content.ts";
+import { renderAnswer, renderContent, renderTerms } from "./content.ts";
 import { answerFrom, type Choice, type Draft, draftOf, newDraft } from "./draft.ts";
 import { renderFields } from "./fields.ts";
 
 type Press = Choice | "dismiss" | "edit";
+
+const STRANGER: Person = { trusted: false };
 
 const MOVED =
   "This request had only just come to that place, so the click did nothing. Read it, and click again.";
@@ -33,6 +37,8 @@ export class RequestCard extends LitElement {
     request: { attribute: false },
     inbox: { attribute: false },
     orphaned: { attribute: false },
+    person: { attribute: false },
+    now: { attribute: false },
   };
   static override styles: CSSResultGroup = [
     theme,
@@ -42,6 +48,7 @@ export class RequestCard extends LitElement {
       ins { background: color-mix(in srgb, var(--good) 18%, transparent); }
       del { background: color-mix(in srgb, var(--bad) 16%, transparent); }
       label:has(code) { padding: 2px 0; }
+      .terms p + p { margin-top: 2px; }
       .caption { flex: none; }
       .fields:not(:has(*)) { display: none; }
     `,
@@ -50,6 +57,10 @@ export class RequestCard extends LitElement {
   declare inbox: ClientInbox | undefined;
   /** Nobody would get an allow, so it can only be denied, which clears it away. */
   declare orphaned: boolean;
+  /** Who would answer. Until that is known, only a request that anyone may answer can be. */
+  declare person: Person | undefined;
+  /** The time by which the request has escalated or not. */
+  declare now: number | undefined;
   /** Gets the result of each answer. Not an event, because the card may have left the page by then. */
   declare onResult: ((result: AnswerResult) => void) | undefined;
   readonly #guard = new PressGuard(this, () => this.renderRoot.querySelector<HTMLElement>(".buttons"));
@@ -61,23 +72,31 @@ export class RequestCard extends LitElement {
     return this.inbox ? draftOf(this.inbox, this.request) : newDraft(this.request);
   }
 
+  #shown(request = this.request): InboxRequest {
+    return shownTo(request, this.person ?? STRANGER, this.now ?? Date.now());
+  }
+
   protected override render(): TemplateResult {
-    const { inbox } = this;
+    const { person, now = Date.now() } = this;
+    const inbox = whyNotAnswer(this.request, person ?? STRANGER, now) ? undefined : this.inbox;
     const pending = this.request.status === "pending";
     if (!pending || !inbox || this.#revealed?.id !== this.request.id) this.#revealed = undefined;
-    const request = this.#revealed ?? this.request;
+    const request = pending ? this.#shown(this.#revealed) : this.request;
+    const barrier = pending && this.inbox && person && whyNotAllow(this.request, person, now);
     return html`<div class="stack" @input=${this.#onInput} @keydown=${this.#onKey}>
-      ${pending && this.request.masked ? this.#renderMasked() : nothing}
-      ${guard([request.id, this.#revealed], () => renderContent(request))}
+      ${pending && this.request.masked ? this.#renderMasked(inbox) : nothing}
+      ${guard([request.id, request.revision, pending, this.#revealed], () => renderContent(request))}
+      ${renderTerms(this.request, now)}
+      ${barrier ? html`<p class="barrier" role="note"><strong>${visibleLine(barrier)}</strong></p>` : nothing}
       ${pending ? html`<fieldset class="stack fields" ?disabled=${!inbox || this.orphaned}>${renderFields(request, this.#draft)}</fieldset>` : renderAnswer(request)}
       ${pending && inbox ? this.#renderButtons() : nothing}
-      ${pending && !inbox && request.kind === "approval" ? html`<p class="muted small">It offers: ${request.options.join(", ")}.</p>` : nothing}
+      ${pending && !this.inbox && !request.terms && request.kind === "approval" ? html`<p class="muted small">It offers: ${request.options.join(", ")}.</p>` : nothing}
       ${this.#action.render()}
     </div>`;
   }
 
-  #renderMasked(): TemplateResult {
-    const { request, inbox } = this;
+  #renderMasked(inbox: ClientInbox | undefined): TemplateResult {
+    const { request } = this;
     const toggle = (): void => {
       if (this.#revealed || !inbox) {
         this.#revealed = undefined;
@@ -95,7 +114,7 @@ export class RequestCard extends LitElement {
   }
 
   #renderButtons(): TemplateResult {
-    const { request } = this;
+    const request = this.#shown();
     const draft = this.#draft;
     const resting = this.#action.busy || !this.#guard.ready;
     const button = (shown: boolean, press: Press, label: string, style = ""): unknown =>
@@ -107,7 +126,7 @@ export class RequestCard extends LitElement {
     if (this.orphaned) return html`<div class="bar buttons">${button(true, "deny", "Deny", "danger")}</div>`;
     const approval = request.kind === "approval";
     const allow = {
-      approval: draft.editing ? "Allow edited" : "Allow once",
+      approval: draft.editing ? "Allow edited" : request.terms ? "Allow" : "Allow once",
       question: "Send answers",
       plan: "Approve",
       directory: "Allow",
@@ -147,7 +166,8 @@ export class RequestCard extends LitElement {
   }
 
   #press(press: Press): void {
-    const { inbox, request } = this;
+    const { inbox } = this;
+    const request = this.#shown();
     if (!inbox || this.#action.busy) return;
     if (press === "edit") {
       this.#draft.editing = !this.#draft.editing;
@@ -172,7 +192,8 @@ export class RequestCard extends LitElement {
       });
       this.onResult?.(result);
       if (!result.ok) throw new Error(result.message);
-      return "Sent.";
+      this.#draft.editing = false;
+      return result.request.status === "pending" ? "" : "Sent.";
     });
   }
 }

@@ -7,12 +7,16 @@ import {
   type PropertyDeclarations,
   type TemplateResult,
 } from "lit";
+import { keyed } from "lit/directives/keyed.js";
 import { repeat } from "lit/directives/repeat.js";
 import type { AnswerResult, ClientInbox, SessionSummary } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { visibleLine } from "../../../util/text.ts";
 import { plural } from "../../../views/format.ts";
 import { summaryOf } from "../../../views/grants.ts";
+import { nextEscalation, type Person, waitsFor, whyNotAnswer } from "../../../views/terms.ts";
+import { personOf } from "../data/person.ts";
+import { Query } from "../data/query.ts";
 import { Action } from "../parts/action.ts";
 import { confirm } from "../parts/confirm.ts";
 import { ago, roughly } from "../parts/figures.ts";
@@ -48,6 +52,8 @@ export interface Listing {
 }
 
 const NAMED_IN_DIALOG = 8;
+/** How often the time until an escalation is shown anew. */
+const COUNTDOWN_MS = 30_000;
 
 /** Pending requests to answer, and settled ones with what came of them. */
 export class RequestList extends LitElement {
@@ -61,6 +67,7 @@ export class RequestList extends LitElement {
     css`
       article { padding: 12px 14px; border: 1px solid var(--border); border-left: 3px solid var(--warn); border-radius: var(--radius); background: var(--surface); scroll-margin: 70px; }
       article.notification { border-left-color: var(--accent); }
+      article.others { border-left-color: var(--border); }
       .title { font-size: 15px; font-weight: 620; }
       .head { min-height: 34px; }
       .past { padding: 7px 0; border-top: 1px solid var(--border); }
@@ -79,17 +86,33 @@ export class RequestList extends LitElement {
   readonly #places = new Map<string, InboxRequest | undefined>();
   readonly #opened = new Set<string>();
   readonly #action = new Action(this);
+  readonly #person = new Query<Person>(this, {
+    subject: () => [this.inbox],
+    version: () => [],
+    read: () => personOf(this.inbox as ClientInbox),
+  });
+  #now = Date.now();
+  #timer: ReturnType<typeof setTimeout> | undefined;
   #toast = "";
   /** Where the focus goes when its request has gone: to the next request itself, and never to a button of it. */
   #refocus: number | undefined;
 
+  override disconnectedCallback(): void {
+    super.disconnectedCallback();
+    clearTimeout(this.#timer);
+  }
+
   protected override willUpdate(): void {
+    this.#followEscalations();
     const pending = new Map(this.listing.pending.map((request) => [request.id, request]));
     const arrivals = [...pending.keys()].some((id) => !this.#places.has(id));
     const focused = this.shadowRoot?.activeElement?.closest("article")?.dataset.id;
     let index = 0;
     for (const [id, request] of this.#places) {
       if (pending.has(id)) {
+        const edited = request && pending.get(id)?.revision !== request.revision;
+        if (edited && this.inbox && draftOf(this.inbox, request).touched)
+          this.#toast = `${summaryOf(request)}: this was edited while you were answering it. What you entered was not sent.`;
         index++;
         continue;
       }
@@ -103,6 +126,30 @@ export class RequestList extends LitElement {
     for (const [id, request] of pending) this.#places.set(id, request);
   }
 
+  /** No event tells of an escalation, so the list is drawn again when one is due. */
+  #followEscalations(): void {
+    const now = Date.now();
+    const next = Math.min(...this.listing.pending.map((request) => nextEscalation(request, now)));
+    this.#now = now;
+    clearTimeout(this.#timer);
+    if (next < Infinity && this.isConnected)
+      this.#timer = setTimeout(() => this.requestUpdate(), Math.min(next - now, COUNTDOWN_MS));
+  }
+
+  #waitsForOthers(request: InboxRequest): boolean {
+    const person = this.#person.value;
+    return person !== undefined && !waitsFor(request, person, this.#now);
+  }
+
+  #renderGroup(others: boolean): unknown {
+    return repeat(
+      this.#places,
+      ([id]) => id,
+      ([, request]) =>
+        request && this.#waitsForOthers(request) === others ? this.#renderPending(request, others) : nothing,
+    );
+  }
+
   protected override updated(): void {
     if (this.#refocus === undefined) return;
     const articles = [...this.renderRoot.querySelectorAll("article")];
@@ -114,21 +161,21 @@ export class RequestList extends LitElement {
   protected override render(): TemplateResult {
     const { pending, settled, total, all, more, historyTitle } = this.listing;
     const left = (total ?? 0) - pending.length;
+    const others = pending.filter((request) => this.#waitsForOthers(request)).length;
+    const own = others > 0 && left === 0 ? `, ${pending.length - others || "none"} for you` : "";
     return html`<div class="stack" tabindex="-1" style="outline: none">
       ${
         total === undefined
           ? nothing
           : html`<div class="bar spread head">
-              <p class="muted" role="status">${total === 0 ? "Nothing waits for you." : `${plural(total, "request")} pending`}</p>
+              <p class="muted" role="status">${total === 0 ? "Nothing waits for you." : `${plural(total, "request")} pending${own}`}</p>
               ${total > 1 && this.inbox && all ? html`<button class="danger" @click=${() => this.#denyAll(all)}>Deny all</button>` : nothing}
             </div>`
       }
       ${this.#action.render()}
-      ${repeat(
-        this.#places,
-        ([id]) => id,
-        ([, request]) => (request ? this.#renderPending(request) : nothing),
-      )}
+      ${this.#renderGroup(false)}
+      ${others > 0 && total !== undefined ? html`<p class="muted">Waiting for others</p>` : nothing}
+      ${this.#renderGroup(true)}
       ${left > 0 && more ? html`<div><button @click=${more}>Show more (${left.toLocaleString("en-US")} left)</button></div>` : nothing}
       ${
         settled.length > 0
@@ -154,7 +201,7 @@ export class RequestList extends LitElement {
     return html`<p class="muted">${agents}${this.listing.mixed ? html` in ${linkTo(this.link, { session }, visibleLine(session))}` : nothing}</p>`;
   }
 
-  #renderPending(request: InboxRequest): TemplateResult {
+  #renderPending(request: InboxRequest, others: boolean): TemplateResult {
     const { id, session, kind, created_at, expires_at, questions, title } = request;
     const { summary } = this.listing.originOf(request);
     const orphaned = isOrphaned(request, summary);
@@ -162,14 +209,14 @@ export class RequestList extends LitElement {
       expires_at === undefined ? ago(created_at) : `expires in ${roughly(expires_at - Date.now())}`;
     const heading =
       questions?.[0]?.text === title ? (questions.length > 1 ? "Questions" : "Question") : titleOf(request);
-    return html`<article class="stack ${kind}" tabindex="-1" data-id=${id} aria-label=${titleOf(request)}>
+    return html`<article class="stack ${kind} ${others ? "others" : ""}" tabindex="-1" data-id=${id} aria-label=${titleOf(request)}>
       <div>
         <p class="bar spread" style="flex-wrap: nowrap; align-items: baseline"><bdi class="title">${heading}</bdi><span class="muted small number" style="flex: 0 0 9.5em">${linkTo(this.link, { session, request: id }, time)}</span></p>
         ${this.#renderLineage(request)}
       </div>
       ${this.listing.mixed && summary?.resume ? renderStoppage(summary) : nothing}
       ${orphaned ? html`<p class="callout interrupted"><strong>No answer can reach its agent.</strong> Its process has ended, and it has no callId. An agent that resumes asks again.</p>` : nothing}
-      <sealbox-request .request=${request} .inbox=${this.inbox} .orphaned=${orphaned} .onResult=${(result: AnswerResult) => this.#onResult(request, result)}></sealbox-request>
+      ${keyed(request.revision, html`<sealbox-request .request=${request} .inbox=${this.inbox} .person=${this.#person.value} .now=${this.#now} .orphaned=${orphaned} .onResult=${(result: AnswerResult) => this.#onResult(request, result)}></sealbox-request>`)}
     </article>`;
   }
 
@@ -187,7 +234,13 @@ export class RequestList extends LitElement {
   }
 
   #onResult(request: InboxRequest, result: AnswerResult): void {
-    if (!result.ok && result.reason === "invalid") return;
+    // The card shows what is wrong with an answer, unless an edit is about to replace it.
+    if (
+      !result.ok &&
+      result.reason === "invalid" &&
+      (result.request ?? request).revision === request.revision
+    )
+      return;
     const late = result.ok ? "" : visibleLine(result.message).replace(`Request "${request.id}"`, "It");
     const { status, why = "" } =
       (result.ok && result.request.answer?.behavior === "allow" && result.request.execution) || {};
@@ -207,8 +260,11 @@ export class RequestList extends LitElement {
   /** Denies the requests that the dialog counted, and none that came while it was open. */
   #denyAll(all: NonNullable<Listing["all"]>): Promise<void> {
     return this.#action.run("", async () => {
-      const requests = (await all()).filter(({ kind }) => kind !== "notification");
-      if (requests.length === 0) return "Only notifications are pending, and they cannot be denied.";
+      const person = await personOf(this.inbox as ClientInbox);
+      const asked = (await all()).filter(({ kind }) => kind !== "notification");
+      if (asked.length === 0) return "Only notifications are pending, and they cannot be denied.";
+      const requests = asked.filter((request) => !whyNotAnswer(request, person, Date.now()));
+      if (requests.length === 0) return "None of these is yours to answer.";
       const others = requests.length - NAMED_IN_DIALOG;
       const form = await confirm(this, {
         title: `Deny ${plural(requests.length, "request")}?`,

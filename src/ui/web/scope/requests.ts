@@ -4,6 +4,8 @@ import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { hasCode } from "../../../util/errors.ts";
 import { isUnfinished } from "../../../views/executions.ts";
 import { totalOf } from "../../../views/format.ts";
+import { waitsFor } from "../../../views/terms.ts";
+import { personOf } from "../data/person.ts";
 import { ScopeElement } from "../data/scope-element.ts";
 import { theme } from "../parts/theme.ts";
 import type { Listing } from "../requests/request-list.ts";
@@ -47,8 +49,17 @@ async function readSource(
   }
 }
 
+/** The oldest, with those that wait for the person first, however many of other people's are older. */
+async function readPending({ inbox }: Client, limit: number): Promise<InboxRequest[]> {
+  const [oldest, person] = await Promise.all([inbox.list({ status: "pending", limit }), personOf(inbox)]);
+  if (oldest.length < limit || oldest.every((request) => waitsFor(request, person, Date.now())))
+    return oldest;
+  const own = await inbox.list({ waitingFor: person, limit });
+  return [...own, ...oldest.filter(({ id }) => !own.some((request) => request.id === id))].slice(0, limit);
+}
+
 async function readInbox(client: Client, limit: number, before: Inbox | undefined): Promise<Inbox> {
-  const pending = await client.inbox.list({ status: "pending", limit });
+  const pending = await readPending(client, limit);
   const gone = before?.pending.filter(({ id }) => !pending.some((request) => request.id === id)) ?? [];
   const reread = await Promise.all(
     [...gone.toReversed(), ...(before?.settled ?? [])]
@@ -71,7 +82,7 @@ async function readInbox(client: Client, limit: number, before: Inbox | undefine
   return { pending, settled, sources: new Map(sources) };
 }
 
-/** `<sealbox-requests>`: the pending requests of all sessions, oldest first. */
+/** `<sealbox-requests>`: the pending requests of all sessions, the person's own and the oldest first. */
 export class SealboxRequests extends ScopeElement {
   static override styles: CSSResultGroup = theme;
   #shown = PAGE;
