@@ -73,6 +73,7 @@ export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
 export type { ModelCall } from "./runtime/verbs/record.ts";
 export type { Tasks } from "./runtime/verbs/tasks.ts";
 export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";
+export type { Stats } from "./store/stats.ts";
 export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";
 export { type ErrorCode, SealboxError } from "./util/errors.ts";

@@ -157,6 +157,7 @@ hosting(
   ),
 )
   .option("--max-sessions <n>", "how many it holds at once (default: 100)", wholeNumber)
+  .option("--retain <time>", "delete sessions this long after they have ended (default: keep them)", duration)
   .option("--idle <time>", "how long it keeps a session that only waits (default: 10s)", duration)
   .option(
     "--grace <time>",
@@ -400,6 +401,12 @@ verb(
       .default(30 * 86_400_000, "30d"),
   )
   .option("--dry-run", "only list them");
+verb(
+  "stats",
+  "show the workers, and for every scope or one the sessions that are due, working, waiting and parked",
+  "stats --json",
+  async () => (await import("./commands/stats.ts")).stats,
+);
 verb(
   "erase [session]",
   "delete a session or a whole scope, and leave none of its text in the store",

@@ -112,6 +112,7 @@ export function httpClient(url: string | URL, options: HttpClientOptions = {}): 
     session: (name) => sessionOf(http, name),
     cost: (query = {}) =>
       http.call("GET", ["cost"], { query: asJson(query, "The cost query") as RequestOptions["query"] }),
+    stats: () => http.call("GET", ["stats"]),
     erase: () => http.call("POST", ["erase"], { body: {} }),
     inbox: {
       async person() {

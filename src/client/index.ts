@@ -23,6 +23,7 @@ export { httpClient } from "./http.ts";
 export type {
   AnswerResult,
   Client,
+  ClientStats,
   Outcome,
   Overview,
   SessionClient,

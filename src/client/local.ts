@@ -5,6 +5,7 @@ import { clientAccess } from "../runtime/host/client-access.ts";
 import type { Command } from "../runtime/host/commands.ts";
 import { withoutNames } from "../store/erasure.ts";
 import { unknownSession } from "../store/replay.ts";
+import { NO_SESSIONS } from "../store/stats.ts";
 import { foldCase, searchTextOf } from "../store/summaries.ts";
 import { noop, SealboxError } from "../util/errors.ts";
 import { checked } from "./checked.ts";
@@ -24,8 +25,23 @@ import { checkCursor } from "./log-cursor.ts";
 import { storeClient } from "./store.ts";
 import { checkSessionQuery, resumptionOf, summaryFrom, unknownSessionCursor } from "./summary.ts";
 import { transcriptPage } from "./transcript.ts";
-import type { Client, ClientOptions, EventsOptions, SessionClient, SessionSummary } from "./types.ts";
+import type {
+  Client,
+  ClientOptions,
+  EventsOptions,
+  SessionClient,
+  SessionStatus,
+  SessionSummary,
+} from "./types.ts";
 import { untakenPage } from "./untaken.ts";
+
+const COUNTED_AS: Partial<Record<SessionStatus, "working" | "waiting" | "parked">> = {
+  running: "working",
+  waiting: "waiting",
+  scheduled: "waiting",
+  interrupted: "parked",
+  died: "parked",
+};
 
 /** A client for one runtime in this process. */
 export function localClient(runtime: Runtime, options: ClientOptions = {}): Client {
@@ -177,6 +193,10 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
       return erased
         ? costOfRows("", access.spend().map(withoutNames), query)
         : costOfRows(runtime.session, access.spend(), query);
+    },
+    async stats() {
+      const count = deleted ? undefined : COUNTED_AS[(await summary()).status];
+      return { workers: 0, ...NO_SESSIONS, ...(count && { [count]: 1 }) };
     },
     async erase() {
       hostOnly(as, "erase a scope");

@@ -10,6 +10,7 @@ import { eventsContaining } from "../store/events-containing.ts";
 import { moveIn } from "../store/large-values.ts";
 import { missingEvent, PAGE, replay } from "../store/replay.ts";
 import { readRow } from "../store/rows.ts";
+import { NO_SESSIONS } from "../store/stats.ts";
 import type { Row, Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
@@ -217,6 +218,11 @@ export function storeClient(store: Store, options: StoreClientOptions = {}): Cli
     overview: () => summaries.overview(),
     session: (name) => sessionOf(stored(name), summaries, post, as),
     cost: (query = {}) => storedCost(store, scope, query),
+    async stats() {
+      const { workers, scopes } = await store.stats({ scope, now: clock.now() });
+      const { due, working, waiting, parked, oldest_due_ms } = scopes[0] ?? NO_SESSIONS;
+      return { workers, due, working, waiting, parked, oldest_due_ms };
+    },
     async erase() {
       hostOnly(as, "erase a scope");
       await eraseScope(store, scope, stored);

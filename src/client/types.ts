@@ -11,6 +11,7 @@ import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-sc
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Budget, MailRecord, Outcome, Reply } from "../runtime/kernel/parts/types.ts";
 import type { AgentDefinition, SpawnOptions, StartArguments } from "../runtime/kernel/types.ts";
+import type { SessionCounts } from "../store/stats.ts";
 import type { SessionInfo, SessionQuery, Store } from "../store/store.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { StatusCounts } from "../views/card.ts";
@@ -69,6 +70,12 @@ export interface Overview {
   /** Notifications included. */
   readonly pending_requests: number;
   readonly pending_notifications: number;
+}
+
+/** How the unfinished sessions of a client's own scope stand. */
+export interface ClientStats extends SessionCounts {
+  /** The live workers that take its sessions. */
+  readonly workers: number;
 }
 
 export interface RequestQuery extends RequestFilter {
@@ -176,6 +183,8 @@ export interface Client {
   sessions(query?: SessionQuery): Promise<SessionSummary[]>;
   /** Cheap enough to poll, in order to learn when to read anything else again. */
   overview(): Promise<Overview>;
+  /** Its cost does not grow with the sessions that have ended. */
+  stats(): Promise<ClientStats>;
   session(name: string): SessionClient;
   /** What was spent across the sessions, those that were deleted too. */
   cost(query?: CostQuery): Promise<CostReport>;

@@ -148,6 +148,7 @@ export function addRoutes(
     return json({ read_only: readOnly === true, max_body_bytes: c.get("maxBodyBytes"), by, inboxes });
   });
   app.get("/api/sessions", (c) => json(client(c).sessions(validate(sessionQuery, c.req.query(), "query"))));
+  app.get("/api/stats", (c) => json(client(c).stats()));
   app.get("/api/overview", (c) => json(client(c).overview()));
   app.get(`${one}/summary`, (c) => json(session(c).summary()));
   app.get("/api/cost", (c) => json(client(c).cost(validate(costQuery, c.req.query(), "query"))));

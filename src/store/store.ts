@@ -3,6 +3,7 @@ import type { Envelope } from "../mailbox/schema.ts";
 import type { SessionStatus, StoredSummary } from "../views/summary.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "./limiters.ts";
 import type { SpendGroup, SpendQuery, SpendRow } from "./spend.ts";
+import type { EndedQuery, Stats, StatsQuery } from "./stats.ts";
 import type { Versions } from "./versions.ts";
 
 export interface SessionRef {
@@ -205,6 +206,8 @@ export interface Store {
   orphans(): Promise<SessionRef[]>;
   /** @internal The sessions with an agent that has not ended, owned or not, in the order of their `position`s. */
   unfinished(query: UnfinishedQuery): Promise<UnfinishedSession[]>;
+  /** The live workers, and by scope how the unfinished sessions stand. It reads no session that has ended. */
+  stats(query?: StatsQuery): Promise<Stats>;
   /** Gives up its sessions at once. Close or suspend their runtimes first. */
   close(): Promise<void>;
   /** @internal Takes a session that has no live owner. Otherwise it says which kind of owner has it. */
@@ -236,6 +239,12 @@ export interface Store {
    * the store's files. Spend stays, without names. Resolves with whether there was anything.
    */
   erase(scope: string, session?: string): Promise<boolean>;
+  /** @internal Counts a worker in the stats, until it is removed or this store's lease ends. */
+  addWorker(id: string, scope: string | undefined): Promise<void>;
+  /** @internal */
+  removeWorker(id: string): Promise<void>;
+  /** @internal Deletes the oldest sessions that have ended and have no owner, and gives how many. Their spend is kept. */
+  deleteEnded(query: EndedQuery): Promise<number>;
   /** @internal Changes a limiter's shares atomically, under this store's lease, and gives the last result of `change`. */
   changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T>;
   /** @internal Writes rows without a lease, durably. With `ifAbsent`, a row that exists is left as it is. */

@@ -31,6 +31,16 @@ const statusOf = (state, held) =>
     ? { released: "waiting", completed: "idle", failed: "idle", cancelled: "idle", empty: "idle" }
     : { released: "waiting", running: "died", waiting: "died" })[state] ?? state;
 
+const ENDED = ["completed", "failed", "cancelled"];
+function standingOf(stored, now) {
+  const { held, summary } = summaryRowOf(stored);
+  const [{ state }, { at, needs }] = [summary, stored.due];
+  if (state === "empty" || ENDED.includes(state)) return undefined;
+  if (at !== null) return at > now ? "waiting" : held ? "working" : "due";
+  if (held && state === "running" && needs.length === 0) return "working";
+  return state === "interrupted" || statusOf(state, held) === "died" ? "parked" : "waiting";
+}
+
 /** Gives a function that opens one more connection to the same new, empty store. */
 export function memory() {
   const [sessions, records, watchers] = [new Map(), new Map(), new Set()];
@@ -48,7 +58,7 @@ export function memory() {
     return all.slice(from).filter(wanted).slice(0, limit);
   };
   const spent = [];
-  const [limiters, connections] = [new Map(), []];
+  const [limiters, workers, connections] = [new Map(), new Map(), []];
   const changed = () => queueMicrotask(() => watchers.forEach((wake) => void wake()));
   const put = (scope, rows, ifAbsent) => {
     for (const row of rows) {
@@ -123,6 +133,7 @@ export function memory() {
           if (events.some(({ seq }, i) => seq !== log.length + i + 1))
             throw new SealboxError("store_failed", "A seq is out of place.");
           commits = number;
+          if (events.length > 0) stored.lastEventAt = Date.now();
           for (const envelope of events) log.push(JSON.stringify(envelope));
           if (purge.length) remove(ref, ({ agent, state }) => state === "scratch" && purge.includes(agent));
           stored.due = due ?? stored.due;
@@ -260,6 +271,45 @@ export function memory() {
           .filter((row) => row.scope === scope && row.day >= from && row.day < to)
           .reduce((sum, { spend }) => sum + Math.round(spend.usd * 1e9), 0),
       ),
+      stats: whileOpen(({ scope, now = Date.now() } = {}) => {
+        const scopes = new Map();
+        for (const stored of scope === undefined ? sessions.values() : inScope(scope)) {
+          const stands = standingOf(stored, now);
+          if (!stands) continue;
+          const none = { ...stored.ref, due: 0, working: 0, waiting: 0, parked: 0, oldest_due_ms: 0 };
+          const { session: _, ...counts } = scopes.get(stored.ref.scope) ?? none;
+          counts[stands]++;
+          if (stands === "due") counts.oldest_due_ms = Math.max(counts.oldest_due_ms, now - stored.due.at);
+          scopes.set(counts.scope, counts);
+        }
+        const serves = (worker) =>
+          worker.connection.open && (worker.scope ?? scope) === (scope ?? worker.scope);
+        return {
+          workers: [...workers.values()].filter(serves).length,
+          scopes: [...scopes.values()].sort((a, b) => compare(a.scope, b.scope)),
+        };
+      }),
+      addWorker: whileOpen((id, scope) => void workers.set(id, { connection, scope })),
+      removeWorker: whileOpen((id) => void workers.delete(id)),
+      deleteEnded: whileOpen(({ scope, olderThanMs, limit }) => {
+        const ended = [...(scope === undefined ? sessions.values() : inScope(scope))]
+          .filter((stored) => {
+            const { state, pending, notifications } = summaryRowOf(stored).summary;
+            const { ref, owner, due, lastEventAt = 0 } = stored;
+            const quiet = !owner && due.at === null && pending <= notifications;
+            const posted = find(ref.scope, { session: ref.session, kind: "command", state: "posted" });
+            return (
+              ENDED.includes(state) && quiet && posted.length === 0 && lastEventAt <= Date.now() - olderThanMs
+            );
+          })
+          .slice(0, limit);
+        for (const { ref } of ended) {
+          sessions.delete(idOf(ref.scope, ref.session));
+          remove(ref, () => true);
+        }
+        changed();
+        return ended.length;
+      }),
       erase: whileOpen((scope, session) => {
         const isGone = (name) => (session ?? name) === name && !sessions.has(idOf(scope, name));
         const rows = [...records].filter(([, each]) => each.scope === scope && isGone(each.row.session));

@@ -161,6 +161,8 @@ export function createWorld(seed, connect) {
           },
           ...Object.fromEntries(READS.map((read) => [read, remote(read, (...args) => real[read](...args))])),
           write: remote("write", (...args) => real.write(...args), { topics: () => ["rows"] }),
+          addWorker: real.addWorker,
+          removeWorker: real.removeWorker,
           changeLimiter: remote("changeLimiter", async (...args) => {
             const decided = await real.changeLimiter(...args);
             if (decided.wakes) wake("limiter");

@@ -3,6 +3,8 @@ import type { Runtime } from "../../index.ts";
 import { AgentSpan } from "./agent-span.ts";
 import { contentIsAskedFor } from "./content.ts";
 
+export { type MetricsOptions, observeStore } from "./metrics.ts";
+
 export interface TraceOptions {
   /** By default, the tracer "sealbox" of the global provider. */
   readonly tracer?: Tracer | undefined;

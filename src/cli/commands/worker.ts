@@ -16,6 +16,7 @@ interface WorkerFlags
     Pick<StartFlags, "record" | "prices"> {
   readonly maxSessions?: number;
   readonly idle?: number;
+  readonly retain?: number;
   readonly grace?: number;
 }
 
@@ -56,6 +57,7 @@ export async function worker(file: string, flags: WorkerFlags): Promise<number> 
         scope,
         maxSessions: flags.maxSessions,
         idleMs: flags.idle,
+        retainMs: flags.retain,
         onOpen: (runtime) => logSession(runtime, scope, flags.json),
       });
       note(`Working on the scope "${scope}" with the agents ${names}. Ctrl-C or SIGTERM stops it.`);

@@ -1,4 +1,5 @@
 import { UNFINISHED_AGENT } from "../sql.ts";
+import { ENDED, UNFINISHED } from "../stats.ts";
 import { NOTE_UNFOLDED } from "./fold-logs.ts";
 import type { Dialect } from "./script.ts";
 
@@ -100,6 +101,11 @@ const LIMITERS = `CREATE TABLE $schema.limiters (
     scope ${NAME}, name ${NAME}, version text NOT NULL, shares text NOT NULL, owners text[] NOT NULL,
     PRIMARY KEY (scope, name)) WITH (fillfactor = 20);`;
 
+/** A worker lives as long as its owner, and one without a digest takes every scope. The indexes are for stats and for retention. */
+const OPERATIONS = `CREATE TABLE $schema.workers (id text PRIMARY KEY, owner text NOT NULL, scope_digest text);
+  CREATE INDEX sessions_unfinished ON $schema.sessions (scope) WHERE ${UNFINISHED};
+  CREATE INDEX sessions_ended ON $schema.sessions (created_at) WHERE ${ENDED};`;
+
 const FORMAT_3 = [
   LOCK_TABLES,
   NOTE_UNFOLDED,
@@ -107,6 +113,7 @@ const FORMAT_3 = [
   REFUSE_OLD_PROCESSES,
   VERSIONS,
   LIMITERS,
+  OPERATIONS,
 ];
 
 export const POSTGRES: Dialect = {

@@ -1,4 +1,5 @@
 import { UNFINISHED_AGENT } from "../sql.ts";
+import { ENDED, UNFINISHED } from "../stats.ts";
 import { NOTE_UNFOLDED } from "./fold-logs.ts";
 import type { Dialect } from "./script.ts";
 
@@ -102,7 +103,12 @@ const VERSIONS = "ALTER TABLE sessions ADD COLUMN versions TEXT;";
 const LIMITERS = `CREATE TABLE limiters (
     scope TEXT NOT NULL, name TEXT NOT NULL, shares TEXT NOT NULL, PRIMARY KEY (scope, name));`;
 
-const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS, LIMITERS];
+/** A worker lives as long as its owner, and one without a digest takes every scope. The indexes are for stats and for retention. */
+const OPERATIONS = `CREATE TABLE workers (id TEXT PRIMARY KEY, owner TEXT NOT NULL, scope_digest TEXT);
+  CREATE INDEX sessions_unfinished ON sessions (scope) WHERE ${UNFINISHED};
+  CREATE INDEX sessions_ended ON sessions (created_at) WHERE ${ENDED};`;
+
+const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS, LIMITERS, OPERATIONS];
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],

@@ -7,6 +7,7 @@ import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { binder, UNFINISHED_AGENT } from "../sql.ts";
+import type { EndedQuery, Stats, StatsQuery } from "../stats.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
@@ -46,8 +47,10 @@ import {
   sessionsToNotify,
   stampStep,
 } from "./records.ts";
+import { deleteEnded } from "./retention.ts";
 import { FORCE_SYNC_COMMIT, OWNED } from "./schema.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
+import { addWorker, removeWorker, statsOf } from "./stats.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
 
 export interface PostgresStoreOptions {
@@ -222,6 +225,23 @@ class PostgresStore implements Store {
 
   changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T> {
     return this.#limiters.change(ref, change);
+  }
+
+  stats(query?: StatsQuery): Promise<Stats> {
+    return statsOf(this.#database, query);
+  }
+
+  async addWorker(id: string, scope: string | undefined): Promise<void> {
+    await this.#heartbeat.renewIfOld();
+    await addWorker(this.#database, id, this.#heartbeat.id, scope);
+  }
+
+  removeWorker(id: string): Promise<void> {
+    return removeWorker(this.#database, id);
+  }
+
+  deleteEnded(query: EndedQuery): Promise<number> {
+    return deleteEnded(this.#database, query);
   }
 
   erase(scope: string, session?: string): Promise<boolean> {

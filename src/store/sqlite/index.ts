@@ -6,6 +6,7 @@ import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { UNFINISHED_AGENT } from "../sql.ts";
+import type { EndedQuery, Stats, StatsQuery } from "../stats.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
@@ -33,7 +34,9 @@ import { explain } from "./errors.ts";
 import { Leases, type SessionRow } from "./leases.ts";
 import { changeLimiter } from "./limiters.ts";
 import { findRows, putRows } from "./records.ts";
+import { deleteEnded } from "./retention.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
+import { addWorker, removeWorker, statsOf } from "./stats.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
 
 export interface SqliteStoreOptions {
@@ -142,6 +145,22 @@ class SqliteStore implements Store {
 
   changeLimiter<T extends SharesChange>(ref: LimiterRef, change: ChangeShares<T>): Promise<T> {
     return changeLimiter(this.#connection, ref, change);
+  }
+
+  stats(query?: StatsQuery): Promise<Stats> {
+    return this.#connection.read(() => statsOf(this.#connection, query));
+  }
+
+  addWorker(id: string, scope: string | undefined): Promise<void> {
+    return this.#connection.change([], () => addWorker(this.#connection, id, scope), { durable: false });
+  }
+
+  removeWorker(id: string): Promise<void> {
+    return this.#connection.change([], () => removeWorker(this.#connection, id), { durable: false });
+  }
+
+  deleteEnded(query: EndedQuery): Promise<number> {
+    return deleteEnded(this.#connection, query);
   }
 
   erase(scope: string, session?: string): Promise<boolean> {

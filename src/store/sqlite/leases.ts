@@ -8,6 +8,7 @@ import type { Versions } from "../versions.ts";
 import type { Connection } from "./connection.ts";
 import { putEvents } from "./events.ts";
 import { putRows } from "./records.ts";
+import { deleteSession } from "./retention.ts";
 import { putSpend } from "./spend.ts";
 import { SET_SUMMARY } from "./summaries.ts";
 
@@ -189,9 +190,7 @@ export class Leases {
       delete: () =>
         connection.change(["log"], () => {
           commitsSoFar();
-          connection.sql("DELETE FROM events WHERE session_id = ?").run(id);
-          connection.sql("DELETE FROM records WHERE scope = ? AND session = ?").run(scope, session);
-          connection.sql("DELETE FROM sessions WHERE id = ?").run(id);
+          deleteSession(connection, { id, scope, session });
         }),
     };
   }

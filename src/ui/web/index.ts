@@ -16,6 +16,7 @@ import { SealboxRequests } from "./scope/requests.ts";
 import { SealboxRules } from "./scope/rules.ts";
 import { SealboxSessions } from "./scope/sessions.ts";
 import { SealboxSpend } from "./scope/spend.ts";
+import { SealboxStats } from "./scope/stats.ts";
 
 // The parts of the elements below. They are not for use on their own.
 define("sealbox-request", RequestCard);
@@ -34,6 +35,7 @@ define("sealbox-requests", SealboxRequests);
 define("sealbox-sessions", SealboxSessions);
 define("sealbox-rules", SealboxRules);
 define("sealbox-spend", SealboxSpend);
+define("sealbox-stats", SealboxStats);
 
 export type { LinkTarget };
 
@@ -62,5 +64,6 @@ declare global {
     "sealbox-sessions": SealboxScopeElement & { current: string | undefined };
     "sealbox-rules": SealboxScopeElement;
     "sealbox-spend": SealboxScopeElement;
+    "sealbox-stats": SealboxScopeElement;
   }
 }

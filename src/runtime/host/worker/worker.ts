@@ -20,6 +20,7 @@ import type { ScopeBudget } from "../../kernel/parts/scope-account.ts";
 import { storeSchema } from "../open.ts";
 import type { Ownership } from "../ownership.ts";
 import { HeldSession, type Holder, MAX_DEATHS } from "./held-session.ts";
+import { startUpkeep } from "./upkeep.ts";
 
 /** The runtime's options apply to each session that the worker takes. `attended` is false by default. */
 export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"> {
@@ -32,6 +33,8 @@ export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"
   readonly maxSessions?: number | undefined;
   /** How long it keeps a session whose agents only wait. Default 10 s. */
   readonly idleMs?: number | undefined;
+  /** Deletes a session this long after its last event, if it has ended and nothing in it waits. By default all are kept. */
+  readonly retainMs?: number | undefined;
   /** Called each time that it takes a session, before the agents go on: the place to subscribe or to set a policy. */
   readonly onOpen?: ((runtime: Runtime, scope: string) => void) | undefined;
   /** Aborting it stops the worker. */
@@ -56,6 +59,12 @@ const workerSchema = z.lazy(() => {
     scope: z.optional(nameSchema),
     maxSessions: z._default(z.int().check(z.positive()), 100),
     idleMs: z._default(z.number().check(z.nonnegative()), 10_000),
+    retainMs: z.optional(
+      z.union(
+        [z.literal(Infinity), z.number().check(z.nonnegative(), z.lte(Number.MAX_SAFE_INTEGER))],
+        "expected milliseconds from 0 up",
+      ),
+    ),
     onOpen: z.optional(functionSchema<NonNullable<WorkerOptions["onOpen"]>>()),
   });
 });
@@ -219,11 +228,12 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   new PolicyLayer(settings.policy);
   settings.signal?.throwIfAborted();
   const taker = new SessionTaker(settings);
-  await taker.start();
+  const stopUpkeep = once(await startUpkeep(settings));
+  await taker.start().catch((error: unknown) => stopUpkeep().then(() => Promise.reject(error)));
   let unlisten: () => void = noop;
   const stop = (): Promise<void> => {
     unlisten();
-    return taker.stop();
+    return taker.stop().finally(stopUpkeep);
   };
   if (settings.signal?.aborted) await stop();
   else unlisten = onAbort(settings.signal, () => void stop());

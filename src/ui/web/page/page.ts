@@ -147,7 +147,8 @@ class Page extends ScopeElement {
         <sealbox-requests .client=${client} .readonly=${readOnly} .link=${link}></sealbox-requests>
         <section class="panel"><h2>What broke</h2><sealbox-trouble .client=${client} .link=${link}></sealbox-trouble></section>
       </div>`,
-      sessions: html`<div class="panel"><sealbox-sessions .client=${client} .link=${link}></sealbox-sessions></div>`,
+      sessions: html`<div class="panel"><sealbox-stats .client=${client}></sealbox-stats></div>
+        <div class="panel"><sealbox-sessions .client=${client} .link=${link}></sealbox-sessions></div>`,
       cost: html`<sealbox-spend .client=${client} .link=${link}></sealbox-spend>`,
       rules: html`<div class="panel"><sealbox-rules .client=${client} .readonly=${readOnly} .link=${link}></sealbox-rules></div>`,
     };
