@@ -120,8 +120,16 @@ export function operationsSuite(backend) {
       const host = await open({ session: "open" });
       await host.spawn("quick").result();
       const asked = await open({ session: "asked" });
-      void asked.inbox.open({ kind: "question", questions: [{ id: "q", text: "Why?" }], blocking: false });
-      await asked.spawn("quick").result();
+      await asked
+        .spawn(
+          (ctx) =>
+            void ctx.request({
+              kind: "question",
+              questions: [{ id: "q", text: "Why?" }],
+              response_capability: "message",
+            }),
+        )
+        .result();
       await asked.close();
       await enqueue(["quick", "broken", "tells", "busy", "asks", "reads", "parks", "unknown"]);
       await enqueue(["quick"], "other");

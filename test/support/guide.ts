@@ -9,7 +9,7 @@ import { scratch } from "./files.ts";
 const ROOT = path.resolve(import.meta.dirname, "../..");
 const RANDOM_ID = /\b(?:agent|req|mail)_[0-9a-z]{12,}\b/g;
 /** These only look, so they are repeated until the agents in the background have come as far as the page shows. */
-const LOOKS = /^(sealbox (inbox|ls)|grep)\b/;
+const LOOKS = /^(sealbox (inbox|stats|ls)|grep)\b/;
 const PATIENCE = { timeout: 25_000, interval: 50 };
 
 /** Output without its hints, and without what differs from run to run: ids, times, links, the folder, and the padding that follows from them. */

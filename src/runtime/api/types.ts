@@ -87,7 +87,7 @@ export interface RuntimeOptions extends MailboxOptions {
     | undefined;
   /** What a resumed agent does when it uses a recorded id for something else. Default `ask`. */
   readonly onDiverge?: OnDiverge | undefined;
-  /** By name, for the `limiter` option of steps and tools. Runtimes that are given the same object share its limiters. */
+  /** By name, for the `limiter` option of steps and tools. All processes of a store share them by name. Without one, runtimes that are given the same object do. */
   readonly limiters?: Readonly<Record<string, LimiterOptions>> | undefined;
   /** Keeps inputs, prompts, replies, results and stacks in the log, for all who may read it. Default `false`. */
   readonly record?: boolean | RecordOptions | undefined;

@@ -89,7 +89,7 @@ const agents = z.lazy(() =>
   ),
 );
 
-/** The object itself is kept, since runtimes that are given the same one share a limiter. */
+/** The object itself is kept, since runtimes without a store that are given the same one share a limiter. */
 const limiter = z.lazy(() => {
   const shape = z.strictObject({
     concurrency: z.optional(howMany),

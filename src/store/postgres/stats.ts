@@ -48,5 +48,7 @@ export async function addWorker(
 
 /** It is tried once, so that an outage holds up no worker's stop. */
 export async function removeWorker(database: Database, id: string): Promise<void> {
-  await database.withRetries(() => database.once("DELETE FROM $schema.workers WHERE id = $1", [id]).catch(noop));
+  await database.withRetries(() =>
+    database.once("DELETE FROM $schema.workers WHERE id = $1", [id]).catch(noop),
+  );
 }

@@ -82,6 +82,7 @@ const RETRY_MS = 1000;
 class SessionTaker implements Holder {
   readonly store: Store;
   readonly settings: Settings;
+  stopUpkeep: () => Promise<void> = async () => {};
   readonly #options: Pick<WorkerSettings, "maxSessions" | "idleMs" | "onOpen">;
   readonly #query: Pick<DueQuery, "names" | "scope">;
   /** Those of its agents, and of the children that only a parent knows once it has met a newer run of one. */
@@ -130,6 +131,7 @@ class SessionTaker implements Holder {
     // A claim that is under way may still add one.
     await Promise.all([stopAll(), this.#round?.then(stopAll)]);
     this.#stopTimer();
+    await this.stopUpkeep();
   });
 
   idleMs(): number {
@@ -228,12 +230,12 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   new PolicyLayer(settings.policy);
   settings.signal?.throwIfAborted();
   const taker = new SessionTaker(settings);
-  const stopUpkeep = once(await startUpkeep(settings));
-  await taker.start().catch((error: unknown) => stopUpkeep().then(() => Promise.reject(error)));
+  taker.stopUpkeep = await startUpkeep(settings);
+  await taker.start().catch((error: unknown) => taker.stopUpkeep().then(() => Promise.reject(error)));
   let unlisten: () => void = noop;
   const stop = (): Promise<void> => {
     unlisten();
-    return taker.stop().finally(stopUpkeep);
+    return taker.stop();
   };
   if (settings.signal?.aborted) await stop();
   else unlisten = onAbort(settings.signal, () => void stop());
