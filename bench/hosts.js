@@ -6,30 +6,36 @@ import pg from "pg";
 import { postgresStore } from "sealbox/postgres";
 import { sqliteStore } from "sealbox/sqlite";
 import { givenOrNewServer } from "../test/postgres/server.js";
-import { scratchFile } from "./measure.js";
+import { scratchFile, tick } from "./measure.js";
 
 /** Milliseconds on a clock that all processes of the machine share. */
 export const now = () => Number(process.hrtime.bigint()) / 1e6;
 
+export const peers = (file) =>
+  import(`./peers/${file}.js`).catch((cause) => {
+    throw new Error("The peers are not installed. Run: npm ci --prefix bench/peers", { cause });
+  });
+
 export const connect = ({ file, url, schema }) => (file ? sqliteStore(file) : postgresStore(url, { schema }));
 
-/** Calls `use` with where a new store of that kind is, and a function that runs SQL on its tables. */
+/** Calls `use` with where a new store of that kind is, a function that runs SQL on its tables, and one that selects a number. */
 export async function withStore(kind, use) {
   if (kind === "SQLite") {
     const file = scratchFile();
     const { DatabaseSync } = await import("@photostructure/sqlite");
     let db;
-    return use({ file }, (text) => {
-      db ??= new DatabaseSync(file, { timeout: 5000 });
-      db.exec(text);
-    });
+    const open = () => (db ??= new DatabaseSync(file, { timeout: 5000 }));
+    // The store in this process needs the event loop in between.
+    const count = (text) => tick().then(() => Object.values(open().prepare(text).get())[0]);
+    return use({ file }, (text) => open().exec(text), count);
   }
   const server = await givenOrNewServer();
   const [url, schema] = [server.url, `bench_${process.pid}`];
   const admin = new pg.Client({ connectionString: url, options: `-c search_path=${schema}` });
   await admin.connect();
   try {
-    return await use({ url, schema }, (text) => admin.query(text));
+    const count = async (text) => Number((await admin.query({ text, rowMode: "array" })).rows[0][0]);
+    return await use({ url, schema }, (text) => admin.query(text), count);
   } finally {
     // What still polls the schema, as the peers do, could deadlock with the drop.
     const drop = () => admin.query(`DROP SCHEMA IF EXISTS ${schema} CASCADE`);

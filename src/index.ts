@@ -69,7 +69,7 @@ export type {
   Reply,
   RetryOptions,
 } from "./runtime/kernel/parts/types.ts";
-export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
+export type { AgentDefinition, EnqueueOptions, SpawnOptions } from "./runtime/kernel/types.ts";
 export type { ModelCall } from "./runtime/verbs/record.ts";
 export type { Tasks } from "./runtime/verbs/tasks.ts";
 export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";

@@ -3,7 +3,7 @@ import { DBOS, DBOSClient } from "@dbos-inc/dbos-sdk";
 import { Annotation, END, START, StateGraph } from "@langchain/langgraph";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 
-async function launch(url, schema) {
+export async function launch(url, schema) {
   DBOS.setConfig({
     name: "bench",
     systemDatabaseUrl: url,

@@ -1,13 +1,8 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openRuntime, storeClient } from "sealbox";
-import { connect, now, withHost, withStore } from "../hosts.js";
+import { connect, now, peers, withHost, withStore } from "../hosts.js";
 import { check, median, nanosEach } from "../measure.js";
-
-const peers = () =>
-  import("../peers/steps.js").catch((cause) => {
-    throw new Error("The peers are not installed. Run: npm ci --prefix bench/peers", { cause });
-  });
 
 /** A run is a session of its own, from its opening to its release. */
 const ours = (call) =>
@@ -40,7 +35,7 @@ export const steps = (name, agents, count) =>
   withStore("PostgreSQL", async (where) => {
     let made = 0;
     const step = async (i) => ++made && { i };
-    const run = await (STEPS[name] ?? (await peers()).steps[name])({ ...where, step });
+    const run = await (STEPS[name] ?? (await peers("steps")).steps[name])({ ...where, step });
     const all = () => Promise.all(Array.from({ length: agents }, () => run(count)));
     const nanos = await nanosEach(agents * count, all, { warm: 1, runs: 3 });
     check(made, 4 * agents * count);
@@ -68,7 +63,7 @@ const OUR_ANSWERS = {
   },
 };
 
-const answersOf = async (name) => (name === "sealbox" ? OUR_ANSWERS : (await peers()).answers);
+const answersOf = async (name) => (name === "sealbox" ? OUR_ANSWERS : (await peers("steps")).answers);
 
 export async function answerHost({ name, ...where }) {
   const step = async () => void process.send(now());

@@ -156,7 +156,8 @@ hosting(
     async () => (await import("./commands/worker.ts")).worker,
   ),
 )
-  .option("--max-sessions <n>", "how many it holds at once (default: 100)", wholeNumber)
+  .option("--max-sessions <n>", "how many it works on at once (default: 100)", wholeNumber)
+  .option("--max-per-scope <n>", "how many of one scope all workers together hold at once", wholeNumber)
   .option("--retain <time>", "delete sessions this long after they have ended (default: keep them)", duration)
   .option("--idle <time>", "how long it keeps a session that only waits (default: 10s)", duration)
   .option(
@@ -182,7 +183,8 @@ budgeted(
 )
   .option("--input <json>", "the input as JSON, in place of text", json)
   .option("--file <file>", "check the name and the input against this file's agents first")
-  .option("--id <id>", "the agent's id; a repeat with the same id changes nothing")
+  .option("--id <id>", "the agent's id; a repeat with the same id and input changes nothing")
+  .option("--priority <n>", "from -1000 to 1000; each point is a minute's head start in its scope", Number)
   .option("--session <name>", "created if need be (default: the agent's id)");
 
 withRules(

@@ -15,7 +15,7 @@ import { commandData } from "./command-data.ts";
 const OWNER_TIMEOUT_MS = 30_000;
 
 let posted = 0;
-let checkNewSession: typeof import("../runtime/host/enqueue.ts").checkNewSession | undefined;
+let firstCommit: typeof import("../runtime/host/first-commit.ts").firstCommit | undefined;
 let applyCommandsOffline: typeof import("../runtime/host/open.ts").applyCommandsOffline | undefined;
 
 /** Sees to it that a session has an owner with its agents' code, and gives whether it could. */
@@ -66,6 +66,9 @@ export class StoredSession {
   async post<T>(given: Command, options: WaitOptions = { timeoutMs: OWNER_TIMEOUT_MS }): Promise<T> {
     const { store, ref } = this;
     const data = await commandData(given, () => readRow(store, ref, "agent", ROOT));
+    const creates = given.op === "enqueue" && !given.as;
+    const created = creates && (await this.#create(data));
+    if (created) return created.value as T;
     const key = this.#ids("command");
     const remove = (): Promise<void> =>
       store.write(ref.scope, [row(ref.session, "command", key, {})]).catch(noop);
@@ -83,9 +86,8 @@ export class StoredSession {
       if (!leftToWorker) await this.applyCommandsIfOwnerless();
       return read();
     };
-    if (given.op === "enqueue" && !given.as) await this.#create(given);
     // An answer comes here with the session that its request was just found in.
-    else if (given.op !== "answer") await this.info();
+    if (!creates && given.op !== "answer") await this.info();
     await store.write(
       ref.scope,
       [row(ref.session, "command", key, { state: "posted", at: this.clock.now(), seq: posted++, data })],
@@ -111,14 +113,21 @@ export class StoredSession {
     return result.value as T;
   }
 
-  /** Creates the session if there is none, unless the agent that it is for would be refused. */
-  async #create({ name, options = {} }: Extract<Command, { op: "enqueue" }>): Promise<void> {
-    const { store, ref } = this;
-    if ((await store.sessions(ref.scope, ref.session)).length > 0) return;
-    checkNewSession ??= (await import("../runtime/host/enqueue.ts")).checkNewSession;
-    checkNewSession(ref, name, options);
-    const lease = await store.claim(ref, { create: true, temporary: true });
-    if (typeof lease !== "string") await lease.release();
+  /** Makes the session and applies the command in one write, and gives the result. `undefined` if the session exists. */
+  async #create(command: Command): Promise<CommandResult | undefined> {
+    const { store, ref, clock } = this;
+    firstCommit ??= (await import("../runtime/host/first-commit.ts")).firstCommit;
+    const first = await firstCommit(store, ref, command, { clock, ids: this.#ids }).catch(
+      async (error: unknown) => {
+        // A session that exists may have other limits than a new one.
+        if ((await store.sessions(ref.scope, ref.session)).length === 0) throw error;
+      },
+    );
+    if (!first || (await store.create(ref, first.commit))) return first || undefined;
+    // An earlier try of the same write may have made it. With an id of the caller's, the repeat is known by that.
+    const mayRepeat = command.op === "enqueue" && command.options?.id !== undefined;
+    const [event] = mayRepeat ? [] : await store.events(ref, 0, 1);
+    return event && JSON.stringify(event) === JSON.stringify(first.commit.events[0]) ? first : undefined;
   }
 
   /** Creates an empty session if there is none, unless the event that it is for would be refused. */

@@ -10,7 +10,12 @@ import type { PostedEvent, PostOptions, UntakenQuery } from "../mailbox/posted-e
 import type { Answer, InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { Budget, MailRecord, Outcome, Reply } from "../runtime/kernel/parts/types.ts";
-import type { AgentDefinition, SpawnOptions, StartArguments } from "../runtime/kernel/types.ts";
+import type {
+  AgentDefinition,
+  EnqueueOptions,
+  SpawnOptions,
+  StartArguments,
+} from "../runtime/kernel/types.ts";
 import type { SessionCounts } from "../store/stats.ts";
 import type { SessionInfo, SessionQuery, Store } from "../store/store.ts";
 import type { WaitOptions } from "../util/wait.ts";
@@ -26,6 +31,7 @@ import type { Snapshot } from "../views/views.ts";
 export type {
   AgentDefinition,
   AnswerResult,
+  EnqueueOptions,
   MailRecord,
   Outcome,
   Reply,
@@ -136,12 +142,16 @@ export interface SessionClient {
   /** Spawns a registered agent, and resolves with its id. Needs a live owner. */
   spawn(name: string, options?: SpawnOptions): Promise<string>;
   /** The same as below, typed by the definition, whose schema checks the input first. */
-  enqueue<I>(agent: AgentDefinition<I>, ...options: StartArguments<NoInfer<I>>): Promise<string>;
+  enqueue<I>(
+    agent: AgentDefinition<I>,
+    ...options: StartArguments<NoInfer<I>, EnqueueOptions<NoInfer<I>>>
+  ): Promise<string>;
   /**
    * Like `spawn`, but needs no owner, and creates the session if there is none: a worker that knows the agent runs
-   * it. It is committed when this resolves. A repeat with the same `id` and name gives the same agent.
+   * it. It is committed when this resolves. A repeat with the same `id`, name and input gives the same agent,
+   * and one with another name or input throws `duplicate_id`.
    */
-  enqueue(name: string, options?: SpawnOptions): Promise<string>;
+  enqueue(name: string, options?: EnqueueOptions): Promise<string>;
   /** Keeps a file of up to 64 MiB with the session, to put on an answer or a mail. Needs no owner. */
   attach(name: string, data: AttachmentData, options?: AttachOptions): Promise<Attachment>;
   attachment(id: string): Promise<AttachmentContent>;

@@ -71,6 +71,7 @@ const spawnBody = z.lazy(() =>
   z.strictObject({
     name: z.string(),
     enqueue: z.optional(z.boolean()),
+    priority: z.optional(z.number()),
     version: z.optional(z.int().check(z.positive())),
     aliases: z.optional(z.array(z.string())),
     id: text,
@@ -170,8 +171,10 @@ export function addRoutes(
     await checkInput(agents, name, options.input);
     // A client never runs a definition, so this one can stand in for the caller's.
     const definition: AgentDefinition = { name, version, aliases, run: noop };
-    const start = enqueue ? "enqueue" : "spawn";
-    return json({ agent_id: await session(c)[start](definition, { ...spawnOptionsOf(options), ...by(c) }) });
+    const given = { ...spawnOptionsOf(options), ...by(c) };
+    return json({
+      agent_id: await (enqueue ? session(c).enqueue(definition, given) : session(c).spawn(definition, given)),
+    });
   });
   app.get(`${agent}/outcome`, (c) => waiting(c, (options) => session(c).wait(c.req.param("agent"), options)));
   app.post(`${agent}/cancel`, async (c) =>

@@ -8,7 +8,11 @@ export const PAGE_BYTES = 16 * 1024 * 1024;
 export const FIRST_PAGE = 32;
 
 /** All rows of a query in pages, which start short and grow for as long as the rows are light. */
-export async function* pagesOf(store: Store, scope: string, query: RowQuery): AsyncGenerator<Row[]> {
+export async function* pagesOf(
+  store: Pick<Store, "find">,
+  scope: string,
+  query: RowQuery,
+): AsyncGenerator<Row[]> {
   for (let { after } = query, limit = FIRST_PAGE; ; ) {
     const rows = await store.find(scope, { ...query, after, limit });
     yield rows;

@@ -38,7 +38,7 @@ export async function replay(store: Store, ref: SessionRef, seq: number): Promis
 /** `replay` from a snapshot that has been read. `see` gets the events after it. */
 export async function replayFrom(
   snapshot: Snapshot | undefined,
-  store: Store,
+  store: Pick<Store, "events">,
   ref: SessionRef,
   seq: number,
   see?: (envelope: Envelope) => void,

@@ -42,7 +42,7 @@ export function row(session: string, kind: RowKind, key: string, fields: Partial
 }
 
 export async function readRow<T>(
-  store: Store,
+  store: Pick<Store, "find">,
   { scope, session }: SessionRef,
   kind: RowKind,
   key: string,

@@ -129,6 +129,8 @@ export interface Due {
   readonly versions?: Versions | undefined;
   /** How many owners have died with it since it last made progress. A claim counts the last one. */
   readonly deaths: number;
+  /** Its head start over the other due sessions of its scope. By default 0. */
+  readonly priority?: number | undefined;
 }
 
 /** Which sessions a worker can run. */
@@ -141,9 +143,19 @@ export interface DueQuery {
   /** By default, every scope. */
   readonly scope?: string | undefined;
   readonly maxDeaths?: number | undefined;
+  /** The most sessions to take. Default 1. */
+  readonly limit?: number | undefined;
+  /** The scope that had the last turn. */
+  readonly after?: string | undefined;
+  /** Each lease holds one of this many places in its scope. */
+  readonly maxPerScope?: number | undefined;
 }
 
-export interface NoneDue {
+export interface Claimed {
+  /** Fewer than `limit` does not mean that no more are due, but none does. */
+  readonly leases: readonly Lease[];
+  /** For the next query. */
+  readonly after?: string | undefined;
   /** No session that is without an owner now becomes due by itself before this time. */
   readonly nextAt: number | undefined;
 }
@@ -166,6 +178,15 @@ export interface Commit {
   readonly summary?: StoredSummary | undefined;
 }
 
+/** All that is stored of a session. */
+export interface Contents {
+  readonly events: readonly Envelope[];
+  /** In order. One that is large comes without its `data`. */
+  readonly rows: readonly Row[];
+  /** Whether its scope has ever had a rule. */
+  readonly hasRules: boolean;
+}
+
 /** The right to write one session. */
 export interface Lease {
   readonly ref: SessionRef;
@@ -174,6 +195,8 @@ export interface Lease {
   readonly seq: number;
   /** As it stood after the claim. */
   readonly due: Due;
+  /** A worker's claim may bring it along, for a session that has never had an owner. */
+  readonly contents?: Contents | undefined;
   /** Aborted with `session_lost` if the store notices, between commits, that another owner took over. */
   readonly lost: AbortSignal;
   /** All or nothing, and durable when it resolves. Rejects with `session_lost` once replaced. */
@@ -212,8 +235,10 @@ export interface Store {
   close(): Promise<void>;
   /** @internal Takes a session that has no live owner. Otherwise it says which kind of owner has it. */
   claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "temporary">;
-  /** @internal Takes the session that has been due longest, of those with no live owner. Of many callers, each gets another. */
-  claimDue(query: DueQuery): Promise<Lease | NoneDue>;
+  /** @internal Takes due sessions that have no live owner, from each scope in turn. Of many callers, each gets others. */
+  claimDue(query: DueQuery): Promise<Claimed>;
+  /** @internal Makes a session that has no owner and is due, with its first commit. Gives `false`, and changes nothing, if it exists. */
+  create(ref: SessionRef, commit: Commit): Promise<boolean>;
   /** @internal The scope's sessions, oldest first, or only the one named. */
   sessions(scope: string, session?: string): Promise<SessionInfo[]>;
   /** @internal With an `after` that names no session, there are none. */

@@ -3,6 +3,7 @@ import { postgresStore } from "sealbox/postgres";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { ALLOW } from "../support/harness.ts";
 import { postgres, sql } from "../support/postgres.ts";
+import { claimOne } from "../support/stored.ts";
 import { startPgBouncer } from "./pgbouncer.js";
 
 async function pooler(...settings) {
@@ -44,7 +45,7 @@ test("a worker's claim that a paused pooler held back takes no session whose lea
   const [owner, worker] = [0, 1].map(() => connect({ leaseMs: 3_600_000 }, url));
   const lease = await owner.claim({ scope: "x", session: "s" }, { create: true, temporary: false });
   await lease.commit({ number: 1, events: [], rows: [], purge: [], due: { at: 0, needs: [], deaths: 0 } });
-  const take = async () => (await worker.claimDue({ now: 1, names: [] })).ref?.session;
+  const take = async () => (await claimOne(worker, { now: 1, names: [] })).ref?.session;
   expect(await take()).toBeUndefined();
 
   await admin("PAUSE");

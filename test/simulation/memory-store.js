@@ -15,6 +15,15 @@ const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 const order = (a, b) =>
   a.at - b.at || a.seq - b.seq || compare(a.session, b.session) || compare(a.key, b.key);
 const deathsOf = ({ due, owner, temporary }) => due.deaths + (owner && !temporary && due.at !== null ? 1 : 0);
+const turnOf = ({ due }) => due.at - (due.priority ?? 0) * 60_000;
+/** From when a worker may take a session that has a due time. */
+const takenAt = (stored, { names, versions = {}, scope = stored.ref.scope, maxDeaths = Infinity }) => {
+  const { at, needs } = stored.due;
+  const newer = Object.entries(stored.due.versions ?? {}).some(([key, version]) => version > versions[key]);
+  if (newer || scope !== stored.ref.scope || deathsOf(stored) > maxDeaths) return Infinity;
+  const known = needs.filter((name) => names.includes(name)).length;
+  return known === needs.length ? at : known > 0 ? at + 2000 : Infinity;
+};
 const idOf = (...parts) => JSON.stringify(parts);
 const summaryRowOf = ({ ref, id, log, owner, temporary, summary }) => ({
   session: ref.session,
@@ -91,6 +100,17 @@ export function memory() {
       .slice(0, limit)
       .map((row) => ({ ...row, data: JSON.parse(row.data) }));
   };
+  const add = (ref) => {
+    const due = { at: null, needs: [], deaths: 0 };
+    const stored = { ref, id: ++created, files: new Map(), generation: 0, log: [], due };
+    sessions.set(idOf(ref.scope, ref.session), stored);
+    return stored;
+  };
+  const contentsOf = ({ ref: { scope, session }, log }) => ({
+    events: log.map((text) => JSON.parse(text)),
+    rows: find(scope, { session }),
+    hasRules: find(scope, { session: "", kind: "note", key: "rules" }).length > 0,
+  });
   const spendBy = (scope, { groupBy, since = -Infinity, until = Infinity, session, under }) => {
     const groups = new Map();
     for (const row of spent) {
@@ -155,44 +175,60 @@ export function memory() {
         }),
       };
     };
-    const take = (stored, temporary) => {
+    const take = (stored, temporary, placed) => {
       const due = { ...stored.due, deaths: deathsOf(stored) };
       return leaseOf(
-        Object.assign(stored, { owner: connection, temporary, generation: stored.generation + 1, due }),
+        Object.assign(stored, {
+          owner: connection,
+          temporary,
+          placed,
+          generation: stored.generation + 1,
+          due,
+        }),
       );
     };
     return {
       claim: whileOpen((ref, { create, temporary }) => {
         const id = idOf(ref.scope, ref.session);
         if (!sessions.has(id) && !create) throw new SealboxError("not_found", "There is no such session.");
-        if (!sessions.has(id))
-          sessions.set(id, {
-            ref,
-            id: ++created,
-            files: new Map(),
-            generation: 0,
-            log: [],
-            due: { at: null, needs: [], deaths: 0 },
-          });
-        const stored = sessions.get(id);
+        const stored = sessions.get(id) ?? add(ref);
         if (stored.owner?.open) return stored.temporary ? "temporary" : "owned";
         return take(stored, temporary);
       }),
-      claimDue: whileOpen(({ now, names, versions = {}, scope, maxDeaths = Infinity }) => {
-        const free = [...sessions.values()]
-          .filter(({ owner, due }) => !owner?.open && due.at !== null)
-          .sort((a, b) => a.due.at - b.due.at);
-        const first = free.find(
-          (stored) =>
-            stored.due.at <= now &&
-            (scope ?? stored.ref.scope) === stored.ref.scope &&
-            deathsOf(stored) <= maxDeaths &&
-            stored.due.needs.every((name) => names.includes(name)) &&
-            !Object.entries(stored.due.versions ?? {}).some(([key, version]) => version > versions[key]),
-        );
-        return first
-          ? take(first, false)
-          : { nextAt: free.find(({ owner, due }) => !owner && due.at > now)?.due.at };
+      create: whileOpen((ref, { events, rows, due, summary }) => {
+        if (sessions.has(idOf(ref.scope, ref.session))) return false;
+        const log = events.map((envelope) => JSON.stringify(envelope));
+        Object.assign(add(ref), { log, due, summary: JSON.stringify(summary) });
+        put(ref.scope, rows);
+        return true;
+      }),
+      claimDue: whileOpen(({ now, limit = 1, after = "", maxPerScope = Infinity, ...query }) => {
+        const waiting = () =>
+          [...sessions.values()].filter((stored) => !stored.owner?.open && stored.due.at !== null);
+        const hasRoom = ({ ref }) =>
+          inScope(ref.scope).filter(({ owner, placed }) => owner?.open && placed).length < maxPerScope;
+        const leases = [];
+        while (leases.length < limit) {
+          const due = waiting().filter((stored) => takenAt(stored, query) <= now && hasRoom(stored));
+          const lastTries = due.filter((stored) => deathsOf(stored) >= 2);
+          const [next] = (lastTries.length > 0 ? lastTries : due).sort(
+            (a, b) =>
+              (a.ref.scope <= after) - (b.ref.scope <= after) ||
+              compare(a.ref.scope, b.ref.scope) ||
+              turnOf(a) - turnOf(b),
+          );
+          if (!next) break;
+          const contents = next.generation === 0 ? contentsOf(next) : undefined;
+          leases.push({ ...take(next, false, maxPerScope < Infinity), contents });
+          after = next.ref.scope;
+          if (lastTries.length > 0) break;
+        }
+        const times = waiting().flatMap((stored) => [
+          stored.owner ? Infinity : stored.due.at,
+          takenAt(stored, query),
+        ]);
+        const nextAt = Math.min(...times.filter((at) => at > now));
+        return { leases, after, nextAt: nextAt < Infinity ? nextAt : undefined };
       }),
       sessions: whileOpen((scope, name) =>
         [...sessions.values()]

@@ -68,7 +68,9 @@ export function createWorld(seed, connect) {
     },
 
     /** Tells those who watch the topic, each a little later. */
+    rowWrites: 0,
     wake(topic) {
+      if (topic === "rows") world.rowWrites++;
       for (const each of watchers)
         if (each.topic === topic) world.setTimer(world.latency(), () => watchers.has(each) && each.wake());
     },
@@ -135,9 +137,18 @@ export function createWorld(seed, connect) {
           }),
         };
       };
+      /** A lease loses its contents if rows are written while it is on its way. */
+      const slowLeases = (claimed) => {
+        const written = world.rowWrites;
+        const withContents = (lease) =>
+          Object.defineProperty(slowLease(lease), "contents", {
+            get: () => (written === world.rowWrites ? lease.contents : undefined),
+          });
+        return { ...claimed, leases: claimed.leases.map(withContents) };
+      };
       const claimDue = remote(
         "claimDue",
-        (query) => (paused ? undefined : real.claimDue(query).then(slowLease)),
+        (query) => (paused ? undefined : real.claimDue(query).then(slowLeases)),
         { after: false },
       );
       const process = {
@@ -160,6 +171,7 @@ export function createWorld(seed, connect) {
             }
           },
           ...Object.fromEntries(READS.map((read) => [read, remote(read, (...args) => real[read](...args))])),
+          create: remote("create", (...args) => real.create(...args), { topics: () => ["due"] }),
           write: remote("write", (...args) => real.write(...args), { topics: () => ["rows"] }),
           addWorker: real.addWorker,
           removeWorker: real.removeWorker,

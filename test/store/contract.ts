@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { versionKey } from "../../src/store/versions.ts";
 import { code, gate } from "../support/harness.ts";
+import { claimOne } from "../support/stored.ts";
 
 const ref = { scope: "x", session: "s" };
 const OWN = { create: true, temporary: false };
@@ -116,15 +117,15 @@ export function storeContract(backend) {
       await leaveDue(a, "later", { at: 99 });
       await a.claim({ scope: "x", session: "new" }, OWN).then((lease) => lease.release());
       const query = { now: 50, names: ["a", "o'dd \0"], scope: "x" };
-      expect([await b.claimDue(query), await b.claimDue(query), await a.claimDue(query)]).toMatchObject([
+      expect([await claimOne(b, query), await claimOne(b, query), await claimOne(a, query)]).toMatchObject([
         { ref: { scope: "x", session: "first" } },
         { ref: { session: "second" }, due: { at: 20.5, needs: query.names, deaths: 0 } },
         { nextAt: 99 },
       ]);
-      const elsewhere = await a.claimDue({ ...query, scope: undefined });
+      const elsewhere = await claimOne(a, { ...query, scope: undefined });
       expect(elsewhere.ref).toEqual({ scope: "y", session: "elsewhere" });
       await elsewhere.release(70);
-      expect(await b.claimDue({ ...query, scope: undefined })).toEqual({ nextAt: 70 });
+      expect(await claimOne(b, { ...query, scope: undefined })).toEqual({ nextAt: 70 });
     });
 
     test("D6 a worker gets no session with a run of a higher version than it has", async () => {
@@ -132,7 +133,7 @@ export function storeContract(backend) {
       const [key, other] = [versionKey("o'dd \0\"\ud800"), versionKey("child", "parent")];
       const versions = { [key]: 2 ** 53 - 1, [other]: 10 };
       await leaveDue(a, "s", { at: 1, versions });
-      const claim = (own) => b.claimDue({ now: 50, names: [], versions: own });
+      const claim = (own) => claimOne(b, { now: 50, names: [], versions: own });
       expect(await claim({ [key]: 2 ** 53 - 2 })).toEqual({ nextAt: undefined });
       expect(await claim({ ...versions, [other]: 9 })).toEqual({ nextAt: undefined });
       const lease = await claim({ [key]: 2 ** 53 - 1 });
@@ -145,9 +146,95 @@ export function storeContract(backend) {
     test("D6 workers that claim at once each get another session", async () => {
       const stores = two();
       for (let i = 0; i < 8; i++) await leaveDue(stores[0], `s${i}`, { at: i });
-      const claims = Array.from({ length: 12 }, (_, i) => stores[i % 2].claimDue({ now: 50, names: [] }));
+      const claims = Array.from({ length: 12 }, (_, i) => claimOne(stores[i % 2], { now: 50, names: [] }));
       const taken = (await Promise.all(claims)).flatMap(({ ref }) => ref?.session ?? []);
       expect(taken.sort()).toEqual(["s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7"]);
+    });
+
+    const sessionsOf = ({ leases }) => leases.map(({ ref }) => `${ref.scope} ${ref.session}`).sort();
+
+    test("D6 scopes take turns, also within one claim", async () => {
+      const [a] = two();
+      for (let i = 0; i < 6; i++) await leaveDue(a, `s${i}`, { at: i }, "busy");
+      for (const scope of ["a", "quiet"]) await leaveDue(a, "s", { at: 40 }, scope);
+      const first = await a.claimDue({ now: 50, names: [], limit: 2, after: "a" });
+      const second = await a.claimDue({ now: 50, names: [], limit: 2, after: first.after });
+      expect([first, second].map(sessionsOf)).toEqual([
+        ["busy s0", "quiet s"],
+        ["a s", "busy s1"],
+      ]);
+    });
+
+    test("D6 priority is a head start of a minute a point", async () => {
+      const [a] = two();
+      await leaveDue(a, "plain", { at: 200_000 });
+      await leaveDue(a, "urgent", { at: 250_000, priority: 1, needs: ["a"] });
+      await leaveDue(a, "old", { at: 100_000 });
+      await leaveDue(a, "low", { at: 150_000, priority: -1 });
+      const order = [];
+      for (let i = 0; i < 4; i++) order.push((await claimOne(a, { now: 300_000, names: ["a"] })).ref.session);
+      expect(order).toEqual(["old", "urgent", "plain", "low"]);
+    });
+
+    test("D6 workers together hold no more than maxPerScope, and a place comes back with a release or a death", async () => {
+      const [a, b] = two();
+      for (let i = 0; i < 12; i++) await leaveDue(a, `s${i}`, { at: i });
+      const claim = (store) => store.claimDue({ now: 50, names: [], limit: 2, maxPerScope: 3 });
+      const claims = await Promise.all([a, b, a, b, a, b].map(claim));
+      claims.push(await claim(a), await claim(b));
+      const leases = claims.flatMap((each) => each.leases);
+      expect(leases.length).toBe(3);
+      await leaveDue(a, "s", { at: 49 }, "y");
+      expect(sessionsOf(await claim(b))).toEqual(["y s"]);
+      for (const lease of leases) await lease.release();
+      const held = [...(await claim(a)).leases, ...(await claim(a)).leases].filter(
+        ({ ref }) => ref.scope === "x",
+      );
+      expect(held.length).toBe(3);
+      // It waits for someone when its owner dies, so no worker has a reason to take it.
+      await held[0].commit({ ...commit(1, []), due: { at: null, needs: [], deaths: 0 } });
+      await a.close();
+      expect([(await claim(b)).leases.length, (await claim(b)).leases.length]).toEqual([2, 1]);
+    });
+
+    test("D6 a session of which a worker knows only some agents is left for two seconds to one that knows all", async () => {
+      const [a] = two();
+      await leaveDue(a, "s", { at: 10, needs: ["a", "b"] });
+      expect(sessionsOf(await a.claimDue({ now: 2009, names: ["a"] }))).toEqual([]);
+      expect(sessionsOf(await a.claimDue({ now: 9999, names: ["c"] }))).toEqual([]);
+      expect(sessionsOf(await a.claimDue({ now: 2010, names: ["a"] }))).toEqual(["x s"]);
+    });
+
+    test("D6 of many who create a session one does, and its first claim brings all of it along", async () => {
+      const stores = two();
+      const rows = [
+        {
+          session: "s",
+          kind: "input",
+          key: "o'dd \0\"",
+          state: "scratch",
+          agent: "a",
+          at: 1.5,
+          seq: 1,
+          data: ["\0\n\x1e"],
+        },
+      ];
+      const events = [{ seq: 1, at: 1, message: { kind: "progress", agent_id: "a", status: "\x1e\n" } }];
+      const first = {
+        number: 1,
+        events,
+        rows,
+        purge: [],
+        due: { at: 5, needs: ["a"], deaths: 0, priority: 2 },
+      };
+      const made = await Promise.all(
+        [0, 0, 1, 1].map((i) => stores[i].create({ scope: "x", session: "s" }, first)),
+      );
+      expect(made.filter(Boolean)).toEqual([true]);
+      const lease = await claimOne(stores[0], { now: 5, names: ["a"] });
+      expect(lease).toMatchObject({ seq: 1, due: first.due, contents: { events, rows, hasRules: false } });
+      await lease.release();
+      expect((await claimOne(stores[0], { now: 5, names: ["a"] })).contents).toBeUndefined();
     });
 
     test("D6 a claim counts the owner that died at work, and a watcher hears of a release", async () => {
@@ -157,10 +244,10 @@ export function storeContract(backend) {
       onTestFinished(b.watch({ scope: "", session: "" }, "due", woken.open));
       await leaveDue(a, "s", { at: 1, deaths: 1 });
       await woken;
-      expect((await a.claimDue(query)).due.deaths).toBe(1);
+      expect((await claimOne(a, query)).due.deaths).toBe(1);
       await a.close();
-      expect(await b.claimDue({ ...query, maxDeaths: 1 })).toEqual({ nextAt: undefined });
-      expect((await b.claimDue({ ...query, maxDeaths: 2 })).due.deaths).toBe(2);
+      expect(await claimOne(b, { ...query, maxDeaths: 1 })).toEqual({ nextAt: undefined });
+      expect((await claimOne(b, { ...query, maxDeaths: 2 })).due.deaths).toBe(2);
     });
 
     test("of many claims at once, one wins", async () => {

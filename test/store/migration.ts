@@ -1,6 +1,7 @@
 import { openRuntime, storeClient } from "sealbox";
 import { expect, test } from "vitest";
 import { versionKey } from "../../src/store/versions.ts";
+import { claimOne } from "../support/stored.ts";
 
 const FIXTURES = ["format-1", "format-1-mid-run", "format-2-mid-run"];
 
@@ -47,7 +48,7 @@ export function migrationTests(copyOf, layout) {
       WHERE session = 'tools' AND kind = 'agent' AND key = 'tools'`);
     const store = open();
     const claim = (version) =>
-      store.claimDue({ now: 1, names: [], versions: { [versionKey("order")]: version } });
+      claimOne(store, { now: 1, names: [], versions: { [versionKey("order")]: version } });
     expect(await claim(20270101)).toEqual({ nextAt: undefined });
     expect((await claim(20270102)).ref.session).toBe("tools");
   });

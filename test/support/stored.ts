@@ -68,3 +68,9 @@ export async function goOn(store, { agents, policy, ran }, name, now = 0) {
       (await log()).map(({ message }) => message).filter((each) => each.kind === kind),
   };
 }
+
+/** The one lease that a worker gets for this query, or else the next due time. */
+export async function claimOne(store, query) {
+  const { leases, nextAt } = await store.claimDue(query);
+  return leases[0] ?? { nextAt };
+}

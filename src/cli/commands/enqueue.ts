@@ -11,6 +11,7 @@ interface EnqueueFlags extends StartFlags {
   readonly session?: string;
   readonly id?: string;
   readonly file?: string;
+  readonly priority?: number;
 }
 
 export async function enqueue(name: string, text: string | undefined, flags: EnqueueFlags): Promise<number> {
@@ -25,7 +26,9 @@ export async function enqueue(name: string, text: string | undefined, flags: Enq
   return inWorkspace(
     flags,
     async ({ client }) => {
-      await client.session(session).enqueue(name, { ...limitsOf(flags), id, label, input });
+      await client
+        .session(session)
+        .enqueue(name, { ...limitsOf(flags), id, label, input, priority: flags.priority });
       if (flags.json) printJson({ session, agent_id: id });
       else printText(id);
       hint(

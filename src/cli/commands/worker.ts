@@ -15,6 +15,7 @@ interface WorkerFlags
     Omit<PolicyFlags, "approve">,
     Pick<StartFlags, "record" | "prices"> {
   readonly maxSessions?: number;
+  readonly maxPerScope?: number;
   readonly idle?: number;
   readonly retain?: number;
   readonly grace?: number;
@@ -35,6 +36,7 @@ function logSession({ session, mailbox }: Runtime, scope: string, json: boolean 
 
 export async function worker(file: string, flags: WorkerFlags): Promise<number> {
   if (flags.maxSessions === 0) usage("--max-sessions starts at 1.");
+  if (flags.maxPerScope === 0) usage("--max-per-scope starts at 1.");
   const { agents, options } = await loadAgentFile(file);
   const { session: _, ...settings } = options;
   const names = Object.keys(agents).join(", ");
@@ -56,6 +58,7 @@ export async function worker(file: string, flags: WorkerFlags): Promise<number> 
         store,
         scope,
         maxSessions: flags.maxSessions,
+        maxPerScope: flags.maxPerScope,
         idleMs: flags.idle,
         retainMs: flags.retain,
         onOpen: (runtime) => logSession(runtime, scope, flags.json),

@@ -17,6 +17,8 @@ export interface AgentRecord {
   readonly name?: string;
   /** Its other names, as far as its owners knew them. */
   readonly aliases?: readonly string[] | undefined;
+  /** Of the input that it was enqueued with. */
+  readonly input_hash?: string | undefined;
   readonly version?: number;
   /** Its definition was not in `agents`. */
   readonly inline?: boolean;

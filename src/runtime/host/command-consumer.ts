@@ -40,7 +40,7 @@ export class CommandConsumer {
     for (const row of posted) if (!this.#waits.has(row.key)) await this.#apply(row);
   }
 
-  /** Rounds never overlap, and each ends with a commit, so no round sees a command that an earlier one applied. */
+  /** Rounds never overlap, and each that applies a command ends with a commit, so no round sees a command that an earlier one applied. */
   run(): Promise<void> {
     this.#again = true;
     this.#round ??= (async () => {
@@ -49,8 +49,7 @@ export class CommandConsumer {
       try {
         while (this.#again && this.#session.phase !== "closed") {
           this.#again = false;
-          await this.#applyCommands();
-          await this.#journal.committed();
+          if (await this.#applyCommands()) await this.#journal.committed();
         }
       } finally {
         this.#round = undefined;
@@ -59,10 +58,11 @@ export class CommandConsumer {
     return this.#round;
   }
 
-  async #applyCommands(): Promise<void> {
-    const { store, ref } = this.#journal;
+  /** Gives whether there were any. */
+  async #applyCommands(): Promise<boolean> {
+    const { reader, ref } = this.#journal;
     const [posted] = await Promise.all([
-      store.find(ref.scope, { session: ref.session, kind: "command", state: "posted" }),
+      reader.find(ref.scope, { session: ref.session, kind: "command", state: "posted" }),
       this.#followRules(),
     ]);
     // A client that stops waiting deletes its command.
@@ -72,6 +72,7 @@ export class CommandConsumer {
       wait.abort();
     }
     await this.apply(posted);
+    return posted.length > 0;
   }
 
   async #apply({ key, at, data }: Row): Promise<void> {
@@ -102,16 +103,16 @@ export class CommandConsumer {
   }
 
   async #followRules(): Promise<void> {
-    const { store, ref } = this.#journal;
+    const { reader, ref } = this.#journal;
     const { requestManager, host } = this.#session;
     const readVersion = (): Promise<unknown> =>
-      readRow(store, { ...ref, session: WHOLE_SCOPE }, "note", RULES_VERSION);
+      readRow(reader, { ...ref, session: WHOLE_SCOPE }, "note", RULES_VERSION);
     if (this.#rules && this.#rules.version === (await readVersion())) return;
     // A rule that the read below lacks counts as revoked, so those remembered here must be committed first.
     const gone = new Set(requestManager.remembered.list().map(({ id }) => id));
-    await this.#journal.committed();
+    if (this.#rules || gone.size > 0) await this.#journal.committed();
     const query = { session: [WHOLE_SCOPE, ref.session], kind: ["rule", "note"], state: "" };
-    const rows = await store.find(ref.scope, query);
+    const rows = await reader.find(ref.scope, query);
     this.#rules = { version: rows.find(changesRules)?.data };
     const added = rows.filter(
       ({ kind, key }) => kind === "rule" && !gone.delete(key) && !requestManager.remembered.get(key),

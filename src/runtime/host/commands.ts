@@ -16,7 +16,7 @@ import { checkCycle } from "../kernel/deadlock.ts";
 import type { Registry } from "../kernel/parts/registry.ts";
 import type { Budget } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
-import type { SpawnOptions } from "../kernel/types.ts";
+import type { EnqueueOptions, SpawnOptions } from "../kernel/types.ts";
 import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
 import { post } from "../verbs/events.ts";
 import { idForKey } from "../verbs/keys.ts";
@@ -48,7 +48,7 @@ export type Command = { readonly as?: Actor | undefined } & (
   | (Identity & {
       readonly op: "enqueue";
       readonly name: string;
-      readonly options?: SpawnOptions | undefined;
+      readonly options?: EnqueueOptions | undefined;
       readonly encoded_input?: string | undefined;
     })
   | { readonly op: "retry"; readonly agent: string; readonly budget?: Budget | undefined }

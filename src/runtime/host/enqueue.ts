@@ -1,29 +1,24 @@
 // What a client leaves in a session for a worker to run.
 
-import type { SessionRef } from "../../store/store.ts";
+import * as z from "zod/mini";
 import { SealboxError } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { nameSchema, spawnOptionsSchema } from "../kernel/options.ts";
+import { nameSchema } from "../kernel/options.ts";
 import type { Definition } from "../kernel/parts/definition.ts";
 import type { Session } from "../kernel/session.ts";
-import type { SpawnOptions } from "../kernel/types.ts";
+import type { EnqueueOptions, SpawnOptions } from "../kernel/types.ts";
 import { spawn, Unregistered } from "../verbs/spawn.ts";
 import { isNewer } from "../verbs/versions.ts";
 import type { AgentRecord } from "./agent-record.ts";
 import { namesOf } from "./aliases.ts";
+import { hashInput, inputHashes } from "./enqueued-inputs.ts";
 import { Records } from "./records.ts";
 
 /** What a client knows of an agent beside its name, if it was given the definition. */
 export type Identity = Pick<Definition, "version" | "aliases">;
 
-/** Throws `invalid` for a wrong name or option, before a session is created for the agent. */
-export function checkNewSession({ scope, session }: SessionRef, name: string, options: SpawnOptions): void {
-  validate(nameSchema, scope, "scope");
-  validate(nameSchema, session, "session name");
-  validate(nameSchema, name, "agent name");
-  validate(spawnOptionsSchema, options, "spawn options");
-}
+const prioritySchema = z.lazy(() => z.optional(z.int().check(z.gte(-1000), z.lte(1000))));
 
 /** Stores an agent for a worker that has its code, in at least the version asked for. */
 function leaveForWorker(
@@ -80,13 +75,13 @@ function knownNames(agent: Agent, stored: AgentRecord | undefined): string[] {
 
 /**
  * Spawns the agent, and returns its id. If this process lacks the name or the version, the agent waits in the store for
- * one that has them. A repeat with the same id, and the same name or an alias, changes nothing.
+ * one that has them. A repeat with the same id, the same input, and the same name or an alias, changes nothing.
  * `stored` is what `readEnqueued` gave.
  */
 export function enqueue(
   actor: Agent,
   name: string,
-  options: SpawnOptions | undefined,
+  given: EnqueueOptions | undefined,
   identity: Identity,
   stored: AgentRecord | undefined,
 ): string {
@@ -98,18 +93,31 @@ export function enqueue(
       `Agent "${actor.id}" cannot enqueue an agent. Spawn a child instead.`,
     );
   validate(nameSchema, name, "agent name");
-  const old = options?.id === undefined ? undefined : session.agents.get(options.id);
+  const { priority, ...options } = given ?? {};
+  validate(prioritySchema, priority, "priority");
+  const inputHash = hashInput(session, options.input);
+  const old = options.id === undefined ? undefined : session.agents.get(options.id);
   const names = [...namesOf(registry, name), ...(identity.aliases ?? [])];
-  if (old && knownNames(old, stored).some((each) => names.includes(each))) return old.id;
+  if (old && knownNames(old, stored).some((each) => names.includes(each))) {
+    if ((inputHashes.get(old) ?? stored?.input_hash ?? inputHash) === inputHash) return old.id;
+    throw new SealboxError(
+      "duplicate_id",
+      `Agent "${old.id}" was enqueued with another input. Choose another id, or leave it out.`,
+    );
+  }
   if (old)
     throw new SealboxError(
       "duplicate_id",
       `There is already an agent "${old.id}", which is no "${name}". Choose another id, or leave it out.`,
     );
   const own = registry.find(name);
-  return persistence instanceof Records && (!own || isNewer(identity, own))
-    ? leaveForWorker(actor, name, options, identity, persistence)
-    : spawnByName(actor, name, options, identity);
+  const id =
+    persistence instanceof Records && (!own || isNewer(identity, own))
+      ? leaveForWorker(actor, name, options, identity, persistence)
+      : spawnByName(actor, name, options, identity);
+  inputHashes.set(session.agents.get(id) as Agent, inputHash);
+  if (priority !== undefined && persistence instanceof Records) persistence.schedule.setPriority(priority);
+  return id;
 }
 
 /**

@@ -3,6 +3,7 @@ import type { Sink } from "../../mailbox/log.ts";
 import type { Envelope } from "../../mailbox/schema.ts";
 import type { History } from "../../mailbox/types.ts";
 import { fileOf } from "../../store/attachments.ts";
+import { ContentsReader } from "../../store/contents.ts";
 import { type RowKind, RULES_VERSION, readRow, row, WHOLE_SCOPE } from "../../store/rows.ts";
 import { type SpendRow, spendRowOf } from "../../store/spend.ts";
 import type { Commit, Due, Lease, Row, SessionRef, Store, StoredFile } from "../../store/store.ts";
@@ -60,6 +61,8 @@ export interface DueSource {
 /** Copies the log, and the rows that change with it, to a store in group commits. */
 export class Journal implements History, Sink {
   readonly store: Store;
+  /** For reads of this session, some of which then need no call of the store. */
+  readonly reader: ContentsReader;
   readonly ref: SessionRef;
   readonly lease: Lease;
   readonly folds: Folds;
@@ -81,7 +84,15 @@ export class Journal implements History, Sink {
   #closed = false;
 
   /** There is no `snapshotSeq` for folds that hold only a part of the session. */
-  constructor(store: Store, lease: Lease, clock: Clock, folds: Folds, snapshotSeq: number | undefined) {
+  constructor(
+    store: Store,
+    lease: Lease,
+    clock: Clock,
+    folds: Folds,
+    snapshotSeq: number | undefined,
+    reader = new ContentsReader(store, lease.ref, undefined),
+  ) {
+    this.reader = reader;
     this.store = store;
     this.ref = lease.ref;
     this.lease = lease;
@@ -143,7 +154,7 @@ export class Journal implements History, Sink {
   async get<T>(kind: RowKind, key: string): Promise<T | undefined> {
     const id = `${kind} ${key}`;
     const unwritten = this.#next?.rows.get(id) ?? this.#writing?.rows.get(id);
-    return unwritten ? (unwritten().data as T | undefined) : readRow<T>(this.store, this.ref, kind, key);
+    return unwritten ? (unwritten().data as T | undefined) : readRow<T>(this.reader, this.ref, kind, key);
   }
 
   /**
@@ -230,6 +241,7 @@ export class Journal implements History, Sink {
     this.#writing = batch;
     this.#next = undefined;
     const rows = [...batch.rows.values()].map((build) => build());
+    this.reader.forget(batch.purge.length > 0 ? undefined : rows);
     const due = this.#closed ? batch.due : this.due?.change();
     if (due) this.due?.markStored(due);
     this.#due = due ?? this.#due;

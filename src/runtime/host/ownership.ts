@@ -1,28 +1,28 @@
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
+import { ContentsReader, type SessionReader } from "../../store/contents.ts";
 import type { Lease, SessionRef, Store } from "../../store/store.ts";
 import { hasCode, noop } from "../../util/errors.ts";
 import { onAbort } from "../../util/wait.ts";
-import { once, runtimeOf, SESSION_HOOKS } from "../api/runtime.ts";
+import { once, runtimeOf } from "../api/runtime.ts";
 import type { Runtime } from "../api/types.ts";
 import { withdrawOutdatedQuestion } from "../budgets/change.ts";
 import type { Settings } from "../kernel/options.ts";
 import { ScopeAccount } from "../kernel/parts/scope-account.ts";
-import { Session } from "../kernel/session.ts";
+import type { Session } from "../kernel/session.ts";
 import { resumeAll } from "../verbs/resume.ts";
 import { shutDown } from "../verbs/shutdown.ts";
 import { type AgentRecord, budgetOptionOf, limitsOf } from "./agent-record.ts";
+import { assemble } from "./assemble.ts";
 import { closeOwnRuns } from "./close.ts";
 import { CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
 import { Journal } from "./journal.ts";
 import { readPart, type SessionPart } from "./partial.ts";
-import { Records } from "./records.ts";
 import { recover, reportMissingCode, restorePart } from "./recovery.ts";
-import { Schedule } from "./schedule.ts";
+import type { Schedule } from "./schedule.ts";
 import { readSecrets, storeSecrets } from "./secret-rows.ts";
-import { type Opener, SessionLimits } from "./session-limits.ts";
+import type { Opener } from "./session-limits.ts";
 import { readState, type StoredState } from "./stored-state.ts";
-import { SummarySource } from "./summary-source.ts";
 import { letGo, suspend } from "./suspend.ts";
 
 export interface DurableRuntime extends Runtime {
@@ -68,10 +68,11 @@ export interface Ownership {
 /** A temporary owner reads only the part that the posted commands concern, if that is enough for them. */
 async function load(
   store: Store,
+  reader: SessionReader,
   lease: Lease,
   { temporary }: OwnerTraits,
 ): Promise<SessionPart | StoredState> {
-  return (temporary && (await readPart(store, lease))) || readState(store, lease);
+  return (temporary && (await readPart(store, lease))) || readState(reader, lease);
 }
 
 /** A temporary owner applies commands under the settings of the last real one. */
@@ -117,9 +118,14 @@ export async function own(
   traits: OwnerTraits,
 ): Promise<Ownership> {
   let opened: Journal | undefined;
-  let unwatch: () => void = noop;
+  const reader = new ContentsReader(store, lease.ref, lease.contents);
+  let applyCommands: () => void = noop;
+  const unwatch = store.watch(lease.ref, "rows", () => {
+    reader.forget();
+    applyCommands();
+  });
   try {
-    const stored = await load(store, lease, traits);
+    const stored = await load(store, reader, lease, traits);
     const { folds, host } = stored;
     const part = "commands" in stored ? stored : undefined;
     const journal = new Journal(
@@ -128,26 +134,23 @@ export async function own(
       settings.clock,
       folds,
       "snapshotSeq" in stored ? stored.snapshotSeq : undefined,
+      reader,
     );
     opened = journal;
     const effective = traits.temporary && host ? withStoredSettings(settings, host) : settings;
-    const schedule = new Schedule(lease.due, traits.temporary ? host?.workers : undefined, journal.partial);
-    journal.summary = new SummarySource(journal.folds, part, schedule, traits.temporary === true);
-    const limits = new SessionLimits(effective, host, traits.opener);
-    const records = new Records(journal, schedule, limits);
     const [scopeAccount, secrets] = await Promise.all([
       openScopeAccount(effective, journal),
       readSecrets(journal),
     ]);
-    const session = new Session(effective, SESSION_HOOKS, {
-      persistence: records,
-      folds: journal.folds,
-      rootAccount: limits.account,
+    const { temporary, opener } = traits;
+    const { session, schedule, records } = assemble(effective, journal, {
+      temporary,
+      opener,
+      host,
+      part,
       scopeAccount,
     });
     storeSecrets(session, journal, secrets);
-    limits.restrict(session.host.layer);
-    journal.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
     let markReleased: () => void = noop;
     const released = new Promise<void>((resolve) => (markReleased = resolve));
     const end = once(async (how: () => Promise<void>) => {
@@ -178,13 +181,13 @@ export async function own(
       if (!traits.temporary && !traits.load) reportMissingCode(session);
       withdrawOutdatedQuestion(session.host);
       records.saveAgent(session.host);
-      unwatch = store.watch(lease.ref, "rows", () => {
+      applyCommands = () => {
         consumer
           .run()
           .catch(
             (error: unknown) => hasCode(error, "closed") && session.phase !== "closed" && journal.fail(error),
           );
-      });
+      };
     }
     const ownership: Ownership = {
       ref: lease.ref,
@@ -201,6 +204,8 @@ export async function own(
     };
     traits.prepare?.(ownership);
     await (part ? consumer.apply(part.commands) : consumer.run());
+    // A session that has no past has nothing to recover, so its opening shares the commit of its first step.
+    if (!part && !lease.contents) await journal.committed();
     journal.onFailure = (error) => {
       session.report(error);
       void end(() => shutDown(session, error, error));

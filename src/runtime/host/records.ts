@@ -16,6 +16,7 @@ import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persist
 import { didNotComplete } from "../verbs/children.ts";
 import { recordOf, rowStateOf } from "./agent-record.ts";
 import { Aliases } from "./aliases.ts";
+import { inputHashes } from "./enqueued-inputs.ts";
 import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
 import type { Journal } from "./journal.ts";
 import type { Schedule } from "./schedule.ts";
@@ -180,7 +181,7 @@ export class Records implements Persistence {
     after: Pick<Row, "at" | "seq" | "key">,
     limit: number,
   ): Promise<Row[]> {
-    const { store, ref } = this.log;
+    const { reader, ref } = this.log;
     const { session } = ref;
     const query = {
       session,
@@ -189,7 +190,7 @@ export class Records implements Persistence {
       after: { at: after.at, seq: after.seq, session, key: after.key },
       limit,
     };
-    return this.log.mustRead(() => store.find(ref.scope, query));
+    return this.log.mustRead(() => reader.find(ref.scope, query));
   }
 
   saveMail(agent: Agent, entry: MailEntry): void {
@@ -251,6 +252,7 @@ export class Records implements Persistence {
       ...(this.#positions.get(agent) ?? ROOT_POSITION),
       data: {
         ...recordOf(agent, this.schedule.workers),
+        input_hash: inputHashes.get(agent),
         aliases: this.aliases.of(agent),
         ...(!agent.parent && { session_limits: this.#limits.toStored(agent) }),
       },

@@ -20,6 +20,7 @@ import { hasKey } from "../verbs/keys.ts";
 import { isKnownOnlyToParent } from "../verbs/resume.ts";
 import { versionProblem } from "../verbs/versions.ts";
 import { type AgentRecord, accountOf } from "./agent-record.ts";
+import { inputHashes } from "./enqueued-inputs.ts";
 import type { Journal } from "./journal.ts";
 import { parkAll } from "./park-all.ts";
 import type { Records } from "./records.ts";
@@ -76,6 +77,7 @@ function rebuild(
   });
   agent.body.setVersion(record?.version);
   agent.body.setHeld(record?.held === true);
+  if (record?.input_hash) inputHashes.set(agent, record.input_hash);
   records.aliases.add(agent, record?.aliases);
   if (row) records.restorePosition(agent, row);
   agent.restart?.queueResume(record?.queued_resume);
@@ -98,14 +100,14 @@ interface StoredMail {
 /** Each page looks up every agent of its query, so much mail is read for this many agents at a time. */
 const AGENTS_AT_ONCE = 512;
 
-async function* mailPages({ store, ref }: Journal, ids: readonly string[]): AsyncGenerator<Row[]> {
+async function* mailPages({ reader, ref }: Journal, ids: readonly string[]): AsyncGenerator<Row[]> {
   const query = { session: ref.session, kind: "mail" };
   if (ids.length > AGENTS_AT_ONCE) {
-    const few = await store.find(ref.scope, { ...query, agent: ids, limit: FIRST_PAGE });
+    const few = await reader.find(ref.scope, { ...query, agent: ids, limit: FIRST_PAGE });
     if (few.length < FIRST_PAGE) return yield few;
   }
   for (let i = 0; i < ids.length; i += AGENTS_AT_ONCE)
-    yield* pagesOf(store, ref.scope, { ...query, agent: ids.slice(i, i + AGENTS_AT_ONCE) });
+    yield* pagesOf(reader, ref.scope, { ...query, agent: ids.slice(i, i + AGENTS_AT_ONCE) });
 }
 
 async function readMail(journal: Journal, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {

@@ -47,6 +47,7 @@ export class Schedule {
   #workers: WorkerState | undefined;
   #stored: Due;
   #deaths: number;
+  #priority: number | undefined;
   #wasIdle = false;
   /** When the dormant agents are due, which is only known for all of them together. */
   #dormantAt: number;
@@ -57,6 +58,9 @@ export class Schedule {
   /** The agents that were parked or had ended when they were last classified. */
   readonly #stopped = new WeakSet<Agent>();
   readonly #leftToParent = new WeakSet<Agent>();
+  /** The dormant agents whose code this worker lacks. */
+  readonly #leftToOthers = new Set<Agent>();
+  #othersAt = Infinity;
   /** The due times of agents, and the expiries of requests by their ids. */
   readonly #timers = new Map<Agent | string, number>();
   #firstTimer: number | undefined = Infinity;
@@ -68,6 +72,7 @@ export class Schedule {
     this.#stored = stored;
     this.#workers = workers;
     this.#deaths = stored.deaths;
+    this.#priority = stored.priority;
     this.#dormantAt = stored.at ?? Infinity;
     this.#partial = partial;
   }
@@ -82,6 +87,11 @@ export class Schedule {
     return this.#busy;
   }
 
+  /** As of the last `isIdle`, the agents that the next worker would resume. */
+  get dormant(): ReadonlySet<Agent> {
+    return this.#dormant;
+  }
+
   get deaths(): number {
     return this.#deaths;
   }
@@ -94,6 +104,10 @@ export class Schedule {
   setWorkers({ persistence, host }: Session, state: WorkerState): void {
     this.#workers = state;
     persistence?.saveAgent(host);
+  }
+
+  setPriority(priority: number): void {
+    this.#priority = priority || undefined;
   }
 
   agentChanged(agent: Agent): void {
@@ -113,6 +127,16 @@ export class Schedule {
   /** For a dormant agent that no worker can resume, because only its parent has its code. It makes nothing due. */
   leaveToParent(agent: Agent): void {
     this.#leftToParent.add(agent);
+    this.#changed.add(agent);
+  }
+
+  /**
+   * For a dormant agent whose code this worker lacks. While the session has agents that it does know, it would take the
+   * session again at once, so the agent is due only `at` this time, for a worker that knows it.
+   */
+  leaveToOthers(agent: Agent, at: number): void {
+    this.#leftToOthers.add(agent);
+    this.#othersAt = at;
     this.#changed.add(agent);
   }
 
@@ -148,8 +172,15 @@ export class Schedule {
       this.#partial || (needs.length === this.#byName.size && needs.every((name) => this.#byName.has(name)));
     const versions = this.#partial ? this.#stored.versions : this.#versions.highest;
     const sameRuns = sameNeeds && isDeepStrictEqual(versions, this.#stored.versions);
-    if (sameRuns && at === this.#stored.at && this.#deaths === this.#stored.deaths) return undefined;
-    return { at, needs: sameNeeds ? needs : [...this.#byName.keys()], versions, deaths: this.#deaths };
+    const [deaths, priority] = [this.#deaths, this.#priority];
+    if (
+      sameRuns &&
+      at === this.#stored.at &&
+      deaths === this.#stored.deaths &&
+      priority === this.#stored.priority
+    )
+      return undefined;
+    return { at, needs: sameNeeds ? needs : [...this.#byName.keys()], versions, deaths, priority };
   }
 
   markStored(due: Due): void {
@@ -167,7 +198,14 @@ export class Schedule {
       this.#firstTimer = Infinity;
       for (const at of this.#timers.values()) this.#firstTimer = Math.min(this.#firstTimer, at);
     }
-    return Math.min(this.#firstTimer, this.#partial || this.#dormant.size > 0 ? this.#dormantAt : Infinity);
+    const dormantAt = this.#partial || this.#dormant.size > 0 ? this.#dormantAt : Infinity;
+    return Math.min(this.#firstTimer, dormantAt, this.#dueForOthers(session));
+  }
+
+  #dueForOthers({ registry, clock }: Session): number {
+    if (this.#leftToOthers.size === 0) return Infinity;
+    for (const name of this.#byName.keys()) if (registry.has(name)) return this.#othersAt;
+    return Math.min(this.#stored.at ?? Infinity, clock.now());
   }
 
   #classify(agent: Agent): void {
@@ -176,7 +214,8 @@ export class Schedule {
     const dueAt = bodiless ? Infinity : dueAtOf(agent);
     this.#busy[dueAt === undefined ? "add" : "delete"](agent);
     const dormant = !ended && bodiless && isDormant(agent) && !this.#leftToParent.has(agent);
-    this.#dormant[dormant ? "add" : "delete"](agent);
+    if (!dormant) this.#leftToOthers.delete(agent);
+    this.#dormant[dormant && !this.#leftToOthers.has(agent) ? "add" : "delete"](agent);
     const deadline = !ended && agent.timers?.deadline ? endOf(agent.timers.deadline) : Infinity;
     const parkedUntil = bodiless && !ended && !dormant ? agent.restart?.dueAt : undefined;
     this.#setTimer(agent, Math.min(parkedUntil ?? dueAt ?? Infinity, deadline));

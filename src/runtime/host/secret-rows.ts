@@ -7,10 +7,10 @@ import type { Row } from "../../store/store.ts";
 import type { Session } from "../kernel/session.ts";
 import type { Journal } from "./journal.ts";
 
-export async function readSecrets({ store, ref, lease }: Journal): Promise<Row[]> {
+export async function readSecrets({ reader, ref, lease }: Journal): Promise<Row[]> {
   const rows: Row[] = [];
   if (lease.seq === 0) return rows;
-  for await (const page of pagesOf(store, ref.scope, { session: ref.session, kind: "secret" }))
+  for await (const page of pagesOf(reader, ref.scope, { session: ref.session, kind: "secret" }))
     rows.push(...page);
   return rows;
 }

@@ -1,7 +1,8 @@
 // What is read to open a session. The number of reads does not grow with its agents.
 import { ROOT } from "../../mailbox/subject.ts";
+import type { SessionReader } from "../../store/contents.ts";
 import { replayFrom } from "../../store/replay.ts";
-import type { Lease, Row, Store } from "../../store/store.ts";
+import type { Lease, Row } from "../../store/store.ts";
 import { SealboxError } from "../../util/errors.ts";
 import type { Folds, Snapshot } from "../../views/views.ts";
 import type { AgentRecord } from "./agent-record.ts";
@@ -19,7 +20,7 @@ export interface StoredState {
 }
 
 async function withAncestors(
-  store: Store,
+  store: SessionReader,
   { ref: { scope, session } }: Lease,
   { tree }: Folds,
   unfinished: readonly Row[],
@@ -43,7 +44,7 @@ async function withAncestors(
   return rows;
 }
 
-export async function readState(store: Store, lease: Lease): Promise<StoredState> {
+export async function readState(store: SessionReader, lease: Lease): Promise<StoredState> {
   const { ref, seq, generation } = lease;
   const query = {
     session: ref.session,

@@ -42,7 +42,15 @@ export interface AgentDefinition<I = unknown, T = unknown> {
   readonly "~types"?: { readonly input: I; readonly output: T };
 }
 
+export interface EnqueueOptions<I = unknown> extends SpawnOptions<I> {
+  /**
+   * A whole number from -1000 to 1000. Among the due sessions of its scope, each point lets the session go ahead of
+   * those that have waited a minute longer. Default 0.
+   */
+  readonly priority?: number | undefined;
+}
+
 /** The options to start a definition with. They and their `input` may be left out only if it takes no input. */
-export type StartArguments<I> = undefined extends I
-  ? [options?: SpawnOptions<I>]
-  : [options: SpawnOptions<I> & { readonly input: I }];
+export type StartArguments<I, Options = SpawnOptions<I>> = undefined extends I
+  ? [options?: Options]
+  : [options: Options & { readonly input: I }];

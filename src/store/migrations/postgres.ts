@@ -106,6 +106,18 @@ const OPERATIONS = `CREATE TABLE $schema.workers (id text PRIMARY KEY, owner tex
   CREATE INDEX sessions_unfinished ON $schema.sessions (scope) WHERE ${UNFINISHED};
   CREATE INDEX sessions_ended ON $schema.sessions (created_at) WHERE ${ENDED};`;
 
+/**
+ * A due session without an owner has a `turn` in its line, as `../turns.ts` describes. A lease that counts against
+ * `maxPerScope` has a `place`, which no other session of its scope can have.
+ */
+const LINES = `ALTER TABLE $schema.sessions ADD COLUMN priority integer NOT NULL DEFAULT 0,
+    ADD COLUMN turn double precision, ADD COLUMN place integer;
+  CREATE INDEX sessions_in_line ON $schema.sessions (
+    (jsonb_hash_extended(needs, 0) # jsonb_hash_extended(coalesce(versions, '0'), 1) # greatest(0, least(deaths, 2))),
+    (scope || ''), turn, id) WHERE turn IS NOT NULL;
+  CREATE INDEX sessions_not_in_line ON $schema.sessions (due_at) WHERE due_at IS NOT NULL AND turn IS NULL AND owner IS NULL;
+  CREATE UNIQUE INDEX sessions_by_place ON $schema.sessions ((scope || ''), place) WHERE place IS NOT NULL;`;
+
 const FORMAT_3 = [
   LOCK_TABLES,
   NOTE_UNFOLDED,
@@ -114,6 +126,7 @@ const FORMAT_3 = [
   VERSIONS,
   LIMITERS,
   OPERATIONS,
+  LINES,
 ];
 
 export const POSTGRES: Dialect = {

@@ -108,7 +108,19 @@ const OPERATIONS = `CREATE TABLE workers (id TEXT PRIMARY KEY, owner TEXT NOT NU
   CREATE INDEX sessions_unfinished ON sessions (scope) WHERE ${UNFINISHED};
   CREATE INDEX sessions_ended ON sessions (created_at) WHERE ${ENDED};`;
 
-const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS, LIMITERS, OPERATIONS];
+/**
+ * A due session without an owner has a `turn` in its line, as `../turns.ts` describes. A lease that counts against
+ * `maxPerScope` has a `place`, which no other session of its scope can have.
+ */
+const LINES = `ALTER TABLE sessions ADD COLUMN priority INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE sessions ADD COLUMN turn REAL;
+  ALTER TABLE sessions ADD COLUMN place INTEGER;
+  CREATE INDEX sessions_in_line ON sessions ((needs || coalesce(versions, '') || max(0, min(deaths, 2))), scope, turn)
+    WHERE turn NOT NULL;
+  CREATE INDEX sessions_not_in_line ON sessions (due_at) WHERE due_at NOT NULL AND turn IS NULL AND owner IS NULL;
+  CREATE UNIQUE INDEX sessions_by_place ON sessions (scope, place) WHERE place NOT NULL;`;
+
+const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS, LIMITERS, OPERATIONS, LINES];
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],

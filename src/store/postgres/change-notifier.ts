@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { noop } from "../../util/errors.ts";
 import { WHOLE_SCOPE } from "../rows.ts";
-import type { SessionRef, Topic } from "../store.ts";
+import { EVERY_SESSION, type SessionRef, type Topic } from "../store.ts";
 import type { ControlConnection } from "./control-connection.ts";
 import type { Database } from "./database.ts";
 import { encode } from "./names.ts";
@@ -43,6 +43,8 @@ export function changeKey({ scope, session }: SessionRef, topic: Topic): string 
     .slice(0, 12);
 }
 
+export const DUE_KEY = changeKey(EVERY_SESSION, "due");
+
 /** Wakes the watchers of one session on every host, without waking those of the others. */
 export class ChangeNotifier {
   readonly #database: Database;
@@ -51,6 +53,7 @@ export class ChangeNotifier {
   /** The same watchers, under the key of their whole scope, so that a change of its rules wakes them all. */
   readonly #byScope = new Map<string, Set<Watched>>();
   readonly #unsent = new Set<string>();
+  readonly #recordings = new Set<Set<string>>();
   #flushTimer: NodeJS.Timeout | undefined;
   #poll: NodeJS.Timeout | undefined;
   #polling = false;
@@ -85,6 +88,17 @@ export class ChangeNotifier {
     this.#unsent.add(key);
     // Whoever waits for the commit goes first.
     if (!this.#flushTimer) setImmediate(() => this.#flushTimer || this.#database.closed || this.#flush());
+  }
+
+  /** Runs `work` with the keys that have been notified since it began, for sessions that it cannot watch yet. */
+  async recording<T>(work: (heard: ReadonlySet<string>) => Promise<T>): Promise<T> {
+    const heard = new Set<string>();
+    this.#recordings.add(heard);
+    try {
+      return await work(heard);
+    } finally {
+      this.#recordings.delete(heard);
+    }
   }
 
   listen(ref: SessionRef, topic: Topic, wake: () => void): () => void {
@@ -136,6 +150,7 @@ export class ChangeNotifier {
   }
 
   #wakeWatchersOf(key: string): void {
+    for (const heard of this.#recordings) heard.add(key);
     const watched = this.#watched.get(key);
     for (const each of [...(this.#byScope.get(key) ?? (watched ? [watched] : []))]) this.#wake(each);
   }

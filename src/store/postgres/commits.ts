@@ -3,9 +3,9 @@ import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { type Bind, binder, eventJson, sessionLost } from "../sql.ts";
 import type { Commit, SessionRef } from "../store.ts";
 import type { Database } from "./database.ts";
-import { isTransient } from "./errors.ts";
+import { gaveUpOnServer } from "./errors.ts";
 import { encode, encodeAll } from "./names.ts";
-import { array, placeholder, recordSteps, stampStep } from "./records.ts";
+import { array, dueJson, placeholder, recordSteps, stampStep } from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 import { isSmall, smallStatement } from "./small-commit.ts";
 import { spendSteps } from "./spend.ts";
@@ -115,10 +115,10 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
        due_at = CASE WHEN c.due IS NULL THEN s.due_at ELSE (c.due->>'at')::float8 END,
        versions = CASE WHEN c.due IS NULL THEN s.versions ELSE c.due->'versions' END,
        needs = coalesce(c.due->'needs', s.needs), deaths = coalesce((c.due->>'deaths')::integer, s.deaths),
-       ${assignSummary("c.summary")}
+       priority = coalesce((c.due->>'priority')::integer, s.priority), ${assignSummary("c.summary")}
      FROM unnest(${numbers(({ id }) => id)}, ${array(bind, "text", encodeAll(group.map(({ token }) => token)))},
        ${numbers(({ commit }) => commit.number)}, ${numbers(({ commit }) => commit.events.at(-1)?.seq)},
-       ${column("jsonb", ({ commit: { due } }) => due && JSON.stringify({ ...due, needs: due.needs.map(encode) }))},
+       ${column("jsonb", ({ commit: { due } }) => dueJson(due))},
        ${column("jsonb", ({ ref, commit: { summary } }) => summary && summaryJson(ref.session, summary))}) c(id, claim, number, seq, due, summary)
      WHERE s.id = c.id AND s.claim = c.claim AND s.commits = c.number - 1 RETURNING s.id, s.scope, s.session)`,
   ];
@@ -199,7 +199,7 @@ export class CommitBatcher {
         else reject(commits === undefined ? sessionLost(ref) : commitsLost(ref));
       }
     } catch (error) {
-      const outage = hasCode(error, "closed") || (hasCode(error, "store_failed") && isTransient(error.cause));
+      const outage = hasCode(error, "closed") || gaveUpOnServer(error);
       if (outage || group.length === 1) for (const { reject } of group) reject(error);
       // One session's bad commit must not fail the others'.
       else for (const entry of group) await this.#send([entry]);

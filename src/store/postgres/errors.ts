@@ -1,4 +1,4 @@
-import { messageOf, SealboxError } from "../../util/errors.ts";
+import { hasCode, messageOf, SealboxError } from "../../util/errors.ts";
 
 /** SQLSTATEs after which the same statement may succeed: connection, conflict, too many clients, shutdown, standby. */
 const TRANSIENT = /^(08|40|53300|57P0[1235]|25006)/;
@@ -49,6 +49,15 @@ export function isConflict(error: unknown): boolean {
 /** Whether the server is unavailable, as opposed to reporting a conflict with another statement. */
 export function isOutage(error: unknown): boolean {
   return isTransient(error) && !isConflict(error);
+}
+
+/** Whether a call failed after all its retries, through no fault of its statement. */
+export function gaveUpOnServer(error: unknown): boolean {
+  return hasCode(error, "store_failed") && isTransient(error.cause);
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  return codeOf(error) === "23505";
 }
 
 export function explain(where: string, error: unknown): SealboxError {

@@ -14,7 +14,7 @@ const BEAT = `WITH seen AS (INSERT INTO $schema.owners VALUES ($1, now(), $2::fl
   SELECT extract(epoch FROM clock_timestamp()), (SELECT coalesce(json_agg(claim), '[]') FROM $schema.sessions WHERE owner = $1)`;
 
 const DROP_CLAIMS =
-  "UPDATE $schema.sessions SET owner = NULL, claim = NULL WHERE owner = $1 AND claim = ANY ($2)";
+  "UPDATE $schema.sessions SET owner = NULL, claim = NULL, place = NULL WHERE owner = $1 AND claim = ANY ($2)";
 
 /**
  * Deleting an owner's row frees all its sessions. This also clears the rows of hosts that died over a day
@@ -59,7 +59,12 @@ export class Heartbeat {
   /** Begins a claim, under a lease that has time left. */
   async begin(): Promise<Claim> {
     await this.renewIfOld();
-    const claim = { token: randomIds("claim") };
+    return this.add(randomIds("claim"));
+  }
+
+  /** Begins a claim. Call `renewIfOld` first. */
+  add(token: string): Claim {
+    const claim = { token };
     this.claims.set(claim.token, claim);
     return claim;
   }

@@ -11,10 +11,11 @@ import type { EndedQuery, Stats, StatsQuery } from "../stats.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
+  Claimed,
   ClaimOptions,
+  Commit,
   DueQuery,
   Lease,
-  NoneDue,
   Row,
   RowQuery,
   ScopeTotals,
@@ -113,8 +114,12 @@ class PostgresStore implements Store {
     return this.#leases.claim(ref, options);
   }
 
-  claimDue(query: DueQuery): Promise<Lease | NoneDue> {
+  claimDue(query: DueQuery): Promise<Claimed> {
     return this.#leases.claimDue(query);
+  }
+
+  create(ref: SessionRef, commit: Commit): Promise<boolean> {
+    return this.#leases.create(ref, commit);
   }
 
   async sessions(scope: string, session?: string): Promise<SessionInfo[]> {

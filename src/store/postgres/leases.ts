@@ -1,25 +1,22 @@
+import { randomIds } from "../../util/ids.ts";
+import { weigh } from "../../util/weigh.ts";
+import { Batcher } from "../batcher.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
-import {
-  type ClaimOptions,
-  type DueQuery,
-  EVERY_SESSION,
-  type Lease,
-  type NoneDue,
-  type SessionRef,
-} from "../store.ts";
+import type { Claimed, ClaimOptions, Commit, DueQuery, Lease, SessionRef } from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import { type Deal, deal } from "../turns.ts";
 import type { Versions } from "../versions.ts";
-import { type ChangeNotifier, changeKey } from "./change-notifier.ts";
+import { type ChangeNotifier, changeKey, DUE_KEY } from "./change-notifier.ts";
 import { CommitBatcher } from "./commits.ts";
 import type { Database } from "./database.ts";
+import { gaveUpOnServer, isUniqueViolation } from "./errors.ts";
 import type { Claim, Heartbeat } from "./heartbeat.ts";
+import { survey, take } from "./lines.ts";
 import { decode, encode, encoded } from "./names.ts";
-import { type Fields, FORCE_SYNC_COMMIT, NOW_MS, OWNED, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
-
-/** The columns that a lease is made from. */
-const LEASE = "id, generation, seq, scope, session, due_at, needs, deaths, versions";
+import { createSessions, type NewSession } from "./new-sessions.ts";
+import { type Fields, FORCE_SYNC_COMMIT, LEASE, NOW_MS, OWNED, USE_LIST_INDEXES } from "./schema.ts";
 
 const READ = `SELECT claim, owner_is_temporary, ${OWNED}, ${LEASE} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
 
@@ -27,38 +24,30 @@ const CREATE = `INSERT INTO $schema.sessions (owner, claim, owner_is_temporary, 
   VALUES ($1, $2, $3, $4, $5, ${NOW_MS}, ${NOW_MS}, NULL, ${SUMMARY_COLUMNS.map((_, i) => `$${i + 6}`)})
   ON CONFLICT DO NOTHING RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
 
-/** `seq` is returned from here, so that it includes the last commit of the previous owner. */
-const take = (which: string): string =>
-  `UPDATE $schema.sessions s SET generation = generation + 1, commits = 0,
-    deaths = ${DEATHS}, owner = $1, claim = $2, owner_is_temporary = $3 WHERE ${which} RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
-
-/** Takes a session, if its generation is still the one that was read and it has no owner. */
-const TAKE = take(`id = $4 AND generation = $5 AND NOT ${OWNED}`);
-
 /**
- * Passes over sessions that other workers are taking. The server checks a row again if it changed after the
- * statement began, but against the owners of that earlier moment, so the generation of that moment must still hold too.
- *
- * A lease must have been over when the statement was sent (`$8`). A pooler may hold it back for a whole failover,
- * together with the heartbeats that would have renewed that lease.
+ * Takes a session, if its generation is still the one that was read and it has no owner. `seq` is returned from
+ * here, so that it includes the last commit of the previous owner.
  */
-const TAKE_DUE = take(`id = (SELECT id FROM $schema.sessions s
-    WHERE due_at <= $4 AND needs <@ $5::jsonb AND ($6::text IS NULL OR scope = $6) AND ($7::integer IS NULL OR ${DEATHS} <= $7)
-      AND (versions IS NULL OR NOT EXISTS (SELECT FROM jsonb_each(versions) run WHERE run.value > $9::jsonb -> run.key))
-      AND (owner IS NULL OR NOT ${ownedAt("least(now(), to_timestamp($8))")} AND generation = (SELECT generation FROM $schema.sessions WHERE id = s.id))
-    ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED)`);
-
-const NEXT_DUE =
-  "SELECT due_at FROM $schema.sessions WHERE due_at > $1 AND owner IS NULL ORDER BY due_at LIMIT 1";
-
-const DUE_KEY = changeKey(EVERY_SESSION, "due");
+const TAKE = `UPDATE $schema.sessions s SET generation = generation + 1, commits = 0, turn = NULL, place = NULL,
+    deaths = ${DEATHS}, owner = $1, claim = $2, owner_is_temporary = $3
+  WHERE id = $4 AND generation = $5 AND NOT ${OWNED} RETURNING ${LEASE}, ${FORCE_SYNC_COMMIT}`;
 
 /**
  * Workers are told by the statement itself, which is sooner than the next batch of notifications. It does not wait
- * for the disk: if the server loses it, the next heartbeat drops the claim.
+ * for the disk: if the server loses it, the next heartbeat drops the claims.
  */
-const RELEASE = `UPDATE $schema.sessions SET owner = NULL, claim = NULL, due_at = coalesce($3, due_at) WHERE id = $1 AND claim = $2
-  RETURNING CASE WHEN due_at IS NOT NULL THEN pg_notify($4, '${DUE_KEY}') END, set_config('synchronous_commit', 'off', true)`;
+const RELEASE = `WITH released AS (UPDATE $schema.sessions s SET owner = NULL, claim = NULL, place = NULL,
+      due_at = coalesce(($3::float8[])[array_position($2::text[], claim)], due_at)
+    WHERE id = ANY ((SELECT $1::bigint[])::bigint[]) AND array_position($2::text[], claim) > 0 RETURNING due_at)
+  SELECT CASE WHEN count(due_at) > 0 OR $5 THEN pg_notify($4, '${DUE_KEY}') END, set_config('synchronous_commit', 'off', true) FROM released`;
+
+interface Release {
+  readonly id: string;
+  readonly token: string;
+  readonly dueAt: number | undefined;
+  /** Whether it frees a place, which other sessions may wait for. */
+  readonly hasPlace: boolean;
+}
 
 /**
  * Deletes a session with all its data. If another claim has replaced ours, it deletes nothing and selects the
@@ -77,6 +66,8 @@ export class Leases {
   readonly #heartbeat: Heartbeat;
   readonly #notifier: ChangeNotifier;
   readonly #commits: CommitBatcher;
+  readonly #newSessions: Batcher<NewSession, boolean>;
+  readonly #releases = new Batcher((all: readonly Release[]) => this.#release(all), gaveUpOnServer);
   /** The change key of each held session, by the token of its claim. */
   readonly #held = new Map<string, string>();
 
@@ -85,6 +76,7 @@ export class Leases {
     this.#heartbeat = heartbeat;
     this.#notifier = notifier;
     this.#commits = new CommitBatcher(database);
+    this.#newSessions = new Batcher((all) => createSessions(database, all), gaveUpOnServer);
   }
 
   /** The change keys of the sessions that this store holds. */
@@ -102,30 +94,67 @@ export class Leases {
     }
   }
 
-  async claimDue(query: DueQuery): Promise<Lease | NoneDue> {
-    const lease = await this.#database.withRetries(() => this.#takeDue(query));
-    if (lease) return lease;
-    const [[nextAt] = []] = await this.#database.prepared(NEXT_DUE, [query.now]);
-    return { nextAt: nextAt ? Number(nextAt) : undefined };
+  async create(ref: SessionRef, commit: Commit): Promise<boolean> {
+    const made = await this.#newSessions.add({ ref, commit }, weigh(commit.rows));
+    if (made) this.#notifier.notify(DUE_KEY, true);
+    return made;
   }
 
-  /** Each try has a claim of its own. If a reply is lost, the heartbeat gives up the session that the try took. */
-  async #takeDue({ now, names, versions = {}, scope, maxDeaths }: DueQuery): Promise<Lease | undefined> {
-    const claim = await this.#heartbeat.begin();
-    try {
-      const wanted = [now, JSON.stringify(names.map(encode)), scope && encode(scope), maxDeaths];
-      const [taken] = await this.#database.oncePrepared(TAKE_DUE, [
-        this.#heartbeat.id,
-        claim.token,
-        false,
-        ...wanted,
-        this.#heartbeat.serverSeconds(),
-        JSON.stringify(versions),
-      ]);
-      return taken && this.#lease(claim, taken);
-    } finally {
-      if (!claim.onLost) this.#heartbeat.claims.delete(claim.token);
-    }
+  claimDue(query: DueQuery): Promise<Claimed> {
+    return this.#database.withRetries(async () => {
+      for (let again = false; ; again = true) {
+        await this.#heartbeat.renewIfOld();
+        const { lines, changed, nextAt } = await survey(
+          this.#database,
+          query,
+          this.#heartbeat.serverSeconds(),
+        );
+        if (changed && (!again || lines.length === 0)) continue;
+        const dealt = deal(lines, query);
+        const leases = dealt.shares.length > 0 ? await this.#takeDue(dealt, query) : [];
+        // If other workers were quicker, sessions of other scopes may still be due.
+        if (leases && (leases.length > 0 || lines.length === 0 || again))
+          return { leases, after: dealt.after, nextAt };
+      }
+    });
+  }
+
+  /**
+   * `undefined` if another worker took one of the places. Each try has claims of its own: if a reply is lost, the
+   * heartbeat gives up the sessions that the try took.
+   */
+  #takeDue(dealt: Deal, { maxPerScope }: DueQuery): Promise<Lease[] | undefined> {
+    const heartbeat = this.#heartbeat;
+    const prefix = randomIds("claim");
+    const tokens = dealt.shares.flatMap(({ places }) => places).map((_, i) => `${prefix}.${i + 1}`);
+    const claims = new Map(tokens.map((token) => [token, heartbeat.add(token)]));
+    return this.#notifier.recording(async (heard) => {
+      try {
+        return (await take(this.#database, heartbeat.id, prefix, dealt)).map(({ token, contents, lease }) => {
+          const held = this.#lease(claims.get(token) as Claim, lease, maxPerScope !== undefined);
+          const written = (session: string): boolean =>
+            heard.has(changeKey({ ...held.ref, session }, "rows"));
+          return !contents || written(held.ref.session) || written(WHOLE_SCOPE)
+            ? held
+            : { ...held, contents };
+        });
+      } catch (error) {
+        if (!isUniqueViolation(error)) throw error;
+        return undefined;
+      } finally {
+        for (const { token, onLost } of claims.values()) if (!onLost) heartbeat.claims.delete(token);
+      }
+    });
+  }
+
+  async #release(all: readonly Release[]): Promise<undefined[]> {
+    const columns = (["id", "token", "dueAt"] as const).map((name) => all.map((each) => each[name]));
+    await this.#database.prepared(RELEASE, [
+      ...columns,
+      this.#database.schema,
+      all.some(({ hasPlace }) => hasPlace),
+    ]);
+    return [];
   }
 
   async #take(
@@ -151,16 +180,20 @@ export class Leases {
     }
   }
 
-  #lease(claim: Claim, [id, generation, seq, scope, session, dueAt, needs, deaths, versions]: Fields): Lease {
+  #lease(
+    claim: Claim,
+    [id, generation, seq, scope, session, dueAt, needs, deaths, versions, priority]: Fields,
+    hasPlace = false,
+  ): Lease {
     const ref = { scope: decode(scope), session: decode(session) };
     const { token } = claim;
     const held = { ref, id: id as string, token };
     const key = changeKey(ref, "log");
     const lost = new AbortController();
-    const end = async (sql: string, ...more: unknown[]): Promise<Fields[]> => {
+    const end = async <T>(write: () => Promise<T>): Promise<T> => {
       claim.onLost = undefined;
       try {
-        return await this.#database.prepared(sql, [id, token, ...more]);
+        return await write();
       } finally {
         this.#heartbeat.claims.delete(token);
         if (this.#held.delete(token)) this.#notifier.notify(key);
@@ -180,6 +213,7 @@ export class Leases {
         needs: (JSON.parse(needs as string) as string[]).map(decode),
         versions: versions ? (JSON.parse(versions) as Versions) : undefined,
         deaths: Number(deaths),
+        priority: Number(priority) || undefined,
       },
       lost: lost.signal,
       commit: async (commit) => {
@@ -188,9 +222,11 @@ export class Leases {
         if (commit.rows.some(changesRules))
           this.#notifier.notify(changeKey({ ...ref, session: WHOLE_SCOPE }, "rows"));
       },
-      release: async (at) => void (await end(RELEASE, at, this.#database.schema)),
+      release: (at) => end(() => this.#releases.add({ id: held.id, token, dueAt: at, hasPlace })),
       delete: async () => {
-        const [[stays] = []] = await end(DELETE, this.#heartbeat.id);
+        const [[stays] = []] = await end(() =>
+          this.#database.prepared(DELETE, [id, token, this.#heartbeat.id]),
+        );
         if (stays) throw sessionLost(ref);
       },
     };

@@ -1,6 +1,6 @@
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
-import type { Row, RowQuery } from "../store.ts";
+import type { Due, Row, RowQuery } from "../store.ts";
 import { decode, encode, encodeAll, encoded } from "./names.ts";
 import { type Fields, USE_LIST_INDEXES } from "./schema.ts";
 
@@ -47,8 +47,13 @@ export function array(bind: Bind, type: string, values: unknown): string {
 }
 
 /** JSON has no raw line break, so a list of it travels as lines, which need no escaping. */
-function lines(bind: Bind, texts: readonly string[]): string {
+export function lines(bind: Bind, texts: readonly string[]): string {
   return `(SELECT string_to_array(${bind(texts.join("\n"))}, chr(10)))`;
+}
+
+/** A due time as one value of the type `jsonb`. */
+export function dueJson(due: Due | undefined): string | undefined {
+  return due && JSON.stringify({ ...due, needs: due.needs.map(encode), priority: due.priority ?? 0 });
 }
 
 export function rowOf([session, kind, key, state, agent, at, seq, data]: Fields): Row {
@@ -60,7 +65,7 @@ export function rowOf([session, kind, key, state, agent, at, seq, data]: Fields)
     agent: decode(agent),
     at: Number(at),
     seq: Number(seq),
-    data: JSON.parse(data as string),
+    data: data === null ? undefined : JSON.parse(data as string),
   };
 }
 

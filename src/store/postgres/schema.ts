@@ -25,3 +25,6 @@ export const OWNED = ownedAt("now()");
 /** Selected by a statement that writes, it makes that commit wait for the disk even if the server's default does not. */
 export const FORCE_SYNC_COMMIT =
   "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END";
+
+/** The columns that a lease is made from. */
+export const LEASE = "id, generation, seq, scope, session, due_at, needs, deaths, versions, priority";

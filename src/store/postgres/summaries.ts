@@ -18,11 +18,16 @@ export function summaryJson(session: string, summary: StoredSummary): string {
   return JSON.stringify(summaryValues(session, summary).map(storable));
 }
 
+/** The values of `SUMMARY_COLUMNS`, from what `summaryJson` gave. */
+export function summaryFields(json: string): string[] {
+  return TYPES.map((type, i) => `(${json}->>${i})::${type}`);
+}
+
 /** The part of an `UPDATE` of the sessions as `s` that writes `json`, unless that is null. */
 export function assignSummary(json: string): string {
+  const fields = summaryFields(json);
   return SUMMARY_COLUMNS.map(
-    (column, i) =>
-      `${column} = CASE WHEN ${json} IS NULL THEN s.${column} ELSE (${json}->>${i})::${TYPES[i]} END`,
+    (column, i) => `${column} = CASE WHEN ${json} IS NULL THEN s.${column} ELSE ${fields[i]} END`,
   ).join(", ");
 }
 

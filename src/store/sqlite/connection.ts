@@ -4,6 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import PQueue from "p-queue";
 import { sleep, systemClock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
+import { Batcher } from "../batcher.ts";
 import { storeClosed } from "../sql.ts";
 import type { Topic } from "../store.ts";
 import { ChangeNotifier } from "./change-notifier.ts";
@@ -24,6 +25,11 @@ import { Statement } from "./statement.ts";
 const BUSY_MS = 5000;
 const LONGEST_PAUSE_MS = 20;
 
+interface Change {
+  readonly topics: readonly Topic[];
+  readonly work: () => unknown;
+}
+
 /** What the parts of a store share: the open database, its prepared statements, and the files beside it. */
 export class Connection {
   readonly ownerLocks: OwnerLocks;
@@ -34,6 +40,13 @@ export class Connection {
   readonly #statements = new Map<string, Statement>();
   /** The writes that found the file locked, and those that came after them. */
   readonly #waiting = new PQueue({ concurrency: 1 });
+  readonly #together = new Batcher(
+    (changes: readonly Change[]) =>
+      this.change([...new Set(changes.flatMap(({ topics }) => topics))], () =>
+        changes.map(({ work }) => work()),
+      ),
+    (error) => error instanceof Error && isBusy(error.cause),
+  );
   #isSetUp = false;
   #nextRewrite: Promise<void> | undefined;
 
@@ -114,6 +127,11 @@ export class Connection {
 
   notify(topic: Topic): void {
     if (this.#db.isOpen) this.#notifiers[topic].notify();
+  }
+
+  /** Like `change`, but in one transaction with the others of this turn of the event loop, so that all share one sync. */
+  changeWithOthers<T>(topics: readonly Topic[], work: () => T): Promise<T> {
+    return this.#together.add({ topics, work }) as Promise<T>;
   }
 
   watch(topic: Topic, wake: () => void): () => void {

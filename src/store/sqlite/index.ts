@@ -10,10 +10,11 @@ import type { EndedQuery, Stats, StatsQuery } from "../stats.ts";
 import type {
   AttachmentQuery,
   AttachmentRow,
+  Claimed,
   ClaimOptions,
+  Commit,
   DueQuery,
   Lease,
-  NoneDue,
   Row,
   RowQuery,
   ScopeTotals,
@@ -57,8 +58,12 @@ class SqliteStore implements Store {
     return this.#leases.claim(ref, options);
   }
 
-  claimDue(query: DueQuery): Promise<Lease | NoneDue> {
+  claimDue(query: DueQuery): Promise<Claimed> {
     return this.#leases.claimDue(query);
+  }
+
+  create(ref: SessionRef, commit: Commit): Promise<boolean> {
+    return this.#leases.create(ref, commit);
   }
 
   sessions(scope: string, session?: string): Promise<SessionInfo[]> {
@@ -132,7 +137,9 @@ class SqliteStore implements Store {
   }
 
   write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void> {
-    return this.#connection.change(["rows"], () => putRows(this.#connection, scope, rows, options?.ifAbsent));
+    return this.#connection.changeWithOthers(["rows"], () =>
+      putRows(this.#connection, scope, rows, options?.ifAbsent),
+    );
   }
 
   spend(scope: string, query: SpendQuery): Promise<SpendGroup[]> {

@@ -1,43 +1,51 @@
 import { hasCode, noop } from "../../util/errors.ts";
 import { unknownSession } from "../replay.ts";
-import { changesRules } from "../rows.ts";
+import { changesRules, RULES_VERSION, WHOLE_SCOPE } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
-import type { ClaimOptions, Commit, DueQuery, Lease, NoneDue, SessionInfo, SessionRef } from "../store.ts";
+import type {
+  Claimed,
+  ClaimOptions,
+  Commit,
+  Contents,
+  Due,
+  DueQuery,
+  Lease,
+  SessionInfo,
+  SessionRef,
+} from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
-import type { Versions } from "../versions.ts";
+import { deal, TURN } from "../turns.ts";
 import type { Connection } from "./connection.ts";
 import { putEvents } from "./events.ts";
-import { putRows } from "./records.ts";
+import { type DueRow, deadOwners, dueOf, findLines, firstInLine, lineUp, nextDueAt } from "./lines.ts";
+import { findRows, putRows, smallRowsOf } from "./records.ts";
 import { deleteSession } from "./retention.ts";
 import { putSpend } from "./spend.ts";
 import { SET_SUMMARY } from "./summaries.ts";
 
-export interface SessionRow extends SessionRef, Omit<SessionInfo, "owned"> {
+export interface SessionRow extends SessionRef, Omit<SessionInfo, "owned">, DueRow {
   readonly id: number;
   readonly generation: number;
   readonly commits: number;
   readonly owner: string | null;
   readonly owner_is_temporary: 0 | 1;
-  readonly due_at: number | null;
-  readonly needs: string;
-  readonly versions: string | null;
-  readonly deaths: number;
 }
 
 const TAKE = `INSERT INTO sessions (scope, session, generation, due_at, owner, owner_is_temporary, created_at, updated_at, ${SUMMARY_COLUMNS})
   VALUES (?, ?, 1, NULL, ?, ?, ?, ?, ${SUMMARY_COLUMNS.map(() => "?")})
-  ON CONFLICT DO UPDATE SET generation = generation + 1, commits = 0,
+  ON CONFLICT DO UPDATE SET generation = generation + 1, commits = 0, turn = NULL, place = NULL,
     deaths = ${DEATHS}, owner = excluded.owner, owner_is_temporary = excluded.owner_is_temporary RETURNING *`;
 
-const FIRST_DUE = `SELECT * FROM sessions INDEXED BY sessions_by_due
-  WHERE due_at <= :now AND (:scope IS NULL OR scope = :scope) AND (:maxDeaths IS NULL OR ${DEATHS} <= :maxDeaths)
-    AND (owner IS NULL OR owner NOT IN (SELECT value FROM json_each(:alive)))
-    AND NOT EXISTS (SELECT 1 FROM json_each(needs) WHERE value NOT IN (SELECT value FROM json_each(:names)))
-    AND (versions IS NULL OR NOT EXISTS (SELECT 1 FROM json_each(versions) run JOIN json_each(:versions) own
-      ON own.key = run.key WHERE run.value > own.value))
-  ORDER BY due_at LIMIT 1`;
+const TAKE_DUE = `UPDATE sessions SET generation = generation + 1, commits = 0, turn = NULL, owner = ?, owner_is_temporary = 0,
+  place = ? WHERE id = ? RETURNING *`;
 
-const NEXT_DUE = "SELECT due_at FROM sessions WHERE due_at > ? AND owner IS NULL ORDER BY due_at LIMIT 1";
+const CREATE = `INSERT INTO sessions (scope, session, seq, created_at, updated_at, due_at, needs, versions, deaths, priority, turn, ${SUMMARY_COLUMNS})
+  SELECT ?, ?, ?, ?, ?, *, ${TURN}, ${SUMMARY_COLUMNS.map((_, i) => `?${i + 11}`)} FROM (SELECT ?6 AS due_at, ?7, ?8, ?9, ?10 AS priority)
+  WHERE TRUE ON CONFLICT DO NOTHING`;
+
+function dueValues({ at, needs, versions, deaths, priority = 0 }: Due): unknown[] {
+  return [at, JSON.stringify(needs), JSON.stringify(versions), deaths, priority];
+}
 
 const RELEASE_AGAIN_MS = 500;
 
@@ -54,7 +62,7 @@ export class Leases {
   claim(ref: SessionRef, { create, temporary }: ClaimOptions): Promise<Lease | "owned" | "temporary"> {
     const connection = this.#connection;
     for (const release of this.#unreleased) this.#release(release).catch(noop);
-    return connection.change([], () => {
+    return connection.changeWithOthers([], () => {
       const known = connection
         .sql("SELECT * FROM sessions WHERE scope = ? AND session = ?")
         .get(ref.scope, ref.session) as SessionRow | undefined;
@@ -65,38 +73,66 @@ export class Leases {
     });
   }
 
-  /** It reads first, so that a worker with nothing to do never takes the database's write lock. */
-  async claimDue(query: DueQuery): Promise<Lease | NoneDue> {
+  create({ scope, session }: SessionRef, commit: Commit): Promise<boolean> {
     const connection = this.#connection;
-    const take = (): Lease | undefined => {
-      const due = this.#firstDue(query);
-      return due && this.#take(due, due.owner, false);
-    };
-    const lease = (await connection.read(() => this.#firstDue(query))) && (await connection.change([], take));
-    return (
-      lease ??
-      connection.read(() => ({
-        nextAt: connection.sql(NEXT_DUE).pluck().get(query.now) as number | undefined,
-      }))
-    );
+    const { events, rows, due = { at: null, needs: [], deaths: 0 }, summary = EMPTY_SUMMARY } = commit;
+    return connection.changeWithOthers(["due"], () => {
+      const now = Date.now();
+      const { changes, lastInsertRowid } = connection
+        .sql(CREATE)
+        .run(scope, session, events.length, now, now, dueValues(due), summaryValues(session, summary));
+      if (changes === 0) return false;
+      putEvents(connection, Number(lastInsertRowid), commit);
+      putRows(connection, scope, rows);
+      return true;
+    });
   }
 
-  /** Only the system knows whether an owner is alive, so the query is repeated without each that is. */
-  #firstDue({ now, scope, maxDeaths, names, versions = {} }: DueQuery): SessionRow | undefined {
+  /** It reads first, so that a worker with nothing to do never takes the database's write lock. */
+  async claimDue(query: DueQuery): Promise<Claimed> {
     const connection = this.#connection;
-    for (const alive: (string | null)[] = []; ; ) {
-      const values = {
-        now,
-        scope,
-        maxDeaths,
-        names: JSON.stringify(names),
-        versions: JSON.stringify(versions),
-        alive: JSON.stringify(alive),
-      };
-      const first = connection.sql(FIRST_DUE).get(values) as SessionRow | undefined;
-      if (!first || !connection.ownerLocks.isAlive(first.owner)) return first;
-      alive.push(first.owner);
+    for (;;) {
+      const { dead, nextAt, anyInLine } = await connection.read(() => ({
+        dead: deadOwners(connection),
+        nextAt: nextDueAt(connection),
+        anyInLine: findLines(connection, { ...query, limit: 1 }).length > 0,
+      }));
+      if (dead.length === 0 && !anyInLine && (nextAt ?? Infinity) > query.now)
+        return { leases: [], after: query.after, nextAt };
+      const claimed = await connection.changeWithOthers([], () => this.#takeDue(dead, query));
+      if (claimed.leases.length > 0) return claimed;
     }
+  }
+
+  #takeDue(dead: readonly string[], query: DueQuery): Claimed {
+    const connection = this.#connection;
+    lineUp(connection, dead, query.now);
+    const { queues, shares, after } = deal(findLines(connection, query), query);
+    const leases = shares.flatMap(({ scope, places }) => {
+      const hasRules =
+        findRows(connection, scope, { session: WHOLE_SCOPE, kind: "note", key: RULES_VERSION }).length > 0;
+      return firstInLine(connection, queues, scope, places.length).map((id, i) => {
+        const taken = connection.sql(TAKE_DUE).get(connection.ownerLocks.token, places[i], id) as SessionRow;
+        return {
+          ...this.#lease(taken),
+          contents: taken.generation === 1 ? this.#contents(taken, hasRules) : undefined,
+        };
+      });
+    });
+    return { leases, after, nextAt: nextDueAt(connection) };
+  }
+
+  #contents({ id, scope, session }: SessionRow, hasRules: boolean): Contents {
+    const connection = this.#connection;
+    const events = connection
+      .sql("SELECT envelope FROM events WHERE session_id = ? ORDER BY seq")
+      .pluck()
+      .all(id);
+    return {
+      events: JSON.parse(`[${events}]`) as Contents["events"],
+      rows: smallRowsOf(connection, { scope, session }),
+      hasRules,
+    };
   }
 
   #take({ scope, session }: SessionRef, deadOwner: string | null | undefined, temporary: boolean): Lease {
@@ -121,7 +157,7 @@ export class Leases {
   async #release(write: () => void): Promise<void> {
     this.#unreleased.delete(write);
     try {
-      await this.#connection.change(["log", "due"], write);
+      await this.#connection.changeWithOthers(["log", "due"], write);
     } catch (error) {
       if (!hasCode(error, "closed")) {
         this.#unreleased.add(write);
@@ -132,7 +168,8 @@ export class Leases {
     }
   }
 
-  #lease({ id, scope, session, generation, seq, due_at, needs, versions, deaths }: SessionRow): Lease {
+  #lease(taken: SessionRow): Lease {
+    const { id, scope, session, generation, seq } = taken;
     const connection = this.#connection;
     const ref = { scope, session };
     const commitsSoFar = (): number => {
@@ -162,28 +199,27 @@ export class Leases {
       if (summary) connection.sql(`${SET_SUMMARY} WHERE id = ?`).run(summaryValues(session, summary), id);
       if (due) {
         connection
-          .sql("UPDATE sessions SET due_at = ?, needs = ?, versions = ?, deaths = ? WHERE id = ?")
-          .run(due.at, JSON.stringify(due.needs), JSON.stringify(due.versions) ?? null, due.deaths, id);
+          .sql(
+            "UPDATE sessions SET due_at = ?, needs = ?, versions = ?, deaths = ?, priority = ? WHERE id = ?",
+          )
+          .run(dueValues(due), id);
       }
     };
     return {
       ref,
       generation,
       seq,
-      due: {
-        at: due_at,
-        needs: JSON.parse(needs) as string[],
-        versions: versions ? (JSON.parse(versions) as Versions) : undefined,
-        deaths,
-      },
+      due: dueOf(taken),
       lost: new AbortController().signal,
       commit: (commit) =>
-        connection.change(commit.rows.some(changesRules) ? ["log", "rows"] : ["log"], () => append(commit)),
+        connection.changeWithOthers(commit.rows.some(changesRules) ? ["log", "rows"] : ["log"], () =>
+          append(commit),
+        ),
       release: (dueAt) =>
         this.#release(() => {
           connection
             .sql(
-              "UPDATE sessions SET owner = NULL, due_at = coalesce(?, due_at) WHERE id = ? AND generation = ?",
+              "UPDATE sessions SET owner = NULL, place = NULL, due_at = coalesce(?, due_at) WHERE id = ? AND generation = ?",
             )
             .run(dueAt, id, generation);
         }),

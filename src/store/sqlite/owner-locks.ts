@@ -33,6 +33,7 @@ export class OwnerLocks {
   }
 
   isAlive(token: string | null): boolean {
+    if (token === this.#own?.token) return true;
     if (token === null || !existsSync(this.#file(token))) return false;
     probe ??= connect(":memory:");
     attach ??= probe.prepare("ATTACH ? AS owner");

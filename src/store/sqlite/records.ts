@@ -1,6 +1,7 @@
+import { CONTENTS_BYTES } from "../contents.ts";
 import { encode } from "../names.ts";
-import { type Bind, isByKey, ROW_COLUMNS, rowClauses } from "../sql.ts";
-import type { Row, RowQuery } from "../store.ts";
+import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
+import type { Row, RowQuery, SessionRef } from "../store.ts";
 import type { Connection } from "./connection.ts";
 
 /**
@@ -20,22 +21,29 @@ function inList(bind: Bind, list: readonly string[]): string {
   return `IN (SELECT value FROM json_each(${bind(JSON.stringify(list.map(encode)))}))`;
 }
 
+type Columns = [string, string, string, string, string, number, number, string | null];
+
+function rowOf([session, kind, key, state, agent, at, seq, json]: Columns): Row {
+  return { session, kind, key, state, agent, at, seq, data: json === null ? undefined : JSON.parse(json) };
+}
+
 export function findRows(connection: Connection, scope: string, query: RowQuery): Row[] {
   const [clauses, values] = rowClauses(scope, query, () => "?", inList);
   const found = connection
     .sql(`SELECT ${ROW_COLUMNS} FROM ${sourceFor(query)} ${clauses}`)
     .raw()
-    .all(values) as [string, string, string, string, string, number, number, string][];
-  return found.map(([session, kind, key, state, agent, at, seq, json]) => ({
-    session,
-    kind,
-    key,
-    state,
-    agent,
-    at,
-    seq,
-    data: JSON.parse(json),
-  }));
+    .all(values) as Columns[];
+  return found.map(rowOf);
+}
+
+/** All rows of a session, the large ones without their data. */
+export function smallRowsOf(connection: Connection, { scope, session }: SessionRef): Row[] {
+  const found = connection
+    .sql(`SELECT session, kind, row_key, state, agent, at, seq, CASE WHEN octet_length(data) <= ${CONTENTS_BYTES} THEN data END
+      FROM records INDEXED BY records_by_agent WHERE scope = ? AND session = ? ${ROW_ORDER}`)
+    .raw()
+    .all(scope, session) as Columns[];
+  return found.map(rowOf);
 }
 
 const INSERT = `INSERT INTO records (scope, ${ROW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`;

@@ -68,6 +68,8 @@ export class HeldSession {
   readonly done: Promise<void>;
   readonly #holder: Holder;
   readonly #keptWaits = new KeptWaits();
+  /** The names that the claim knew of. An agent that is enqueued later stays due, for a worker that knows it. */
+  readonly #needs: readonly string[];
   #kept = false;
   #ownership: Ownership | undefined;
   #deaths: number;
@@ -79,6 +81,7 @@ export class HeldSession {
   constructor(holder: Holder, lease: Lease) {
     this.#holder = holder;
     this.#deaths = lease.due.deaths;
+    this.#needs = lease.due.needs;
     this.done = this.#run(lease);
   }
 
@@ -118,6 +121,9 @@ export class HeldSession {
       return;
     }
     this.#keptWaits.clear(ownership);
+    // Due from now, so that a worker that knows it gets the session before this one takes it again.
+    for (const agent of schedule.dormant)
+      if (!session.registry.has(agent.name as string)) schedule.leaveToOthers(agent, session.clock.now());
     schedule.recordProgress();
     ownership.letGo().catch(session.report);
   }
@@ -175,11 +181,12 @@ export class HeldSession {
     const { session, schedule } = ownership;
     session.atomically(() => {
       for (const agent of [...session.agents.values()]) {
-        // One that was enqueued since the claim may be unknown here. It waits for another worker.
         const known = session.registry.has(agent.name as string);
         if (known && isDormant(agent)) resume(agent);
         else if (known) resumeWhenDue(agent);
         if (!known && isKnownOnlyToParent(agent)) schedule.leaveToParent(agent);
+        else if (!known && this.#needs.includes(agent.name as string))
+          schedule.leaveToOthers(agent, session.clock.now() + RETRY_MS);
       }
     });
     if (this.#holder.sole) {

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { functionSchema } from "../../../mailbox/mailbox.ts";
 import { PolicyLayer } from "../../../policy/layer.ts";
-import { type DueQuery, EVERY_SESSION, type Store } from "../../../store/store.ts";
+import { type DueQuery, EVERY_SESSION, type Lease, type Store } from "../../../store/store.ts";
 import { versionKey } from "../../../store/versions.ts";
 import { hasCode, noop, type Report, reporter, SealboxError } from "../../../util/errors.ts";
 import { shapeOf, validate } from "../../../util/validate.ts";
@@ -31,6 +31,8 @@ export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"
   readonly scopeBudget?: ScopeBudget | undefined;
   /** It takes no session while it has this many at work. One that only waits does not count for long. Default 100. */
   readonly maxSessions?: number | undefined;
+  /** How many sessions of one scope all workers together hold at once. Give every worker the same. By default there is no limit. */
+  readonly maxPerScope?: number | undefined;
   /** How long it keeps a session whose agents only wait. Default 10 s. */
   readonly idleMs?: number | undefined;
   /** Deletes a session this long after its last event, if it has ended and nothing in it waits. By default all are kept. */
@@ -58,6 +60,7 @@ const workerSchema = z.lazy(() => {
     scopeBudget: z.optional(scopeBudgetSchema),
     scope: z.optional(nameSchema),
     maxSessions: z._default(z.int().check(z.positive()), 100),
+    maxPerScope: z.optional(z.int().check(z.positive())),
     idleMs: z._default(z.number().check(z.nonnegative()), 10_000),
     retainMs: z.optional(
       z.union(
@@ -71,8 +74,10 @@ const workerSchema = z.lazy(() => {
 
 type WorkerSettings = z.output<typeof workerSchema>;
 
-/** While a worker is full, a session that waits makes room this soon. */
+/** While a worker is full, or a scope may be, a session that waits makes room this soon. */
 const IDLE_WHEN_FULL_MS = 100;
+/** The most sessions of one claim. */
+const MOST_AT_ONCE = 256;
 /** Allowed for each session that is kept in memory while it only waits. */
 const KEPT_SESSION_BYTES = 100_000;
 /** After a failure of the store. */
@@ -84,7 +89,7 @@ class SessionTaker implements Holder {
   readonly settings: Settings;
   stopUpkeep: () => Promise<void> = async () => {};
   readonly #options: Pick<WorkerSettings, "maxSessions" | "idleMs" | "onOpen">;
-  readonly #query: Pick<DueQuery, "names" | "scope">;
+  readonly #query: Pick<DueQuery, "names" | "scope" | "maxPerScope">;
   /** Those of its agents, and of the children that only a parent knows once it has met a newer run of one. */
   readonly #versions: Record<string, number> = {};
   readonly #report: Report;
@@ -94,12 +99,13 @@ class SessionTaker implements Holder {
   /** A backlog that all waits at one limiter must not fill the heap. */
   readonly #mostKept = Math.ceil(defaultKeptBytes() / KEPT_SESSION_BYTES);
   #round: Promise<void> | undefined;
+  #lastScope: string | undefined;
   #again = false;
   #stopped = false;
   #stopTimer: () => void = noop;
   #unwatch: () => void = noop;
 
-  constructor({ store, scope, maxSessions, idleMs, onOpen, ...settings }: WorkerSettings) {
+  constructor({ store, scope, maxPerScope, maxSessions, idleMs, onOpen, ...settings }: WorkerSettings) {
     this.store = store;
     this.#report = reporter(settings.onError);
     this.settings = {
@@ -111,7 +117,7 @@ class SessionTaker implements Holder {
     };
     this.#options = { maxSessions, idleMs, onOpen };
     const registry = new Registry(settings.agents);
-    this.#query = { names: registry.names, scope };
+    this.#query = { names: registry.names, scope, maxPerScope };
     for (const name of registry.names) this.#versions[versionKey(name)] = registry.get(name).version ?? 1;
     if (this.#query.names.length === 0)
       throw new SealboxError("invalid", "A worker needs agents to run. Name them in its agents option.");
@@ -119,7 +125,7 @@ class SessionTaker implements Holder {
 
   /** Rejects if the store cannot be reached. Later failures are reported, and tried again. */
   async start(): Promise<void> {
-    await this.#takeOne();
+    await this.#takeDue();
     this.#unwatch = this.store.watch(EVERY_SESSION, "due", this.#wake);
     this.#wake();
   }
@@ -135,7 +141,8 @@ class SessionTaker implements Holder {
   });
 
   idleMs(): number {
-    return Math.min(this.#options.idleMs, this.#full ? IDLE_WHEN_FULL_MS : Infinity);
+    const othersMayWait = this.#full || this.#query.maxPerScope !== undefined;
+    return Math.min(this.#options.idleMs, othersMayWait ? IDLE_WHEN_FULL_MS : Infinity);
   }
 
   onOpen({ runtime, ref }: Ownership): void {
@@ -156,9 +163,13 @@ class SessionTaker implements Holder {
     this.#versions[key] = version;
   }
 
-  get #full(): boolean {
+  get #room(): number {
     const { maxSessions } = this.#options;
-    return this.#working.size >= maxSessions || this.#held.size >= maxSessions + this.#mostKept;
+    return Math.min(maxSessions - this.#working.size, maxSessions + this.#mostKept - this.#held.size);
+  }
+
+  get #full(): boolean {
+    return this.#room <= 0;
   }
 
   #makeRoom(): void {
@@ -177,7 +188,7 @@ class SessionTaker implements Holder {
     try {
       while (this.#again && !this.#stopped && !this.#full) {
         this.#again = false;
-        if (await this.#takeOne()) this.#again = true;
+        if (await this.#takeDue()) this.#again = true;
       }
     } catch (error) {
       if (!this.#stopped) this.#report(error);
@@ -187,21 +198,27 @@ class SessionTaker implements Holder {
     this.#round = undefined;
   }
 
-  /** Returns whether a session was due. */
-  async #takeOne(): Promise<boolean> {
+  /** Returns whether any session was due. */
+  async #takeDue(): Promise<boolean> {
     // Sessions die together with the one that kills their worker. Given their last try one at a time, only that one is parked.
     const maxDeaths = [...this.#held].some(({ onLastTry }) => onLastTry) ? MAX_DEATHS - 2 : undefined;
-    const taken = await this.store.claimDue({
+    const { leases, after, nextAt } = await this.store.claimDue({
       ...this.#query,
       versions: this.#versions,
       now: this.settings.clock.now(),
       maxDeaths,
+      limit: Math.min(this.#room, MOST_AT_ONCE),
+      after: this.#lastScope,
     });
-    if ("nextAt" in taken) {
-      this.#wakeAt(taken.nextAt);
-      return false;
-    }
-    const held = new HeldSession(this, taken);
+    this.#lastScope = after;
+    for (const lease of leases) this.#hold(lease);
+    if (leases.length === 0) this.#wakeAt(nextAt);
+    else this.#makeRoom();
+    return leases.length > 0;
+  }
+
+  #hold(lease: Lease): void {
+    const held = new HeldSession(this, lease);
     this.#held.add(held);
     this.#working.add(held);
     void held.done.then(() => {
@@ -209,8 +226,6 @@ class SessionTaker implements Holder {
       this.#working.delete(held);
       this.#wake();
     });
-    this.#makeRoom();
-    return true;
   }
 
   #wakeAt(at: number | undefined): void {

@@ -23,12 +23,16 @@ async function dueOf(store) {
 function watchDue(store, method) {
   const [written, claim] = [[], store[method].bind(store)];
   vi.spyOn(store, method).mockImplementation(async (...args) => {
-    const lease = await claim(...args);
-    const commit = (each) => {
-      if (each.due) written.push(each.due);
-      return lease.commit(each);
-    };
-    return lease.commit ? { ...lease, commit } : lease;
+    const watched = (lease) => ({
+      ...lease,
+      commit(each) {
+        if (each.due) written.push(each.due);
+        return lease.commit(each);
+      },
+    });
+    const taken = await claim(...args);
+    if (taken.leases) return { ...taken, leases: taken.leases.map(watched) };
+    return taken.commit ? watched(taken) : taken;
   });
   return written;
 }

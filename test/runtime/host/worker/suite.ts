@@ -73,9 +73,9 @@ export function fleet(backend) {
     },
     /** What is due now, for an owner that knows every agent. It is given back at once. */
     async due(names = Object.keys(agents)) {
-      const lease = await store.claimDue({ now: clock.now(), names });
-      await lease.release?.();
-      return lease.ref?.session;
+      const [lease] = (await store.claimDue({ now: clock.now(), names })).leases;
+      await lease?.release();
+      return lease?.ref.session;
     },
   };
 }

@@ -2,6 +2,7 @@
 import { getEventListeners } from "node:events";
 import { describe, expect, test, vi } from "vitest";
 import { code, gate } from "../../../support/harness.ts";
+import { claimOne } from "../../../support/stored.ts";
 import { RETRY, scope } from "./scope.ts";
 
 describe("a worker lets go of a session", () => {
@@ -53,7 +54,7 @@ describe("a worker lets go of a session", () => {
 });
 
 describe("a session that was let go", () => {
-  const next = (own, clock, names) => own.claimDue({ now: clock.now(), names });
+  const next = (own, clock, names) => claimOne(own, { now: clock.now(), names });
 
   test("is taken at each of its agents' times, and not between them", async () => {
     const { enqueue, start, pass, clock, status } = scope();

@@ -1,0 +1,141 @@
+// Short runs, each enqueued in a session of its own, from the enqueue to the stored end.
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { serve } from "@hono/node-server";
+import pg from "pg";
+import { startWorker, storeClient } from "sealbox";
+import { httpClient } from "sealbox/client";
+import { createApp } from "sealbox/server";
+import { connect, now, peers, withHost, withStore } from "../hosts.js";
+import { check, median } from "../measure.js";
+
+const CONCURRENCY = 100;
+const CALLERS = 100;
+const ENDED = "SELECT count(*) FROM sessions WHERE state = 'completed'";
+
+function work(store, { steps, step, concurrency }) {
+  const job = async (ctx) => {
+    for (let i = 0; i < steps; i++) await ctx.step(`step ${i}`, () => step(i));
+    return ctx.input;
+  };
+  return startWorker({ store, agents: { job }, maxSessions: concurrency });
+}
+
+async function overHttp(client) {
+  const token = crypto.randomUUID();
+  const server = serve({ fetch: createApp({ client, token }).fetch, hostname: "127.0.0.1", port: 0 });
+  await once(server, "listening");
+  return httpClient(`http://127.0.0.1:${server.address().port}`, { token });
+}
+
+async function ours({ http, processes, ...job }) {
+  const store = connect(job);
+  await (processes ? store.orphans() : work(store, job));
+  const client = http ? await overHttp(storeClient(store)) : storeClient(store);
+  return { enqueue: (input) => client.session(crypto.randomUUID()).enqueue("job", { input }), ended: ENDED };
+}
+
+/** One of several worker processes. */
+export async function workerHost(job) {
+  await work(connect(job), { ...job, step: async (i) => ({ i }) });
+  process.send("ready");
+  await once(process, "disconnect");
+}
+
+const withWorkers = (count, job, use) =>
+  count === 0 ? use() : withHost("runs", "workerHost", job, () => withWorkers(count - 1, job, use));
+
+/** Copies the session that `where` picks, with its events and rows, under new names. */
+async function copySession(sql, where, count, change = "") {
+  const copies = `generate_series(1, ${count}) n`;
+  await sql(`CREATE TEMP TABLE model AS SELECT * FROM sessions WHERE ${where} LIMIT 1;
+    CREATE TEMP TABLE copies AS SELECT model.*, n FROM model, ${copies};
+    UPDATE copies SET id = nextval(pg_get_serial_sequence('sessions', 'id')), session = md5(session || n) ${change};
+    ALTER TABLE copies DROP COLUMN n;
+    INSERT INTO sessions OVERRIDING SYSTEM VALUE SELECT * FROM copies;
+    INSERT INTO events SELECT c.id, e.seq, envelope FROM copies c, events e WHERE session_id = (SELECT id FROM model);
+    INSERT INTO records SELECT r.scope, c.session, kind, row_key, r.state, agent, at, r.seq, data
+      FROM copies c, records r WHERE r.session = (SELECT session FROM model);
+    DROP TABLE model, copies; ANALYZE`);
+}
+
+/** Sessions that have ended, and a backlog of a lower priority, which is worked on whenever there is room. */
+async function fill(sql, where, { past, backlog }) {
+  if (past) await copySession(sql, "state = 'completed'", past, ", state = 'cancelled'");
+  if (backlog) {
+    await storeClient(connect(where)).session("backlog").enqueue("unknown");
+    await copySession(sql, "session = 'backlog'", backlog);
+  }
+  await sql("CHECKPOINT");
+}
+
+/** Calls `use` with a queue whose worker is up. `all(count, callers)` enqueues that many runs and waits for their stored ends. */
+function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http }, use) {
+  return withStore(store, async (where, sql, count) => {
+    let [made, started, lastStep] = [0, 0, () => {}];
+    const step = async (i) => {
+      if (++made === started * steps) lastStep();
+      return { i };
+    };
+    const job = { ...where, steps, concurrency: CONCURRENCY / (processes || 1) };
+    const start = name === "sealbox" ? ours : (await peers("runs")).queues[name];
+    const { enqueue, ended } = await start({ ...job, step, http, processes });
+    const all = async (runs, callers) => {
+      let left = runs;
+      started += runs;
+      const stepped = processes || new Promise((resolve) => (lastStep = resolve));
+      const call = async () => {
+        while (left-- > 0) await enqueue({ order: left });
+      };
+      await Promise.all([stepped, ...Array.from({ length: callers }, call)]);
+      while ((await count(ended)) < started) if (processes) await sleep(20);
+      if (!processes) check(made, started * steps);
+    };
+    return withWorkers(processes, job, () => use({ all, sql, count, where }));
+  });
+}
+
+function countStatements() {
+  const { query } = pg.Client.prototype;
+  const counter = { statements: 0 };
+  pg.Client.prototype.query = function (...args) {
+    counter.statements++;
+    return query.apply(this, args);
+  };
+  return counter;
+}
+
+/** The cost of `runs` runs from 100 callers. `figure` picks one of its measures. */
+export const throughput = (name, { runs = 2000, figure = "micros", ...options }) =>
+  withQueue(name, options, async ({ all, sql, count, where }) => {
+    const counter = countStatements();
+    await all(Math.ceil(runs / 2), CALLERS);
+    if (options.past || options.backlog) await fill(sql, where, options);
+    const read = async () => ({
+      transactions: where.url && (await count("SELECT pg_snapshot_xmax(pg_current_snapshot())")),
+      wal: where.url && (await count("SELECT pg_current_wal_insert_lsn() - '0/0'")) / 1000,
+      statements: counter.statements,
+      cpu: process.cpuUsage().user + process.cpuUsage().system,
+      micros: now() * 1000,
+    });
+    const before = await read();
+    await all(runs, CALLERS);
+    const each = Object.entries(await read()).map(([key, value]) => [key, (value - before[key]) / runs]);
+    return Object.fromEntries(each)[figure] ?? Object.fromEntries(each);
+  });
+
+/** Milliseconds for one run on an idle worker. */
+export const latency = (name, options) =>
+  withQueue(name, options, async ({ all, sql, where }) => {
+    const times = [];
+    await all(300, 10);
+    if (options.past || options.backlog) await fill(sql, where, options);
+    for (let i = 0; i < 40; i++) {
+      // At no fixed point of a peer's polling.
+      await sleep(20 + (i % 10));
+      const start = now();
+      await all(1, 1);
+      times.push(now() - start);
+    }
+    return median(times);
+  });

@@ -1,0 +1,48 @@
+import type { Commit, Lease, SessionRef, Store } from "../../store/store.ts";
+import { noop } from "../../util/errors.ts";
+import { validate } from "../../util/validate.ts";
+import { Folds } from "../../views/views.ts";
+import { nameSchema, runtimeOptionsSchema, type Settings } from "../kernel/options.ts";
+import { assemble } from "./assemble.ts";
+import { type Command, prepareCommand } from "./commands.ts";
+import { Journal } from "./journal.ts";
+import { letGo } from "./suspend.ts";
+
+const NEVER = new AbortController().signal;
+
+let defaults: Settings | undefined;
+
+/**
+ * What a command that is applied to an empty session would commit, and its result. It is worked out in memory, by the
+ * rules of any other command, and throws as that would. Nothing is read or written.
+ */
+export async function firstCommit(
+  store: Store,
+  ref: SessionRef,
+  command: Command,
+  options: Pick<Settings, "clock" | "ids">,
+): Promise<{ commit: Commit; value: unknown }> {
+  validate(nameSchema, ref.scope, "scope");
+  validate(nameSchema, ref.session, "session name");
+  defaults ??= validate(runtimeOptionsSchema, { onError: noop }, "client options");
+  const commits: Commit[] = [];
+  const nothing = async (): Promise<void> => {};
+  const lease: Lease = {
+    ref,
+    generation: 0,
+    seq: 0,
+    due: { at: null, needs: [], deaths: 0 },
+    lost: NEVER,
+    commit: async (commit) => void commits.push(commit),
+    release: nothing,
+    delete: nothing,
+  };
+  const journal = new Journal(store, lease, options.clock, new Folds(), 0);
+  const settings = { ...defaults, ...options, session: ref.session };
+  const { session, schedule } = assemble(settings, journal, { temporary: true });
+  const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
+  const value = session.atomically(apply);
+  await letGo(session, schedule);
+  await journal.committed();
+  return { commit: commits[0] as Commit, value };
+}

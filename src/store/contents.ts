@@ -1,0 +1,64 @@
+import { WHOLE_SCOPE } from "./rows.ts";
+import type { Contents, OneOf, Row, RowQuery, SessionRef, Store } from "./store.ts";
+
+/** A claim brings along no row that is longer than this. */
+export const CONTENTS_BYTES = 16 * 1024;
+
+/** The reads that open a session and its agents. */
+export type SessionReader = Pick<Store, "find" | "events">;
+
+const has = (wanted: OneOf | undefined, value: string): boolean =>
+  wanted === undefined || (typeof wanted === "string" ? wanted === value : wanted.includes(value));
+
+const listOf = (wanted: OneOf): readonly string[] => (typeof wanted === "string" ? [wanted] : wanted);
+
+/** Answers reads from what the claim of a new session brought along, for as long as that is still true. */
+export class ContentsReader implements SessionReader {
+  readonly #store: SessionReader;
+  readonly #session: string;
+  readonly #events: Contents["events"];
+  readonly #hasRules: boolean;
+  /** `undefined` once every read must go to the store. */
+  #rows: readonly Row[] | undefined;
+  readonly #changedKinds = new Set<string>();
+
+  constructor(store: SessionReader, { session }: SessionRef, contents: Contents | undefined) {
+    this.#store = store;
+    this.#session = session;
+    this.#events = contents?.events ?? [];
+    this.#hasRules = contents?.hasRules ?? true;
+    this.#rows = contents?.rows;
+  }
+
+  /** Call it before rows of these kinds change. Without `kinds`, any may have. */
+  forget(kinds?: readonly { readonly kind: string }[]): void {
+    if (!kinds) this.#rows = undefined;
+    else if (this.#rows) for (const { kind } of kinds) this.#changedKinds.add(kind);
+  }
+
+  events(...read: Parameters<Store["events"]>): ReturnType<Store["events"]> {
+    const [, after, limit] = read;
+    return after < this.#events.length
+      ? Promise.resolve(this.#events.slice(after, after + limit))
+      : this.#store.events(...read);
+  }
+
+  find(scope: string, query: RowQuery): Promise<Row[]> {
+    const found = this.#lookUp(query);
+    return found ? Promise.resolve(found) : this.#store.find(scope, query);
+  }
+
+  #lookUp({ kind, session, key, state, agent, prefix, after, limit }: RowQuery): Row[] | undefined {
+    if (!this.#rows || session === undefined || prefix !== undefined) return undefined;
+    const kinds = listOf(kind);
+    const onlyRules = !this.#hasRules && kinds.includes("rule");
+    if (listOf(session).some((each) => each !== this.#session && !(each === WHOLE_SCOPE && onlyRules)))
+      return undefined;
+    if (kinds.some((each) => this.#changedKinds.has(each))) return undefined;
+    const found = this.#rows.filter(
+      (row) => has(kind, row.kind) && has(key, row.key) && has(state, row.state) && has(agent, row.agent),
+    );
+    const needsStore = (after && found.length > 0) || found.some(({ data }) => data === undefined);
+    return needsStore ? undefined : found.slice(0, limit);
+  }
+}

@@ -1,0 +1,156 @@
+// The statements by which a worker finds and takes due sessions. `../turns.ts` has the rules.
+import { CONTENTS_BYTES } from "../contents.ts";
+import { RULES_VERSION } from "../rows.ts";
+import { DEATHS } from "../sql.ts";
+import type { Contents, DueQuery } from "../store.ts";
+import { type Deal, LAST_TRY, LINE_UP, type Line, PARTLY_KNOWN_MS, TURN } from "../turns.ts";
+import type { Database } from "./database.ts";
+import { decode, encode, encodeAll } from "./names.ts";
+import { rowOf } from "./records.ts";
+import { type Fields, FORCE_SYNC_COMMIT, LEASE, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
+
+/** The first two columns of the index `sessions_in_line`. No other index has the second, so the planner can choose no other. */
+const QUEUE = `(jsonb_hash_extended(needs, 0) # jsonb_hash_extended(coalesce(versions, '0'), 1) # greatest(0, least(deaths, ${LAST_TRY})))`;
+const SCOPE = "(scope || '')";
+
+const MAY_RUN = `(needs <@ $2::jsonb OR needs ?| ARRAY(SELECT jsonb_array_elements_text($2::jsonb)))
+  AND (versions IS NULL OR NOT EXISTS (SELECT FROM jsonb_each(versions) run WHERE run.value > $3::jsonb -> run.key))`;
+
+const nextQueue = (where: string): string => `SELECT ${QUEUE} AS queue, needs, versions, deaths
+  FROM $schema.sessions WHERE turn IS NOT NULL ${where} ORDER BY ${QUEUE} LIMIT 1`;
+
+const nextScope = (where: string): string => `(SELECT ${SCOPE} FROM $schema.sessions
+  WHERE turn IS NOT NULL AND ${QUEUE} = q.queue AND ${where} AND due_at <= q.due_by ORDER BY ${SCOPE} LIMIT 1)`;
+
+/** The scopes that have a line in the queue `q`, one step of the index for each, for as far as they are read. */
+const scopes = (name: string, first: string, last: string): string => `${name}(scope) AS (
+  SELECT ${nextScope(`${first} AND ${last}`)}
+  UNION ALL SELECT ${nextScope(`${SCOPE} > w.scope AND ${last}`)} FROM ${name} w WHERE w.scope IS NOT NULL)`;
+
+/**
+ * Frees the sessions of dead owners, puts what has become due in line, and selects the lines that were there before.
+ * Its first row has how many sessions it changed, and the next due time. It does not wait for the disk, since the
+ * next one would do the same again.
+ *
+ * A lease must have been over when the statement was sent (`$6`). A pooler may hold it back for a whole failover,
+ * together with the heartbeats that would have renewed that lease. An owner that may only be paused keeps the
+ * sessions that this worker has no use for.
+ */
+const surveyOf = (walks: string): string => `WITH RECURSIVE
+  holders(owner) AS (SELECT min(owner) FROM $schema.sessions WHERE owner IS NOT NULL
+    UNION ALL SELECT (SELECT min(owner) FROM $schema.sessions WHERE owner > h.owner) FROM holders h WHERE owner IS NOT NULL),
+  dead AS MATERIALIZED (SELECT owner, NOT EXISTS (SELECT FROM $schema.owners WHERE id = s.owner) AS gone FROM holders s
+    WHERE owner IS NOT NULL AND NOT ${ownedAt("least(now(), to_timestamp($6))")}),
+  freed AS (UPDATE $schema.sessions SET owner = NULL, claim = NULL, place = NULL, deaths = ${DEATHS},
+      turn = CASE WHEN due_at <= $1 THEN ${TURN} END
+    WHERE id = ANY (ARRAY(SELECT f.id FROM dead, LATERAL (SELECT id FROM $schema.sessions WHERE owner = dead.owner
+      AND (gone OR place IS NOT NULL OR due_at <= $1 AND ($4::text IS NULL OR scope = $4) AND ${MAY_RUN})
+      FOR NO KEY UPDATE SKIP LOCKED) f)) RETURNING 1),
+  lined AS (UPDATE $schema.sessions SET turn = ${TURN} WHERE id = ANY (ARRAY(SELECT id FROM $schema.sessions
+    WHERE due_at <= $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED)) RETURNING 1),
+  queues AS ((${nextQueue("")}) UNION ALL SELECT n.* FROM queues q, LATERAL (${nextQueue(`AND ${QUEUE} > q.queue`)}) n)
+  SELECT NULL, ((SELECT count(*) FROM freed) + (SELECT count(*) FROM lined))::text,
+    (SELECT min(due_at) FROM $schema.sessions WHERE due_at > $1 AND turn IS NULL AND owner IS NULL), NULL,
+    set_config('synchronous_commit', 'off', true)
+  UNION ALL SELECT q.queue, line.scope, q.due_by, q.deaths, array_to_json(line.places)::text
+  FROM (SELECT queue, deaths, CASE WHEN needs <@ $2::jsonb THEN 'Infinity' ELSE $1::float8 - ${PARTLY_KNOWN_MS} END AS due_by
+      FROM queues WHERE ($5::integer IS NULL OR deaths <= $5) AND ${MAY_RUN}) q,
+    LATERAL (SELECT * FROM (SELECT scope, ARRAY(SELECT place FROM $schema.sessions
+          WHERE $7::integer IS NOT NULL AND ${SCOPE} = w.scope AND place IS NOT NULL) AS places
+        FROM (${walks}) w WHERE scope IS NOT NULL OFFSET 0) l
+      WHERE $7::integer IS NULL OR cardinality(places) < $7 LIMIT $8) line`;
+
+const SURVEY_ONE = surveyOf(`SELECT ${nextScope(`${SCOPE} = $4`)} AS scope`);
+const SURVEY_ALL = surveyOf(`WITH RECURSIVE ${scopes("later", `${SCOPE} > $9`, "TRUE")},
+  ${scopes("earlier", "TRUE", `${SCOPE} <= $9`)} SELECT scope FROM later UNION ALL SELECT scope FROM earlier`);
+
+export interface Survey {
+  readonly lines: readonly Line[];
+  /** Whether it put sessions in line, which only the next survey sees. */
+  readonly changed: boolean;
+  readonly nextAt: number | undefined;
+}
+
+export async function survey(database: Database, query: DueQuery, serverSeconds: number): Promise<Survey> {
+  const { now, names, versions = {}, scope, maxDeaths, maxPerScope, limit = 1, after = "" } = query;
+  const knows = [JSON.stringify(names.map(encode)), JSON.stringify(versions)];
+  const values = [now, ...knows, scope && encode(scope), maxDeaths, serverSeconds, maxPerScope, limit];
+  const found = await (scope === undefined
+    ? database.oncePrepared(SURVEY_ALL, [...values, encode(after)])
+    : database.oncePrepared(SURVEY_ONE, values));
+  const [, changed, nextAt] = found.find(([queue]) => queue === null) as Fields;
+  return {
+    lines: found
+      .filter(([queue]) => queue !== null)
+      .map(([queue, name, dueBy, deaths, places]) => ({
+        queue: queue as string,
+        scope: decode(name),
+        dueBy: Number(dueBy),
+        deaths: Number(deaths),
+        places: JSON.parse(places as string) as number[],
+      })),
+    changed: changed !== "0",
+    nextAt: nextAt ? Number(nextAt) : undefined,
+  };
+}
+
+/** Of a session that has never had an owner, so that nothing can have changed since the statement began. */
+const CONTENTS = `CASE WHEN generation = 1 THEN (SELECT string_agg(envelope, ',' ORDER BY seq) FROM $schema.events WHERE session_id = t.id) END,
+  CASE WHEN generation = 1 THEN (SELECT json_agg(ARRAY[session, kind, row_key, state, agent, at::text, seq::text,
+      CASE WHEN octet_length(data) <= ${CONTENTS_BYTES} THEN data END] ORDER BY at, seq, row_key)
+    FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES}) END,
+  EXISTS (SELECT FROM $schema.records WHERE (scope, kind, row_key, session) = (t.scope, 'note', '${RULES_VERSION}', '') OFFSET 0)`;
+
+/** Passes over the sessions that other workers are taking. If one of those took the same place, a unique index refuses this statement. */
+const TAKE = `WITH picked AS MATERIALIZED (SELECT array_agg(p.id ORDER BY w.before + p.n) AS ids, array_agg(w.before + p.n ORDER BY w.before + p.n) AS numbers
+    FROM unnest((SELECT $2::text[]), (SELECT $3::integer[]), (SELECT $4::integer[])) w(name, count, before),
+    LATERAL (SELECT id, row_number() OVER (ORDER BY turn, id) AS n
+      FROM unnest((SELECT $5::bigint[]), (SELECT $6::float8[])) q(queue, due_by), LATERAL (SELECT id, turn FROM $schema.sessions
+        WHERE turn IS NOT NULL AND ${QUEUE} = q.queue AND ${SCOPE} = w.name AND due_at <= q.due_by
+        ORDER BY turn, id LIMIT w.count FOR NO KEY UPDATE SKIP LOCKED) heads
+      ORDER BY turn, id LIMIT w.count) p),
+  taken AS (UPDATE $schema.sessions SET generation = generation + 1, commits = 0, turn = NULL, owner = $1, owner_is_temporary = FALSE,
+      (claim, place) = (SELECT $7 || '.' || n, ($8::integer[])[n] FROM (SELECT numbers[array_position(ids, id)] AS n FROM picked) own)
+    WHERE id = ANY ((SELECT ids FROM picked)::bigint[]) RETURNING claim, ${LEASE})
+  SELECT claim, ${CONTENTS}, ${LEASE}, ${FORCE_SYNC_COMMIT} FROM taken t ORDER BY array_position((SELECT ids FROM picked), id)`;
+
+export interface Taken {
+  readonly token: string;
+  readonly contents: Contents | undefined;
+  /** The columns of `LEASE`. */
+  readonly lease: Fields;
+}
+
+/** The token of each claim is `prefix`, a dot and a number from 1 up. */
+export async function take(
+  database: Database,
+  owner: string,
+  prefix: string,
+  { queues, shares }: Deal,
+): Promise<Taken[]> {
+  const places: (number | null)[] = [];
+  const before = shares.map((share) => places.push(...share.places) - share.places.length);
+  const taken = await database.oncePrepared(TAKE, [
+    owner,
+    encodeAll(shares.map(({ scope }) => scope)),
+    shares.map((share) => share.places.length),
+    before,
+    [...queues.keys()],
+    [...queues.values()],
+    prefix,
+    places,
+  ]);
+  return taken.map(([token, events, rows, hasRules, ...lease]) => ({
+    token: token as string,
+    contents: events && rows ? contentsOf(events, rows, hasRules === "t") : undefined,
+    lease,
+  }));
+}
+
+function contentsOf(events: string, rows: string, hasRules: boolean): Contents {
+  return {
+    events: JSON.parse(`[${events}]`) as Contents["events"],
+    rows: (JSON.parse(rows) as Fields[]).map(rowOf),
+    hasRules,
+  };
+}
