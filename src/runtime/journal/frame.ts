@@ -113,7 +113,7 @@ export class Frame {
     if (kind === "mail") this.#awaitingMail += change;
     if (kind === "sleep") this.#sleeping += change;
     this.#ranBesideMail ||= this.#awaitingMail > 0 && this.#open > 1;
-    if (!this.#repeatable || this.#ended) return;
+    if (!this.call || this.#ended) return;
     this.#stopDoubting?.();
     // What is left may have lost a race, and the function may have gone on with work of its own.
     const doubtful = change < 0 && this.#open > 0 && this.#open === this.#awaitingMail + this.#sleeping;
@@ -168,8 +168,13 @@ export class Frame {
 
   /** A function that only waits for its own calls does not count as running. */
   #setWaiting(waiting: boolean): void {
-    if (waiting !== this.#waiting) this.agent.session.activity.countRunningTool(waiting ? -1 : 1);
+    if (waiting === this.#waiting) return;
+    const { activity } = this.agent.session;
     this.#waiting = waiting;
+    if (this.#repeatable) activity.countRunningTool(waiting ? -1 : 1);
+    else activity.countWaitingTool(waiting ? 1 : -1);
+    if (waiting && !this.#repeatable)
+      this.journal.hold(this, `It waits inside ${this.call?.entry.name}, a tool that is not idempotent.`);
   }
 }
 

@@ -120,7 +120,15 @@ const LINES = `ALTER TABLE sessions ADD COLUMN priority INTEGER NOT NULL DEFAULT
   CREATE INDEX sessions_not_in_line ON sessions (due_at) WHERE due_at NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON sessions (scope, place) WHERE place NOT NULL;`;
 
-const FORMAT_3 = [NOTE_UNFOLDED, DROP_FORMAT_1_SUPPORT, REFUSE_OLD_PROCESSES, VERSIONS, LIMITERS, OPERATIONS, LINES];
+const FORMAT_3 = [
+  NOTE_UNFOLDED,
+  DROP_FORMAT_1_SUPPORT,
+  REFUSE_OLD_PROCESSES,
+  VERSIONS,
+  LIMITERS,
+  OPERATIONS,
+  LINES,
+];
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
