@@ -34,11 +34,23 @@ export interface Owners {
   isAlive(owner: string): boolean;
 }
 
+/**
+ * A change of the caller's share alone. A store may write it without knowing the latest of the others, so that busy
+ * processes do not make each other try again, and ask afterwards whether it stands. If not, `change` is called again.
+ */
+export interface OwnChange {
+  readonly id: string;
+  /** `undefined` removes it. */
+  readonly share: Share | undefined;
+  stands(shares: readonly Share[], owners: Owners): boolean;
+}
+
 export interface SharesChange {
   /** In the order in which they are served. `undefined` leaves them as they are. */
   readonly shares: readonly Share[] | undefined;
   /** Whether the limiter's watchers should hear of it. */
   readonly wakes: boolean;
+  readonly own?: OwnChange | undefined;
 }
 
 /** It may be called several times, so it must change nothing itself. */

@@ -14,6 +14,17 @@ const [LANES, ROUNDS, MAILS] = [2, 4, 8];
 /** A session in which nothing happens for this long has lost a wake-up. */
 const STUCK_MS = 60_000;
 
+/** The limiter lets one call run. Only a call whose process was killed never ends, and so may be followed by another. */
+function checkLimiter(notes) {
+  let running;
+  for (const line of readFileSync(notes, "utf8").trim().split("\n")) {
+    const { what, value: pid } = JSON.parse(line);
+    if (what === "limited call starts") assert.notEqual(running, pid, "a worker passed the limiter");
+    if (what === "limited call ends") assert.equal(running, pid, "two workers passed the limiter");
+    if (what.startsWith("limited call")) running = what.endsWith("starts") ? pid : undefined;
+  }
+}
+
 async function check(store, session, notes, { answered, sent }) {
   const log = await store.events({ scope: "default", session }, 0, 1e6);
   assert.equal(checkLog(log), undefined);
@@ -122,6 +133,7 @@ export async function killWorkers(kills, seed) {
       const session = `s${totals.sessions++}`;
       totals.divergences += await check(store, session, notes, await attend(session));
     }
+    checkLimiter(notes);
     return totals;
   } finally {
     over = true;

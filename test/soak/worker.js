@@ -1,5 +1,6 @@
 // A worker with one of two releases of the code. It notes in a file what its agents really do and see.
 import { appendFileSync, writeSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { defineAgent, startWorker } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
 
@@ -13,8 +14,8 @@ const define = (name, run) =>
 
 /** A step with another value each time that it runs. */
 async function draw(ctx, id, options, check = () => {}) {
-  const run = () => {
-    check();
+  const run = async () => {
+    await check();
     return Math.random();
   };
   const value = await ctx.step(id, run, options);
@@ -24,7 +25,10 @@ async function draw(ctx, id, options, check = () => {}) {
 
 const lane = define("lane", async (ctx) => {
   let tries = 0;
-  const failFirst = () => {
+  const failFirst = async () => {
+    note(ctx, "limited call starts", process.pid);
+    await sleep(3);
+    note(ctx, "limited call ends", process.pid);
     if (tries++ === 0 && Math.random() < 0.5) throw new Error("It is busy.");
   };
   for (let round = ctx.restored ?? 0; round < 4; round++) {

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startWorker, storeClient } from "sealbox";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { durable } from "../support/durable.ts";
@@ -168,6 +169,24 @@ export function limiterSuite(backend) {
       await until(async () => (await client.inbox.list({ status: "pending" })).length > 0);
       expect(await sharesIn(store)).toMatchObject([{ running: 1 }]);
       await worker.stop();
+      await until(async () => (await sharesIn(store)).length === 0);
+    });
+
+    test("hosts that race for places, each by what it last saw, never pass the limit and leave none behind", async () => {
+      const { host, store } = hosts(backend, { concurrency: 5 });
+      let [running, most] = [0, 0];
+      const call = async (ms) => {
+        most = Math.max(most, ++running);
+        await sleep(ms);
+        running--;
+      };
+      const body = async (ctx) => {
+        for (let i = 0; i < 15; i++)
+          await ctx.step(`call ${i}`, () => call((i * 7) % 10), { limiter: "api" });
+      };
+      const runtimes = [await host(), await host(), await host(), await host()];
+      await Promise.all(runtimes.flatMap((each) => [each.spawn(body).result(), each.spawn(body).result()]));
+      expect(most).toBeLessThanOrEqual(5);
       await until(async () => (await sharesIn(store)).length === 0);
     });
 

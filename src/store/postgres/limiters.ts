@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Recent } from "../../util/recent.ts";
-import type { ChangeShares, LimiterRef, Share, SharesChange } from "../limiters.ts";
+import type { ChangeShares, LimiterRef, Owners, Share, SharesChange } from "../limiters.ts";
 import { type ChangeNotifier, changeKey } from "./change-notifier.ts";
 import type { Database } from "./database.ts";
 import type { Heartbeat } from "./heartbeat.ts";
@@ -22,6 +22,12 @@ const SWAP = `INSERT INTO $schema.limiters AS l VALUES ($1, $2, $3, $4, $5)
   ON CONFLICT (scope, name) DO UPDATE SET ${["version", "shares", "owners"].map(ifUnchanged)}
   RETURNING ${SEEN}, set_config('synchronous_commit', 'off', true)`;
 
+/** Replaces the share `$4` with `$5`, whatever the row's version, and returns the row as it is then. */
+const PUT_OWN = `UPDATE $schema.limiters l SET version = $3, owners = array_remove(owners, $6::text) || $6::text,
+    shares = (SELECT '[' || concat_ws(',', string_agg(share::text, ',' ORDER BY n), $5::text) || ']'
+      FROM json_array_elements(l.shares::json) WITH ORDINALITY t(share, n) WHERE share->>'id' <> $4)
+  WHERE scope = $1 AND name = $2 RETURNING ${SEEN}, set_config('synchronous_commit', 'off', true)`;
+
 interface Seen {
   readonly version: string;
   readonly shares: readonly Share[];
@@ -34,7 +40,7 @@ const seenOf = ([version, shares, dead]: Fields = []): Seen => ({
   dead: JSON.parse(dead ?? "[]") as string[],
 });
 
-/** Changes a limiter's row by compare-and-swap, which takes one statement unless another host has changed it since. */
+/** Changes a limiter's row by what it last saw of it, which mostly takes one statement. While hosts wait, that is a compare-and-swap. */
 export class Limiters {
   readonly #database: Database;
   readonly #heartbeat: Heartbeat;
@@ -53,24 +59,35 @@ export class Limiters {
     const self = this.#heartbeat.id;
     const { oncePrepared } = this.#database;
     await this.#heartbeat.renewIfOld();
+    const ownersOf = ({ dead }: Seen): Owners => ({ self, isAlive: (owner) => !dead.includes(owner) });
+    const look = async (sql: string, ...values: unknown[]): Promise<Seen> => {
+      const seen = seenOf((await oncePrepared(sql, [...names, ...values]))[0]);
+      this.#lastSeen.set(key, seen);
+      return seen;
+    };
+    let mistaken = false;
     const decided = await this.#database.withRetries(async () => {
       let seen = this.#lastSeen.get(key) ?? seenOf();
       for (let fresh = false; ; fresh = true) {
-        const { dead, version } = seen;
-        const decided = change(seen.shares, { self, isAlive: (owner) => !dead.includes(owner) });
-        const { shares } = decided;
-        if (!shares && fresh) return decided;
+        const decided = change(seen.shares, ownersOf(seen));
+        const { shares, own } = decided;
         const next = randomUUID();
-        const owners = [...new Set(shares?.map(({ owner }) => owner))].filter((owner) => owner !== "");
-        const [row] = await (shares
-          ? oncePrepared(SWAP, [...names, next, JSON.stringify(shares), owners, version])
-          : oncePrepared(READ, names));
-        seen = seenOf(row);
-        this.#lastSeen.set(key, seen);
-        if (seen.version === next) return decided;
+        if (!shares) {
+          if (fresh) return decided;
+          seen = await look(READ);
+        } else if (own && seen.version !== "") {
+          seen = await look(PUT_OWN, next, own.id, JSON.stringify(own.share), self);
+          if (seen.version === next && own.stands(seen.shares, ownersOf(seen))) return decided;
+          mistaken = true;
+        } else {
+          const owners = [...new Set(shares.map(({ owner }) => owner))].filter((owner) => owner !== "");
+          seen = await look(SWAP, next, JSON.stringify(shares), owners, seen.version);
+          if (seen.version === next) return decided;
+        }
       }
     });
-    if (decided.wakes) this.#notifier.notify(key);
+    // A share that did not stand may have freed a place, or hidden one for a moment.
+    if (decided.wakes || mistaken) this.#notifier.notify(key);
     return decided;
   }
 }

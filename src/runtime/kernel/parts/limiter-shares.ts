@@ -87,13 +87,13 @@ const withoutOffers = (shares: readonly Share[]): string =>
  * Puts a process's `own` share among the `stored` ones, and starts as many of its waiting calls as are its due.
  * Processes that wait take turns: one that starts a call, or begins to wait, goes to the back.
  */
-export function deal(
+function dealOnce(
   stored: readonly Share[],
   own: Share,
   limits: LimiterOptions,
   now: number,
   owners: Owners,
-): Deal {
+): Deal & { readonly othersWait: boolean } {
   const before = stored.find(({ id }) => id === own.id);
   const keepsPlace = before !== undefined && (before.waiting > 0 || own.waiting === 0);
   const line = stored.flatMap((share) =>
@@ -132,6 +132,7 @@ export function deal(
     offeredAt + OFFER_MS,
   ]);
   return {
+    othersWait,
     shares: changed ? shares : undefined,
     // Processes whose limits differ disagree about offers, and would wake each other for ever.
     wakes: othersWait && withoutOffers(shares) !== withoutOffers(stored),
@@ -139,4 +140,25 @@ export function deal(
     reserve,
     nextAt: pausedUntil > now ? pausedUntil : Math.min(...times.filter((at) => at > now)),
   };
+}
+
+/** Like `dealOnce`. While no process is in line, and no share is to be cleared away, the order does not matter, so only `own` needs writing. */
+export function deal(
+  stored: readonly Share[],
+  own: Share,
+  limits: LimiterOptions,
+  now: number,
+  owners: Owners,
+): Deal {
+  const dealt = dealOnce(stored, own, limits, now, owners);
+  const { shares, granted, reserve, nextAt } = dealt;
+  const isKept = ({ id, owner }: Share): boolean =>
+    id === own.id || shares?.some((each) => each.id === id && each.owner === owner) === true;
+  if (!shares || stored.some(({ waiting }) => waiting > 0) || !stored.every(isKept)) return dealt;
+  const stands = (latest: readonly Share[], alive: Owners): boolean => {
+    const again = dealOnce(latest, own, limits, now, alive);
+    const sameWait = granted === own.waiting || again.nextAt === nextAt;
+    return !again.othersWait && again.granted === granted && again.reserve <= reserve && sameWait;
+  };
+  return { ...dealt, own: { id: own.id, share: shares.find(({ id }) => id === own.id), stands } };
 }
