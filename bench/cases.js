@@ -1,4 +1,5 @@
 import { durableCases } from "./durable-cases.js";
+import { journalCases } from "./journal-cases.js";
 
 /** A target is its name, how it follows from the figures, and the most that it may be. */
 const against = (peer, most) => [`against ${peer}`, (f) => f.sealbox / f[peer], most];
@@ -243,6 +244,7 @@ export const cases = [
   growth("cost", "the same on PostgreSQL", "ms", ["cost", "postgres"], [1000, 10_000], 3, 1),
 
   ...durableCases,
+  ...journalCases,
   ...["everything", "filesystem"].map((server) => ({
     group: "mcp",
     title: `an allowed call to the ${server} server`,
