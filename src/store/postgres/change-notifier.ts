@@ -30,6 +30,7 @@ interface Watched {
   readonly wakes: Set<{ readonly wake: () => void }>;
   /** `undefined` until the first poll, and after a failure. */
   version: string | null | undefined;
+  expected?: NodeJS.Timeout;
 }
 
 /**
@@ -101,9 +102,17 @@ export class ChangeNotifier {
     }
   }
 
+  /** Behind a pooler, wakes the watchers in this process after `ms`, if that is sooner than a poll. A later call takes its place. */
+  expect(key: string, ms: number): void {
+    const watched = this.#watched.get(key);
+    clearTimeout(watched?.expected);
+    if (watched && this.#control.pooled && ms < POLL_MS)
+      watched.expected = setTimeout(() => this.#wake(watched), ms).unref();
+  }
+
   listen(ref: SessionRef, topic: Topic, wake: () => void): () => void {
     const [key, scopeKey] = [changeKey(ref, topic), changeKey({ ...ref, session: WHOLE_SCOPE }, topic)];
-    const watched = this.#watched.get(key) ?? { ref, topic, wakes: new Set(), version: undefined };
+    const watched: Watched = this.#watched.get(key) ?? { ref, topic, wakes: new Set(), version: undefined };
     const inScope = this.#byScope.get(scopeKey) ?? new Set();
     const listener = { wake };
     watched.wakes.add(listener);

@@ -17,10 +17,16 @@ export class ControlConnection {
   readonly #queue = new PQueue({ concurrency: 1 });
   #client: Client | undefined;
   #ended = false;
+  #pooled = false;
 
   constructor(database: Database, timeoutMs: number) {
     this.#database = database;
     this.#timeoutMs = timeoutMs;
+  }
+
+  /** Whether it has found itself behind a pooler, where it hears no notifications. */
+  get pooled(): boolean {
+    return this.#pooled;
   }
 
   /** Runs statements one at a time, with no retry. A failure drops the connection, and the next call reconnects. */
@@ -62,7 +68,8 @@ export class ControlConnection {
     const { role } = this.#database;
     if (role && role !== user) await send("SELECT set_config('role', $1, false)", [role]);
     // A pooler would hand a listening connection on to its other clients.
-    if (!isPooled(client, pid)) await send("LISTEN $schema");
+    this.#pooled = isPooled(client, pid);
+    if (!this.#pooled) await send("LISTEN $schema");
   }
 
   #create(): Client {

@@ -28,6 +28,9 @@ const PUT_OWN = `UPDATE $schema.limiters l SET version = $3, owners = array_remo
       FROM json_array_elements(l.shares::json) WITH ORDINALITY t(share, n) WHERE share->>'id' <> $4)
   WHERE scope = $1 AND name = $2 RETURNING ${SEEN}, set_config('synchronous_commit', 'off', true)`;
 
+/** The soonest that a host which hears no notifications looks again while it waits. */
+const LOOK_AGAIN_MS = 50;
+
 interface Seen {
   readonly version: string;
   readonly shares: readonly Share[];
@@ -45,7 +48,7 @@ export class Limiters {
   readonly #database: Database;
   readonly #heartbeat: Heartbeat;
   readonly #notifier: ChangeNotifier;
-  readonly #lastSeen = new Recent<string, Seen>(1024);
+  readonly #lastSeen = new Recent<string, Seen & { readonly since: number }>(1024);
 
   constructor(database: Database, heartbeat: Heartbeat, notifier: ChangeNotifier) {
     this.#database = database;
@@ -62,12 +65,16 @@ export class Limiters {
     const ownersOf = ({ dead }: Seen): Owners => ({ self, isAlive: (owner) => !dead.includes(owner) });
     const look = async (sql: string, ...values: unknown[]): Promise<Seen> => {
       const seen = seenOf((await oncePrepared(sql, [...names, ...values]))[0]);
-      this.#lastSeen.set(key, seen);
+      const last = this.#lastSeen.get(key);
+      this.#lastSeen.set(key, {
+        ...seen,
+        since: last?.version === seen.version ? last.since : performance.now(),
+      });
       return seen;
     };
     let mistaken = false;
     const decided = await this.#database.withRetries(async () => {
-      let seen = this.#lastSeen.get(key) ?? seenOf();
+      let seen: Seen = this.#lastSeen.get(key) ?? seenOf();
       for (let fresh = false; ; fresh = true) {
         const decided = change(seen.shares, ownersOf(seen));
         const { shares, own } = decided;
@@ -88,6 +95,9 @@ export class Limiters {
     });
     // A share that did not stand may have freed a place, or hidden one for a moment.
     if (decided.wakes || mistaken) this.#notifier.notify(key);
+    // The longer the row has stayed as it is, the longer the next look can wait.
+    const quietMs = performance.now() - (this.#lastSeen.get(key)?.since ?? 0);
+    this.#notifier.expect(key, LOOK_AGAIN_MS + quietMs / 2);
     return decided;
   }
 }
