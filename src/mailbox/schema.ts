@@ -111,6 +111,15 @@ const stoppedBySchema = z.lazy(() =>
   z.enum(["token_budget", "usd_budget", "tool_budget", "unpriced_model", "deadline", "stall"]),
 );
 
+/**
+ * What a team's mail is. `message`: its reply comes back as a `reply`, or if it is never read, itself as `unread`.
+ * `mail`: any other from a member. `outcome`: a member has ended, and with `ended` its last reply was its result.
+ * `waiting`: a member waits for a message, and no other is at work.
+ */
+const teamMailKindSchema = z.lazy(() =>
+  z.enum(["message", "mail", "reply", "unread", "outcome", "ended", "waiting"]),
+);
+
 function about<K extends string, S extends z.core.$ZodShape>(
   kind: K,
   shape: S,
@@ -133,6 +142,8 @@ const messageSchema = z.lazy(() => {
       agent_type: z.optional(text),
       label: z.optional(text),
       detached: z.optional(z.boolean()),
+      /** Its name in its parent's team, if it is a member. */
+      member: z.optional(text),
       /** The agent that did not complete, whose completed work this one reuses. */
       retry_of: z.optional(text),
       budget: z.optional(budgetSchema),
@@ -222,7 +233,13 @@ const messageSchema = z.lazy(() => {
       execution: z.optional(executionSchema),
     }),
     about("attached", { attachment: attachmentSchema }),
-    about("mail_sent", { mail_id: text, from: text, text, attachments: z.optional(attachmentsSchema) }),
+    about("mail_sent", {
+      mail_id: text,
+      from: text,
+      text,
+      attachments: z.optional(attachmentsSchema),
+      team: z.optional(teamMailKindSchema),
+    }),
     about("mail_read", { mail_id: text }),
     about("mail_replied", { mail_id: text, text, attachments: z.optional(attachmentsSchema) }),
     /** About the host, since it is for the whole session. Its data is not in the log. */
@@ -253,6 +270,7 @@ export type Route = Readonly<z.infer<typeof routeSchema>>;
 export type Usage = Readonly<z.infer<typeof usageSchema>>;
 export type TodoItem = Readonly<z.infer<typeof todoItemSchema>>;
 export type Todo = Readonly<z.infer<typeof todoSchema>>;
+export type TeamMailKind = z.infer<typeof teamMailKindSchema>;
 export type StoppedBy = z.infer<typeof stoppedBySchema>;
 export type Message = Readonly<Exclude<z.infer<typeof messageSchema>, { kind: "custom" }>> | CustomMessage;
 export type MessageKind = Message["kind"];

@@ -29,6 +29,10 @@ export class Fifo<T> {
     return item;
   }
 
+  *[Symbol.iterator](): Iterator<T> {
+    for (let index = this.#head; index < this.#tail; index++) yield this.#items[index] as T;
+  }
+
   takeAll(): T[] {
     const whole = this.#head === 0 && this.#tail === this.#items.length;
     const items = whole ? this.#items : this.#items.slice(this.#head, this.#tail);

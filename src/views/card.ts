@@ -36,6 +36,8 @@ export interface Card {
   readonly detached: boolean;
   /** The agent that it is a retry of. */
   readonly retry_of?: string;
+  /** Its name in its parent's team, if it is a member. */
+  readonly member?: string;
   /** The last three progress texts and tool calls, oldest first. */
   readonly recent_actions: readonly string[];
   /** Once it has streamed some. */

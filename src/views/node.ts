@@ -38,6 +38,7 @@ export class TreeNode {
   asking = false;
   detached = false;
   retryOf: string | undefined;
+  member: string | undefined;
   endedSeq: number | undefined;
   budget: Card["budget"];
   tags: Card["tags"];
@@ -125,6 +126,7 @@ export class TreeNode {
       kept_because: this.keptBecause,
       detached: this.detached,
       retry_of: this.retryOf,
+      member: this.member,
       recent_actions: this.actions,
       latest_text: this.latestText,
       todo: this.todo,
@@ -152,6 +154,7 @@ export class TreeNode {
     this.keptBecause = card.kept_because;
     this.detached = card.detached;
     this.retryOf = card.retry_of;
+    this.member = card.member;
     this.endedSeq = card.ended_seq;
     this.budget = card.budget;
     this.tags = card.tags;

@@ -172,6 +172,7 @@ export class TreeFold {
     node.label = message.label;
     node.detached = message.detached === true;
     node.retryOf = message.retry_of;
+    node.member = message.member;
     node.budget = message.budget;
     node.tags = message.tags ?? node.parent?.tags;
     node.parent?.countChild(undefined, "pending");

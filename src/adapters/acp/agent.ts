@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { type AgentBody, type Context, type Mail, SealboxError } from "../../index.ts";
 import { promptOf } from "../prompt.ts";
+import { promptOfMail } from "../team-mail.ts";
 import { AcpConnection } from "./connection.ts";
 
 export interface AcpAgentOptions {
@@ -58,7 +59,7 @@ export function acpAgent(options: AcpAgentOptions): AgentBody<string> {
       for (;;) {
         const mail = await nextMail(ctx, idleMs, connection.signal);
         if (!mail) break;
-        answer = await connection.prompt(mail.text);
+        answer = await connection.prompt(await promptOfMail(ctx, mail));
         mail.reply(answer);
       }
       connection.finish();

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Tool } from "ai";
 import { type Context, SealboxError } from "../../index.ts";
 import { touchesOf } from "../touches.ts";
-import type { ToolCallContext } from "./built-in.ts";
+import type { ToolCallContext } from "./built-ins/built-in.ts";
 import { parseInput, requireSameInput, toJson } from "./changed-tools.ts";
 import type { ExecuteOptions, Origin } from "./types.ts";
 

@@ -1,13 +1,15 @@
 import type { ToolSet } from "ai";
-import { type AgentBody, type Context, type Mail, SealboxError } from "../../index.ts";
+import { type AgentBody, type AgentDefinition, type Context, type Mail, SealboxError } from "../../index.ts";
 import { errorIdOf, withErrorId } from "../../util/error-ids.ts";
 import { messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
+import { cutLong } from "../team-mail.ts";
 import { ChatHistory } from "./chat-history.ts";
 import { runTurn, type TurnOptions } from "./chat-turn.ts";
+import { type LoopOptions, loopAgent } from "./loop-agent.ts";
 import { sendReply } from "./steering.ts";
 
-export interface ChatAgentOptions<Tools extends ToolSet = ToolSet> extends TurnOptions<Tools> {
+export interface ChatAgentOptions<Tools extends ToolSet = ToolSet> extends LoopOptions<Tools> {
   /** How many earlier turns the model sees. Default: all. */
   readonly historyTurns?: number | undefined;
   /** Gives the reply for a turn whose model call failed for good. If it throws, the agent fails. Default: a plain sentence with an id. */
@@ -29,33 +31,44 @@ async function sayFailure(
   return reply;
 }
 
+async function converse(
+  ctx: Context,
+  options: TurnOptions,
+  { historyTurns, onError }: ChatAgentOptions,
+): Promise<void> {
+  const { team } = ctx.external;
+  const history = await ChatHistory.open(ctx, historyTurns ?? Infinity);
+  const answer = async (said: string | Mail): Promise<void> => {
+    const mail = typeof said === "string" ? [] : [said];
+    const { messages, text, joined, failure } = await runTurn(ctx, history, said, options);
+    const turn = [history.turnId, ...mail.map(({ id }) => id)];
+    const reply = failure ? await sayFailure(ctx, failure.error, turn, onError) : text;
+    // A member's lead hears of each of its turns, whoever began it.
+    const report = team.name === undefined ? undefined : await cutLong(ctx, reply, "reply.txt");
+    await history.add(messages, () => {
+      for (const each of [...mail, ...joined]) sendReply(each, reply);
+      if (report !== undefined) team.report(report);
+    });
+  };
+  if (history.isNew && typeof ctx.input === "string" && ctx.input !== "") await answer(ctx.input);
+  for await (const mail of ctx.receive({ redeliver: true })) await answer(mail);
+}
+
 /**
- * An agent body that holds a conversation. Each mail is a turn, whose text is streamed and whose answer is the
+ * An agent that holds a conversation. Each mail is a turn, whose text is streamed and whose answer is the
  * mail's reply. A text as its input is the first turn. It runs until it is cancelled. Registered on a store, it keeps
- * its history through crashes and deploys, and goes on with a turn where it was.
+ * its history through crashes and deploys, and goes on with a turn where it was. With a `name` it is a definition,
+ * and otherwise a body.
  */
 export function chatAgent<Tools extends ToolSet = Record<never, never>>(
+  options: ChatAgentOptions<Tools> & { readonly name: string },
+): AgentDefinition<string | undefined, void>;
+export function chatAgent<Tools extends ToolSet = Record<never, never>>(
   options: ChatAgentOptions<Tools>,
-): AgentBody<void> {
-  if (!options?.model)
-    throw new SealboxError(
-      "invalid",
-      "chatAgent needs a model: call it as chatAgent({ model, tools, instructions }).",
-    );
-  const { historyTurns = Infinity, onError } = options;
+): AgentBody<void>;
+export function chatAgent(options: ChatAgentOptions): AgentDefinition<unknown, void> | AgentBody<void> {
+  const { historyTurns = Infinity } = options ?? {};
   if (historyTurns !== Infinity && !(Number.isInteger(historyTurns) && historyTurns >= 0))
     throw new SealboxError("invalid", "chatAgent takes a whole number from 0 up as its historyTurns.");
-  return async (ctx) => {
-    const history = await ChatHistory.open(ctx, historyTurns);
-    const answer = async (said: string, mail: readonly Mail[]): Promise<void> => {
-      const { messages, text, joined, failure } = await runTurn(ctx, history, said, options as TurnOptions);
-      const turn = [history.turnId, ...mail.map(({ id }) => id)];
-      const reply = failure ? await sayFailure(ctx, failure.error, turn, onError) : text;
-      await history.add(messages, () => {
-        for (const each of [...mail, ...joined]) sendReply(each, reply);
-      });
-    };
-    if (history.isNew && typeof ctx.input === "string" && ctx.input !== "") await answer(ctx.input, []);
-    for await (const mail of ctx.receive({ redeliver: true })) await answer(mail.text, [mail]);
-  };
+  return loopAgent("chatAgent", options, (ctx, own) => converse(ctx, own, options));
 }

@@ -58,6 +58,16 @@ export class ChatHistory {
     return this.#turns.flat();
   }
 
+  /** The text that the last turn ended with. None if it ended on the results of tools. */
+  get lastReply(): string | undefined {
+    const { role, content = "" } = this.#turns.at(-1)?.at(-1) ?? {};
+    if (role === "tool") return undefined;
+    if (role !== "assistant") return "";
+    return typeof content === "string"
+      ? content
+      : content.map((part) => (part.type === "text" ? part.text : "")).join("");
+  }
+
   /** Stores the turn, and ends it with a checkpoint. `sendReplies` is called in that commit. */
   async add(messages: ModelMessage[], sendReplies: () => void): Promise<void> {
     const id = this.turnId;

@@ -1,5 +1,7 @@
 import { type ModelMessage, stepCountIs, streamText, type ToolSet } from "ai";
 import type { Context, Mail } from "../../index.ts";
+import { promptOfMail } from "../team-mail.ts";
+import { openTeam } from "./built-ins/built-in.ts";
 import type { ChatHistory } from "./chat-history.ts";
 import { mailText, Steering } from "./steering.ts";
 import { bindRun, type ContextOptions } from "./with-context.ts";
@@ -15,7 +17,7 @@ export interface TurnOptions<Tools extends ToolSet = ToolSet>
     StreamSettings {
   /** The system prompt. A function is called for each turn. */
   readonly instructions?: string | ((ctx: Context) => string | Promise<string>) | undefined;
-  /** Whether mail that arrives during a turn joins it at its next step. If not, it waits for its own. Default `true`. */
+  /** Whether mail that arrives during a turn joins it at its next step. If not, it waits for its own. Default `true`, and always with `teamTools`. */
   readonly steer?: boolean | undefined;
 }
 
@@ -46,12 +48,15 @@ function withoutOpenCalls(messages: readonly ModelMessage[]): ModelMessage[] {
 export async function runTurn(
   ctx: Context,
   history: ChatHistory,
-  said: string,
+  said: string | Mail,
   options: TurnOptions,
 ): Promise<Turn> {
   const { instructions, steer = true, retry = { attempts: 3 }, stopWhen = stepCountIs(20) } = options;
   const { maxOutputTokens, temperature, topP, providerOptions, headers } = options;
-  const asked: ModelMessage = { role: "user", content: mailText(said) };
+  const asked: ModelMessage = {
+    role: "user",
+    content: mailText(typeof said === "string" ? said : await promptOfMail(ctx, said)),
+  };
   const added: ModelMessage[] = [];
   let text = "";
   let failure: Turn["failure"];
@@ -59,7 +64,9 @@ export async function runTurn(
     failure ??= { error };
   };
   // Mail that was waiting when the turn began is no comment on it, and so does not join its first step.
-  const steering = new Steering(ctx, { fromStep: steer ? 1 : Infinity, replies: false });
+  const leads = openTeam(ctx, options.tools);
+  const news = leads || (steer && ctx.external.team.name !== undefined);
+  const steering = new Steering(ctx, { fromStep: steer || leads ? 1 : Infinity, replies: false, news });
   const settings = bindRun(ctx, { ...options, id: history.turnId, retry }, steering);
   const result = streamText({
     ...settings,
@@ -78,6 +85,8 @@ export async function runTurn(
   ctx.signal.throwIfAborted();
   if (settings.abortSignal.aborted) fail(settings.abortSignal.reason);
   // A message that the provider refuses would fail every later turn too, so it is kept only if the model took it.
-  const kept = failure && added.length === 0 ? [] : [asked, ...withoutOpenCalls(added)];
+  // A team's news cannot be sent again, and is always kept.
+  const isNews = typeof said !== "string" && said.team !== undefined;
+  const kept = failure && added.length === 0 && !isNews ? [] : [asked, ...withoutOpenCalls(added)];
   return { messages: steering.insert(kept, failure !== undefined), text, joined: steering.mail, failure };
 }

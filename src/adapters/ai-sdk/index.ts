@@ -1,9 +1,11 @@
 import type { Context } from "../../index.ts";
 
 export type { FrontEndOptions } from "../../front-end/server.ts";
-export { askUserTool } from "./ask-user.ts";
+export { askUserTool } from "./built-ins/ask-user.ts";
+export { type DelegateOptions, delegateTool } from "./built-ins/delegate.ts";
+export { type TeamOptions, teamTools } from "./built-ins/team-tools.ts";
 export { type ChatAgentOptions, chatAgent } from "./chat-agent.ts";
-export { type DelegateOptions, delegateTool } from "./delegate.ts";
+export { type TaskAgentOptions, taskAgent } from "./task-agent.ts";
 export { uiMessageStream } from "./ui/handler.ts";
 export { type ContextOptions, type ContextSettings, withContext } from "./with-context.ts";
 

@@ -47,7 +47,7 @@ export function bindModel(
   ): Promise<Ending> => {
     params.abortSignal?.throwIfAborted();
     const earlier = old?.next(type, model, params);
-    const prompt = steering?.join(params.prompt, earlier?.mailBefore) ?? params.prompt;
+    const prompt = steering ? await steering.join(params.prompt, earlier?.mailBefore) : params.prompt;
     const { answer, error } = earlier
       ? { answer: earlier, error: undefined }
       : await perform({ ...params, prompt });

@@ -1,6 +1,7 @@
 import type { Context, Mail } from "../../index.ts";
 import { hasCode } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
+import { promptOfMail } from "../team-mail.ts";
 
 interface Message {
   readonly role: string;
@@ -22,8 +23,12 @@ export function mailText(text: string): string {
   return text.trim() === "" ? "(empty message)" : text;
 }
 
-/** An answer that is too long for a mail is cut. The streamed text and the history have all of it. */
+/**
+ * An answer that is too long for a mail is cut. The streamed text and the history have all of it. What a model
+ * says in a turn is not for whichever teammate wrote to it meanwhile, so only one that asked gets it.
+ */
 export function sendReply(mail: Mail, text: string): void {
+  if (mail.team && mail.team.kind !== "mail") return;
   try {
     mail.reply(text);
   } catch (error) {
@@ -32,18 +37,24 @@ export function sendReply(mail: Mail, text: string): void {
   }
 }
 
+interface SteeringOptions {
+  /** Mail joins once the run has had this many replies. */
+  readonly fromStep: number;
+  /** Whether the run's last reply answers it. */
+  readonly replies: boolean;
+  /** Whether a team's news joins from the first step on, with any mail that came before it. */
+  readonly news?: boolean;
+}
+
 /** The mail that has joined one run. Each stays in the prompt for the rest of it. */
 export class Steering {
   readonly #ctx: Context;
-  readonly #fromStep: number;
-  readonly #replies: boolean;
-  readonly #taken: { readonly mail: Mail; readonly step: number }[] = [];
+  readonly #options: SteeringOptions;
+  readonly #taken: { readonly mail: Mail; readonly text: string; readonly step: number }[] = [];
 
-  /** Mail joins once the run has had `fromStep` replies. With `replies`, the run's last reply answers it. */
-  constructor(ctx: Context, { fromStep, replies }: { readonly fromStep: number; readonly replies: boolean }) {
+  constructor(ctx: Context, options: SteeringOptions) {
     this.#ctx = ctx;
-    this.#fromStep = fromStep;
-    this.#replies = replies;
+    this.#options = options;
   }
 
   get mail(): Mail[] {
@@ -51,29 +62,31 @@ export class Steering {
   }
 
   /** Takes the unread mail, until the run has `most`, and gives the prompt with all that it has. */
-  join<M extends Message>(prompt: readonly M[], most = Infinity): (M | UserMessage)[] {
+  async join<M extends Message>(prompt: readonly M[], most = Infinity): Promise<(M | UserMessage)[]> {
+    const [ctx, { fromStep, news }] = [this.#ctx, this.#options];
     const step = stepsOf(prompt).length;
-    while (step >= this.#fromStep && this.#taken.length < most) {
-      const mail = this.#ctx.takeMail({ redeliver: true });
+    while ((step >= fromStep || news) && this.#taken.length < most) {
+      const mail = step >= fromStep ? ctx.takeMail({ redeliver: true }) : ctx.external.team.take();
       if (!mail) break;
-      this.#taken.push({ mail, step });
+      this.#taken.push({ mail, step, text: mail.team ? await promptOfMail(ctx, mail) : mail.text });
     }
     return this.insert(prompt);
   }
 
-  /** Puts each mail before the first reply that was written with it in view. With `seenOnly`, one that no reply follows is left out. */
+  /** Puts each mail before the first reply that was written with it in view. With `seenOnly`, one that no reply follows is left out, unless it is a team's. */
   insert<M extends Message>(messages: readonly M[], seenOnly = false): (M | UserMessage)[] {
     const steps = stepsOf(messages);
     const all: (M | UserMessage)[] = [...messages];
-    for (const { step, mail } of this.#taken.toReversed()) {
-      const message: UserMessage = { role: "user", content: [{ type: "text", text: mailText(mail.text) }] };
-      if (step < steps.length || !seenOnly) all.splice(steps[step] ?? messages.length, 0, message);
+    for (const { step, mail, text } of this.#taken.toReversed()) {
+      const message: UserMessage = { role: "user", content: [{ type: "text", text: mailText(text) }] };
+      if (step < steps.length || !seenOnly || mail.team)
+        all.splice(steps[step] ?? messages.length, 0, message);
     }
     return all;
   }
 
   /** The run has given a reply that calls no tool. */
   finish(text: string): void {
-    if (this.#replies) for (const mail of this.mail) sendReply(mail, text);
+    if (this.#options.replies) for (const mail of this.mail) sendReply(mail, text);
   }
 }

@@ -2,7 +2,7 @@ import type { Tool } from "ai";
 import { hasCode } from "../../util/errors.ts";
 import type { StoredError } from "../../util/stored-error.ts";
 import { type NamedTool, runWithApproval } from "./approvals.ts";
-import { builtInOf, type ToolCallContext } from "./built-in.ts";
+import { builtInOf, type ToolCallContext } from "./built-ins/built-in.ts";
 import { toJson } from "./changed-tools.ts";
 import { digest } from "./codec.ts";
 import { keepError, keptError } from "./errors.ts";

@@ -1,6 +1,7 @@
 import type { LanguageModel, Tool, ToolSet } from "ai";
 import { type Context, type Route, SealboxError } from "../../index.ts";
 import type { ToolOptions } from "./approvals.ts";
+import { openTeam } from "./built-ins/built-in.ts";
 import { bindModel } from "./model.ts";
 import { oldRunOf } from "./old-replies.ts";
 import type { ModelCallOptions } from "./operation.ts";
@@ -23,7 +24,7 @@ export interface ContextOptions<Tools extends ToolSet = ToolSet> extends ModelCa
   readonly stepMs?: number | undefined;
   /** Names the run among the agent's others. After a restart it gets the replies saved under this id, whatever its prompt. */
   readonly id?: string | undefined;
-  /** Whether mail to the agent joins the prompt of the next model call. The run's answer is its reply. Default `false`. */
+  /** Whether mail to the agent joins the prompt of the next model call. The run's answer is its reply. Default `false`, and always on with `teamTools`. */
   readonly steer?: boolean | undefined;
 }
 
@@ -44,11 +45,8 @@ export function withContext<Tools extends ToolSet = Record<never, never>>(
   ctx: Context,
   options: ContextOptions<Tools>,
 ): ContextSettings<Tools> {
-  return bindRun(
-    ctx,
-    options,
-    options?.steer ? new Steering(ctx, { fromStep: 0, replies: true }) : undefined,
-  );
+  const steer = openTeam(ctx, options?.tools) || options?.steer;
+  return bindRun(ctx, options, steer ? new Steering(ctx, { fromStep: 0, replies: true }) : undefined);
 }
 
 /** `withContext`, for a caller that decides how mail steers the run. */

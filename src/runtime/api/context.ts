@@ -28,6 +28,7 @@ import { bodyReturned, bodyThrew } from "../verbs/run-body.ts";
 import { EXTERNAL, type Spawnable, spawn } from "../verbs/spawn.ts";
 import { count, operation, recall, sleep, step } from "../verbs/steps.ts";
 import { type Tasks, tasksFor } from "../verbs/tasks.ts";
+import { teamFor } from "../verbs/team.ts";
 import { streamText } from "../verbs/text.ts";
 import { externalTool, tool } from "../verbs/tools.ts";
 import type { MapOptions } from "../verbs/types.ts";
@@ -205,7 +206,11 @@ export class AgentContext implements Context {
   }
 
   get external(): External {
+    const agent = this.#agent;
     return {
+      get team() {
+        return teamFor(agent);
+      },
       tool: (name, options) => externalTool(this.#agent, name, options),
       recording: this.#agent.session.recorder !== undefined,
       model: (spec) => beginModelCall(this.#agent, spec),

@@ -9,6 +9,8 @@ import type { SpawnOptions } from "../kernel/types.ts";
 import { requestChanged } from "../verbs/request-changes.ts";
 import { shutDown } from "../verbs/shutdown.ts";
 import { type Spawnable, spawn } from "../verbs/spawn.ts";
+import { tellOfEnd } from "../verbs/team-news.ts";
+import { reviewTeam } from "../verbs/team-wait.ts";
 import { AgentContext } from "./context.ts";
 import { Handle, handleFor } from "./handle.ts";
 import { hostInbox } from "./inbox.ts";
@@ -42,6 +44,8 @@ export function once<A extends unknown[]>(end: (...args: A) => Promise<void>): (
 export const SESSION_HOOKS: SessionHooks = {
   createContext: (agent) => new AgentContext(agent),
   requestChanged,
+  teammateEnded: tellOfEnd,
+  reviewTeam,
 };
 
 /** The object that the host holds. */

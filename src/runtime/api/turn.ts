@@ -73,7 +73,7 @@ export async function runTurn<T>(
           `Turn "${turn.id}" is over. Spawn in a new turn, or with runtime.spawn.`,
         );
       }
-      return new Handle<never>(session.host, spawn(session.host, agentBody, spawnOptions, scope));
+      return new Handle<never>(session.host, spawn(session.host, agentBody, spawnOptions, { turn: scope }));
     },
   };
   if (!completed) {

@@ -46,6 +46,7 @@ import type {
 import type { AgentDefinition, SpawnOptions, StartArguments } from "../kernel/types.ts";
 import type { ModelCall, ModelCallSpec, ToolEnd } from "../verbs/record.ts";
 import type { Tasks } from "../verbs/tasks.ts";
+import type { Team } from "../verbs/team.ts";
 import type { TextOptions } from "../verbs/text.ts";
 import type {
   MapOptions,
@@ -149,6 +150,7 @@ export interface ExternalAgent {
 export interface External {
   /** Whether `record` is on. If not, prompts and results are ignored, and need not be built. */
   readonly recording: boolean;
+  readonly team: Team;
   /** Records the start of a model call. It does nothing without `record`, and does not replace `ctx.usage`. */
   model(call: ModelCallSpec): ModelCall;
   /**

@@ -46,7 +46,7 @@ function stateOf(card: Card, row: Row | undefined): State {
 function rebuild(
   session: Session,
   records: Records,
-  card: Pick<Card, "id" | "parent_id" | "type" | "detached" | "retry_of" | "tags">,
+  card: Pick<Card, "id" | "parent_id" | "type" | "detached" | "retry_of" | "tags" | "member">,
   state: State,
   row: Row | undefined,
 ): Agent {
@@ -65,6 +65,7 @@ function rebuild(
   const agent = createAgent(session.principal(card.parent_id) ?? session.host, card.id, options, {
     name: record?.name,
     inline: record?.inline,
+    member: card.member,
     nested: record?.nested,
     origin: record?.origin ?? (card.retry_of && (session.agents.get(card.retry_of)?.origin ?? card.retry_of)),
     attempts: record?.attempts && new Attempts(record.attempts),

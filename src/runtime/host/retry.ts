@@ -110,6 +110,7 @@ export function retry(
       name,
       inline: record.inline && name !== undefined,
       origin: failed.origin,
+      member: failed.member,
       startedBy: record.started_by,
       attempts,
       restart,

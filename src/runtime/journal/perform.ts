@@ -3,6 +3,7 @@
 
 import { handled, messageOf, SealboxError } from "../../util/errors.ts";
 import type { Agent } from "../kernel/agent.ts";
+import { teamChanged } from "../kernel/members.ts";
 import { openNotice } from "./asking.ts";
 import type { Call } from "./call.ts";
 import { admit, withdrawQuestion } from "./divergence.ts";
@@ -198,6 +199,7 @@ async function follow(call: Call, op: Operation, run: Run<Promise<unknown>>): Pr
   } finally {
     frame?.countOpen(op, -1);
     journal.noteClosed(call);
+    teamChanged(agent);
   }
   if ("error" in ending) noteFailure(call, op, ending.error);
   return unwrap(ending);

@@ -48,6 +48,8 @@ export interface AgentSetup {
   readonly inline?: boolean | undefined;
   /** A framework runs it inside the body of an agent above it, whose journal has its calls. */
   readonly nested?: boolean | undefined;
+  /** Its name in its parent's team. */
+  readonly member?: string | undefined;
   /** For the retry of another agent: the `origin` of that one. */
   readonly origin?: string | undefined;
   readonly attempts?: Attempts | undefined;
@@ -91,6 +93,7 @@ export class Agent implements Principal {
   readonly attempts: Attempts | undefined;
   readonly external: boolean;
   readonly nested: boolean;
+  readonly member: string | undefined;
   /** Whether its body may run again, so that its calls are kept. Without a store that takes `retry` or `record`. */
   readonly replayable: boolean;
   readonly status = new Status();
@@ -98,6 +101,7 @@ export class Agent implements Principal {
   readonly body: Body;
   readonly timers: Timers | undefined;
   #startedBy: readonly string[] | undefined;
+  #leads = false;
   #detached: boolean;
   #turn: TurnScope | undefined;
   #step: number;
@@ -135,6 +139,8 @@ export class Agent implements Principal {
     this.origin = setup.origin ?? id;
     this.attempts = setup.attempts;
     this.nested = setup.nested === true;
+    this.member = setup.member;
+    if (parent && this.member !== undefined) parent.#leads = true;
     this.external = setup.external === true || this.nested;
     const mayRunAgain = this.resumable || this.attempts !== undefined || session.recorder !== undefined;
     this.replayable = !this.external && parent !== undefined && (mayRunAgain || parent.replayable);
@@ -162,6 +168,11 @@ export class Agent implements Principal {
       this.status.stopReason?.error ??
       new SealboxError("agent_ended", `Agent "${this.id}" has ended. Await its work before its body returns.`)
     );
+  }
+
+  /** Whether it has started a member. */
+  get leads(): boolean {
+    return this.#leads;
   }
 
   /** The agent whose body runs its code: itself, unless it is `nested`. */

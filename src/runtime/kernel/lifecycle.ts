@@ -4,6 +4,7 @@ import type { Message } from "../../mailbox/schema.ts";
 import { budgetAskedAbout } from "../../views/budget.ts";
 import type { Agent } from "./agent.ts";
 import { refuseCyclesThrough, refuseUnanswerableAsks } from "./deadlock.ts";
+import { teamChanged } from "./members.ts";
 import { Restart } from "./parts/restart.ts";
 import { type Ending, QUEUED, RUNNING, type State, type StopReason, WAKING } from "./parts/status.ts";
 import { restartStall, updateDeadline } from "./timing.ts";
@@ -26,6 +27,7 @@ function transition(agent: Agent, next: State): void {
   updateDeadline(agent);
   restartStall(agent);
   agent.session.persistence?.saveAgent(agent);
+  teamChanged(agent);
 }
 
 /** The root runs for as long as its session. It has no messages of its own. */
@@ -150,6 +152,7 @@ function end(agent: Agent, ending: Ending): void {
   session.waitingFor.forget(agent);
   session.emit(agent, messageFor(agent, ending));
   session.persistence?.saveOutcome(agent, outcome);
+  if (agent.leads || agent.member !== undefined) session.hooks.teammateEnded(agent);
   agent.turn?.agents.delete(agent);
   unlinkIfDone(agent);
   withdrawBudgetQuestions(agent);

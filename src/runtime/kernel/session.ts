@@ -37,6 +37,10 @@ export interface SessionHooks {
   createContext(agent: Agent): unknown;
   /** Called in the same step in which a request opens or settles. */
   requestChanged(session: Session, request: InboxRequest): void;
+  /** Called in the same step in which a lead or a member ends. */
+  teammateEnded(agent: Agent): void;
+  /** Something has changed in a lead or a member, or below it. */
+  reviewTeam(agent: Agent): void;
 }
 
 /** What a store gives a session to start from. */
@@ -79,7 +83,7 @@ export class Session implements RequestContext {
   readonly scopeAccount: ScopeAccount | undefined;
   /** Only with `record`. */
   readonly recorder: Recorder | undefined;
-  readonly #hooks: SessionHooks;
+  readonly hooks: SessionHooks;
   readonly #agents = new Map<string, Agent>();
   /** Set by a worker, which passes the session on once it meets a run that is newer than its own `version` of the agent. */
   onNewerRun: ((agent: Agent, version: number) => void) | undefined;
@@ -104,7 +108,7 @@ export class Session implements RequestContext {
     const { record } = settings;
     this.recorder = record ? new Recorder(record === true ? {} : record, this.report) : undefined;
     this.registry = new Registry(settings.agents);
-    this.#hooks = hooks;
+    this.hooks = hooks;
     this.#attended = settings.attended;
     this.log = new Log({ ...settings, report: this.report, history: persistence?.log, seq: folds.seq });
     this.kept = folds.requests.kept = new Kept(settings.keptBytes ?? defaultKeptBytes);
@@ -171,11 +175,11 @@ export class Session implements RequestContext {
   }
 
   createContext(agent: Agent): unknown {
-    return this.#hooks.createContext(agent);
+    return this.hooks.createContext(agent);
   }
 
   requestChanged(request: InboxRequest): void {
-    this.#hooks.requestChanged(this, request);
+    this.hooks.requestChanged(this, request);
   }
 
   /** The request from memory, or else from the store, which knows those that were settled long ago. */

@@ -2,6 +2,7 @@ import type { WaitingFor } from "../../mailbox/schema.ts";
 import { handled, noop } from "../../util/errors.ts";
 import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../../util/wait.ts";
 import type { Agent } from "./agent.ts";
+import { teamChanged } from "./members.ts";
 import type { OpenWait } from "./parts/wait-state.ts";
 import { countPersonWait, restartStall } from "./timing.ts";
 
@@ -45,6 +46,7 @@ function storedDueAt(dueAt: number | undefined, timeoutAt: number | undefined): 
 function waitsChanged(agent: Agent): void {
   agent.session.persistence?.waitsChanged(agent);
   agent.session.waitingFor.changed(agent);
+  teamChanged(agent);
 }
 
 /**

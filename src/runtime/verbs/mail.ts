@@ -1,4 +1,4 @@
-import type { Attachment, MailOptions, SendOptions } from "../../mailbox/attachment-schema.ts";
+import type { Attachment, SendOptions } from "../../mailbox/attachment-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
@@ -13,13 +13,16 @@ import { frameOf } from "../journal/frame.ts";
 import { performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { refuseUnanswerableAsks } from "../kernel/deadlock.ts";
-import { MailEntry } from "../kernel/parts/mail-queue.ts";
+import { isInMember, nameFor } from "../kernel/members.ts";
+import type { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { Mail } from "../kernel/parts/types.ts";
 import { readReferences } from "./attachments.ts";
+import { deliver } from "./deliver.ts";
 import { idForKey } from "./keys.ts";
 import { report } from "./reports.ts";
 import type { Source } from "./stream.ts";
 import { END, ifOver, stream } from "./stream.ts";
+import { tell } from "./team-news.ts";
 import type { ReceiveOptions } from "./types.ts";
 
 const MAIL_FIELDS = { attachments: "any" } as const;
@@ -32,53 +35,12 @@ export function checkMailText(agent: Agent, text: string): void {
   checkMailSize(text, agent.session.limits.mailBytes);
 }
 
-interface Delivery extends MailOptions {
-  readonly id?: string | undefined;
-  readonly request_id?: string;
-  readonly by?: readonly string[] | undefined;
-}
-
-/** Queues a mail for the agent without looking at any limit. */
-export function deliver(
-  to: Agent,
-  from: string,
-  text: string,
-  { id: given, request_id, attachments, by }: Delivery = {},
-): MailEntry {
-  const { session } = to;
-  return session.atomically(() => {
-    const id = given ?? session.ids("mail");
-    session.emit(to, {
-      kind: "mail_sent",
-      agent_id: to.id,
-      mail_id: id,
-      from,
-      text,
-      ...(attachments && { attachments }),
-    });
-    const record = defined({
-      id,
-      from,
-      by,
-      to: to.id,
-      text,
-      state: "unread",
-      attachments,
-      request_id,
-      at: session.clock.now(),
-    } as const);
-    const entry = new MailEntry(record, session.seq);
-    session.persistence?.saveMail(to, entry);
-    to.mail.push(entry);
-    return entry;
-  });
-}
-
-function sendMail(
+/** Whatever a member sends is marked as a team's, except to an agent below it, for which it stands in for the user. */
+export function sendMail(
   from: Agent,
   to: Agent,
   text: string,
-  { attachments, by }: SendOptions,
+  { attachments, by, kind }: SendOptions & { readonly kind?: "message" },
   id?: string,
 ): MailEntry {
   const { unreadMails } = to.session.limits;
@@ -96,7 +58,9 @@ function sendMail(
       `Agent "${to.id}" has ${unreadMails} unread mails, the limit. Wait for a reply, or raise limits.unreadMails.`,
     );
   }
-  return deliver(to, from.id, text, { id, attachments, by: joinNames(from.requesters, by) });
+  const isTeams = kind !== undefined || (isInMember(from) && !to.isBelow(from));
+  const team = isTeams ? ({ kind: kind ?? "mail", sender: nameFor(to, from) } as const) : undefined;
+  return deliver(to, from.id, text, { id, attachments, by: joinNames(from.requesters, by), team });
 }
 
 /** Sends a mail and gives its id. `check` may refuse it first. */
@@ -149,6 +113,8 @@ function sendReply(
     });
     entry.reply(text, attachments);
     agent.mail.countAsKept(entry);
+    const { team, from } = entry.record;
+    if (team?.kind === "message") tell(agent.session.agents.get(from), agent, "reply", text, attachments);
     return true;
   });
 }
@@ -180,7 +146,7 @@ function takeLetter(
   if (redeliver) mail.redeliver();
   const { entry, first } = mail.take() ?? {};
   if (!entry) return undefined;
-  const { id, from, text, attachments, request_id } = entry.record;
+  const { id, from, text, attachments, request_id, team } = entry.record;
   call?.note({ mail: { id, from } });
   if (first) {
     session.persistence?.saveMail(agent, entry);
@@ -188,7 +154,7 @@ function takeLetter(
     if (mail.checkpointedSeq === 0) session.persistence?.saveAgent(agent);
     report(agent, { kind: "mail_read", agent_id: agent.id, mail_id: id });
   }
-  return defined({ id, from, text, attachments, request_id });
+  return defined({ id, from, text, attachments, request_id, team });
 }
 
 function taking(agent: Agent, kind: string): Operation {

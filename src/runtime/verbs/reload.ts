@@ -11,6 +11,7 @@ import type { Persistence } from "../kernel/persistence.ts";
 import type { Session } from "../kernel/session.ts";
 import { didNotComplete } from "./children.ts";
 import { recordValue } from "./record.ts";
+import { inheritNews } from "./team-news.ts";
 
 /** A named agent's input on its way to the body. */
 export interface PreparedInput {
@@ -126,6 +127,7 @@ export async function reload(agent: Agent): Promise<void> {
   const [entries] = await Promise.all([
     loadJournal(agent),
     persistence && definition && reloadInput(agent, persistence, definition),
+    agent.id !== agent.origin && inheritNews(agent),
     recorder && agent.resumable && persistence?.restorePrompts(agent),
   ]);
   if (agent.active) agent.session.atomically(() => reconcile(agent, entries));

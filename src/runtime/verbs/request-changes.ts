@@ -3,7 +3,7 @@ import { safeJson } from "../../util/text.ts";
 import { applyBudgetAnswer } from "../budgets/change.ts";
 import type { Session } from "../kernel/session.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
-import { deliver } from "./mail.ts";
+import { deliver } from "./deliver.ts";
 
 /** What the runtime does in the same step in which a request opens or settles. */
 export function requestChanged(session: Session, request: InboxRequest): void {

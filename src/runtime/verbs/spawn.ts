@@ -105,6 +105,7 @@ export function spawnedMessage(
     agent_type: type,
     label: label && clip(label, MAX_LABEL_LENGTH),
     detached: agent.detached || undefined,
+    member: agent.member,
     retry_of: retryOf?.id,
     tags: tags && agent.tags,
     budget: budget && toCardBudget(budget),
@@ -132,7 +133,9 @@ interface Spawn {
   readonly given: Spawnable;
   readonly definition: Definition | undefined;
   readonly options: SpawnOptions;
-  readonly turn: TurnScope | undefined;
+  readonly turn?: TurnScope | undefined;
+  /** Its name in its parent's team. */
+  readonly member?: string | undefined;
 }
 
 /** Gives a child from before a restart, and resumes it if it was interrupted. */
@@ -160,7 +163,7 @@ function findAgain(
 
 /** Starts a new agent. `earlier` is the one whose journal it takes over, as a retry. */
 function start(
-  { parent, given, definition, turn, options: asked }: Spawn,
+  { parent, given, definition, turn, member, options: asked }: Spawn,
   id: string | undefined,
   call?: Call,
   earlier?: Agent,
@@ -186,6 +189,7 @@ function start(
       attempts: retry || earlier ? new Attempts({ retry, began_seq: earlier && session.seq + 1 }) : undefined,
       external,
       nested,
+      member,
       turn,
       restart: given instanceof Unregistered ? new Restart(undefined) : undefined,
     });
@@ -286,10 +290,21 @@ function spawnInJournal(spawning: Spawn): Agent {
   return child as Agent;
 }
 
-export function spawn(parent: Agent, given: Spawnable, raw?: SpawnOptions, turn?: TurnScope): Agent {
+export function spawn(
+  parent: Agent,
+  given: Spawnable,
+  raw?: SpawnOptions,
+  place?: Pick<Spawn, "turn" | "member">,
+): Agent {
   const options: SpawnOptions =
     raw === undefined ? NO_OPTIONS : validate(spawnOptionsSchema, raw, "spawn options");
-  const spawning: Spawn = { parent, given, definition: definitionOf(parent.session, given), options, turn };
+  const spawning: Spawn = {
+    parent,
+    given,
+    definition: definitionOf(parent.session, given),
+    options,
+    ...place,
+  };
   if (given === EXTERNAL) holdFor(parent, "It reports on an agent that another program runs.");
   return given !== EXTERNAL && given !== NESTED && parent.active && frameOf(parent)
     ? spawnInJournal(spawning)

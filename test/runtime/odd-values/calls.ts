@@ -3,6 +3,7 @@ import { ALLOW, route } from "../../support/harness.ts";
 
 const { signal } = new AbortController();
 const run = () => 1;
+const member = { name: "quick", run };
 const wait = { signal, timeoutMs: 60_000 };
 const retry = { attempts: 1, delayMs: 0, maxDelayMs: 0 };
 const budget = { tokens: 1e9, usd: 1e6, toolCalls: 1e6, warnAt: 0.9, onLimit: "stop" };
@@ -152,6 +153,24 @@ export const IN_PROCESS = {
       operation: { name: "o", function: run, options: { id: "o", input: {}, retry, limiter: "api" } },
       hold: { reason: "why" },
       agent: (world) => ({ options: spawnOptions(world) }),
+    },
+  },
+  "ctx.external.team": {
+    of: ({ ctx }) => ctx.external.team,
+    calls: {
+      open: { agent: [member] },
+      start: (world) => ({
+        "agent|definition": member,
+        name: world.newId(),
+        options: { input: {}, ...shared },
+      }),
+      member: (_, team) => ({ name: team.start(member) }),
+      send: (_, team) => ({ name: team.start(member), mail: "hello" }),
+      report: { mail: "hello" },
+      take: {},
+      wait: { options: { names: ["a"], forMessage: false, signal } },
+      isDone: {},
+      list: {},
     },
   },
   "an external agent": {

@@ -78,6 +78,9 @@ export class MailQueue {
   #again: MailEntry[] = [];
   /** What this run of the body has taken since its last checkpoint, and not answered. */
   readonly #unanswered = new Set<MailEntry>();
+  /** By sender, the latest of a team's mail. */
+  #lastFrom: Map<string, MailEntry> | undefined;
+  #lastSeq = 0;
   #lastTaken: MailEntry | undefined;
   #lastTakenId: string | undefined;
   #checkpointedSeq = 0;
@@ -95,6 +98,16 @@ export class MailQueue {
   /** Whether `records` still gives every mail that the agent has had. */
   get complete(): boolean {
     return this.#complete;
+  }
+
+  /** Oldest first. */
+  get unread(): Iterable<MailEntry> {
+    return this.#unread;
+  }
+
+  /** The `seq` of the latest mail that it has had. */
+  get lastSeq(): number {
+    return this.#lastSeq;
   }
 
   get unreadCount(): number {
@@ -159,12 +172,18 @@ export class MailQueue {
     this.#keyed = (this.#keyed ?? new Set<string>()).add(id);
   }
 
+  lastFrom(teammateId: string): MailEntry | undefined {
+    return this.#lastFrom?.get(teammateId);
+  }
+
   records(): MailRecord[] {
     return [...this.#entries.values()].filter(({ textDropped }) => !textDropped).map(({ record }) => record);
   }
 
   push(entry: MailEntry): void {
     this.#entries.set(entry.record.id, entry);
+    this.#lastSeq = entry.seq;
+    if (entry.record.team) this.#lastFrom = (this.#lastFrom ?? new Map()).set(entry.record.from, entry);
     if (entry.record.state === "unread") this.#unread.push(entry);
     else this.#keepRead(entry);
     this.#waiters.wake();
@@ -258,6 +277,7 @@ export class MailQueue {
       this.#lost?.delete(entry);
       if (entry.record.state !== "replied") return entry.dropText();
       this.#entries.delete(entry.record.id);
+      if (this.lastFrom(entry.record.from) === entry) this.#lastFrom?.delete(entry.record.from);
       this.senders.remove(entry);
       this.#unanswered.delete(entry);
     });

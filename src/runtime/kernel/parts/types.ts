@@ -1,6 +1,6 @@
 import type { Attachment, MailOptions } from "../../../mailbox/attachment-schema.ts";
 import type { ErrorInfo } from "../../../mailbox/record-schema.ts";
-import type { StoppedBy } from "../../../mailbox/schema.ts";
+import type { StoppedBy, TeamMailKind } from "../../../mailbox/schema.ts";
 
 export type { Budget } from "../../../views/budget.ts";
 
@@ -75,10 +75,13 @@ export interface MailRecord {
   readonly reply_attachments?: readonly Attachment[];
   /** Set when the mail is the answer to a question. Its `text` is then the answer as JSON. */
   readonly request_id?: string;
+  /** Set on mail from the agent's team, with the name by which it knows the sender. Such mail is never the user's. */
+  readonly team?: { readonly kind: TeamMailKind; readonly sender: string };
   readonly at: number;
 }
 
-export interface Mail extends Pick<MailRecord, "id" | "from" | "text" | "attachments" | "request_id"> {
+export interface Mail
+  extends Pick<MailRecord, "id" | "from" | "text" | "attachments" | "request_id" | "team"> {
   /** Returns `false` if the mail already has a reply or the agent has ended. */
   reply(text: string, options?: MailOptions): boolean;
 }

@@ -65,6 +65,11 @@ export class WaitState {
     return this.#ticket;
   }
 
+  /** How many of its tools and steps are running. */
+  get running(): number {
+    return this.#work?.length ?? 0;
+  }
+
   get workBegun(): number {
     return this.#workBegun;
   }

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { asSchema, type FlexibleSchema, type JSONSchema7, jsonSchema, type Tool } from "ai";
 import * as z from "zod/mini";
-import type { AgentBody, AgentDefinition, SpawnOptions } from "../../index.ts";
+import type { AgentBody, AgentDefinition, SpawnOptions } from "../../../index.ts";
 import { placeholderExecute, type ToolCallContext } from "./built-in.ts";
 
 export interface DelegateOptions extends Omit<SpawnOptions, "id" | "input" | "detached"> {
@@ -76,7 +76,7 @@ export function delegateTool<Result = unknown>(
 ): Tool<{ task: string }, Result>;
 export function delegateTool(
   agent: AgentDefinition | AgentBody<unknown, string> | string,
-  { description = DESCRIPTION, ...options }: DelegateOptions = {},
+  { description, ...options }: DelegateOptions = {},
 ): Tool {
   const { schema, isWrapped } =
     typeof agent === "object" && agent?.input ? typedInput(agent.input) : textInput();
@@ -96,7 +96,9 @@ export function delegateTool(
     }
   };
   return {
-    description,
+    description:
+      description ??
+      [typeof agent === "object" ? agent?.description : undefined, DESCRIPTION].join(" ").trim(),
     inputSchema: schema,
     execute: placeholderExecute("delegateTool", { run }),
   };

@@ -1,5 +1,5 @@
-import type { Tool } from "ai";
-import { type Context, SealboxError } from "../../index.ts";
+import type { Tool, ToolSet } from "ai";
+import { type AgentDefinition, type Context, SealboxError } from "../../../index.ts";
 
 export interface ToolCallContext {
   readonly ctx: Context;
@@ -17,6 +17,8 @@ export interface ToolCallContext {
 /** A tool that acts through the calling agent and needs no approval itself. */
 export interface BuiltIn<Input = unknown, Output = unknown> {
   run(input: Input, call: ToolCallContext): Promise<Output>;
+  /** Set for a team's tool: the agents that the team may have. */
+  readonly team?: readonly AgentDefinition[];
   /** What the model reads of the output, where that takes the agent to work out. */
   toModelOutput?(ctx: Context, output: Output): ReturnType<NonNullable<Tool["toModelOutput"]>>;
 }
@@ -41,4 +43,12 @@ export function placeholderExecute<Input, Output>(
 
 export function builtInOf({ execute }: Tool): BuiltIn | undefined {
   return execute && builtIns.get(execute);
+}
+
+/** Brings back the members that these tools have started. Returns whether any of them is a team's. */
+export function openTeam(ctx: Context, tools: ToolSet = {}): boolean {
+  const teams = new Set(Object.values(tools).map((tool) => builtInOf(tool)?.team));
+  teams.delete(undefined);
+  for (const agents of teams) ctx.external.team.open(agents ?? []);
+  return teams.size > 0;
 }

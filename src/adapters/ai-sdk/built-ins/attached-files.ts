@@ -1,5 +1,5 @@
 import { gateway, type Tool, wrapLanguageModel } from "ai";
-import type { Context } from "../../index.ts";
+import type { Context } from "../../../index.ts";
 
 type ModelOutput = Awaited<ReturnType<NonNullable<Tool["toModelOutput"]>>>;
 type Part = Extract<ModelOutput, { type: "content" }>["value"][number];

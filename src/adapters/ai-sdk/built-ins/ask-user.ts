@@ -1,7 +1,7 @@
 import type { Tool } from "ai";
 import * as z from "zod/mini";
-import { SealboxError } from "../../index.ts";
-import { withAttachments } from "../../util/attachment-text.ts";
+import { SealboxError } from "../../../index.ts";
+import { withAttachments } from "../../../util/attachment-text.ts";
 import { outputWithFiles } from "./attached-files.ts";
 import { placeholderExecute, type ToolCallContext } from "./built-in.ts";
 
