@@ -3,6 +3,7 @@ import { isRecord } from "../util/json.ts";
 import { safeJson, visibleLine, visibleText } from "../util/text.ts";
 import { formatMasked } from "../views/grants.ts";
 import { maskInput } from "../views/masking.ts";
+import { asEdited } from "../views/terms.ts";
 import { line, lines, MAX_TITLE } from "./format.ts";
 import { formatSaves } from "./grants.ts";
 
@@ -57,7 +58,7 @@ function formatQuestion({ text, options = [], multi }: Question): string {
 
 /** All that a person decides on, uncut. Secrets are masked unless `showSecrets`, also those of a request that an older version stored whole. */
 export function formatContent(request: InboxRequest, showSecrets = false): string {
-  const { kind, title, tool = "", input, path, questions = [], options, body } = request;
+  const { kind, title, tool = "", input, path, questions = [], options, body } = asEdited(request);
   const approval = kind === "approval";
   return lines(
     approval && title !== tool && formatField("Tool", tool),

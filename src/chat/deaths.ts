@@ -21,7 +21,9 @@ export function announceDeaths(
     const sessions = new Set(
       "session" in binding
         ? [binding.session]
-        : pending.filter((request) => bindingCovers(binding, request)).map(({ session }) => session),
+        : pending
+            .filter((request) => bindingCovers(binding, request, context.clock.now()))
+            .map(({ session }) => session),
     );
     const concerning = died.filter(
       (summary) => sessions.has(summary.session) || told.includes(keyOf(summary)),

@@ -3,6 +3,8 @@ import type { TreeView } from "../views/card.ts";
 import { isUnfinished } from "../views/executions.ts";
 import { lineageOf } from "../views/format.ts";
 import { createViews } from "../views/views.ts";
+import type { OutboundMessage } from "./channel.ts";
+import { formatHeading, formatStanding, lines, tagOf } from "./format.ts";
 import { bindingCovers, type Prompt } from "./gateway-store.ts";
 import { post, queueReply, sendWithRetry } from "./outbox.ts";
 import { type Rendering, renderClosedPrompt, renderPrompt } from "./prompt.ts";
@@ -22,13 +24,19 @@ async function loadTree({ client, report }: GatewayContext, session: string): Pr
 }
 
 function render(
-  { channel, listening }: GatewayContext,
+  { channel, clock, listening }: GatewayContext,
   request: InboxRequest,
   tree: TreeView | undefined,
   requested?: "more" | "show",
 ): Rendering {
   const lineage = lineageOf(request, tree);
-  return renderPrompt(request, { lineage, answerable: listening, maxLength: channel.maxLength, requested });
+  return renderPrompt(request, {
+    lineage,
+    answerable: listening,
+    maxLength: channel.maxLength,
+    requested,
+    now: clock.now(),
+  });
 }
 
 /** Resolves with false if it has to be tried again. The buttons come last, so they never stand under half a request. */
@@ -38,6 +46,7 @@ async function postPrompt(
   tree: TreeView | undefined,
 ): Promise<boolean> {
   const { channel, client, clock, store, report, signal } = thread.context;
+  const standing = formatStanding(request, clock.now()) || undefined;
   const parts = render(thread.context, request, tree).messages;
   const messages: string[] = [];
   try {
@@ -45,7 +54,7 @@ async function postPrompt(
       const sent = await sendWithRetry(thread, async () => {
         // The request may have been settled while this post waited out a rate limit.
         const { status } = (await client.inbox.get(request.id)) ?? {};
-        if (status !== "pending" || !bindingCovers(thread.record.binding, request)) return;
+        if (status !== "pending" || !bindingCovers(thread.record.binding, request, clock.now())) return;
         if (signal.aborted && i === 0) return;
         thread.posting = request;
         // Last first: the message with the buttons is the one to edit later.
@@ -54,7 +63,14 @@ async function postPrompt(
       if (!sent) return false;
       if (messages.length <= i) return true;
     }
-    const prompt = { thread: thread.id, request: request.id, messages, posted_at: clock.now() };
+    const prompt = {
+      thread: thread.id,
+      request: request.id,
+      messages,
+      posted_at: clock.now(),
+      revision: request.revision,
+      standing,
+    };
     thread.prompts.set(request.id, prompt);
     thread.posting = undefined;
     if (request.kind !== "notification") thread.record.subject = request.id;
@@ -64,6 +80,36 @@ async function postPrompt(
   } finally {
     thread.posting = undefined;
   }
+}
+
+/** Takes the buttons off a prompt whose call someone has edited, and forgets it, so that the edited call gets a prompt of its own. */
+async function retirePrompt(thread: Thread, prompt: Prompt): Promise<void> {
+  const { channel, store } = thread.context;
+  const text = `${tagOf(prompt.request)} was edited, which voids the allows so far. It is posted again as it now stands.`;
+  thread.prompts.delete(prompt.request);
+  thread.shownInFull.delete(prompt.request);
+  store.remove(prompt);
+  if (channel.edit)
+    await sendWithRetry(thread, async () =>
+      channel.edit?.(thread.id, prompt.messages[0] as string, { text }),
+    );
+}
+
+/** Tells the thread of the allows and escalations since its prompt was posted, by editing that where it can. */
+async function updatePrompt(thread: Thread, prompt: Prompt, tree: TreeView | undefined): Promise<void> {
+  const { channel, client, clock, store } = thread.context;
+  const request = await client.inbox.get(prompt.request);
+  if (request?.status !== "pending" || request.revision !== prompt.revision) return;
+  const standing = formatStanding(request, clock.now());
+  if (standing === prompt.standing) return;
+  const { messages, complete } = render(thread.context, request, tree);
+  if (channel.edit && complete && messages.length === 1) {
+    await sendWithRetry(thread, async () =>
+      channel.edit?.(thread.id, prompt.messages[0] as string, messages[0] as OutboundMessage),
+    );
+  } else queueReply(thread, lines(formatHeading(request), standing), prompt);
+  prompt.standing = standing;
+  await store.save(prompt);
 }
 
 /** Queues all of a request, for someone who replied `more` or `show`. */
@@ -153,7 +199,7 @@ async function closePrompt(thread: Thread, prompt: Prompt): Promise<void> {
  * It queues one message at a time, so that replies to people get in between. Never rejects.
  */
 export function deliver(thread: Thread, pending: readonly InboxRequest[]): Promise<void> {
-  const { report, signal } = thread.context;
+  const { clock, report, signal } = thread.context;
   const trees = new Map<string, TreeView | undefined>();
   const treeOf = async (session: string): Promise<TreeView | undefined> => {
     if (!trees.has(session)) trees.set(session, await loadTree(thread.context, session));
@@ -164,7 +210,14 @@ export function deliver(thread: Thread, pending: readonly InboxRequest[]): Promi
     try {
       for (const request of pending) {
         if (signal.aborted) return;
-        if (thread.prompts.has(request.id) || !bindingCovers(thread.record.binding, request)) continue;
+        if (!bindingCovers(thread.record.binding, request, clock.now())) continue;
+        const prompt = thread.prompts.get(request.id);
+        if (prompt && (request.revision ?? 0) <= (prompt.revision ?? 0)) {
+          if (request.terms && formatStanding(request, clock.now()) !== prompt.standing)
+            await updatePrompt(thread, prompt, await treeOf(request.session));
+          continue;
+        }
+        if (prompt) await retirePrompt(thread, prompt);
         if (!(await postPrompt(thread, request, await treeOf(request.session)))) thread.needsDelivery = true;
       }
       const ids = new Set(pending.map(({ id }) => id));

@@ -1,10 +1,12 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { clip, visibleLine } from "../util/text.ts";
 import { fateOf, offers } from "../views/format.ts";
+import { describeTerms, inUtc } from "../views/terms-text.ts";
 import { formatConsequences, suggestedRuleOf } from "./grants.ts";
 
 export const MAX_TITLE = 120;
 const MAX_LISTED = 8;
+const MAX_STANDING = 400;
 
 /** Text from an agent as one line of at most `limit` characters, with nothing invisible in it. */
 export const line = (text: string, limit: number): string => clip(visibleLine(clip(text, limit)), limit);
@@ -15,6 +17,10 @@ export const tagOf = (id: string): string => `#${id.replace(/^req_/, "").slice(0
 
 export const formatHeading = ({ id, kind, title }: InboxRequest): string =>
   `${tagOf(id)} ${kind}: ${line(title, MAX_TITLE)}`;
+
+/** Who may answer a pending request with terms, who has allowed it, and when it escalates. Empty for any other. */
+export const formatStanding = (request: InboxRequest, now: number): string =>
+  lines(...describeTerms(request, now, inUtc).map((text) => clip(text, MAX_STANDING)));
 
 export function formatChoices(request: InboxRequest): string {
   const { kind, questions = [], options } = request;

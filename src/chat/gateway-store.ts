@@ -3,6 +3,7 @@ import type { Store } from "../client/types.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { noop, SealboxError } from "../util/errors.ts";
 import { defined } from "../util/json.ts";
+import { inboxesOf } from "../views/terms.ts";
 import { serialQueue } from "./queue.ts";
 import type { Binding } from "./types.ts";
 
@@ -36,6 +37,9 @@ const promptSchema = z.lazy(() =>
     /** The ids of the prompt's own message and of the latest replies about it. Quoting any of them names the request. */
     messages: z.array(z.string()).check(z.minLength(1)),
     posted_at: z.number(),
+    /** For a request with terms: the edit that it shows, and what the thread was last told of allows and escalations. */
+    revision: z.optional(z.number()),
+    standing: z.optional(z.string()),
     /** Who answered it, if that was done in this thread. */
     answered_by: z.optional(z.string()),
     /** When the thread was told what became of the request. */
@@ -55,10 +59,10 @@ type Entry = ThreadRecord | Prompt;
 const KIND = "chat";
 
 /** Whether a thread with this binding shows the request, and may answer it. */
-export function bindingCovers(binding: Binding | undefined, request: InboxRequest): boolean {
+export function bindingCovers(binding: Binding | undefined, request: InboxRequest, now: number): boolean {
   if (!binding) return false;
   if ("session" in binding) return request.session === binding.session;
-  return request.visibility === "inbox" && request.inbox === binding.inbox;
+  return request.visibility === "inbox" && inboxesOf(request, now).includes(binding.inbox);
 }
 
 /** The gateway's rows in the store. A write that fails goes out again with the next one. */

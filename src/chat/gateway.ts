@@ -3,6 +3,7 @@ import { sleep, systemClock } from "../util/clock.ts";
 import { withIds } from "../util/error-ids.ts";
 import { reporter, SealboxError } from "../util/errors.ts";
 import { validate } from "../util/validate.ts";
+import { nextEscalation } from "../views/terms.ts";
 import type { InboundMessage } from "./channel.ts";
 import { announceDeaths } from "./deaths.ts";
 import { deliver } from "./delivery.ts";
@@ -10,6 +11,7 @@ import { inboxWithoutErrors } from "./errors.ts";
 import { bindingSchema, GatewayStore } from "./gateway-store.ts";
 import { handleInbound } from "./inbound.ts";
 import { checkOptions } from "./options.ts";
+import { readPeople } from "./people.ts";
 import { jobCount, serialQueue } from "./queue.ts";
 import { routeToParent } from "./route.ts";
 import { createThread, type GatewayContext, type Thread } from "./thread.ts";
@@ -22,7 +24,7 @@ import type { Binding, Gateway, GatewayOptions } from "./types.ts";
 export async function openGateway(options: GatewayOptions): Promise<Gateway> {
   checkOptions(options);
   const { channel, onMessage, mode = "two-way", clock = systemClock, pollMs = 1000 } = options;
-  const people = new Set(options.people);
+  const people = readPeople(options.people);
   const report = reporter(options.onError);
   const reportWithId = withIds(report, "agent_failed");
   const client = { ...options.client, inbox: inboxWithoutErrors(options.client.inbox, reportWithId) };
@@ -37,6 +39,7 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
     channel,
     store,
     clock,
+    people,
     report,
     reportWithId,
     signal,
@@ -63,8 +66,8 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
   const polls = serialQueue();
   /** The scope's version at the previous poll. */
   let version: string | undefined;
-  /** When a pending request next expires. If no process runs its session, no event announces that. */
-  let nextExpiry = Infinity;
+  /** When a pending request next escalates or expires. No event announces the first, nor the second if no process runs its session. */
+  let nextChange = Infinity;
   /** Starts the deliveries that are due. It waits for none, so a rate limit holds up only its own thread. */
   const poll = (force: boolean): Promise<void> =>
     polls.add(async () => {
@@ -72,7 +75,7 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
       await store.flush().catch(report);
       // Listing requests loads their whole inputs, so it is done only when something has changed.
       const { version: latest } = await client.overview();
-      const changed = force || latest !== version || nextExpiry <= clock.now();
+      const changed = force || latest !== version || nextChange <= clock.now();
       const due = [...threads.values()].filter((thread) => changed || thread.needsDelivery);
       const ready = due.filter((thread) => force || jobCount(thread.deliveries) === 0);
       const pending = ready.length > 0 ? await client.inbox.list({ status: "pending" }) : [];
@@ -80,8 +83,9 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
         announceDeaths(threads.values(), await client.sessions({ status: "died" }), pending);
       version = latest;
       if (ready.length > 0) {
-        nextExpiry = pending.reduce(
-          (next, { expires_at = Infinity }) => Math.min(next, expires_at),
+        nextChange = pending.reduce(
+          (next, request) =>
+            Math.min(next, request.expires_at ?? Infinity, nextEscalation(request, clock.now())),
           Infinity,
         );
       }

@@ -3,14 +3,16 @@ import { exceedsBytes } from "../util/json.ts";
 import { MAIL_BYTES } from "../util/limits.ts";
 import { isUnfinished } from "../views/executions.ts";
 import { readReply } from "../views/reply.ts";
+import { forShown, whyNotAnswer } from "../views/terms.ts";
 import type { InboundMessage, TextMessage } from "./channel.ts";
 import { postInFull } from "./delivery.ts";
 import { formatOutcome, formatStillPending, line, optionLabelsOf, tagOf } from "./format.ts";
 import { bindingCovers } from "./gateway-store.ts";
 import { suggestedRuleOf } from "./grants.ts";
 import { queueReply } from "./outbox.ts";
+import { personOf } from "./people.ts";
 import { fitsInChat, fitsInPrompt, formatNotShown } from "./prompt.ts";
-import { isKeyword, resolveRequest } from "./resolve-request.ts";
+import { isKeyword, REPEAT_WINDOW_MS, resolveRequest } from "./resolve-request.ts";
 import type { Thread } from "./thread.ts";
 import { startTurn } from "./turns.ts";
 
@@ -45,22 +47,29 @@ function parseButton(request: InboxRequest, choice: string): Choice {
   return { behavior: "allow", ...(question ? { answers: { [question.id]: label } } : { mode: label }) };
 }
 
+const nameIn = ({ from }: InboundMessage): string => line(from.name ?? from.id, 100);
+
 async function applyChoice(
   thread: Thread,
   message: InboundMessage,
   id: string,
   read: (request: InboxRequest, isCut: boolean) => Choice,
+  revision: number | undefined,
 ): Promise<void> {
-  const { channel, client, store, report } = thread.context;
+  const { channel, client, clock, people, store, report } = thread.context;
   const prompt = thread.prompts.get(id);
   const reply = (text: string): void => queueReply(thread, text, prompt);
   const request = await client.inbox.get(id);
   if (!request) return reply(formatOutcome(id, request));
-  if (!bindingCovers(thread.record.binding, request)) {
+  if (!bindingCovers(thread.record.binding, request, clock.now())) {
     return reply(`This thread is not bound to the session or inbox of ${tagOf(id)}. Answer it elsewhere.`);
   }
   const isCut = !fitsInPrompt(request, channel.maxLength) && !thread.shownInFull.has(id);
   const choice = read(request, isCut);
+  const person = personOf(people, message.from, request);
+  const barrier =
+    request.status === "pending" && choice !== "more" && whyNotAnswer(request, person, clock.now());
+  if (barrier) return reply(`${tagOf(id)} is not for ${nameIn(message)} to answer. ${line(barrier, 600)}`);
   if (choice === "show" || choice === "more") return postInFull(thread, request, choice);
   const replyTooLate = (settled: InboxRequest | undefined): void =>
     reply(`Too late, so nothing was changed.\n${formatOutcome(id, settled)}`);
@@ -71,15 +80,23 @@ async function applyChoice(
     return reply(formatNotShown(request, channel.maxLength));
   }
   if (!choice) return reply(formatStillPending(request));
+  if (choice !== "dismiss" && choice.behavior === "allow" && revision !== request.revision)
+    return reply(
+      `${tagOf(id)} was edited, so that did not count. Read it as it now stands, and answer again.`,
+    );
 
-  const { id: person, name } = message.from;
-  const options = { by: name ? `${line(name, 100)} (${person})` : person };
   const result = await (choice === "dismiss"
-    ? client.inbox.dismiss(id, options)
-    : client.inbox.answer(id, choice, options));
+    ? client.inbox.dismiss(id, person)
+    : client.inbox.answer(id, forShown(request, choice), person));
   if (!result.ok) {
     const refused = result.reason === "invalid" || result.reason === "forbidden";
     return refused ? reply(formatStillPending(request, result.message)) : replyTooLate(result.request);
+  }
+  if (result.request.status === "pending") {
+    // The next delivery tells the thread how it stands.
+    if ("text" in message && channel.edit)
+      reply(`${tagOf(id)}: the allow of ${nameIn(message)} is counted. It needs more.`);
+    return;
   }
   // A button press needs no reply when the prompt itself is about to be edited to show the outcome.
   if ("text" in message || !channel.edit || !prompt) {
@@ -88,7 +105,7 @@ async function applyChoice(
     reply(formatOutcome(id, isUnfinished(settled) ? { ...settled, execution: undefined } : settled));
   }
   if (!prompt) return;
-  prompt.answered_by = person;
+  prompt.answered_by = message.from.id;
   if (request.kind !== "notification") thread.record.subject = id;
   await Promise.all([store.save(prompt), store.save(thread.record)]).catch(report);
 }
@@ -105,8 +122,16 @@ async function handleText(thread: Thread, message: TextMessage, origin: () => Th
   const resolved = await resolveRequest(thread, { ...message, replyTo });
   if (resolved.kind === "turn") return startTurn(origin(), message, thread);
   if (resolved.kind === "unclear") return queueReply(thread, resolved.reply);
-  return applyChoice(thread, message, resolved.request, (request, isCut) =>
-    parseText(request, resolved.text, isCut),
+  const { revision, posted_at = 0, messages = [] } = thread.prompts.get(resolved.request) ?? {};
+  // A text that quotes nothing, and comes just as an edit is posted, was written for the call before that edit.
+  const { at = thread.context.clock.now() } = message;
+  const sawEdit = (replyTo !== undefined && messages.includes(replyTo)) || at >= posted_at + REPEAT_WINDOW_MS;
+  return applyChoice(
+    thread,
+    message,
+    resolved.request,
+    (request, isCut) => parseText(request, resolved.text, isCut),
+    sawEdit ? revision : undefined,
   );
 }
 
@@ -118,8 +143,14 @@ export function handleInbound(thread: Thread, message: InboundMessage, origin: (
   return thread.incoming.add(async () => {
     try {
       if ("text" in message) return await handleText(thread, message, origin);
-      const [id = "", choice = ""] = message.button.split(" ", 2);
-      await applyChoice(thread, message, id, (request) => parseButton(request, choice));
+      const [id = "", choice = "", revision] = message.button.split(" ", 3);
+      await applyChoice(
+        thread,
+        message,
+        id,
+        (request) => parseButton(request, choice),
+        revision ? Number(revision) : undefined,
+      );
     } catch (error) {
       thread.context.report(error);
       queueReply(thread, "That may not have been recorded, because of a fault at the host. Send it again.");

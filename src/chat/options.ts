@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { inboxesSchema, personSchema } from "../util/names.ts";
 import { validate } from "../util/validate.ts";
 import type { GatewayOptions } from "./types.ts";
 
@@ -7,6 +8,7 @@ const objectWith = (method: string, what: string): z.ZodMiniType =>
 
 const schema = z.lazy(() => {
   const callback = z.custom((value) => typeof value === "function", "expected a function");
+  const id = z.string().check(z.minLength(1));
   return z.strictObject({
     client: objectWith("sessions", "a client, such as localClient(runtime)"),
     channel: objectWith("post", "a channel, such as chatSdkChannel(chat)").check(
@@ -16,7 +18,10 @@ const schema = z.lazy(() => {
       ),
     ),
     people: z.array(
-      z.string().check(z.minLength(1)),
+      z.union(
+        [id, z.strictObject({ id, by: z.optional(personSchema), inboxes: z.optional(inboxesSchema) })],
+        "expected an id, or { id, by, inboxes }",
+      ),
       'expected the ids of those who may answer, such as ["telegram:42"]',
     ),
     mode: z.optional(z.enum(["two-way", "outbound", "disabled"])),

@@ -2,6 +2,7 @@ import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { clip, visibleLine } from "../util/text.ts";
 import { offers } from "../views/format.ts";
 import { formatExecution } from "../views/grants.ts";
+import { asEdited } from "../views/terms.ts";
 import type { OutboundMessage } from "./channel.ts";
 import { formatContent } from "./content.ts";
 import {
@@ -9,6 +10,7 @@ import {
   formatFate,
   formatHeading,
   formatOutcome,
+  formatStanding,
   line,
   lines,
   optionLabelsOf,
@@ -37,6 +39,7 @@ export interface PromptOptions {
   /** The agent that asks and those above it. */
   readonly lineage: string;
   readonly maxLength: number;
+  readonly now: number;
   /** Whether replies are read. */
   readonly answerable: boolean;
   /** The keyword with which a person asked for all of it. `show` also unmasks secrets. */
@@ -94,25 +97,28 @@ export function formatNotShown(request: InboxRequest, maxLength: number): string
 }
 
 export function renderPrompt(request: InboxRequest, options: PromptOptions): Rendering {
-  const { lineage, maxLength, answerable, requested } = options;
+  const { lineage, maxLength, answerable, requested, now } = options;
   const content = formatContent(request, requested === "show");
   const from = `From: ${clipStart(lineage, 120)} in ${line(request.session, 40)}`;
-  const text = lines(formatHeading(request), from, content);
+  const text = lines(formatHeading(request), from, content, formatStanding(request, now));
   const pending = request.status === "pending";
   const buttonsOf = (choices: readonly Choice[]): OutboundMessage["buttons"] =>
     answerable && pending
-      ? choices.map(([label, choice]) => ({ label, value: `${request.id} ${choice}` }))
+      ? choices.map(([label, choice]) => ({
+          label,
+          value: [request.id, choice, request.revision ?? []].flat().join(" "),
+        }))
       : undefined;
 
   const canShowAll = content.length <= REQUESTED_MESSAGES * maxLength;
   if (requested ? canShowAll : content.length <= PROMPT_MESSAGES * maxLength) {
-    const footer = answerable ? `Reply: ${formatChoices(request)}` : "Replies here are not read.";
+    const footer = answerable ? `Reply: ${formatChoices(asEdited(request))}` : "Replies here are not read.";
     const parts = splitLabelled(
       lines(text, pending ? footer : formatFate(request)),
       tagOf(request.id),
       maxLength,
     );
-    const last = { text: parts.pop() as string, buttons: buttonsOf(choicesOf(request)) };
+    const last = { text: parts.pop() as string, buttons: buttonsOf(choicesOf(asEdited(request))) };
     return { messages: [...parts.map((part) => ({ text: part })), last], complete: true };
   }
   const { footer, choices } = cutEnding(request, canShowAll);

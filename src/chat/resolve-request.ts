@@ -17,7 +17,7 @@ const CLOCK_SKEW_MS = 2000;
 const TYPING_WINDOW_MS = 10_000;
 
 /** The same verdict this soon after one's own answer, or after the next prompt appeared, may be that answer sent twice. */
-const REPEAT_WINDOW_MS = 3000;
+export const REPEAT_WINDOW_MS = 3000;
 
 const TAGGED = /^\s*(#[0-9a-z]{5})(?:[\s:,]+(.*))?$/is;
 const LOOKS_LIKE_VERDICT =
@@ -102,7 +102,9 @@ export async function resolveRequest(thread: Thread, message: TextMessage): Prom
 
   const candidates = await candidatesFor(thread, message, at);
   const pending = candidates.flatMap(({ request }) =>
-    request?.status === "pending" && bindingCovers(thread.record.binding, request) ? [request] : [],
+    request?.status === "pending" && bindingCovers(thread.record.binding, request, clock.now())
+      ? [request]
+      : [],
   );
   // Without `onMessage` there are no turns, so any text is an attempt to answer.
   if (pending.some((request) => !onMessage || triesToAnswer(request, text))) {

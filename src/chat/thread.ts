@@ -6,6 +6,7 @@ import type { ReportWithId } from "../util/error-ids.ts";
 import type { Report } from "../util/errors.ts";
 import type { Channel } from "./channel.ts";
 import type { GatewayStore, Prompt, ThreadRecord } from "./gateway-store.ts";
+import type { People } from "./people.ts";
 import { serialQueue } from "./queue.ts";
 import type { GatewayOptions } from "./types.ts";
 
@@ -15,6 +16,7 @@ export interface GatewayContext {
   readonly channel: Channel;
   readonly store: GatewayStore;
   readonly clock: Clock;
+  readonly people: People;
   readonly report: Report;
   /** Aborted when the gateway closes. */
   readonly reportWithId: ReportWithId;

@@ -3,6 +3,7 @@ import { withErrorId } from "../util/error-ids.ts";
 import { plainText } from "../util/text.ts";
 import type { TextMessage } from "./channel.ts";
 import { queueReply } from "./outbox.ts";
+import { nameOf } from "./people.ts";
 import { jobCount } from "./queue.ts";
 import type { Thread } from "./thread.ts";
 
@@ -11,7 +12,7 @@ const STOPPED = "The host stopped before this was done. Send your unanswered mes
 
 /** Queues a message for the host's handler, and posts what comes of it. `bound` is `thread`, or the channel above it. */
 export function startTurn(thread: Thread, { text, from }: TextMessage, bound: Thread): void {
-  const { store, onMessage, report, reportWithId, signal } = thread.context;
+  const { store, people, onMessage, report, reportWithId, signal } = thread.context;
   if (!onMessage) return;
   if (jobCount(thread.turns) >= MAX_TURNS) {
     queueReply(
@@ -26,6 +27,7 @@ export function startTurn(thread: Thread, { text, from }: TextMessage, bound: Th
         thread: thread.id,
         text,
         from,
+        by: nameOf(people, from.id),
         binding: bound.record.binding,
         signal,
       });

@@ -2,14 +2,26 @@ import type { Client, Store } from "../client/types.ts";
 import type { Clock } from "../util/clock.ts";
 import type { Channel, InboundMessage } from "./channel.ts";
 
-/** What a thread shows: all the requests of a session, or the unattended requests of a named inbox. */
+/** What a thread shows: all the requests of a session, or the unattended requests of a named inbox, with those that escalate to it. */
 export type Binding = { readonly session: string } | { readonly inbox: string };
+
+/** Someone who may answer and start turns. */
+export interface ChatPerson {
+  /** Such as `slack:U123`. */
+  readonly id: string;
+  /** Their name on approvals. Give the one that they have elsewhere, so that they count as one person. Default: `id`. */
+  readonly by?: string | undefined;
+  /** They answer these inboxes, and no other. Without it, they answer all but the calls that `policy.approvals` matches. */
+  readonly inboxes?: readonly string[] | undefined;
+}
 
 /** A message that answers no request. */
 export interface ChatTurn {
   readonly thread: string;
   readonly text: string;
   readonly from: InboundMessage["from"];
+  /** The person's name on approvals. Pass it as `by` to `spawn`, `enqueue` or `send`, so that they cannot allow their own calls. */
+  readonly by: string;
   /** `undefined` in a thread that is not bound. */
   readonly binding: Binding | undefined;
   /** Aborted when the gateway closes. */
@@ -19,8 +31,8 @@ export interface ChatTurn {
 export interface GatewayOptions {
   readonly client: Client;
   readonly channel: Channel;
-  /** The ids of those who may answer and start turns. Everyone else is ignored. */
-  readonly people: readonly string[];
+  /** Those who may answer and start turns, or only their ids. Everyone else is ignored. */
+  readonly people: readonly (string | ChatPerson)[];
   /** `outbound` posts and takes nothing in; `disabled` does neither. Default `two-way`. */
   readonly mode?: "two-way" | "outbound" | "disabled" | undefined;
   /** Runs a turn, one at a time for each thread. Its text is the reply. If it throws, the thread gets only an id, and `onError` the error. */

@@ -332,6 +332,16 @@ verb(
   async () => (await import("./commands/decisions.ts")).history,
 );
 verb(
+  "approvals [session]",
+  "list or export the approvals of a period: who allowed, edited or denied each, and whether it ran",
+  "approvals --since 2027-01-01 --until 2027-02-01 --csv",
+  async () => (await import("./commands/approvals.ts")).approvals,
+)
+  .option("--since <time>", "a time ago such as 7d, or a day in UTC such as 2026-03-01", moment)
+  .option("--until <time>", "up to, and without, this time", moment)
+  .option("--inbox <name>", "only those of this inbox")
+  .addOption(new Option("--csv", "print CSV").conflicts("json"));
+verb(
   "ls [agent]",
   "list the sessions, or show one's tree",
   "ls agent_3f9",
@@ -422,7 +432,16 @@ verb(
   async () => (await import("./commands/serve.ts")).serve,
 )
   .option("--port <n>", "default: the last one, or a free one", wholeNumber)
-  .option("--renew-links", "make new links, so that the earlier ones stop working");
+  .option("--public-url <url>", "the address of a proxy in front of it, for the links to name")
+  .option("--renew-links", "make new links, so that the earlier ones stop working, people's own too");
+verb(
+  "link [name]",
+  "give a person a link of their own to sealbox serve, revoke it, or list who has one",
+  "link ann --inbox managers --inbox default",
+  async () => (await import("./commands/link.ts")).link,
+)
+  .option("--inbox <name>", "an inbox that they answer; may be repeated", repeated)
+  .addOption(new Option("--revoke", "end their link at once").conflicts("inbox"));
 
 const NAMED_VERBS = [
   "run",

@@ -13,11 +13,14 @@ export {
 export { subjectOf } from "../mailbox/subject.ts";
 export type { Gap, Mailbox, Subscription } from "../mailbox/types.ts";
 export { SealboxError } from "../util/errors.ts";
+export type { ApprovalRecord } from "../views/approval-record.ts";
 export type { Card } from "../views/card.ts";
 export type { CostQuery, CostReport } from "../views/cost-report.ts";
 export type { Spend } from "../views/spend.ts";
+export type { Person } from "../views/terms.ts";
 export type { TranscriptEntry, TranscriptPage } from "../views/transcript-types.ts";
 export { createViews, type Snapshot, type Views } from "../views/views.ts";
+export { approvalHistory } from "./approval-history.ts";
 export { type FollowedSession, followSession } from "./follow.ts";
 export { httpClient } from "./http.ts";
 export type {

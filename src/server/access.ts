@@ -23,7 +23,7 @@ export interface Env {
   Variables: { grant: Grant; maxBodyBytes: number };
 }
 
-const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
+export const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 const SHORTEST_TOKEN = 16;
 
 const parseUrl = (text: string): URL | undefined => (URL.canParse(text) ? new URL(text) : undefined);
@@ -46,6 +46,14 @@ export function checkOrigin({ hosts = LOOPBACK, origins = [] }: AccessOptions): 
   };
 }
 
+const onlyReads = ({ method }: Request): boolean => method === "GET" || method === "HEAD";
+
+export function tokenOf(request: Request): string | undefined {
+  const inHeader = /^Bearer (.+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+  // A link and an EventSource can carry a token only in the address.
+  return inHeader ?? ((onlyReads(request) && new URL(request.url).searchParams.get("token")) || undefined);
+}
+
 /** `scoped` is whether the server has a client for each scope. */
 export function checkToken(
   { token, readToken, authorize }: AccessOptions,
@@ -63,11 +71,7 @@ export function checkToken(
     );
   }
   return async (c, next) => {
-    const reads = c.req.method === "GET" || c.req.method === "HEAD";
-    // A link and an EventSource can carry a token only in the address.
-    const given =
-      /^Bearer (.+)$/i.exec(c.req.header("authorization") ?? "")?.[1] ??
-      (reads ? c.req.query("token") : undefined);
+    const given = tokenOf(c.req.raw);
     const is = async (known: string | undefined): Promise<boolean> =>
       known !== undefined && given !== undefined && timingSafeEqual(known, given);
     const authorized = async (): Promise<Grant | undefined> => {
@@ -86,7 +90,7 @@ export function checkToken(
           ? "This needs a token. Open the link that the server printed, or send Authorization: Bearer TOKEN."
           : "You are not signed in. Sign in, and try again.",
       );
-    if (grant.readOnly && !reads)
+    if (grant.readOnly && !onlyReads(c.req.raw))
       throw new SealboxError(
         "forbidden",
         "This access only reads. Use one that may write to answer or control agents.",

@@ -29,6 +29,6 @@ export function createApp(options: AppOptions): Hono<Env> {
     options.maxAttachmentBytes,
   );
   app.post("*", limitBody);
-  addRoutes(app, clientFor, streams, options.agents ?? [], options.clock ?? systemClock);
+  addRoutes(app, clientFor, streams, options.agents ?? [], options.clock ?? systemClock, explain);
   return app;
 }

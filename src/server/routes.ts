@@ -13,7 +13,9 @@ import { COST_GROUPS } from "../views/cost-report.ts";
 import { SESSION_STATUSES } from "../views/summary.ts";
 import { type Person, whyNotAnswer } from "../views/terms.ts";
 import type { Env, Grant } from "./access.ts";
+import { approvalsResponse } from "./approvals.ts";
 import { bodyOf } from "./body.ts";
+import type { Explain } from "./failures.ts";
 import { personOf } from "./grant.ts";
 import type { Streams } from "./streams.ts";
 
@@ -41,6 +43,15 @@ const requestQuery = z.lazy(() =>
     mine: z.optional(z.literal("true")),
     limit: z.optional(count),
     after: text,
+  }),
+);
+const approvalQuery = z.lazy(() =>
+  z.object({
+    since: time,
+    until: time,
+    session: text,
+    inbox: text,
+    format: z.optional(z.enum(["json", "csv"])),
   }),
 );
 const sessionQuery = z.lazy(() =>
@@ -128,6 +139,7 @@ export function addRoutes(
   streams: Streams,
   agents: readonly AgentDefinition[],
   clock: Clock,
+  explain: Explain,
 ): void {
   const client = (c: Context<Env>): Client => clientFor(c.get("grant"));
   const session = (c: Context<Env>): SessionClient => client(c).session(c.req.param("session") as string);
@@ -240,6 +252,10 @@ export function addRoutes(
   app.post("/api/requests/:id/dismiss", async (c) =>
     json(bodyOf(c, z.unknown()).then(() => client(c).inbox.dismiss(c.req.param("id"), person(c)))),
   );
+  app.get("/api/approvals", (c) => {
+    const { format = "json", ...query } = validate(approvalQuery, c.req.query(), "query");
+    return approvalsResponse(client(c), query, format, explain);
+  });
   app.get("/api/rules", (c) => json(client(c).inbox.rules.list()));
   app.delete("/api/rules/:id", async (c) =>
     json({ revoked: await client(c).inbox.rules.revoke(c.req.param("id")) }),

@@ -37,3 +37,10 @@ export function nextExecution(now: Execution | undefined, message: Message): Exe
 function afterEnd(status: Execution["status"], why: string): Execution {
   return { status: status === "running" ? "unknown" : "not_run", why };
 }
+
+/** Only a session's next owner records that the last one died while a call ran. */
+export function withoutOwner(request: InboxRequest): InboxRequest {
+  return request.execution?.status === "running"
+    ? { ...request, execution: { status: "unknown", why: "No process is running its session." } }
+    : request;
+}

@@ -21,7 +21,9 @@ const keyOf = (name: string): string =>
     .trim()
     .toLowerCase();
 
-const isSame = (a: string, b: string): boolean => keyOf(a) === keyOf(b);
+export const isSamePerson = (a: string, b: string): boolean => keyOf(a) === keyOf(b);
+
+export const isNamed = (by = ""): boolean => keyOf(by) !== "" && !MISSING_VALUES.includes(by);
 
 export const listOf = (names: readonly string[], word: "and" | "or"): string =>
   names.length < 2 ? names.join("") : `${names.slice(0, -1).join(", ")} ${word} ${names.at(-1)}`;
@@ -80,7 +82,7 @@ export function inboxesFor(
 }
 
 export function isRequester({ terms, requested_by = [] }: InboxRequest, by: string | undefined): boolean {
-  return terms !== undefined && by !== undefined && requested_by.some((name) => isSame(name, by));
+  return terms !== undefined && by !== undefined && requested_by.some((name) => isSamePerson(name, by));
 }
 
 /** Why the person may neither allow, deny, edit nor reveal the request. `undefined` if they may. */
@@ -99,8 +101,7 @@ export function whyNotAnswer(request: InboxRequest, person: Person, now: number)
 
 /** Why the person may not allow the request with an edit. */
 export function whyNotEdit(request: InboxRequest, person: Person, now: number): string | undefined {
-  const { by = "" } = person;
-  const unnamed = request.terms && (keyOf(by) === "" || MISSING_VALUES.includes(by));
+  const unnamed = request.terms && !isNamed(person.by);
   return (
     whyNotAnswer(request, person, now) ??
     (unnamed ? "This counts people, so an allow needs a name. Give one as by." : undefined)
@@ -113,7 +114,7 @@ export function whyNotAllow(request: InboxRequest, person: Person, now: number):
   if (problem || !request.terms) return problem;
   const theirs = inboxesFor(request, person, now);
   const includesThem = (names: readonly string[]): boolean =>
-    names.some((name) => isSame(name, person.by as string));
+    names.some((name) => isSamePerson(name, person.by as string));
   const unmet = unmetTerms(request);
   const needsThem = (term: Term): boolean =>
     inboxesOfTerm(term, now).some((inbox) => theirs.includes(inbox)) &&

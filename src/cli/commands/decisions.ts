@@ -1,6 +1,7 @@
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { MessageOf } from "../../mailbox/schema.ts";
 import { visibleLine } from "../../util/text.ts";
+import { withoutOwner } from "../../views/executions.ts";
 import { fateOf } from "../../views/format.ts";
 import { consequencesOf, summaryOf } from "../../views/grants.ts";
 import type { CommonFlags } from "../input/flags.ts";
@@ -14,13 +15,6 @@ type Entry = { readonly at: number; readonly seq: number; readonly session: stri
   | { readonly request: InboxRequest }
   | { readonly denied: MessageOf<"tool_call_denied"> }
 );
-
-/** Only a session's next owner records that the last one died while a call ran. */
-function withoutOwner(request: InboxRequest): InboxRequest {
-  return request.execution?.status === "running"
-    ? { ...request, execution: { status: "unknown", why: "No process is running its session." } }
-    : request;
-}
 
 async function entriesOf(workspace: Workspace, session: string, agent: string | undefined): Promise<Entry[]> {
   const [{ seq: last = 0, owned = false } = {}] = await workspace.store.sessions(workspace.scope, session);

@@ -3,19 +3,24 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { serve as listen } from "@hono/node-server";
+import { type HttpBindings, serve as listen } from "@hono/node-server";
+import { LOOPBACK, tokenOf } from "../../server/access.ts";
 import { createApp } from "../../server/index.ts";
 import { messageOf } from "../../util/errors.ts";
 import { startingClient } from "../hosting/starting-client.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, note, printJson, printText, usage } from "../output/print.ts";
-import { loadLinks, saveLinks } from "../workspace/serve-links.ts";
+import { findLink, type PersonalLink, revokeAllLinks } from "../workspace/personal-links.ts";
+import { loadLinks, saveLinks, urlOf } from "../workspace/serve-links.ts";
 import { inWorkspace } from "../workspace/workspace.ts";
 
 const MAX_SOCKETS = 1024;
+/** How long a response that is under way, such as an event stream, may outlast its link. */
+const REVOKED_MS = 1000;
 
 interface ServeFlags extends CommonFlags {
   readonly port?: number;
+  readonly publicUrl?: string;
   readonly renewLinks?: boolean;
 }
 
@@ -46,13 +51,25 @@ const page = (): Response =>
 const refusal = (): Response =>
   documentWith(
     `<main style="max-width:34em;margin:20vh auto;padding:1em;font:16px/1.5 system-ui,sans-serif"><h1>This link does not open the page</h1>
-<p>Its token is missing, or has been renewed. Open the link that <code>sealbox serve</code> printed last.</p></main>`,
+<p>Its token is missing, or has been renewed or revoked. Open the link that <code>sealbox serve</code> printed last, or ask for a new one of your own.</p></main>`,
     "",
     401,
   );
 
-async function listenOn(port: number, fetch: (request: Request) => Promise<Response>): Promise<Server> {
-  const server = listen({ fetch, hostname: "127.0.0.1", port }) as Server;
+function originOf(given: string): string {
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  return usage("--public-url takes an address with no path, such as https://approvals.example.com.");
+}
+
+type Fetch = (request: Request, bindings: HttpBindings) => Promise<Response>;
+
+async function listenOn(port: number, fetch: Fetch): Promise<Server> {
+  const server = listen({
+    fetch: (request, bindings) => fetch(request, bindings as HttpBindings),
+    hostname: "127.0.0.1",
+    port,
+  }) as Server;
   server.maxConnections = MAX_SOCKETS;
   await once(server, "listening");
   return server;
@@ -60,20 +77,33 @@ async function listenOn(port: number, fetch: (request: Request) => Promise<Respo
 
 export function serve(flags: ServeFlags): Promise<number> {
   if ((flags.port ?? 0) > 65_535) usage("--port goes up to 65535.");
+  const public_url = flags.publicUrl === undefined ? undefined : originOf(flags.publicUrl);
   return inWorkspace(
     flags,
     async (workspace) => {
       const client = startingClient(workspace);
       // A store that cannot be reached is reported here, and not first in the browser.
       await client.overview();
-      const links = loadLinks(workspace, flags.renewLinks === true);
+      const links = { ...loadLinks(workspace, flags.renewLinks === true), public_url };
+      if (flags.renewLinks) revokeAllLinks(workspace);
+      const linkOf = (request: Request): PersonalLink | undefined =>
+        findLink(workspace, tokenOf(request) ?? "");
       const app = createApp({
         client,
         token: links.token,
         readToken: links.read_token,
+        authorize(request) {
+          const link = linkOf(request);
+          return link && { by: link.by, inboxes: link.inboxes };
+        },
+        ...(public_url && { hosts: [...LOOPBACK, new URL(public_url).hostname], origins: [public_url] }),
         onError: (error) => note(`sealbox: ${messageOf(error)}`),
       }).get("/", page);
-      const fetch = async (request: Request): Promise<Response> => {
+      const fetch: Fetch = async (request, { outgoing }) => {
+        if (linkOf(request)) {
+          const check = setInterval(() => linkOf(request) ?? outgoing.destroy(), REVOKED_MS);
+          outgoing.once("close", () => clearInterval(check));
+        }
         const response = await app.fetch(request);
         return response.status === 401 && new URL(request.url).pathname === "/" ? refusal() : response;
       };
@@ -91,9 +121,10 @@ export function serve(flags: ServeFlags): Promise<number> {
       try {
         const { port } = server.address() as AddressInfo;
         saveLinks(workspace, { ...links, port: borrowed ? wanted : port });
-        const [url, read_only_url] = [links.token, links.read_token].map(
-          (each) => `http://127.0.0.1:${port}/?token=${each}`,
+        const [url, read_only_url] = [links.token, links.read_token].map((token) =>
+          urlOf({ ...links, port }, token),
         );
+        if (public_url) note(`Have the proxy pass ${public_url} on to http://127.0.0.1:${port}.`);
         if (flags.json) printJson({ url, read_only_url });
         else printText(`${url}\nRead-only: ${read_only_url}`);
         hint("open the first link. Ctrl-C stops the server, and no agent.");

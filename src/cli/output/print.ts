@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { csvLine } from "../../util/csv.ts";
 import { type ErrorCode, messageOf, SealboxError } from "../../util/errors.ts";
 import { plainLine, plainText, safeJson } from "../../util/text.ts";
 
@@ -37,6 +38,8 @@ export function printRaw(lines: readonly string[]): boolean {
   return lines.length === 0 || write(`${lines.join("\n")}\n`);
 }
 
+/** Like `printRaw`, for text that has its own line endings. */
+export const printPiece = (text: string): boolean => write(text);
 export const printText = (text: string): boolean => printRaw([plainText(text).replace(/\n$/, "")]);
 export const printJson = (value: unknown): boolean => printRaw([safeJson(value)]);
 
@@ -76,13 +79,6 @@ export function printTable(header: readonly string[], rows: readonly (readonly s
   );
 }
 
-/** Text cells are quoted, and one that a spreadsheet would run as a formula gets a leading apostrophe. */
 export function printCsv(rows: readonly (readonly (string | number)[])[]): void {
-  const cell = (value: string | number): string =>
-    typeof value === "number"
-      ? value.toFixed(9).replace(/\.?0+$/, "")
-      : `"${plainLine(value)
-          .replace(/^(?=\s*[=+\-@＝＋－＠])/, "'")
-          .replaceAll('"', '""')}"`;
-  printRaw(rows.map((row) => `${row.map(cell).join(",")}\r`));
+  printRaw(rows.map((row) => `${csvLine(row)}\r`));
 }
