@@ -1,4 +1,4 @@
-// One seeded run of one of the two scenarios.
+// One seeded run of a scenario.
 import { openRuntime, storeClient } from "sealbox";
 import { playHosts } from "./hosts.js";
 import { logOf } from "./judge.js";
@@ -20,12 +20,11 @@ const withoutStacks = (value, { type }) =>
   type === "error" ? value.map(({ stack: _, ...rest }) => rest) : value;
 
 /** Resolves with the trace and the stored logs, or rejects with the first broken guarantee. */
-export async function simulate(seed, backend = memory) {
+export async function simulate(seed, backend = memory, play = seed % 3 === 0 ? playHosts : playWorkers) {
   const connect = backend();
   const world = createWorld(seed, connect);
   /** The judge's view of the store is never slow and never fails. */
   const observer = connect();
-  const play = seed % 3 === 0 ? playHosts : playWorkers;
   const result = async () => ({
     trace: world.trace,
     log: [...(await logOf(observer, "s")), ...(await logOf(observer, "t"))],

@@ -2,22 +2,23 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
+import { playApprovals } from "../simulation/approvals.js";
 import { judgeReplay } from "../simulation/replay/judge.js";
 import { simulate } from "../simulation/simulate.js";
 import { fuzz, targets } from "./fuzz.js";
 import { killOwners } from "./kills.js";
 import { killWorkers } from "./worker-kills.js";
 
-async function simulateAll(count, first) {
+const simulating = (part, play) => async (count, first) => {
   for (let seed = first; seed < first + count; seed++) {
-    await simulate(seed).catch(({ message, cause, trace, log }) => {
+    await simulate(seed, undefined, play).catch(({ message, cause, trace, log }) => {
       process.exitCode = 1;
       if (count === 1)
         console.error(trace.join("\n"), log.map((each) => `\n${JSON.stringify(each)}`).join(""), "\n", cause);
-      console.error(`${message.split("\n")[0]}. See it with: npm run soak -- simulation 1 ${seed}`);
+      console.error(`${message.split("\n")[0]}. See it with: npm run soak -- ${part} 1 ${seed}`);
     });
   }
-}
+};
 
 /** Only the first failure is shrunk and shown whole. */
 async function replayAll(count, first) {
@@ -44,7 +45,8 @@ async function killAll(count, seed) {
 }
 
 const PARTS = {
-  simulation: [100_000, "seeds", simulateAll],
+  simulation: [100_000, "seeds", simulating("simulation")],
+  approvals: [20_000, "seeds of people who race to answer", simulating("approvals", playApprovals)],
   replay: [100_000, "programs, each held, let go and deployed", replayAll],
   fuzz: [100_000, `inputs each for ${Object.keys(targets).join(", ")}`, fuzzAll],
   kills: [1000, "kills of an owner or a worker on SQLite", killAll],

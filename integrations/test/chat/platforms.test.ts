@@ -60,6 +60,26 @@ describe.each([
     expect(messages.at(-1).text).toContain("Too late");
   });
 
+  test("a prompt follows a request that needs two people, and an edit gets buttons of its own", async () => {
+    const { ask, press, flush, messages, runtime, errors } = await start({ inboxes: ["ops"] });
+    runtime.setPolicy({ approvals: [{ when: "Bash", inbox: "ops", count: 2 }] });
+    const request = await ask(bash("one"));
+    await press(messages[0], "Allow");
+    expect(readable(messages[0].text)).toMatch(/Needs 2 people of ops. Allowed so far by \w+:/);
+    await runtime.inbox.answer(
+      request().id,
+      { behavior: "allow", updatedInput: { command: "two" } },
+      { by: "bob" },
+    );
+    await flush();
+    expect([messages[0].buttons, messages[1].text]).toEqual([
+      [],
+      expect.stringMatching(/command: two.*Edited by bob/s),
+    ]);
+    await press(messages[1], "Allow");
+    expect([request().answer.updatedInput, errors]).toEqual([{ command: "two" }, []]);
+  });
+
   test("the suggested rule is read as it will be saved", async () => {
     const { ask, press, messages } = await start();
     const request = await ask(bash("npm test -- a"));

@@ -63,7 +63,7 @@ export function rateLimit(clock, most, ms) {
 }
 
 /** A runtime whose session is bound to a channel of a mocked service, through the service's real adapter. */
-export async function connect(mock, { bindTo = (service) => service.channel, ...options } = {}) {
+export async function connect(mock, { bindTo = (service) => service.channel, inboxes, ...options } = {}) {
   const clock = instantClock();
   const service = await mock(clock, options);
   const { adapter } = service;
@@ -80,7 +80,7 @@ export async function connect(mock, { bindTo = (service) => service.channel, ...
   const world = await bound({
     channel: chatSdkChannel(chat),
     thread: bindTo(service),
-    people: [service.person],
+    people: [{ id: service.person, inboxes }],
     onMessage(turn) {
       turns.push(turn);
       return "noted";

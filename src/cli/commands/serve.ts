@@ -4,9 +4,10 @@ import { readFileSync } from "node:fs";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type HttpBindings, serve as listen } from "@hono/node-server";
+import { getPath } from "hono/utils/url";
 import { LOOPBACK, tokenOf } from "../../server/access.ts";
 import { createApp } from "../../server/index.ts";
-import { messageOf } from "../../util/errors.ts";
+import { messageOf, SealboxError } from "../../util/errors.ts";
 import { startingClient } from "../hosting/starting-client.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, note, printJson, printText, usage } from "../output/print.ts";
@@ -62,6 +63,10 @@ function originOf(given: string): string {
   return usage("--public-url takes an address with no path, such as https://approvals.example.com.");
 }
 
+/** It goes by the path that the routes are matched with, which is decoded. */
+const removesHistory = (request: Request): boolean =>
+  request.method === "DELETE" || getPath(request) === "/api/erase";
+
 type Fetch = (request: Request, bindings: HttpBindings) => Promise<Response>;
 
 async function listenOn(port: number, fetch: Fetch): Promise<Server> {
@@ -94,6 +99,11 @@ export function serve(flags: ServeFlags): Promise<number> {
         readToken: links.read_token,
         authorize(request) {
           const link = linkOf(request);
+          if (link && removesHistory(request))
+            throw new SealboxError(
+              "forbidden",
+              "A person's own link deletes nothing. Ask whoever runs the server.",
+            );
           return link && { by: link.by, inboxes: link.inboxes };
         },
         ...(public_url && { hosts: [...LOOPBACK, new URL(public_url).hostname], origins: [public_url] }),

@@ -6,6 +6,35 @@ import { hooked } from "../support.ts";
 const bash = (command, more) => ({ tool_name: "Bash", tool_input: { command }, ...more });
 const NONE = { decision: "none" };
 
+describe("a call that approvals matches", () => {
+  const policy = { mode: "allow", approvals: [{ when: "Bash(make deploy)", inbox: "ops", count: 2 }] };
+  const call = bash("make deploy", { tool_use_id: "1" });
+
+  test("waits for its people before the tool, and Claude's own prompt does not ask them again", async () => {
+    const { send, pending, runtime } = hooked("claude", policy);
+    const before = send("PreToolUse", call);
+    const { id, requested_by } = await pending();
+    const allow = (by) => runtime.inbox.answer(id, { behavior: "allow" }, { by });
+    expect((await allow(requested_by[0])).reason).toBe("forbidden");
+    for (const by of ["first", "second"]) await allow(by);
+    expect([await before, await send("PermissionRequest", bash("make deploy"))]).toEqual([
+      NONE,
+      { decision: "allow" },
+    ]);
+  });
+
+  test.each(["PreToolUse", "PermissionRequest"])(
+    "is denied at %s if nobody answers, and not left to the user",
+    async (name) => {
+      const { send, pending, clock } = hooked("claude", policy);
+      const outcome = send(name, call);
+      await pending();
+      await clock.advance(60_000);
+      expect(await outcome).toMatchObject({ decision: "deny" });
+    },
+  );
+});
+
 describe("before a tool", () => {
   test.each([
     [{}, "make", "none"],
