@@ -173,8 +173,8 @@ export function createWorld(seed, connect) {
           ...Object.fromEntries(READS.map((read) => [read, remote(read, (...args) => real[read](...args))])),
           create: remote("create", (...args) => real.create(...args), { topics: () => ["due"] }),
           write: remote("write", (...args) => real.write(...args), { topics: () => ["rows"] }),
-          addWorker: real.addWorker,
-          removeWorker: real.removeWorker,
+          addWorker: (...args) => real.addWorker(...args),
+          removeWorker: (...args) => real.removeWorker(...args),
           changeLimiter: remote("changeLimiter", async (...args) => {
             const decided = await real.changeLimiter(...args);
             if (decided.wakes) wake("limiter");
