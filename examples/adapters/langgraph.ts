@@ -1,6 +1,6 @@
 // A graph whose subgraph asks a question. It calls no model, so it needs no key.
 import { createInterface } from "node:readline/promises";
-import { Annotation, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
+import { Annotation, interrupt, START, StateGraph } from "@langchain/langgraph";
 import { createRuntime } from "sealbox";
 import { runGraph } from "sealbox/langgraph";
 
@@ -10,10 +10,7 @@ const editor = new StateGraph(State)
   .addNode("ask", ({ version }) => ({ notes: interrupt<string, string>(`What is new in ${version}?`) }))
   .addEdge(START, "ask")
   .compile();
-const release = new StateGraph(State)
-  .addNode("editor", editor)
-  .addEdge(START, "editor")
-  .compile({ checkpointer: new MemorySaver() });
+const release = new StateGraph(State).addNode("editor", editor).addEdge(START, "editor").compile();
 
 const runtime = createRuntime();
 const agent = runtime.spawn((ctx) => runGraph(ctx, release, { version: "1.2" }));

@@ -1,6 +1,6 @@
 // A scripted ACP program. The first word of a prompt picks the script. What it does goes to the file in $JOURNAL.
 import { spawn } from "node:child_process";
-import { appendFileSync, closeSync } from "node:fs";
+import { appendFileSync, closeSync, readFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { agent, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk/unstable";
 
@@ -31,7 +31,7 @@ function session(client, sessionId) {
         message: "Set it up",
         requestedSchema,
       }),
-    async ask({ asking, unannounced, ...toolCall }, kinds = KINDS) {
+    async ask({ asking, unannounced, hangs, ...toolCall }, kinds = KINDS) {
       if (!unannounced) await update("tool_call", { status: "pending", ...toolCall });
       const { toolCallId } = toolCall;
       const options = kinds.map((kind) => ({ kind, name: kind, optionId: `id-${kind}` }));
@@ -42,6 +42,7 @@ function session(client, sessionId) {
       });
       const chosen = outcome.optionId?.slice(3) ?? outcome.outcome;
       if (chosen.startsWith("allow")) note({ ran: toolCallId });
+      if (hangs) await never;
       await update("tool_call_update", {
         toolCallId,
         status: chosen.startsWith("allow") ? "completed" : "failed",
@@ -101,6 +102,14 @@ const scripts = {
     await top.cost(dollars);
     await top.say(`${++prompts}: `);
     await top.say(text);
+  },
+  /** Its first run stops for good in the middle of its second tool. */
+  async long(top) {
+    dollars += 0.5;
+    await top.cost(dollars);
+    const first = await top.ask(shell("alpha"));
+    const second = await top.ask({ ...shell("beta"), hangs: !process.env.RESTARTED });
+    await top.say(`${first} ${second}`);
   },
   where: (top) => top.say(JSON.stringify([process.cwd(), process.env.GREETING, "PATH" in process.env])),
   async work(top) {
@@ -176,13 +185,31 @@ note({ pid: process.pid });
 if (mode === "silent") process.stdin.resume();
 else {
   agent()
-    .onRequest("initialize", () => ({ protocolVersion: mode === "future" ? 99 : PROTOCOL_VERSION }))
+    .onRequest("initialize", () => ({
+      protocolVersion: mode === "future" ? 99 : PROTOCOL_VERSION,
+      agentCapabilities: {
+        loadSession: mode === "load" || mode === "lost",
+        sessionCapabilities: mode === "resume" ? { resume: {} } : {},
+      },
+    }))
+    .onRequest("session/load", async ({ params, client }) => {
+      if (mode === "lost") throw RequestError.resourceNotFound(params.sessionId);
+      const lines = readFileSync(process.env.JOURNAL, "utf8").trim().split("\n");
+      dollars = 0.5 * lines.filter((line) => JSON.parse(line).prompt).length;
+      const past = session(client, params.sessionId);
+      await past.say("PAST");
+      await past.update("tool_call", { ...shell("alpha"), status: "completed" });
+      await past.cost(dollars);
+      return note({ opened: params.sessionId }) ?? {};
+    })
+    .onRequest("session/resume", ({ params }) => note({ opened: params.sessionId }) ?? {})
     .onRequest("session/new", () => {
       if (mode === "locked") throw RequestError.authRequired();
       const model = { id: "m", name: "Model", category: "model", type: "select", options: [] };
       return { sessionId: "top", configOptions: [{ ...model, currentValue: "scripted-1" }] };
     })
     .onRequest("session/prompt", async ({ params, client }) => {
+      note({ prompt: params.prompt.map(({ text }) => text).join("|") });
       const [, name, rest] = params.prompt[0].text.match(/^(\S+) ?(.*)$/s);
       return { stopReason: "end_turn", ...(await scripts[name](session(client, params.sessionId), rest)) };
     })

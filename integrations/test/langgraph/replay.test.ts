@@ -3,6 +3,7 @@ import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { ChatGenerationChunk } from "@langchain/core/outputs";
 import {
   Annotation,
+  DeltaChannel,
   entrypoint,
   interrupt,
   MemorySaver,
@@ -133,6 +134,29 @@ describe("held, or let go at every wait", () => {
     ]);
   });
 
+  test("a channel that is stored as its changes", async () => {
+    const build = () =>
+      new StateGraph(Annotation.Root({ out: new DeltaChannel((all, added) => [...all, ...added.flat()]) }))
+        .addSequence(
+          ["a", "b", "c"].map((name) => [name, () => ({ out: [name === "a" ? name : interrupt(name)] })]),
+        )
+        .addEdge(START, "a")
+        .compile();
+    expect((await sameHeldAndLetGo(running(build))).value).toEqual(["a", "b!", "c!"]);
+  });
+
+  test("a node that waits on its context", async () => {
+    const { value, effects } = await sameHeldAndLetGo((effects) => (ctx) => {
+      const build = ({ model }) => {
+        const node = async () =>
+          (await model("a").invoke("go")).text + (await ctx.permit({ tool: "Ship" })).behavior;
+        return sideBySide({ inner: sideBySide({ node }) });
+      };
+      return running(build)(effects)(ctx);
+    });
+    expect([value, effects]).toEqual([["a: allow"], ["a answers"]]);
+  });
+
   test("a fan-out over one subgraph", async () => {
     const build = () =>
       new StateGraph(State)
@@ -212,6 +236,20 @@ describe("killed", () => {
     const { top, effects, runtime } = await killedAt("slow", running(build));
     expect([await top.result(), effects]).toEqual([["a: ", "b: ", "slow", "c: "], ["slow"]]);
     expect([runtime.meter.total().calls, runtime.tree.snapshot().agents.length]).toEqual([3, 2]);
+  });
+
+  test("a subgraph that had failed fails in the same way, and its next try goes on", async () => {
+    const build = ({ model, effect }) => {
+      let tries = 0;
+      const flaky = sideBySide({
+        a: async () =>
+          tries++ === 0 ? Promise.reject(new Error((await model("a").invoke("go")).text)) : effect("slow"),
+      });
+      const run = () => flaky.invoke({ out: [] });
+      return sideBySide({ node: () => run().catch(async ({ message }) => message + (await run()).out) });
+    };
+    const { top, effects } = await killedAt("slow", running(build));
+    expect([await top.result(), effects]).toEqual([["a: slow"], ["slow"]]);
   });
 
   test("a model's stream gives its whole reply again", async () => {

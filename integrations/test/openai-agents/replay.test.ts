@@ -1,11 +1,16 @@
+import { copyFileSync } from "node:fs";
+import path from "node:path";
 import { Agent, MemorySession, shellTool, tool } from "@openai/agents";
 import { assistantMessage, modelResponder, ScriptedModel } from "@openai/agents/testing";
 import { runAgent } from "sealbox/openai-agents";
+import { sqliteStore } from "sealbox/sqlite";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { durable } from "../../../test/support/durable.ts";
-import { ALLOW, killedAt, sameHeldAndLetGo } from "../replays.ts";
+import { durable, firstPending } from "../../../test/support/durable.ts";
+import { scratch } from "../../../test/support/files.ts";
+import { ALLOW, killedAt, sameHeldAndLetGo, until } from "../replays.ts";
 import { call, usage } from "./script.ts";
+import { agentsOf } from "./stored-run.js";
 
 /** Agents and tools that keep nothing, as those of a new process. `during` may make a call hang. */
 function kit(effects, during = () => {}) {
@@ -164,4 +169,48 @@ test("a retry makes the model call that failed again, and no other call", async 
   const runtime = await durable().open({ agents: { top }, policy: { mode: "allow" } });
   expect(await runtime.spawn("top", { retry: { attempts: 2, delayMs: 0 } }).result()).toContain("write d");
   expect(effects.filter((effect, index) => effects.indexOf(effect) < index)).toEqual(["writer 2"]);
+});
+
+test("a run that format 2 left waiting goes on, also past a further restart", async () => {
+  const file = path.join(scratch(), "sealbox.db");
+  copyFileSync(path.join(import.meta.dirname, "format-2.db"), file);
+  const ran = [];
+  const { open } = durable(() => () => sqliteStore(file), { agents: agentsOf(ran) });
+  let runtime;
+  for (const waiting of ["b", "c"]) {
+    await runtime?.suspend();
+    runtime = await open();
+    const request = await firstPending(runtime);
+    expect(request.input).toEqual({ file: waiting });
+    runtime.agent("top").resume();
+    await runtime.inbox.answer(request.id, ALLOW);
+    if (waiting === "b") await firstPending(runtime);
+  }
+  expect([await runtime.agent("top").result(), ran]).toEqual([
+    ["0 files", "3 files"],
+    ["b", "model", "c", "model"],
+  ]);
+  expect([runtime.inbox.list().length, runtime.meter.total().calls]).toEqual([2, 5]);
+});
+
+test("a tool that a suspend aborts asks before it runs again", async () => {
+  const effects = [];
+  const top = running(({ agent, act }) => {
+    const execute = (_input, _context, { signal }) =>
+      new Promise(
+        (_, reject) => effects.push("read") && signal.addEventListener("abort", () => reject(signal.reason)),
+      );
+    return agent("worker", [[read("a")]], { tools: [act("read", false, { execute })] });
+  })(effects);
+  const { open, clock } = durable(undefined, { agents: { top } });
+  const first = await open();
+  first.spawn("top", { id: "top" });
+  await until(() => effects.includes("read"));
+  await Promise.all([first.suspend(), clock.advance(60_000)]);
+  const runtime = await open();
+  runtime.agent("top").resume();
+  expect([(await firstPending(runtime)).body, effects]).toEqual([
+    expect.stringContaining("may have run"),
+    ["worker 0", "read"],
+  ]);
 });

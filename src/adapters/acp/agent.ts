@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { type AgentBody, type Context, type Mail, SealboxError } from "../../index.ts";
 import { promptOf } from "../prompt.ts";
+import { GO_ON, ProgramRecord } from "../restarts.ts";
 import { promptOfMail } from "../team-mail.ts";
 import { AcpConnection } from "./connection.ts";
 
@@ -18,7 +19,7 @@ export interface AcpAgentOptions {
   readonly startTimeoutMs?: number | undefined;
 }
 
-async function nextMail(ctx: Context, idleMs: number, disconnected: AbortSignal): Promise<Mail | undefined> {
+async function nextMail(ctx: Context, idleMs: number, disconnected?: AbortSignal): Promise<Mail | undefined> {
   // With an aborted signal, `receive` gives what is unread and does not wait.
   const limits = idleMs === 0 ? { signal: AbortSignal.abort() } : { timeoutMs: idleMs, signal: disconnected };
   try {
@@ -33,7 +34,8 @@ async function nextMail(ctx: Context, idleMs: number, disconnected: AbortSignal)
  * An agent body that runs an Agent Client Protocol program. Its input is the first prompt, each mail
  * is a further one whose answer is the reply, and its value is the last answer.
  * However the agent ends, the process and its group have been ended first. A crash, an error or
- * output that is not ACP fails it with `agent_failed`.
+ * output that is not ACP fails it with `agent_failed`. After a restart it resumes the program's session where that
+ * can be done, and asks before it repeats a tool.
  */
 export function acpAgent(options: AcpAgentOptions): AgentBody<string> {
   const { command, args = [], idleMs = 0, startTimeoutMs = 60_000 } = options;
@@ -49,23 +51,42 @@ export function acpAgent(options: AcpAgentOptions): AgentBody<string> {
   return async (ctx) => {
     const prompt = promptOf(ctx);
     ctx.signal.throwIfAborted();
-    // The conversation lives in the program, which a restart starts anew.
     ctx.external.hold("Its program is running.");
-    const env = { ...process.env, ...options.env };
-    const connection = new AcpConnection(ctx, { command, args, cwd: resolve(options.cwd ?? "."), env });
-    try {
+    const launch = {
+      command,
+      args,
+      cwd: resolve(options.cwd ?? "."),
+      env: { ...process.env, ...options.env },
+    };
+    const record = new ProgramRecord(ctx);
+    /** The prompts that were answered before the program was started. */
+    const past: { prompt: string; answer: string }[] = [];
+    let connection: AcpConnection | undefined;
+    const send = async (text: string, again: boolean): Promise<string> => {
+      if (connection) return connection.prompt(text);
+      connection = new AcpConnection(ctx, launch, record);
       await connection.open(startTimeoutMs);
-      let answer = await connection.prompt(prompt);
+      if (record.resumed) return connection.prompt(text, again ? GO_ON : undefined);
+      const told = `You were restarted, and have lost this conversation. It came before the request above: ${JSON.stringify(past)}`;
+      return connection.prompt(text, past.length > 0 ? told : undefined);
+    };
+    const answerTo = async (text: string): Promise<string> => {
+      const answer = await record.answer(text, (again) => send(text, again));
+      if (!connection) past.push({ prompt: text, answer });
+      return answer;
+    };
+    try {
+      let answer = await answerTo(prompt);
       for (;;) {
-        const mail = await nextMail(ctx, idleMs, connection.signal);
+        const mail = await nextMail(ctx, idleMs, connection?.signal);
         if (!mail) break;
-        answer = await connection.prompt(await promptOfMail(ctx, mail));
+        answer = await answerTo(await promptOfMail(ctx, mail));
         mail.reply(answer);
       }
-      connection.finish();
+      connection?.finish();
       return answer;
     } finally {
-      await connection.close();
+      await connection?.close();
     }
   };
 }

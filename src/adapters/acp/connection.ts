@@ -1,13 +1,19 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { basename } from "node:path";
 import {
+  type AgentCapabilities,
   type ClientConnection,
+  type ContentBlock,
   client,
+  type LoadSessionRequest,
   PROTOCOL_VERSION,
   RequestError,
+  type SessionConfigOption,
 } from "@agentclientprotocol/sdk/unstable";
 import type { Context, ModelMessage } from "../../index.ts";
 import { withTimeout } from "../../util/timeout.ts";
 import { GRACE_MS, type LaunchOptions, launch, type Program } from "../program.ts";
+import type { ProgramRecord } from "../restarts.ts";
 import { askForm } from "./form.ts";
 import { askPermission } from "./permission.ts";
 import { type Session, Sessions } from "./sessions.ts";
@@ -26,6 +32,7 @@ const STOP_REASONS: Readonly<Record<string, string>> = {
 /** The ACP connection to one running program, which it launches and ends. */
 export class AcpConnection {
   readonly #ctx: Context;
+  readonly #record: ProgramRecord;
   readonly #program: Program;
   readonly #connection: ClientConnection;
   readonly #usage: UsageTracker;
@@ -36,19 +43,23 @@ export class AcpConnection {
   readonly #conversation: ModelMessage[] = [];
   #top: { readonly id: string; readonly session: Session } | undefined;
   #turn: Promise<unknown> | undefined;
+  /** Runs a function as part of the latest prompt's operation, so that a replay skips it with that. */
+  #inPrompt = AsyncLocalStorage.snapshot();
 
-  constructor(ctx: Context, options: LaunchOptions) {
+  constructor(ctx: Context, options: LaunchOptions, record: ProgramRecord) {
     this.#ctx = ctx;
+    this.#record = record;
     this.#cwd = options.cwd;
     this.#name = basename(options.command);
-    this.#usage = new UsageTracker(ctx, this.#name);
-    const sessions = new Sessions(this.#usage, (sessionId) => this.#cancel(sessionId));
+    this.#usage = new UsageTracker(ctx, this.#name, (spent) => record.note({ spent }));
+    const sessions = new Sessions(this.#usage, record, (sessionId) => this.#cancel(sessionId));
     this.#sessions = sessions;
     this.#program = launch(options, { protocol: "ACP", noun: "program" });
     this.#connection = client({ name: "sealbox" })
       .onNotification("session/update", ({ params }) => {
         try {
-          sessions.apply(params);
+          // A session that is loaded tells its past first.
+          if (this.#top) this.#inPrompt(() => sessions.apply(params));
         } catch (error) {
           // The SDK would only log it, and a cost that was dropped would go past every budget.
           const why = `sent a ${params.update.sessionUpdate} that cannot be recorded. ${(error as Error).message}`;
@@ -56,10 +67,15 @@ export class AcpConnection {
         }
       })
       .onRequest("session/request_permission", ({ params, signal }) =>
-        askPermission(sessions.get(params.sessionId), params, signal),
+        this.#inPrompt(askPermission, sessions.get(params.sessionId), record, params, signal),
       )
       .onRequest("elicitation/create", ({ params, signal }) =>
-        askForm("sessionId" in params ? sessions.get(String(params.sessionId))?.ctx : ctx, params, signal),
+        this.#inPrompt(
+          askForm,
+          "sessionId" in params ? sessions.get(String(params.sessionId))?.ctx : ctx,
+          params,
+          signal,
+        ),
       )
       .connect(createTransport(this.#program));
     ctx.signal.addEventListener("abort", this.#onAbort, { once: true });
@@ -76,7 +92,7 @@ export class AcpConnection {
     const giveUp = (): void => this.#connection.close(this.#program.failure(silent));
     const timer = setTimeout(giveUp, Math.min(timeoutMs, 2 ** 31 - 1));
     try {
-      const { protocolVersion } = await agent.request("initialize", {
+      const { protocolVersion, agentCapabilities } = await agent.request("initialize", {
         protocolVersion: PROTOCOL_VERSION,
         clientCapabilities: { subagents: {}, elicitation: { form: {} } },
       });
@@ -85,10 +101,12 @@ export class AcpConnection {
           `speaks protocol version ${protocolVersion}. Use a release that speaks version ${PROTOCOL_VERSION}.`,
         );
       }
-      const { sessionId, configOptions } = await agent.request("session/new", {
-        cwd: this.#cwd,
-        mcpServers: [],
-      });
+      const resumed = await this.#resume(agentCapabilities);
+      const { sessionId, configOptions } =
+        resumed ?? (await agent.request("session/new", { cwd: this.#cwd, mcpServers: [] }));
+      this.#record.resumed = resumed !== undefined;
+      if (resumed) this.#usage.startFrom(this.#record.spent);
+      else this.#record.note({ session: sessionId });
       this.#usage.configure(configOptions);
       this.#top = { id: sessionId, session: this.#sessions.openTop(sessionId, this.#ctx) };
     } catch (error) {
@@ -98,18 +116,39 @@ export class AcpConnection {
     }
   }
 
+  /** Opens the session from before a restart, if the program can and still has it. */
+  async #resume(
+    can: AgentCapabilities | undefined,
+  ): Promise<{ sessionId: string; configOptions?: SessionConfigOption[] | null | undefined } | undefined> {
+    const { agent } = this.#connection;
+    const { session: sessionId } = this.#record;
+    if (sessionId === undefined || !(can?.sessionCapabilities?.resume || can?.loadSession)) return undefined;
+    const session: LoadSessionRequest = { sessionId, cwd: this.#cwd, mcpServers: [] };
+    try {
+      const opened: { configOptions?: SessionConfigOption[] | null } | undefined = can.sessionCapabilities
+        ?.resume
+        ? await agent.request("session/resume", session)
+        : await agent.request("session/load", session);
+      return { sessionId, configOptions: opened?.configOptions };
+    } catch (error) {
+      if (error instanceof RequestError) return undefined;
+      throw error;
+    }
+  }
+
   /**
    * Resolves with the program's answer, once it and its sub-agents are done. The protocol does not show
-   * the program's model calls, so the whole prompt is recorded as one.
+   * the program's model calls, so the whole prompt is recorded as one. `note` follows the text.
    */
-  async prompt(text: string): Promise<string> {
+  async prompt(text: string, note?: string): Promise<string> {
+    this.#inPrompt = AsyncLocalStorage.snapshot();
     await this.#ctx.ready();
     const { external } = this.#ctx;
-    if (!external.recording) return this.#answer(text);
+    if (!external.recording) return this.#answer(text, note);
     this.#conversation.push({ role: "user", content: text });
     const call = external.model({ model: this.#name, prompt: this.#conversation });
     try {
-      const reply = await this.#answer(text);
+      const reply = await this.#answer(text, note);
       this.#conversation.push({ role: "assistant", content: reply });
       call.complete({ reply });
       return reply;
@@ -119,15 +158,19 @@ export class AcpConnection {
     }
   }
 
-  async #answer(text: string): Promise<string> {
+  async #answer(text: string, note: string | undefined): Promise<string> {
     const { id, session } = this.#top as { id: string; session: Session };
     session.text = "";
     this.#usage.nextPrompt();
+    const prompt: ContentBlock[] = (note ? [text, note] : [text]).map((each) => ({
+      type: "text",
+      text: each,
+    }));
     let answered = false;
     try {
       const turn = this.#connection.agent.request("session/prompt", {
         sessionId: id,
-        prompt: [{ type: "text", text }],
+        prompt,
       });
       this.#turn = turn;
       const { stopReason, usage } = await turn;

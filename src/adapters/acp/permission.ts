@@ -4,6 +4,7 @@ import type {
   RequestPermissionRequest,
   RequestPermissionResponse,
 } from "@agentclientprotocol/sdk/unstable";
+import type { ProgramRecord } from "../restarts.ts";
 import { hasSubject } from "./call-fields.ts";
 import { inputOf, nameOf, touchesOf } from "./judged-call.ts";
 import type { Session } from "./sessions.ts";
@@ -16,6 +17,7 @@ const CANCELLED: RequestPermissionResponse = { outcome: { outcome: "cancelled" }
  */
 export async function askPermission(
   session: Session | undefined,
+  record: ProgramRecord,
   { toolCall, options }: RequestPermissionRequest,
   signal: AbortSignal,
 ): Promise<RequestPermissionResponse> {
@@ -44,7 +46,7 @@ export async function askPermission(
   );
   // A program may reuse an id, or ask twice about one call, and each answer covers one request.
   const callId = randomUUID();
-  const permit = await ctx.permit({
+  const permit = await record.permit(ctx, {
     tool,
     callId,
     input: inputOf(call),
@@ -57,6 +59,10 @@ export async function askPermission(
     signal,
   });
   if (permit.behavior === "deny") return reject();
-  calls.begin(call.toolCallId, callId);
+  try {
+    await calls.begin(call.toolCallId, callId);
+  } catch {
+    return reject();
+  }
   return ctx.signal.aborted ? reject() : allow;
 }

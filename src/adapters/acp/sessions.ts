@@ -1,6 +1,7 @@
 import type { IdleStateUpdate, SessionNotification, SubagentUpdate } from "@agentclientprotocol/sdk/unstable";
 import { execute } from "abort-controller-x";
 import { type Context, type ExternalAgent, SealboxError } from "../../index.ts";
+import type { ProgramRecord } from "../restarts.ts";
 import { ToolCalls } from "./tool-calls.ts";
 import type { UsageTracker } from "./usage.ts";
 
@@ -30,12 +31,14 @@ export class Sessions {
   readonly #sessions = new Map<string, Session>();
   readonly #children = new Map<string, Child>();
   readonly #usage: UsageTracker;
+  readonly #record: ProgramRecord;
   readonly #cancel: (sessionId: string) => void;
   #topId: string | undefined;
   #onChange: (() => void) | undefined;
 
-  constructor(usage: UsageTracker, cancel: (sessionId: string) => void) {
+  constructor(usage: UsageTracker, record: ProgramRecord, cancel: (sessionId: string) => void) {
     this.#usage = usage;
+    this.#record = record;
     this.#cancel = cancel;
   }
 
@@ -108,7 +111,7 @@ export class Sessions {
   }
 
   #open(sessionId: string, ctx: Context): Session {
-    const session = { ctx, calls: new ToolCalls(ctx), text: "", toolCalledSinceText: false };
+    const session = { ctx, calls: new ToolCalls(ctx, this.#record), text: "", toolCalledSinceText: false };
     this.#sessions.set(sessionId, session);
     return session;
   }

@@ -1,5 +1,8 @@
+import { randomUUID } from "node:crypto";
 import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { Context } from "../../index.ts";
+import { handled } from "../../util/errors.ts";
+import type { ProgramRecord } from "../restarts.ts";
 import type { RunningTool } from "../running-tool.ts";
 import { hasSubject, mergeFields } from "./call-fields.ts";
 import { inputOf, nameOf } from "./judged-call.ts";
@@ -16,15 +19,19 @@ function resultOf({ rawOutput, content }: ToolCallUpdate): unknown {
 interface ToolCall {
   fields: ToolCallUpdate;
   state: "announced" | "over" | RunningTool;
+  /** Its id in the record. The program's own may come again. */
+  noted?: string;
 }
 
 /** One session's tool calls. A call counts from when it is allowed or seen to run, so a denied one never does. */
 export class ToolCalls {
   readonly #ctx: Context;
+  readonly #record: ProgramRecord;
   readonly #calls = new Map<string, ToolCall>();
 
-  constructor(ctx: Context) {
+  constructor(ctx: Context, record: ProgramRecord) {
     this.#ctx = ctx;
+    this.#record = record;
   }
 
   /** Takes in the fields of a permission request, and returns all that is known of its call. */
@@ -51,26 +58,33 @@ export class ToolCalls {
     this.#merge(patch);
     if (!status || status === "pending") return;
     this.begin(toolCallId);
-    if (status !== "in_progress") this.end(toolCallId, status === "completed");
+    if (status !== "in_progress") {
+      const { noted: ended, state } = this.#calls.get(toolCallId) as ToolCall;
+      if (typeof state === "object") this.#record.note({ ended });
+      this.end(toolCallId, status === "completed");
+    }
   }
 
   /**
    * Counts the call as started. If that exceeds a tool-call budget, the agent's signal is aborted on
-   * return.
+   * return. What it gives resolves once a restart would know of the call.
    */
-  begin(callId: string, askedAs?: string): void {
+  begin(callId: string, askedAs?: string): Promise<void> | undefined {
     const call = this.#calls.get(callId);
-    if (call?.state !== "announced") return;
+    if (call?.state !== "announced") return undefined;
     try {
       call.state = this.#ctx.external.tool(nameOf(call.fields), {
         callId,
         askedAs,
         recordInput: inputOf(call.fields),
       });
+      call.noted = randomUUID();
+      return handled(this.#record.noteCall(call.noted, nameOf(call.fields), inputOf(call.fields)));
     } catch {
       // `external.tool` throws only for an agent that has stopped or ended, which its signal already
       // reports.
       call.state = "over";
+      return undefined;
     }
   }
 

@@ -3,6 +3,7 @@ import type { Context, Usage, UsageReport } from "../../index.ts";
 import { addUsage, NO_USAGE } from "../../mailbox/usage-counts.ts";
 import { CallRecord } from "../providers/call-record.ts";
 import { reconcile } from "../providers/format.ts";
+import type { Spent } from "../restarts.ts";
 
 function usageOf({ totalTokens, inputTokens, outputTokens, ...parts }: AcpUsage): Usage {
   const usage = {
@@ -30,14 +31,24 @@ export class UsageTracker {
   readonly #ctx: Context;
   readonly #costs = new Map<string, number>();
   readonly #children = new Map<string, string[]>();
+  readonly #onSpent: (spent: Spent) => void;
+  /** What the top session had spent before a restart, and its own latest figure. */
+  #past: Spent = { own: 0, charged: 0 };
+  #own: number | undefined;
   #top = "";
   #model: string;
   #turn: Turn;
 
-  constructor(ctx: Context, model: string) {
+  constructor(ctx: Context, model: string, onSpent: (spent: Spent) => void = () => {}) {
     this.#ctx = ctx;
+    this.#onSpent = onSpent;
     this.#model = model;
     this.#turn = this.#newTurn();
+  }
+
+  /** What a resumed session spent earlier is not charged again. */
+  startFrom(past: Spent | undefined): void {
+    this.#past = past ?? this.#past;
   }
 
   addSession(sessionId: string, parentId?: string): void {
@@ -64,7 +75,17 @@ export class UsageTracker {
   recordCost(sessionId: string, cost: Cost | null | undefined): void {
     if (!cost || !this.#children.has(sessionId)) return;
     if (cost.currency.toUpperCase() === "USD") {
-      this.#costs.set(sessionId, Math.max(cost.amount, this.#costs.get(sessionId) ?? 0));
+      const isTop = sessionId === this.#top;
+      // The protocol has a session's cost go on. A lower one is from a program that counts anew.
+      if (isTop && this.#own === undefined && cost.amount < this.#past.own)
+        this.#past = { own: 0, charged: 0 };
+      if (isTop) this.#own = cost.amount;
+      const amount = isTop ? cost.amount - this.#past.charged : cost.amount;
+      this.#costs.set(sessionId, Math.max(amount, this.#costs.get(sessionId) ?? 0));
+      this.#onSpent({
+        own: this.#own ?? this.#past.own,
+        charged: this.#past.charged + this.#costOf(this.#top),
+      });
     }
     this.#record(NO_USAGE);
   }

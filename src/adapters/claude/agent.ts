@@ -1,6 +1,7 @@
 import type { Options, SDKMessage, SDKResultMessage } from "@anthropic-ai/claude-agent-sdk";
 import { type AgentBody, SealboxError } from "../../index.ts";
 import { promptOf } from "../prompt.ts";
+import { GO_ON, ProgramRecord } from "../restarts.ts";
 import { QueryRun } from "./query-run.ts";
 
 /** Options of `query` that the adapter sets itself, because the runtime decides permissions and aborts. */
@@ -10,6 +11,14 @@ const RESERVED_OPTIONS = [
   "permissionPromptToolName",
   "permissionPrompts",
 ] as const;
+
+/** The options that chose the first session, and must not apply when that one is resumed. */
+const NO_OTHER_SESSION = {
+  continue: undefined,
+  forkSession: undefined,
+  resumeSessionAt: undefined,
+  sessionId: undefined,
+};
 
 /** The options of the SDK's `query`, less those that decide permissions or abort. */
 export interface ClaudeAgentOptions
@@ -34,7 +43,8 @@ function answerOf(result: SDKResultMessage | undefined): string {
  * An agent body that runs one query of the Claude Agent SDK. Its input is the prompt, and its value is
  * Claude's last answer once every sub-agent is done. Tools pass the agent's policy, and questions and
  * plans go to the inbox. After a cancel or a spent budget no further model call starts.
- * A result that is an error fails it with `agent_failed`.
+ * A result that is an error fails it with `agent_failed`. After a restart it resumes Claude's session, and asks
+ * before it repeats a tool.
  */
 export function claudeAgent(options: ClaudeAgentOptions = {}): AgentBody<string> {
   const { onMessage = () => {}, ...rest } = options;
@@ -54,8 +64,22 @@ export function claudeAgent(options: ClaudeAgentOptions = {}): AgentBody<string>
   return async (ctx) => {
     const prompt = promptOf(ctx);
     ctx.signal.throwIfAborted();
-    // A restart begins a new session of Claude, which does its work again.
-    ctx.external.hold("Its program is running.");
-    return answerOf(await new QueryRun(ctx, prompt, rest).readToEnd(onMessage));
+    const record = new ProgramRecord(ctx);
+    return record.answer(prompt, async () => {
+      const resume = record.session;
+      if (resume !== undefined) {
+        const resuming = { ...rest, ...NO_OTHER_SESSION, resume };
+        const run = new QueryRun(ctx, `${prompt}\n\n${GO_ON}`, resuming, record);
+        record.resumed = true;
+        const result = await run
+          .readToEnd(onMessage)
+          .catch((error) => (run.opened ? Promise.reject(error) : undefined));
+        // Claude keeps a session on the machine that ran it, unless it has a `sessionStore`.
+        if (run.opened) return answerOf(result);
+        ctx.signal.throwIfAborted();
+        record.resumed = false;
+      }
+      return answerOf(await new QueryRun(ctx, prompt, rest, record).readToEnd(onMessage));
+    });
   };
 }

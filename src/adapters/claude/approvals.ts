@@ -5,6 +5,7 @@ import { feedbackOf } from "../../util/feedback.ts";
 import type { ToolCall } from "./tool-calls.ts";
 
 type Input = Record<string, unknown>;
+type Asker = Pick<Context, "permit" | "request">;
 
 interface PermissionDetails {
   readonly signal: AbortSignal;
@@ -50,7 +51,7 @@ export function mustAsk(call: { readonly permission_mode?: string; readonly tool
 }
 
 async function askQuestions(
-  ctx: Context,
+  ctx: Asker,
   input: Input,
   { signal, timeoutMs }: PermissionDetails,
 ): Promise<Decision> {
@@ -74,7 +75,7 @@ async function askQuestions(
 }
 
 async function askPlan(
-  ctx: Context,
+  ctx: Asker,
   input: Input,
   { signal, timeoutMs }: PermissionDetails,
 ): Promise<Decision> {
@@ -92,7 +93,7 @@ async function askPlan(
 
 /** Claude's `suggestions` are never applied: they can be far broader than the call, and the policy remembers. */
 export async function askPermission(
-  ctx: Context,
+  ctx: Asker,
   tool: string,
   input: Input,
   details: PermissionDetails,

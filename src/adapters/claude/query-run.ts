@@ -10,9 +10,10 @@ import {
   type SDKResultMessage,
   type SDKUserMessage,
 } from "@anthropic-ai/claude-agent-sdk";
-import type { Context } from "../../index.ts";
+import type { Context, PermitSpec } from "../../index.ts";
 import { hasCode } from "../../util/errors.ts";
 import { withTimeout } from "../../util/timeout.ts";
+import type { ProgramRecord } from "../restarts.ts";
 import { askPermission, mustAsk } from "./approvals.ts";
 import { Conversations } from "./conversation.ts";
 import { CostAllocator, type Totals } from "./cost-allocator.ts";
@@ -38,7 +39,10 @@ const BEFORE_MODEL_CALL = [
 
 /** One query, reported as the agent of `ctx`. */
 export class QueryRun {
+  /** Whether Claude has begun or found its session. */
+  opened = false;
   readonly #ctx: Context;
+  readonly #record: ProgramRecord;
   readonly #query: Query;
   readonly #subagents: SubagentTree;
   readonly #costs: CostAllocator;
@@ -54,8 +58,9 @@ export class QueryRun {
   /** Whether the totals that were last charged are the final ones. */
   #chargedInFull = false;
 
-  constructor(ctx: Context, prompt: string, options: Options) {
+  constructor(ctx: Context, prompt: string, options: Options, record: ProgramRecord) {
     this.#ctx = ctx;
+    this.#record = record;
     this.#costs = new CostAllocator(ctx);
     this.#conversations = new Conversations(ctx, options.model);
     this.#subagents = new SubagentTree(
@@ -249,9 +254,19 @@ export class QueryRun {
     await this.#chargeUsage();
     if (await this.#isStopped(agentID)) return stopped;
     const ctx = this.#subagents.contextOf(agentID);
-    const { note, ...result } = await askPermission(ctx, tool, input, details, this.#calls.get(toolUseID));
+    const asker = {
+      request: ctx.request,
+      permit: <I>(spec: PermitSpec<I>) => this.#record.permit(ctx, spec),
+    };
+    const { note, ...result } = await askPermission(asker, tool, input, details, this.#calls.get(toolUseID));
     if (note) this.#calls.addNote(toolUseID, note);
-    if (result.behavior === "allow") this.#calls.begin(toolUseID, result.updatedInput);
+    if (result.behavior === "allow") {
+      // Under the input that the model wrote, since a repeat would have that.
+      await this.#record
+        .noteCall(toolUseID, tool, input)
+        .catch((error) => this.#ctx.signal.aborted || Promise.reject(error));
+      this.#calls.begin(toolUseID, result.updatedInput);
+    }
     return (await this.#isStopped(agentID)) ? stopped : result;
   };
 
@@ -268,8 +283,9 @@ export class QueryRun {
         .of(this.#subagents.contextOf("agent_id" in message ? message.agent_id : undefined))
         .addUserMessage(partsOf(message.message.content));
       for (const block of message.message.content) {
-        if (block.type === "tool_result")
-          this.#calls.end(block.tool_use_id, !block.is_error, resultOf(block));
+        if (block.type !== "tool_result") continue;
+        this.#calls.end(block.tool_use_id, !block.is_error, resultOf(block));
+        if (!this.#interrupted) this.#record.note({ ended: block.tool_use_id });
       }
     } else if (message.type === "result") {
       this.#result = message;
@@ -292,7 +308,10 @@ export class QueryRun {
   }
 
   #readSystem(message: Extract<SDKMessage, { type: "system" }>): void {
-    if (message.subtype === "task_started") {
+    if (message.subtype === "init") {
+      this.opened = true;
+      this.#record.note({ session: message.session_id });
+    } else if (message.subtype === "task_started") {
       this.#subagents.start(message);
       const ctx = this.#subagents.contextOf(message.task_id);
       if (ctx !== this.#ctx && message.prompt)

@@ -184,7 +184,7 @@ export interface External {
   agent(options?: SpawnOptions): ExternalAgent;
   /**
    * As `agent`, for one that a framework runs inside this agent's body. Its calls are replayed with this agent's, so
-   * it holds no worker. The same `key` gives the same child, also after a restart, and also once it has ended.
+   * it holds no worker. The same `key` gives the same child, also after a restart, unless it had failed by then.
    */
   nested(key: string, options?: Omit<SpawnOptions, "id">): ExternalAgent;
   /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.

@@ -161,6 +161,10 @@ export class Journal implements AgentJournal {
 
   frameEnded(frame: Frame): void {
     this.#holds.delete(frame);
+    for (const { entry } of frame.replay?.unreached ?? []) {
+      if (entry.request_id !== undefined && !entry.result)
+        this.agent.session.requestManager.withdraw(entry.request_id, "Its agent has gone on without it.");
+    }
     if (frame.begun > 0) this.#childrenChanged();
   }
 

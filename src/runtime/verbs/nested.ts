@@ -11,6 +11,10 @@ export function nestedAgent(parent: Agent, key: string, options?: Omit<SpawnOpti
   const id = `agent_${hashOf(parent, [key, parent.runner.tryBeganSeq]).replace(/[-_]/g, "").slice(0, 20)}`;
   const known = parent.session.agents.get(id);
   if (!known) return spawn(parent, NESTED, { ...options, id });
-  if (known.status.state.tag === "parked" && !known.status.inBody && parent.active) markStarted(known);
+  const { state } = known.status;
+  // A replay must get as far as the failure again, which an agent that has stopped would not.
+  if (known.restart?.endedEarlier && state.tag === "ended" && state.outcome.status === "failed")
+    return nestedAgent(parent, `${key} again`, options);
+  if (state.tag === "parked" && !known.status.inBody && parent.active) markStarted(known);
   return known;
 }
