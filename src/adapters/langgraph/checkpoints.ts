@@ -3,7 +3,7 @@ import { BaseCheckpointSaver, type CheckpointTuple, MemorySaver } from "@langcha
 
 type Serde = BaseCheckpointSaver["serde"];
 
-/** Checkpoints as `MemorySaver` holds them, which with `asText` is JSON. */
+/** Checkpoints as `MemorySaver` holds them. With `asText` the journal can keep them. */
 export type SavedCheckpoints = Pick<MemorySaver, "storage" | "writes">;
 
 /** Has `MemorySaver` keep text where it would keep bytes. */
@@ -85,7 +85,7 @@ export class RunCheckpointer extends BaseCheckpointSaver {
       const [thread, namespace, id] = JSON.parse(key) as [string, string, string];
       if (!this.#own.storage[thread]?.[namespace]?.[id]) delete this.#own.writes[key];
     }
-    return JSON.parse(JSON.stringify({ storage: this.#own.storage, writes: this.#own.writes }));
+    return structuredClone({ storage: this.#own.storage, writes: this.#own.writes });
   }
 
   /** Also gives the graph's own checkpointer what it lacks, as one in memory does after a restart. */
