@@ -1,10 +1,11 @@
 import { END, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { Agent } from "@openai/agents";
+import { withContext } from "sealbox/ai-sdk";
 import { runGraph } from "sealbox/langgraph";
 import { runAgent } from "sealbox/openai-agents";
 import { manualClock } from "sealbox/testing";
 import { expect, test, vi } from "vitest";
-import { start } from "./ai-sdk/script.ts";
+import { runners, scripted, start } from "./ai-sdk/script.ts";
 import { until } from "./ai-sdk/support.ts";
 import * as langgraph from "./langgraph/script.ts";
 import * as openai from "./openai-agents/script.ts";
@@ -43,3 +44,22 @@ test.each(Object.entries(BODIES))(
     for (const agent of next) expect((await agent.wait()).status).toBe("completed");
   },
 );
+
+const viaAiSdk = (run) => () => (ctx) =>
+  run(withContext(ctx, { model: scripted([[{ type: "text", text: "ok" }]]), limiter }));
+
+test.each([
+  ...Object.entries(BODIES),
+  ...Object.entries(runners).map(([name, run]) => [name, viaAiSdk(run)]),
+])("in %s, a model call's tokens count for tokensPerMinute", async (_, body) => {
+  const clock = manualClock(0);
+  const runtime = start({ clock, limiters: { api: { tokensPerMinute: 1 } } });
+  await runtime.spawn(body()).result();
+  const next = runtime.spawn(body());
+  await clock.advance(59_000);
+  await until(() => runtime.tree.get(next.id).waiting_for === "limiter");
+  await clock.advance(500);
+  expect(runtime.tree.get(next.id).waiting_for).toBe("limiter");
+  await clock.advance(500);
+  expect((await next.wait()).status).toBe("completed");
+});

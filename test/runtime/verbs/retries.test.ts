@@ -172,6 +172,61 @@ describe("limiters", () => {
     expect(await starts(runtime, clock, 1)).toEqual([0]);
   });
 
+  const report = (ctx, tokens, source_id) =>
+    ctx.usage({
+      route: { provider: "p", model: "m" },
+      usage: { input_tokens: tokens, output_tokens: 0 },
+      source_id,
+    });
+  const api = { limiter: "api" };
+
+  test.each([
+    ["within the step", 60_000, (ctx) => ctx.step("s", () => report(ctx, 100), api)],
+    ["right after the step", 60_000, (ctx) => ctx.step("s", () => {}, api).then(() => report(ctx, 100))],
+    [
+      "by a child of the step",
+      60_000,
+      (ctx) => ctx.step("s", () => ctx.spawn((child) => report(child, 100)).result(), api),
+    ],
+    [
+      "during an adapter's turn",
+      60_000,
+      (ctx) => ctx.external.limit("api").then((turn) => [report(ctx, 100), turn.release()]),
+    ],
+    [
+      "twice for one call, and so count once",
+      0,
+      (ctx) => ctx.step("s", () => [report(ctx, 40, "c"), report(ctx, 50, "c")], api),
+    ],
+    [
+      "by a step of another limiter that runs beside it",
+      0,
+      (ctx) =>
+        Promise.all([ctx.step("s", tick, api), ctx.step("t", () => report(ctx, 100), { limiter: "other" })]),
+    ],
+  ])("tokens that are reported %s", async (_, nextAt, body) => {
+    const limiters = { api: { tokensPerMinute: 100 }, other: { tokensPerMinute: 100 } };
+    const { runtime, clock } = setup({ limiters });
+    await runtime.spawn(body).result();
+    const next = starts(runtime, clock, 1);
+    await tick();
+    await clock.advance(60_000);
+    expect(await next).toEqual([nextAt]);
+  });
+
+  test("calls of one size never pass tokensPerMinute, however many start together", async () => {
+    const { runtime, clock } = setup({ limiters: { api: { tokensPerMinute: 1000 } } });
+    const reportedAt = [];
+    for (let i = 0; i < 40; i++) {
+      const call = (ctx) =>
+        delay(clock, 1 + ((i * 7919) % 9000)).then(() => [report(ctx, 90), reportedAt.push(clock.now())]);
+      runtime.spawn((ctx) => ctx.step("s", () => call(ctx), api));
+    }
+    await clock.advance(300_000);
+    const inMinuteFrom = (from) => reportedAt.filter((at) => at >= from && at < from + 60_000).length;
+    expect([reportedAt.length, Math.max(...reportedAt.map(inMinuteFrom))]).toEqual([40, 11]);
+  });
+
   test("an unknown limiter is refused before anyone is asked", async () => {
     const { runtime } = setup({ limiters: { api: {} } });
     const handle = runtime.spawn((ctx) => ctx.tool("T", {}, never, { limiter: "apl" }));
