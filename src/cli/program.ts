@@ -162,7 +162,7 @@ hosting(
   .option("--idle <time>", "how long it keeps a session that only waits (default: 10s)", duration)
   .option(
     "--grace <time>",
-    "how long running tools get to finish when it is stopped (default: 5s)",
+    "how long running steps and tools get to finish when it is stopped (default: 10m)",
     duration,
   );
 verb(

@@ -146,6 +146,8 @@ const messageSchema = z.lazy(() => {
       member: z.optional(text),
       /** The agent that did not complete, whose completed work this one reuses. */
       retry_of: z.optional(text),
+      /** Set if the session's owner lacks its code: the name that a worker must know to run it. */
+      needs_worker_for: z.optional(text),
       budget: z.optional(budgetSchema),
       /** With those that it inherits. Absent if it has no others. */
       tags: z.optional(tagsSchema),

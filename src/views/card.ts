@@ -33,6 +33,8 @@ export interface Card {
   readonly waiting_topics?: readonly string[];
   /** Why its worker keeps the session in memory although the agent only waits. */
   readonly kept_because?: string;
+  /** While it is `pending`, and no worker has taken it: the name that one must know. */
+  readonly needs_worker_for?: string;
   readonly detached: boolean;
   /** The agent that it is a retry of. */
   readonly retry_of?: string;

@@ -104,6 +104,7 @@ function waitOf({ waiting_for, waiting_topics: topics }: Card): string | undefin
 /** What the agent is doing, or how it ended. */
 export function activityOf(card: Card): string {
   const { status, summary, recent_actions, kept_because } = card;
+  if (card.needs_worker_for) return `waits for a worker that knows "${card.needs_worker_for}"`;
   if (kept_because) return `${waitOf(card) ?? (summary || "waits")}, kept by its worker: ${kept_because}`;
   const [saying] = isStreaming(card) ? lastLines(card.latest_text, 1) : [];
   return (

@@ -33,6 +33,7 @@ export class TreeNode {
   /** As its last `waiting` message said. */
   waitingFor: WaitingFor | undefined;
   topics: readonly string[] | undefined;
+  needsWorkerFor: string | undefined;
   keptBecause: string | undefined;
   /** Whether it has a request open that blocks it. */
   asking = false;
@@ -124,6 +125,7 @@ export class TreeNode {
       waiting_for: this.#waitingFor(),
       waiting_topics: this.#waitingFor() === "event" ? this.topics : undefined,
       kept_because: this.keptBecause,
+      needs_worker_for: this.status === "pending" ? this.needsWorkerFor : undefined,
       detached: this.detached,
       retry_of: this.retryOf,
       member: this.member,
@@ -152,6 +154,7 @@ export class TreeNode {
     this.waitingFor = card.waiting_for === "person" ? undefined : card.waiting_for;
     this.topics = card.waiting_topics;
     this.keptBecause = card.kept_because;
+    this.needsWorkerFor = card.needs_worker_for;
     this.detached = card.detached;
     this.retryOf = card.retry_of;
     this.member = card.member;

@@ -173,6 +173,7 @@ export class TreeFold {
     node.detached = message.detached === true;
     node.retryOf = message.retry_of;
     node.member = message.member;
+    node.needsWorkerFor = message.needs_worker_for;
     node.budget = message.budget;
     node.tags = message.tags ?? node.parent?.tags;
     node.parent?.countChild(undefined, "pending");

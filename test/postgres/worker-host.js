@@ -1,4 +1,5 @@
 // A worker that runs until its stdin ends. It notes each run of a tool in the file `effects`, and prints the code of each error.
+import { execFileSync } from "node:child_process";
 import { appendFileSync, writeSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { startWorker } from "sealbox";
@@ -19,6 +20,12 @@ async function run(ctx, tool, call) {
 }
 
 const agents = {
+  /** Its step blocks the event loop for as many milliseconds as its input says. */
+  blocking: (ctx) =>
+    ctx.step("block", () => {
+      appendFileSync(effects, "blocked\n");
+      execFileSync(process.execPath, ["-e", `setTimeout(() => {}, ${ctx.input})`]);
+    }),
   /** For each mail until "end", runs a tool that needs an approval. */
   async clerk(ctx) {
     for await (const mail of ctx.receive({ redeliver: true })) {

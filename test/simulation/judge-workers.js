@@ -63,6 +63,21 @@ function judgeFailures(log) {
     assert.match(error, /The plan says so|has diverged|budget/i, `D3: ${agent_id} failed: ${error}`);
 }
 
+/**
+ * Gives a function to call whenever a worker opens a session, which checks that the workers that live and have their
+ * leases hold no more than `maxPerScope`. A place that leaks shows as a session that never ends.
+ */
+export function watchPlaces(maxPerScope = Infinity, problems = []) {
+  const opened = [];
+  return (process, { session, mailbox }) => {
+    opened.push({ process, hold: process.holds.get(session), signal: mailbox.signal });
+    const held = opened.filter(
+      ({ process, hold, signal }) => process.alive && !hold.fenced && !signal.aborted,
+    );
+    if (held.length > maxPerScope) problems.push(`workers hold ${held.length} sessions of one scope`);
+  };
+}
+
 export async function judgeWorkers(witness, sessions, store, { onDiverge }) {
   judgeProblems(witness.problems);
   for (const { name, won, sent } of sessions) {

@@ -2,7 +2,7 @@
 import { SealboxError, startWorker, storeClient } from "sealbox";
 import { agentsOf } from "./agents.js";
 import { judgeProblems } from "./judge.js";
-import { judgeWorkers } from "./judge-workers.js";
+import { judgeWorkers, watchPlaces } from "./judge-workers.js";
 import { randomPlan } from "./plans.js";
 import { createWitness } from "./witness.js";
 
@@ -36,6 +36,8 @@ export async function playWorkers({ world, observer, record }) {
     won: [],
     sent: [],
   }));
+  if (settings.idleMs !== 3) settings.maxPerScope = 1;
+  const checkPlace = watchPlaces(settings.maxPerScope, problems);
   const [processes, workers, calls] = [[], [], new Set()];
   const start = (role) => processes[processes.push(world.process(`${role}${processes.length}`)) - 1];
   const expected = (error) => void (error instanceof SealboxError || problems.push(error));
@@ -57,9 +59,11 @@ export async function playWorkers({ world, observer, record }) {
     const onError = (error) => void (planned.includes(error.code) || problems.push(error));
     const options = { ...settings, limiters: { api: { ...limiter } }, store, clock, ids, agents, onError };
     while (!process.worker && !stopping.signal.aborted) {
-      process.worker = await startWorker({ ...options, signal: stopping.signal }).catch((error) =>
-        stopping.signal.aborted ? undefined : expected(error),
-      );
+      process.worker = await startWorker({
+        ...options,
+        onOpen: (runtime) => checkPlace(process, runtime),
+        signal: stopping.signal,
+      }).catch((error) => (stopping.signal.aborted ? undefined : expected(error)));
       if (!process.worker) await process.sleep(world.now < world.outageUntil ? 1000 : 10);
     }
   }

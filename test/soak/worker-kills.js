@@ -14,15 +14,30 @@ const [LANES, ROUNDS, MAILS] = [2, 4, 8];
 /** A session in which nothing happens for this long has lost a wake-up. */
 const STUCK_MS = 60_000;
 
-/** The limiter lets one call run. Only a call whose process was killed never ends, and so may be followed by another. */
-function checkLimiter(notes) {
+/** One `work` may run at a time. Only one whose process was killed never ends, and so may be followed by another. */
+function checkOneAtATime(notes, work) {
   let running;
+  const pidOf = (value) => Number.parseInt(value, 10);
   for (const line of readFileSync(notes, "utf8").trim().split("\n")) {
-    const { what, value: pid } = JSON.parse(line);
-    if (what === "limited call starts") assert.notEqual(running, pid, "a worker passed the limiter");
-    if (what === "limited call ends") assert.equal(running, pid, "two workers passed the limiter");
-    if (what.startsWith("limited call")) running = what.endsWith("starts") ? pid : undefined;
+    const { what, value } = JSON.parse(line);
+    if (what === `${work} starts`)
+      assert.notEqual(pidOf(running), pidOf(value), `a worker began a second ${work}`);
+    if (what === `${work} ends`) assert.equal(running, value, `two workers each had a ${work}`);
+    if (what.startsWith(work)) running = what.endsWith("starts") ? value : undefined;
   }
+}
+
+/** Enqueues runs in a scope of their own. Each ends only if the one place of that scope comes back after every kill. */
+async function doChores(store, prefix) {
+  const client = storeClient(store, { scope: "chores" });
+  const chore = async (name) => {
+    const session = client.session(name);
+    await session.enqueue("chore-1", { id: "a", input: { session: name } });
+    const wait = () => session.wait("a", { timeoutMs: STUCK_MS });
+    while ((await wait()).status === "interrupted") await session.resume("a");
+    assert.equal((await wait()).status, "completed");
+  };
+  await Promise.all(Array.from({ length: 6 }, (_, i) => chore(`${prefix} chore ${i}`)));
 }
 
 async function check(store, session, notes, { answered, sent }) {
@@ -131,9 +146,10 @@ export async function killWorkers(kills, seed) {
   try {
     while (totals.kills < kills) {
       const session = `s${totals.sessions++}`;
-      totals.divergences += await check(store, session, notes, await attend(session));
+      const [facts] = await Promise.all([attend(session), doChores(store, session)]);
+      totals.divergences += await check(store, session, notes, facts);
     }
-    checkLimiter(notes);
+    for (const work of ["limited call", "chore"]) checkOneAtATime(notes, work);
     return totals;
   } finally {
     over = true;

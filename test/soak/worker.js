@@ -56,10 +56,19 @@ const desk = define("desk", async (ctx) => {
 
 const top = define("top", (ctx) => ctx.map([ctx.input, ctx.input], lane, { id: "lanes" }));
 
+const chore = define("chore", (ctx) =>
+  ctx.step("work", async () => {
+    note(ctx, "chore starts", `${process.pid} ${ctx.input.session}`);
+    await sleep(10);
+    note(ctx, "chore ends", `${process.pid} ${ctx.input.session}`);
+  }),
+);
+
 const store = sqliteStore(file);
 const worker = await startWorker({
   store,
-  agents: [top, lane, desk],
+  agents: [top, lane, desk, chore],
+  maxPerScope: 1,
   limiters: { api: { concurrency: 1 } },
   idleMs: 10,
   onOpen: () => writeSync(1, "took a session\n"),

@@ -70,6 +70,8 @@ export interface AgentRecord {
   readonly session_limits?: StoredLimits;
   /** Only for the host, of a session that is left to workers. */
   readonly workers?: WorkerState;
+  /** Only for the host. See `Deaths`. */
+  readonly survivals?: number | undefined;
 }
 
 /** The `state` of an agent's row. */

@@ -25,7 +25,7 @@ export function assemble(
   { temporary = false, opener, host, part, scopeAccount }: Setup,
 ): { session: Session; schedule: Schedule; records: Records } {
   const { folds, lease, partial } = journal;
-  const schedule = new Schedule(lease.due, temporary ? host?.workers : undefined, partial);
+  const schedule = new Schedule(lease.due, temporary ? host?.workers : undefined, partial, host?.survivals);
   journal.summary = new SummarySource(folds, part, schedule, temporary);
   const limits = new SessionLimits(settings, host, opener);
   const records = new Records(journal, schedule, limits);

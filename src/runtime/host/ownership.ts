@@ -61,8 +61,8 @@ export interface Ownership {
   isIdle(): boolean;
   /** Drops the bodies of an idle session without an event, and releases it. */
   letGo(): Promise<void>;
-  /** Lets running tools finish, and then lets go of the session or suspends it. */
-  leave(): Promise<void>;
+  /** Lets running tools finish, and then lets go of the session or suspends it. See `suspend` for `extraMs`. */
+  leave(extraMs: number): Promise<void>;
 }
 
 /** A temporary owner reads only the part that the posted commands concern, if that is enough for them. */
@@ -200,7 +200,7 @@ export async function own(
       released,
       isIdle: () => schedule.isIdle(session) && session.activity.openTurns.size === 0 && !consumer.holdsWaits,
       letGo: () => end(() => letGo(session, schedule)),
-      leave: () => end(() => suspend(session, schedule, ownership.isIdle)),
+      leave: (extraMs) => end(() => suspend(session, schedule, ownership.isIdle, extraMs)),
     };
     traits.prepare?.(ownership);
     await (part ? consumer.apply(part.commands) : consumer.run());
@@ -208,6 +208,8 @@ export async function own(
     if (!part && !lease.contents) await journal.committed();
     journal.onFailure = (error) => {
       session.report(error);
+      // A suspend that waits for a tool ends now, since nothing of that tool can be stored.
+      session.activity.countRunningTool(0);
       void end(() => shutDown(session, error, error));
     };
     onAbort(lease.lost, () => journal.fail(lease.lost.reason));

@@ -131,7 +131,7 @@ export class Records implements Persistence {
     if (!agent.retryable) this.#purge(agent);
     this.schedule.wakeDormant(agent.session.clock.now());
     // An agent that was spawned anew in this process may be spawned anew in the next.
-    if (agent.restart) this.schedule.recordProgress();
+    if (agent.restart) this.schedule.deaths.noteProgress(agent);
   }
 
   async loadOutcome(agent: Agent): Promise<Outcome | undefined> {
@@ -155,7 +155,7 @@ export class Records implements Persistence {
       weigh(data),
       lazily,
     );
-    if (this.schedule.deaths > 0 && isProgress(kind, data)) this.schedule.recordProgress();
+    if (isProgress(kind, data)) this.schedule.deaths.noteProgress(agent);
     this.schedule.agentChanged(agent);
   }
 
@@ -254,7 +254,10 @@ export class Records implements Persistence {
         ...recordOf(agent, this.schedule.workers),
         input_hash: inputHashes.get(agent),
         aliases: this.aliases.of(agent),
-        ...(!agent.parent && { session_limits: this.#limits.toStored(agent) }),
+        ...(!agent.parent && {
+          session_limits: this.#limits.toStored(agent),
+          survivals: this.schedule.deaths.survivals || undefined,
+        }),
       },
     }));
   }

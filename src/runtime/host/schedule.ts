@@ -7,6 +7,7 @@ import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import { awaitsRestart, isKnownOnlyToParent } from "../verbs/resume.ts";
 import type { WorkerState } from "./agent-record.ts";
+import { Deaths } from "./deaths.ts";
 import { RunVersions } from "./run-versions.ts";
 
 /** Whether the agent has no body in this process, and gets one again without anyone asking for it. */
@@ -44,9 +45,9 @@ function dueAtOf(agent: Agent): number | undefined {
 export class Schedule {
   /** Called whenever an agent changes, possibly in the middle of a change of the session. */
   onChange: () => void = noop;
+  readonly deaths: Deaths;
   #workers: WorkerState | undefined;
   #stored: Due;
-  #deaths: number;
   #priority: number | undefined;
   #wasIdle = false;
   /** When the dormant agents are due, which is only known for all of them together. */
@@ -68,10 +69,10 @@ export class Schedule {
   readonly #versions = new RunVersions();
 
   /** With `partial`, most of the session's agents are not in memory, so what the store says of them stands. */
-  constructor(stored: Due, workers: WorkerState | undefined, partial: boolean) {
+  constructor(stored: Due, workers: WorkerState | undefined, partial: boolean, survivals?: number) {
     this.#stored = stored;
     this.#workers = workers;
-    this.#deaths = stored.deaths;
+    this.deaths = new Deaths(stored.deaths, survivals);
     this.#priority = stored.priority;
     this.#dormantAt = stored.at ?? Infinity;
     this.#partial = partial;
@@ -90,10 +91,6 @@ export class Schedule {
   /** As of the last `isIdle`, the agents that the next worker would resume. */
   get dormant(): ReadonlySet<Agent> {
     return this.#dormant;
-  }
-
-  get deaths(): number {
-    return this.#deaths;
   }
 
   /** Whether, as of the last `change`, the death of this process would leave the session as letting go of it does. */
@@ -140,9 +137,11 @@ export class Schedule {
     this.#changed.add(agent);
   }
 
-  /** The session did something that it will not do again after a crash. */
-  recordProgress(): void {
-    this.#deaths = 0;
+  forgetDeaths({ persistence, host }: Session): void {
+    const { suspect, survivals } = this.deaths;
+    this.deaths.forget();
+    if (survivals > 0) persistence?.saveAgent(host);
+    if (suspect) this.onChange();
   }
 
   /** Whether every body in this process only waits, and can be dropped and run again later. */
@@ -165,6 +164,7 @@ export class Schedule {
 
   /** What the next commit must write, if that differs from what the store has. */
   change(session: Session): Due | undefined {
+    if (this.deaths.isCleared()) this.forgetDeaths(session);
     const dueAt = this.#dueAt(session);
     const at = dueAt === Infinity ? null : dueAt;
     const { needs } = this.#stored;
@@ -172,7 +172,7 @@ export class Schedule {
       this.#partial || (needs.length === this.#byName.size && needs.every((name) => this.#byName.has(name)));
     const versions = this.#partial ? this.#stored.versions : this.#versions.highest;
     const sameRuns = sameNeeds && isDeepStrictEqual(versions, this.#stored.versions);
-    const [deaths, priority] = [this.#deaths, this.#priority];
+    const [deaths, priority] = [this.deaths.count, this.#priority];
     if (
       sameRuns &&
       at === this.#stored.at &&

@@ -32,14 +32,22 @@ export async function letGo(session: Session, schedule: Schedule): Promise<void>
 
 /**
  * Lets running tools finish, and closes the runtime. Every agent that can be resumed is parked in the store. With
- * `mayLetGo`, a session that then only waits is let go instead.
+ * `mayLetGo`, a session that then only waits is let go instead. Past `graceMs`, a step or a tool that is still at work,
+ * and does not just wait for something, gets `extraMs` more.
  */
-export async function suspend(session: Session, schedule: Schedule, mayLetGo?: () => boolean): Promise<void> {
+export async function suspend(
+  session: Session,
+  schedule: Schedule,
+  mayLetGo?: () => boolean,
+  extraMs = 0,
+): Promise<void> {
   const why = "Its runtime was suspended.";
   const error = new SealboxError("closed", "The runtime was suspended. Open the session again to go on.");
   const { activity, persistence, clock, settings } = session;
   session.enterPhase("suspending");
   await activity.quiet(() => activity.idle && !session.overdue.busy, clock, settings.graceMs);
+  const rests = (): boolean => activity.onlyWaits || persistence?.failure !== undefined;
+  if (extraMs > 0 && !rests()) await activity.quiet(rests, clock, extraMs);
   if (!persistence?.failure && mayLetGo?.()) return letGo(session, schedule);
   if (persistence?.failure) return shutDown(session, persistence.failure, persistence.failure);
   await session.atomically(() => {

@@ -196,7 +196,8 @@ function start(
     if (earlier) takeOverJournal(agent, earlier);
     agent.body.setVersion(definition?.version);
     agent.body.setSpawn(call);
-    const message = spawnedMessage(agent, options, earlier);
+    const spawned = spawnedMessage(agent, options, earlier);
+    const message = given instanceof Unregistered ? { ...spawned, needs_worker_for: given.name } : spawned;
     // A detached agent belongs to no turn, but its spawning does.
     if (turn) turn.log.send(message);
     else session.emit(parent, message);

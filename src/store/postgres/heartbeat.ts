@@ -2,6 +2,7 @@ import { noop } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
 import type { ControlConnection } from "./control-connection.ts";
 import type { Database } from "./database.ts";
+import { HeartbeatThread } from "./heartbeat-thread.ts";
 
 /**
  * A heartbeat that failed is repeated this soon, so that after an outage owners renew before anyone takes
@@ -40,6 +41,7 @@ export class Heartbeat {
   /** The server's clock minus `performance.now()`, in seconds, as of the last heartbeat. */
   #clockOffset = 0;
   #beating: Promise<void> | undefined;
+  #thread: HeartbeatThread | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(database: Database, control: ControlConnection, leaseMs: number) {
@@ -54,6 +56,11 @@ export class Heartbeat {
       this.#timer ??= setInterval(() => this.#beatIfDue(), Math.min(RETRY_MS, this.#leaseMs / 8)).unref();
       if (Date.now() - this.#renewedAt > this.#leaseMs / 2) await this.#beat();
     });
+  }
+
+  /** From now on the lease also lasts while the event loop is blocked. Call `renewIfOld` first. */
+  startThread(): void {
+    if (!this.#database.closed) this.#thread ??= new HeartbeatThread(this.#database, this.id, this.#leaseMs);
   }
 
   /** Begins a claim, under a lease that has time left. */
@@ -77,10 +84,12 @@ export class Heartbeat {
   /** Gives up every session. If the server is unreachable, the lease expires by itself. */
   async leave(): Promise<void> {
     clearInterval(this.#timer);
+    this.#thread?.stop();
     if (this.#timer) await this.#control.query(LEAVE, [this.id]).catch(noop);
   }
 
   #beatIfDue(): void {
+    this.#thread?.tick();
     if (Math.abs(Date.now() - this.#renewedAt) >= this.#leaseMs / 4) this.#beat().catch(noop);
   }
 

@@ -104,6 +104,7 @@ export class Leases {
     return this.#database.withRetries(async () => {
       for (let again = false; ; again = true) {
         await this.#heartbeat.renewIfOld();
+        this.#heartbeat.startThread();
         const { lines, changed, nextAt } = await survey(
           this.#database,
           query,

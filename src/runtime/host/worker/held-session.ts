@@ -1,4 +1,5 @@
 import type { Lease, Store } from "../../../store/store.ts";
+import { LAST_TRY } from "../../../store/turns.ts";
 import { setAlarm } from "../../../util/clock.ts";
 import { noop } from "../../../util/errors.ts";
 import { onAbort } from "../../../util/wait.ts";
@@ -12,8 +13,8 @@ import { versionKeyOf } from "../run-versions.ts";
 import { isDormant } from "../schedule.ts";
 import { KeptWaits } from "./kept-waits.ts";
 
-/** A session is parked once this many owners have died with it, with no progress in between. */
-export const MAX_DEATHS = 3;
+/** A session is parked after this many deaths in a row that count, as `Deaths` tells. */
+const MAX_DEATHS = LAST_TRY + 1;
 /** A session that cannot be opened or written is left alone for this long, so that it does not hold up the others. */
 const RETRY_MS = 30_000;
 
@@ -24,8 +25,10 @@ export interface Holder {
   /** How long a session must be idle before it is let go, as of now. */
   idleMs(): number;
   onOpen(ownership: Ownership): void;
-  /** Called when a session that its owners had died with gets further. */
-  onProgress(): void;
+  /** How long past `graceMs` a step or a tool that is at work may take when the session is given up. */
+  readonly extraGraceMs?: number;
+  /** Called when a session's `deaths` no longer count against it. */
+  onCleared?(): void;
   /** Called when a session that cannot be let go has begun to only wait, and when it goes on. */
   onKept?(held: HeldSession, onlyWaits: boolean): void;
   /**
@@ -38,15 +41,15 @@ export interface Holder {
 }
 
 function parkIfFatal({ session, schedule }: Ownership): void {
-  const fatal = schedule.deaths >= MAX_DEATHS;
+  const fatal = schedule.deaths.count >= MAX_DEATHS;
   schedule.setWorkers(session, fatal ? "parked" : "active");
   if (!fatal) return;
   const first = [...session.agents.values()].find(isDormant)?.id;
-  schedule.recordProgress();
+  schedule.forgetDeaths(session);
   notify(
     session.host,
     `Session "${session.name}" is parked`,
-    `Its worker died ${MAX_DEATHS} times in a row before it made progress, so no worker runs it. Fix the cause, and then resume ${first ? `agent "${first}"` : "one of its agents"}.`,
+    `Its worker died ${MAX_DEATHS} times in a row soon after it went on, so no worker runs it. Fix the cause, and then resume ${first ? `agent "${first}"` : "one of its agents"}.`,
   );
 }
 
@@ -73,9 +76,11 @@ export class HeldSession {
   #kept = false;
   #ownership: Ownership | undefined;
   #deaths: number;
+  #clearing = false;
   #stopping = false;
   #changedAt = 0;
   #stopTimer: (() => void) | undefined;
+  #stopWatching: (() => void) | undefined;
   #checkAt = Infinity;
 
   constructor(holder: Holder, lease: Lease) {
@@ -85,16 +90,17 @@ export class HeldSession {
     this.done = this.#run(lease);
   }
 
-  /** Whether one more death of its owner would park it. */
-  get onLastTry(): boolean {
-    return this.#deaths === MAX_DEATHS - 1;
+  /** The deaths in a row that still count against it. */
+  get deaths(): number {
+    return this.#deaths;
   }
 
   /** Lets go of the session if it is idle, and otherwise suspends it. */
   stop(): Promise<void> {
     this.#stopping = true;
+    this.#stopWatching?.();
     const ownership = this.#ownership;
-    ownership?.leave().catch(ownership.session.report);
+    ownership?.leave(this.#holder.extraGraceMs ?? 0).catch(ownership.session.report);
     return this.done;
   }
 
@@ -124,7 +130,7 @@ export class HeldSession {
     // Due from now, so that a worker that knows it gets the session before this one takes it again.
     for (const agent of schedule.dormant)
       if (!session.registry.has(agent.name as string)) schedule.leaveToOthers(agent, session.clock.now());
-    schedule.recordProgress();
+    schedule.forgetDeaths(session);
     ownership.letGo().catch(session.report);
   }
 
@@ -158,6 +164,7 @@ export class HeldSession {
       settings.onError?.(error);
     } finally {
       this.#stopTimer?.();
+      this.#stopWatching?.();
     }
   }
 
@@ -195,15 +202,37 @@ export class HeldSession {
     }
     schedule.onChange = () => this.#changed(ownership);
     this.#changed(ownership);
+    if (schedule.deaths.suspect) this.#watch(ownership);
+  }
+
+  /** Has the next death not count, once the session has gone on for a while. */
+  #watch(ownership: Ownership): void {
+    const { session, schedule } = ownership;
+    const { activity, clock, persistence, host } = session;
+    this.#stopWatching = clock.setTimer(schedule.deaths.watchMs, () => {
+      if (!schedule.deaths.suspect || session.phase !== "open") return;
+      // It is still being read back.
+      if (activity.runningTools === 0 && activity.underWay > 0) return this.#watch(ownership);
+      schedule.deaths.noteSurvival();
+      persistence?.saveAgent(host);
+    });
   }
 
   #changed({ session, schedule }: Ownership): void {
     this.#changedAt = session.clock.now();
     this.#setKept(false);
     this.#checkLater(this.#letGoAt(session));
-    if (schedule.deaths === this.#deaths) return;
-    this.#deaths = schedule.deaths;
-    this.#holder.onProgress();
+    if (this.#deaths <= 0 || this.#clearing || schedule.deaths.count > 0) return;
+    this.#clearing = true;
+    // Until that is stored, a death that the next session causes would still count against this one.
+    void Promise.resolve()
+      .then(() => session.persistence?.committed())
+      .then(() => this.#cleared(), noop);
+  }
+
+  #cleared(): void {
+    this.#deaths = 0;
+    this.#holder.onCleared?.();
   }
 
   #letGoAt({ activity }: Session): number {

@@ -31,7 +31,6 @@ export async function startSessionWorker(
         settings: { ...settings, onError },
         idleMs: () => Infinity,
         onOpen: ({ runtime }) => onOpen(runtime),
-        onProgress: () => {},
         sole: { load, onStart: ({ runtime }) => resolve(runtime) },
       },
       lease,

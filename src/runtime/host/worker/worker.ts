@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { functionSchema } from "../../../mailbox/mailbox.ts";
 import { PolicyLayer } from "../../../policy/layer.ts";
 import { type DueQuery, EVERY_SESSION, type Lease, type Store } from "../../../store/store.ts";
+import { LAST_TRY } from "../../../store/turns.ts";
 import { versionKey } from "../../../store/versions.ts";
 import { hasCode, noop, type Report, reporter, SealboxError } from "../../../util/errors.ts";
 import { shapeOf, validate } from "../../../util/validate.ts";
@@ -19,7 +20,7 @@ import { Registry } from "../../kernel/parts/registry.ts";
 import type { ScopeBudget } from "../../kernel/parts/scope-account.ts";
 import { storeSchema } from "../open.ts";
 import type { Ownership } from "../ownership.ts";
-import { HeldSession, type Holder, MAX_DEATHS } from "./held-session.ts";
+import { HeldSession, type Holder } from "./held-session.ts";
 import { startUpkeep } from "./upkeep.ts";
 
 /** The runtime's options apply to each session that the worker takes. `attended` is false by default. */
@@ -46,7 +47,8 @@ export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"
 export interface Worker extends AsyncDisposable {
   /**
    * Takes no more sessions, and suspends those that it holds, so that other workers go on with them. Running
-   * tools get `graceMs` to finish. Resolves once every session is released. The store stays open.
+   * steps and tools get `graceMs` to finish, and without that option ten minutes.
+   * Resolves once every session is released. The store stays open.
    */
   stop(): Promise<void>;
 }
@@ -76,6 +78,8 @@ type WorkerSettings = z.output<typeof workerSchema>;
 
 /** While a worker is full, or a scope may be, a session that waits makes room this soon. */
 const IDLE_WHEN_FULL_MS = 100;
+/** Without `graceMs`, how long a step or a tool may take to finish when the worker stops. */
+const STOP_MS = 600_000;
 /** The most sessions of one claim. */
 const MOST_AT_ONCE = 256;
 /** Allowed for each session that is kept in memory while it only waits. */
@@ -87,6 +91,7 @@ const RETRY_MS = 1000;
 class SessionTaker implements Holder {
   readonly store: Store;
   readonly settings: Settings;
+  readonly extraGraceMs: number;
   stopUpkeep: () => Promise<void> = async () => {};
   readonly #options: Pick<WorkerSettings, "maxSessions" | "idleMs" | "onOpen">;
   readonly #query: Pick<DueQuery, "names" | "scope" | "maxPerScope">;
@@ -105,7 +110,11 @@ class SessionTaker implements Holder {
   #stopTimer: () => void = noop;
   #unwatch: () => void = noop;
 
-  constructor({ store, scope, maxPerScope, maxSessions, idleMs, onOpen, ...settings }: WorkerSettings) {
+  constructor(
+    { store, scope, maxPerScope, maxSessions, idleMs, onOpen, ...settings }: WorkerSettings,
+    graceGiven: boolean,
+  ) {
+    this.extraGraceMs = graceGiven ? 0 : STOP_MS - settings.graceMs;
     this.store = store;
     this.#report = reporter(settings.onError);
     this.settings = {
@@ -149,7 +158,7 @@ class SessionTaker implements Holder {
     this.#options.onOpen?.(runtime, ref.scope);
   }
 
-  onProgress(): void {
+  onCleared(): void {
     this.#wake();
   }
 
@@ -200,13 +209,11 @@ class SessionTaker implements Holder {
 
   /** Returns whether any session was due. */
   async #takeDue(): Promise<boolean> {
-    // Sessions die together with the one that kills their worker. Given their last try one at a time, only that one is parked.
-    const maxDeaths = [...this.#held].some(({ onLastTry }) => onLastTry) ? MAX_DEATHS - 2 : undefined;
     const { leases, after, nextAt } = await this.store.claimDue({
       ...this.#query,
       versions: this.#versions,
       now: this.settings.clock.now(),
-      maxDeaths,
+      maxDeaths: this.#maxDeaths(),
       limit: Math.min(this.#room, MOST_AT_ONCE),
       after: this.#lastScope,
     });
@@ -215,6 +222,13 @@ class SessionTaker implements Holder {
     if (leases.length === 0) this.#wakeAt(nextAt);
     else this.#makeRoom();
     return leases.length > 0;
+  }
+
+  /** Sessions die together with the one that kills their worker, so one begins its last try only while no other is in doubt. */
+  #maxDeaths(): number | undefined {
+    let most = 0;
+    for (const { deaths } of this.#held) most = Math.max(most, deaths);
+    return most === 0 ? undefined : most >= LAST_TRY ? 0 : LAST_TRY - 1;
   }
 
   #hold(lease: Lease): void {
@@ -244,7 +258,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   // Throws for a wrong rule before any session is claimed.
   new PolicyLayer(settings.policy);
   settings.signal?.throwIfAborted();
-  const taker = new SessionTaker(settings);
+  const taker = new SessionTaker(settings, options.graceMs !== undefined);
   taker.stopUpkeep = await startUpkeep(settings);
   await taker.start().catch((error: unknown) => taker.stopUpkeep().then(() => Promise.reject(error)));
   let unlisten: () => void = noop;

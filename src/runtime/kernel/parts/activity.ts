@@ -54,6 +54,7 @@ export class Activity {
   /** For a running tool that cannot be cut off, and has begun or ceased to wait. */
   countWaitingTool(change: number): void {
     this.#waitingTools += change;
+    this.#waiters.wake();
   }
 
   countUnderWay(change: number): void {

@@ -74,6 +74,11 @@ export class WaitState {
     return this.#workBegun;
   }
 
+  /** The number of the running tool or step that began first, or `Infinity`. */
+  get oldestWork(): number {
+    return this.#work?.[0] ?? Infinity;
+  }
+
   begin(wait: OpenWait): void {
     this.#open ??= new Set();
     this.#open.add(wait);

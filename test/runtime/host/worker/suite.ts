@@ -27,7 +27,7 @@ export function fleet(backend) {
   const shared = { clock, policy: { allow: ["Read"] }, onError: (error) => errors.push(error) };
   onTestFinished(async () => {
     const stopped = Promise.all(started.map(({ worker }) => worker.stop()));
-    await clock.advance(60_000);
+    for (const ms of [60_000, 600_000]) await clock.advance(ms);
     await stopped;
     for (const { session } of await store.sessions("default"))
       expect(checkLog(await log(session))).toBeUndefined();
