@@ -67,12 +67,13 @@ export class Call {
 
   /** Changes the entry in memory only. It is stored with the next `save`. */
   note(fields: Partial<Entry>): void {
-    this.#entry = { ...this.#entry, ...fields };
+    // A spread that adds fields takes V8 several times as long.
+    this.#entry = Object.assign({}, this.#entry, fields);
   }
 
   /** `lazily` is for a change that need not cause a commit of its own. */
   save(fields?: Partial<Entry>, lazily = false): void {
-    this.#entry = { ...this.#entry, ...fields, seq: this.journal.agent.session.seq };
+    this.#entry = Object.assign({}, this.#entry, fields, { seq: this.journal.agent.session.seq });
     this.journal.storage.save(this.key, this.#entry, lazily);
   }
 

@@ -115,7 +115,7 @@ function finish(
   // What ends a wait of a stopped agent is the stop, which a retry does not meet again.
   if (!journal.agent.active && !(op.again === ifFailed || call.entry.started)) return { ending: own, place };
   try {
-    const result = { ...resultFor(call, op, own, inline, given?.stored), seq: place };
+    const result = { seq: place, ...resultFor(call, op, own, inline, given?.stored) };
     if (op.shared && "error" in own && !call.ran) releaseKey(call, result);
     else
       call.save(

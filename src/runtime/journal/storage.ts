@@ -40,7 +40,7 @@ export class StoredEntries implements EntryStorage {
   }
 
   save(key: string, entry: Entry | undefined, lazily: boolean): void {
-    this.#persistence.saveScratch(this.#agent, "call", key, entry, { ...positionOf(entry), lazily });
+    this.#persistence.saveScratch(this.#agent, "call", key, entry, { lazily, ...positionOf(entry) });
   }
 
   read(key: string): Promise<Entry | undefined> {
@@ -109,7 +109,8 @@ export class EntriesInMemory implements EntryStorage {
 
   /** An ending that `keptBytes` has no room for gives way to a result that says so. */
   save(key: string, entry: Entry | undefined): void {
-    this.#kept.remove(this.#entries.get(key)?.result);
+    const before = this.#entries.get(key)?.result;
+    if (before) this.#kept.remove(before);
     if (entry) this.#entries.set(key, entry);
     else this.#entries.delete(key);
     const result = entry?.result;

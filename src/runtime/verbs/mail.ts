@@ -125,7 +125,6 @@ type Letter = Omit<Mail, "reply">;
 function mailOf(agent: Agent, letter: Letter): Mail {
   const entry = agent.mail.get(letter.id);
   return {
-    ...letter,
     reply(text, options) {
       checkMailText(agent, text);
       const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
@@ -134,6 +133,7 @@ function mailOf(agent: Agent, letter: Letter): Mail {
         return entry !== undefined && sendReply(agent, entry, text, attachments);
       });
     },
+    ...letter,
   };
 }
 
@@ -205,9 +205,10 @@ export function receive(agent: Agent, given?: ReceiveOptions): AsyncIterableIter
   const isOver = redeliver && !background ? roundsOf(agent) : undefined;
   const source: Source<Letter> = {
     what: `mail to "${agent.id}"`,
+    waitingFor: background ? undefined : "mail",
     // A wait that no work began before never blocks the agent.
-    ...(background ? { workBefore: -1 } : { waitingFor: "mail", workBefore: agent.waits.workBegun }),
-    operation: () => ({ ...taking(agent, "mail"), again: ifOver, beginsRound: isOver?.() }),
+    workBefore: background ? -1 : agent.waits.workBegun,
+    operation: () => ({ again: ifOver, beginsRound: isOver?.(), ...taking(agent, "mail") }),
     open() {
       const removeReader = agent.mail.addReader();
       return () => {

@@ -68,7 +68,7 @@ export function stream<T, Item = T>(
     try {
       if (over) return finish();
       close ??= source.open();
-      const item = await perform(agent, { ...limitsOf(options), ...source.operation() }, take);
+      const item = await perform(agent, Object.assign(source.operation(), limitsOf(options)), take);
       return item === undefined ? finish() : { done: false, value: present(item) };
     } catch (error) {
       // A loop that throws does not call `return`. Calling `next` again opens the source anew.

@@ -256,8 +256,7 @@ export async function tool(
   if (limiter !== undefined) limiterOf(agent, limiter);
   const spec = readSpec(agent, Object.assign(rest, { tool: name, input }));
   if (!agent.active) throw agent.inactiveError;
-  const op: Operation = {
-    ...operationOf("tool", spec),
+  const op = Object.assign<Operation, Partial<Operation>>(operationOf("tool", spec), {
     shared: spec.callId !== undefined,
     // A denial that the agent got past stands.
     again: (ending, { started }) =>
@@ -268,8 +267,8 @@ export async function tool(
       const feedback = entry.feedback ?? feedbackFrom(agent, request);
       if (feedback) onFeedback?.(feedback);
     },
-  };
-  return perform(agent, op, (call) =>
+  });
+  return await perform(agent, op, (call) =>
     runTool(agent, spec, call, run, { idempotent, retry, limiter, onFeedback }),
   );
 }

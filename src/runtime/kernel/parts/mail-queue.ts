@@ -305,10 +305,12 @@ export class MailQueue {
     this.countAsKept(entry);
     if (this.#readIds.size <= KEPT_READ) return;
     const oldest = this.#readIds.shift() as string;
-    this.#unanswered.delete(this.#entries.get(oldest) as MailEntry);
-    this.#kept.remove(this.#entries.get(oldest));
-    if (this.#entries.has(oldest)) this.senders.remove(this.#entries.get(oldest) as MailEntry);
-    this.#entries.delete(oldest);
+    const gone = this.#entries.get(oldest);
     this.#complete = false;
+    if (!gone) return;
+    this.#unanswered.delete(gone);
+    this.#kept.remove(gone);
+    this.senders.remove(gone);
+    this.#entries.delete(oldest);
   }
 }
