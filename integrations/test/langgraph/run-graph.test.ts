@@ -87,7 +87,7 @@ describe("interrupts", () => {
     expect((await answer({ behavior: "deny", message: "too vague" })).kind).toBe("plan");
     await answer({ behavior: "allow", updatedInput: { command: "pwd" } });
     expect((await top.result()).out[0]).toEqual([
-      { behavior: "deny", message: expect.stringContaining("too vague") },
+      { behavior: "deny", message: expect.stringContaining("too vague"), reason: "denied" },
       { behavior: "allow", updatedInput: { command: "pwd" }, feedback: expect.anything() },
     ]);
   });
