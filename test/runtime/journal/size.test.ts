@@ -23,13 +23,15 @@ test("a wake after 1,000 steps and sleeps makes at most 10 queries", async () =>
   const counted = Object.entries(store).map(([name, method]) => [
     name,
     (...args) => {
-      if (name !== "watch" && name !== "claimDue") queries++;
+      if (name !== "addWorker" && name !== "claimDue") queries++;
       return method(...args);
     },
   ]);
-  await worker({ main }, { store: Object.fromEntries(counted) });
+  // This store would wake its watchers at every write, which a real one does not.
+  await worker({ main }, { store: { ...Object.fromEntries(counted), watch: () => () => {} } });
   expect(await outcome()).toEqual(completed(124_750));
-  expect(queriesAtEnd).toBeLessThanOrEqual(10);
+  // The claim is one more.
+  expect(queriesAtEnd + 1).toBeLessThanOrEqual(10);
 });
 
 describe("an agent that makes 10,500 calls", () => {
