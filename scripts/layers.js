@@ -4,7 +4,7 @@
  * A row gives a folder and the folders that it may import besides itself. It may name only rows above
  * it, so imports run one way. Each folder needs a row, and "." is the files directly in src.
  */
-const BASE = ["util", "mailbox", "views"];
+const BASE = ["util", "mailbox", "views", "schedules"];
 const BELOW_RUNTIME = [...BASE, "record", "pricing", "policy", "inbox", "store"];
 /** Each may import those before it. */
 const RUNTIME = [
@@ -45,6 +45,7 @@ export const LAYERS = {
   util: [],
   mailbox: ["util"],
   views: ["util", "mailbox"],
+  schedules: ["util", "mailbox", "views"],
   pricing: ["util", "mailbox"],
   record: ["util", "mailbox"],
   policy: BASE,
@@ -58,9 +59,9 @@ export const LAYERS = {
   ...Object.fromEntries(
     RUNTIME.map((folder, index) => [folder, [...BELOW_RUNTIME, ...RUNTIME.slice(0, index)]]),
   ),
-  "runtime/host/worker": [...BELOW_RUNTIME, ...RUNTIME],
 
   client: [...BELOW_RUNTIME, ...RUNTIME],
+  "runtime/host/worker": [...BELOW_RUNTIME, ...RUNTIME, "client"],
   "testing/replay": [...BELOW_RUNTIME, ...RUNTIME],
   testing: [...BASE, "pricing", "policy", "inbox", ...RUNTIME, "testing/replay"],
   ".": [...BELOW_RUNTIME, ...RUNTIME, "runtime/host/worker", "policy/settings", "client"],

@@ -73,6 +73,7 @@ export type { AgentDefinition, EnqueueOptions, SpawnOptions } from "./runtime/ke
 export type { ModelCall } from "./runtime/verbs/record.ts";
 export type { Tasks } from "./runtime/verbs/tasks.ts";
 export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";
+export type { Schedule } from "./schedules/types.ts";
 export type { Stats } from "./store/stats.ts";
 export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";

@@ -31,6 +31,7 @@ export function formatChoices(request: InboxRequest): string {
   }
   return [
     (kind !== "approval" || offers(request, "allow")) && "yes",
+    kind === "approval" && offers(request, "schedule") && "allow for this schedule",
     kind === "approval" && offers(request, "always") && "always allow",
     suggestedRuleOf(request) !== undefined && "allow rule",
     kind === "plan" && line(options.join(" · "), 100),

@@ -1,5 +1,6 @@
 import type { Coverage, InboxRequest } from "../mailbox/request-schema.ts";
 import { isRecord } from "../util/json.ts";
+import { visibleLine } from "../util/text.ts";
 import { offers } from "../views/format.ts";
 import { consequencesOf, formatCoverage } from "../views/grants.ts";
 import { maskInput, maskRule } from "../views/masking.ts";
@@ -25,6 +26,9 @@ export function formatSaves(request: InboxRequest, showSecrets: boolean): string
   const { exact, suggested } = request.saves;
   return [
     `"always allow" saves: ${formatCoverage(shorten(shown(exact), request.input))}`,
+    ...(offers(request, "schedule")
+      ? [`"allow for this schedule" saves the same for runs of ${visibleLine(request.schedule ?? "")} alone`]
+      : []),
     ...(suggested ? [`"allow rule" saves: ${formatCoverage(shown(suggested))}`] : []),
   ];
 }

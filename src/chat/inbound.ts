@@ -39,7 +39,7 @@ function parseText(request: InboxRequest, text: string, isCut: boolean): Choice 
 function parseButton(request: InboxRequest, choice: string): Choice {
   if (choice === "show" || choice === "more" || choice === "dismiss") return choice;
   if (choice === "allow" || choice === "deny") return { behavior: choice };
-  if (choice === "always") return { behavior: "allow", remember: "always" };
+  if (choice === "always" || choice === "schedule") return { behavior: "allow", remember: choice };
   if (choice === "rule") return allowRule(request);
   const label = /^\d+$/.test(choice) ? optionLabelsOf(request)[Number(choice)] : undefined;
   if (label === undefined) return undefined;

@@ -59,6 +59,7 @@ function choicesOf(request: InboxRequest): Choice[] {
   const numbered = labels.some((label) => label.length > MAX_LABEL);
   const choices: (Choice | false)[] = [
     (kind === "approval" ? offers(request, "allow") : kind !== "question") && ["Allow", "allow"],
+    kind === "approval" && offers(request, "schedule") && ["Allow for this schedule", "schedule"],
     kind === "approval" && offers(request, "always") && ["Always allow", "always"],
     suggestedRuleOf(request) !== undefined && ["Allow rule", "rule"],
     ...(labels.length > MAX_OPTION_BUTTONS - (kind === "plan" ? 1 : 0) ? [] : labels).map(

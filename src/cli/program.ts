@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
+import { CATCH_UPS, OVERLAPS } from "../schedules/types.ts";
 import { plainText } from "../util/text.ts";
 import { COST_GROUPS } from "../views/cost-report.ts";
 import { SESSION_STATUSES } from "../views/summary.ts";
@@ -186,6 +187,27 @@ budgeted(
   .option("--id <id>", "the agent's id; a repeat with the same id and input changes nothing")
   .option("--priority <n>", "from -1000 to 1000; each point is a minute's head start in its scope", Number)
   .option("--session <name>", "created if need be (default: the agent's id)");
+budgeted(
+  verb(
+    "schedule [action] [name]",
+    "have workers run an agent at set times; the actions are list, put, show, pause, resume, run and delete",
+    'schedule put digest --cron "0 7 * * 1-5" --time-zone Europe/Berlin --max-usd 2',
+    async () => (await import("./commands/schedule.ts")).schedule,
+  ),
+)
+  .option("--cron <expression>", "minute, hour, day, month and weekday")
+  .option("--time-zone <zone>", "such as Europe/Berlin (default: UTC)")
+  .option("--agent <name>", "the agent to run (default: the schedule's name)")
+  .option("--input <json>", "its input", json)
+  .option("--file <file>", "check the agent and the input against this file's agents first")
+  .addOption(
+    new Option("--overlap <what>", "if the last run has not ended (default: skip)").choices(OVERLAPS),
+  )
+  .addOption(
+    new Option("--catch-up <which>", "of the times that no worker came to (default: latest)").choices(
+      CATCH_UPS,
+    ),
+  );
 
 withRules(
   verb(
@@ -295,7 +317,13 @@ verb(
 )
   .addOption(attach())
   .option("--always", "also allow this call from now on")
-  .option("--rule <rule>", "with --always: a rule that covers the call, in place of the call itself")
+  .addOption(
+    new Option("--schedule", "also allow this call in later runs of its schedule").conflicts("always"),
+  )
+  .option(
+    "--rule <rule>",
+    "with --always or --schedule: a rule that covers the call, in place of the call itself",
+  )
   .option("--input <json>", "run the tool with this input instead")
   .option("--revision <n>", "for a request that someone has edited: the edit that you read", wholeNumber)
   .option("--message <text>", "a remark for the agent");

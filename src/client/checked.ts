@@ -5,7 +5,7 @@ import { SealboxError } from "../util/errors.ts";
 import { isRecord } from "../util/json.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../util/wait.ts";
 import { FILTER_FIELDS } from "../views/requests.ts";
-import type { Client, ClientInbox, SessionClient } from "./types.ts";
+import type { Client, ClientInbox, ClientSchedules, SessionClient } from "./types.ts";
 
 const BY = { by: "string" } as const;
 const KEY = { ...BY, key: "string" } as const;
@@ -116,6 +116,24 @@ function checkedInbox(inbox: ClientInbox): ClientInbox {
   };
 }
 
+function checkedSchedules(schedules: ClientSchedules): ClientSchedules {
+  const what = "The schedule's name";
+  return {
+    async put(name, spec) {
+      if (!couldBeId(text(name, what)))
+        throw new SealboxError("invalid", `${what} cannot be ${JSON.stringify(name)}.`);
+      return schedules.put(name, fields(spec ?? null, "The schedule"));
+    },
+    list: async (query) => schedules.list(readOptions(query, PAGE, "The query")),
+    get: async (name) => schedules.get(id(name, what)),
+    runs: async (name) => schedules.runs(id(name, what)),
+    pause: async (name) => schedules.pause(id(name, what)),
+    resume: async (name) => schedules.resume(id(name, what)),
+    run: async (name, options) => schedules.run(id(name, what), readOptions(options, BY)),
+    delete: async (name) => couldBeId(text(name, what)) && schedules.delete(name),
+  };
+}
+
 /** The client behind a check of the types of its arguments, so that every transport refuses the same and names it. */
 export function checked(client: Client): Client {
   return {
@@ -128,5 +146,6 @@ export function checked(client: Client): Client {
     },
     cost: async (query) => client.cost(readOptions(fields(query, "The cost query"), COST, "The cost query")),
     inbox: checkedInbox(client.inbox),
+    schedules: checkedSchedules(client.schedules),
   };
 }

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import type { Tags } from "../mailbox/schema.ts";
+import { SCHEDULE_TAG } from "../schedules/types.ts";
 import { DAY_MS, pathOf, type SpendGroup, type SpendNames, type SpendRow } from "../store/spend.ts";
 import type { Store } from "../store/store.ts";
 import { validate } from "../util/validate.ts";
@@ -39,11 +40,13 @@ const NO_TAG: readonly [string, string][] = [["", ""]];
 
 /** The rows that a group of calls counts in. None if it lacks the tag that was asked for. */
 function rowsFor(group: SpendGroup, { by, tag }: Query): Names[] {
-  const tags = Object.entries(JSON.parse(group.tags ?? "{}") as Tags).filter(
+  const all = JSON.parse(group.tags ?? "{}") as Tags;
+  const tags = Object.entries(all).filter(
     ([name, value]) => tag === undefined || tag === name || tag === `${name}=${value}`,
   );
   if (tag !== undefined && tags.length === 0) return [];
   if (by === "tag") return (tags.length > 0 ? tags : NO_TAG).map(([name, value]) => ({ tag: name, value }));
+  if (by === "schedule") return [{ schedule: all[SCHEDULE_TAG] ?? "" }];
   if (by === "day") return [{ day: new Date((group.day as number) * DAY_MS).toISOString().slice(0, 10) }];
   return [Object.fromEntries(COST_NAMES[by].map((name) => [name, group[name as keyof SpendNames]]))];
 }
@@ -71,8 +74,9 @@ export async function storedCost(
 ): Promise<CostReport> {
   const query = validate(querySchema, given, "cost query");
   const { by, tag, ...filter } = { ...query, session: query.session ?? session };
-  const names = by === "tag" ? [] : (COST_NAMES[by] as (keyof SpendNames)[]);
-  const groupBy = by === "tag" || tag !== undefined ? [...names, "tags" as const] : names;
+  const byTags = by === "tag" || by === "schedule";
+  const names = byTags ? [] : (COST_NAMES[by] as (keyof SpendNames)[]);
+  const groupBy = byTags || tag !== undefined ? [...names, "tags" as const] : names;
   return reportOf(await store.spend(scope, { ...filter, groupBy }), query);
 }
 

@@ -67,6 +67,11 @@ export async function eraseScope(
   scope: string,
   stored: (session: string) => StoredSession,
 ): Promise<void> {
+  // First, so that none of them starts a session meanwhile.
+  for (let some = await store.schedules.find(scope, { limit: AT_ONCE }); some.length > 0; ) {
+    await Promise.all(some.map(({ name }) => store.schedules.delete({ scope, name })));
+    some = await store.schedules.find(scope, { limit: AT_ONCE });
+  }
   for (;;) {
     const some = await store.summaries(scope, { limit: AT_ONCE });
     if (some.length === 0) break;

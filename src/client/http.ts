@@ -6,9 +6,11 @@ import type { WaitOptions } from "../util/wait.ts";
 import { toCardBudget } from "../views/budget.ts";
 import type { Person } from "../views/terms.ts";
 import { checked } from "./checked.ts";
+import { httpSchedules } from "./http-schedules.ts";
 import type { RequestOptions } from "./http-transport.ts";
 import { type HttpClientOptions, HttpTransport } from "./http-transport.ts";
 import { takingDefinitions } from "./named.ts";
+import { spawnBodyOf } from "./spawn-body.ts";
 import type { Client, SessionClient, SpawnOptions } from "./types.ts";
 
 /** A small part of a request as it will be sent. Throws `invalid` if JSON cannot hold it. */
@@ -37,17 +39,7 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     enqueue?: true,
   ): Promise<string> => {
     const what = "The spawn options";
-    const { by: _, deadlineMs, stallMs, budget, retry, ...rest } = options;
-    const body = reading(what, () => ({
-      ...rest,
-      name: agent,
-      ...identity,
-      enqueue,
-      deadline_ms: deadlineMs,
-      stall_ms: stallMs,
-      retry: retry && { attempts: retry.attempts, delay_ms: retry.delayMs, max_delay_ms: retry.maxDelayMs },
-      budget: budget && toCardBudget(budget),
-    }));
+    const body = { ...spawnBodyOf(options), name: agent, ...identity, enqueue };
     return (await http.call<{ agent_id: string }>("POST", [...path, "agents"], { body, what })).agent_id;
   };
   return {
@@ -114,6 +106,7 @@ export function httpClient(url: string | URL, options: HttpClientOptions = {}): 
       http.call("GET", ["cost"], { query: asJson(query, "The cost query") as RequestOptions["query"] }),
     stats: () => http.call("GET", ["stats"]),
     erase: () => http.call("POST", ["erase"], { body: {} }),
+    schedules: httpSchedules(http),
     inbox: {
       async person() {
         const { by, inboxes } = await http.call<Person>("GET", ["access"]);

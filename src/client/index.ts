@@ -12,6 +12,7 @@ export {
 } from "../mailbox/schema.ts";
 export { subjectOf } from "../mailbox/subject.ts";
 export type { Gap, Mailbox, Subscription } from "../mailbox/types.ts";
+export type { Schedule } from "../schedules/types.ts";
 export { SealboxError } from "../util/errors.ts";
 export type { ApprovalRecord } from "../views/approval-record.ts";
 export type { Card } from "../views/card.ts";

@@ -23,6 +23,7 @@ import {
 import { costOfRows, storedCost } from "./cost.ts";
 import { checkCursor } from "./log-cursor.ts";
 import { storeClient } from "./store.ts";
+import { NO_SCHEDULES } from "./store-schedules.ts";
 import { checkSessionQuery, resumptionOf, summaryFrom, unknownSessionCursor } from "./summary.ts";
 import { transcriptPage } from "./transcript.ts";
 import type {
@@ -160,7 +161,11 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
     return durably(request && visibleTo(as, request) ? request : undefined);
   };
 
+  const { store, scope } = access.stored ?? {};
   return checked({
+    schedules: store
+      ? storeClient(store, { scope, as: options.as, clock: access.clock }).schedules
+      : NO_SCHEDULES,
     session,
     async sessions(query = {}) {
       checkSessionQuery(query);

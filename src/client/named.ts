@@ -14,11 +14,20 @@ export function takingDefinitions(
   start: (name: string, options: SpawnOptions | undefined, identity?: Identity) => Promise<string>,
 ): SessionClient["enqueue"] {
   return async (agent: string | Definition, options?: SpawnOptions) => {
-    if (!isDefinition(agent)) {
-      requireText(agent, "The name of the agent to start");
-      return start(agent, options);
-    }
-    await parseWith(agent, "input", options?.input);
-    return start(agent.name, options, { version: agent.version, aliases: agent.aliases });
+    const { name, ...identity } = await identityOf(agent, options?.input);
+    return start(name, options, identity);
   };
+}
+
+/** The name, version and aliases of an agent to start. A definition's schema checks the input. */
+export async function identityOf(
+  agent: unknown,
+  input: unknown,
+): Promise<Identity & { readonly name: string }> {
+  if (!isDefinition(agent)) {
+    requireText(agent, "The name of the agent to start");
+    return { name: agent };
+  }
+  await parseWith(agent, "input", input);
+  return { name: agent.name, version: agent.version, aliases: agent.aliases };
 }

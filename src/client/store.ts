@@ -14,7 +14,7 @@ import { NO_SESSIONS } from "../store/stats.ts";
 import type { Row, Store } from "../store/store.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
-import type { IdSource } from "../util/ids.ts";
+import { type IdSource, randomIds } from "../util/ids.ts";
 import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../util/wait.ts";
 import { checked } from "./checked.ts";
 import { actorFrom, commandsOf, hostOnly, type Post } from "./commands.ts";
@@ -22,6 +22,7 @@ import { storedCost } from "./cost.ts";
 import { eraseScope, eraseSession } from "./erase.ts";
 import { checkCursor } from "./log-cursor.ts";
 import { inboxOf } from "./store-inbox.ts";
+import { schedulesOf } from "./store-schedules.ts";
 import { StoredSummaries } from "./store-summaries.ts";
 import { type StartWorker, StoredSession } from "./stored-session.ts";
 import { transcriptPage } from "./transcript.ts";
@@ -227,6 +228,7 @@ export function storeClient(store: Store, options: StoreClientOptions = {}): Cli
       hostOnly(as, "erase a scope");
       await eraseScope(store, scope, stored);
     },
+    schedules: schedulesOf({ store, clock, ids: ids ?? randomIds }, scope, summaries, as),
     inbox: inboxOf(store, scope, post, as, clock),
   });
 }

@@ -16,6 +16,7 @@ import type {
   SpawnOptions,
   StartArguments,
 } from "../runtime/kernel/types.ts";
+import type { Schedule, ScheduleQuery, ScheduleRun, Timing } from "../schedules/types.ts";
 import type { SessionCounts } from "../store/stats.ts";
 import type { SessionInfo, SessionQuery, Store } from "../store/store.ts";
 import type { WaitOptions } from "../util/wait.ts";
@@ -116,6 +117,30 @@ export interface ClientInbox {
   };
 }
 
+/** When a schedule fires, and what each run is enqueued with. */
+export interface ScheduleSpec<I = unknown> extends Timing, Omit<EnqueueOptions<I>, "id"> {
+  /** A name that workers know, or a definition, whose schema then checks the input. */
+  readonly agent: string | AgentDefinition<I>;
+}
+
+/** Workers fire them. A call rejects with `not_found` for a name that no schedule has. */
+export interface ClientSchedules {
+  /** Makes or replaces a schedule. It may be repeated at each start, and leaves a pause and a missed time alone. */
+  put<I>(name: string, spec: ScheduleSpec<I>): Promise<Schedule>;
+  /** In the order of their names. */
+  list(query?: ScheduleQuery): Promise<Schedule[]>;
+  get(name: string): Promise<Schedule>;
+  /** Its last ten runs, newest first. */
+  runs(name: string): Promise<ScheduleRun[]>;
+  pause(name: string): Promise<Schedule>;
+  /** It goes on from now. The times of the pause do not fire. */
+  resume(name: string): Promise<Schedule>;
+  /** Starts a run now, even during a pause, and gives its session. With `overlap: "skip"`, throws `session_busy` while the last has not ended. */
+  run(name: string, options?: Pick<SendOptions, "by">): Promise<string>;
+  /** Also revokes the rules that were remembered for it. Its runs stay. Resolves with whether there was one. */
+  delete(name: string): Promise<boolean>;
+}
+
 export interface EventsOptions {
   /** Default 0, the start of the session. */
   readonly after?: number | undefined;
@@ -201,6 +226,7 @@ export interface Client {
   /** Erases every session that this client lists, and the scope's rules and chat threads. Totals of spend stay, without names. */
   erase(): Promise<void>;
   readonly inbox: ClientInbox;
+  readonly schedules: ClientSchedules;
 }
 
 export interface ClientOptions {

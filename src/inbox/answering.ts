@@ -59,15 +59,15 @@ function overreach(
 
 /** What an answer to an approval leads to: a rule to remember, or a call that a deny rule will not let run. */
 function effectsOf(
-  { context }: RequestManager,
+  manager: RequestManager,
   request: InboxRequest,
   answer: Answer,
   by: string | undefined,
 ): Pick<Settlement, "remembered" | "execution"> {
   if (answer.behavior !== "allow" || request.tool === undefined) return {};
   const call = new ToolCall(request.tool, finalInput(request, answer), request.touches);
-  const rule = ruleToSave(context, request, answer, call);
-  const why = context.principal(request.agent_id)?.layer.denialReason(call);
+  const rule = ruleToSave(manager, request, answer, call);
+  const why = manager.context.principal(request.agent_id)?.layer.denialReason(call);
   if (why !== undefined) return { execution: { status: "not_run", why } };
   return { remembered: rule && defined({ ...rule, by }) };
 }

@@ -77,7 +77,8 @@ function checkApproval({ options, input, revision = 0, votes }: InboxRequest, an
   const used = [edited && "edit", answer.remember ?? (!edited && "allow")];
   const unoffered = used.find((option) => option && !options.includes(option));
   if (unoffered) refuse(`"${unoffered}" was not offered; the options are ${options.join(", ") || "deny"}`);
-  if (answer.rule !== undefined && !answer.remember) refuse('a rule needs remember: "session" or "always"');
+  if (answer.rule !== undefined && !answer.remember)
+    refuse('a rule needs remember: "session", "schedule" or "always"');
   if (edited && isRecord(input) && !isRecord(answer.updatedInput)) {
     refuse("updatedInput must be an object, like the input that it replaces");
   }

@@ -8,7 +8,7 @@ import { ToolCall } from "../policy/tool-call.ts";
 import { SealboxError } from "../util/errors.ts";
 import { copyJson, defined } from "../util/json.ts";
 import type { Draft } from "./draft.ts";
-import type { Principal, RequestContext } from "./request-manager.ts";
+import type { Principal, RequestManager } from "./request-manager.ts";
 
 /** The input that a coverage is made from has passed the session's limits already. */
 const UNLIMITED = { valueBytes: Infinity, nesting: Infinity };
@@ -26,9 +26,19 @@ export function savesOf(
   return copyJson({ exact, suggested }, "A rule", UNLIMITED, { frozen: true });
 }
 
+/** In a run of a schedule, an approval that may be allowed always may also be allowed for that schedule alone. */
+export function offerFor(
+  schedule: RememberedRule["schedule"],
+  { kind, options }: Draft,
+): Pick<InboxRequest, "options" | "schedule"> | undefined {
+  if (!schedule || kind !== "approval" || !options.includes("always")) return undefined;
+  const offered = options.flatMap((option) => (option === "always" ? ["schedule", option] : option));
+  return { options: Object.freeze(offered), schedule: schedule.name };
+}
+
 /** The rule that this answer to `request` saves for `call`. Throws `invalid` for a `rule` that does not cover it. */
 export function ruleToSave(
-  context: RequestContext,
+  { context, schedule }: RequestManager,
   request: InboxRequest,
   answer: Extract<Answer, { behavior: "allow" }>,
   call: ToolCall,
@@ -52,6 +62,7 @@ export function ruleToSave(
     ...(rule ? widenTo(rule.text, exact) : exact.literal === undefined ? wholeInputOf(call, exact) : exact),
     shape: rule && shape,
     remember: answer.remember,
+    schedule: answer.remember === "schedule" ? schedule : undefined,
     session: context.name,
     created_at: context.clock.now(),
   });

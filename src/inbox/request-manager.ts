@@ -1,4 +1,4 @@
-import type { InboxRequest, Term, Vote } from "../mailbox/request-schema.ts";
+import type { InboxRequest, RememberedRule, Term, Vote } from "../mailbox/request-schema.ts";
 import type { Message, MessageOf } from "../mailbox/schema.ts";
 import type { PolicyLayer } from "../policy/layer.ts";
 import { RememberedRules } from "../policy/remembered.ts";
@@ -9,7 +9,7 @@ import { onAbort, type WaitOptions } from "../util/wait.ts";
 import { blocks, type RequestsFold } from "../views/requests.ts";
 import { underTerms } from "../views/terms.ts";
 import type { Draft } from "./draft.ts";
-import { savesOf } from "./remembering.ts";
+import { offerFor, savesOf } from "./remembering.ts";
 import { RequestIds } from "./request-ids.ts";
 import { Secrets } from "./secrets.ts";
 import { termsFor } from "./terms.ts";
@@ -59,6 +59,8 @@ export class RequestManager {
   readonly ids: RequestIds;
   /** Every request that this class gives out is masked. Its asker gets the real one from here. */
   readonly secrets: Secrets;
+  /** The schedule that started the session, if one did. */
+  schedule: RememberedRule["schedule"];
   readonly #open = new Map<string, Open>();
   readonly #byAgent = new Map<string, Set<string>>();
   readonly #arrivals = new Map<Principal, Set<(request: InboxRequest) => void>>();
@@ -83,6 +85,7 @@ export class RequestManager {
       ancestors: Object.freeze(above.slice(1).map(({ id }) => id)),
       ...draft,
       ...(saves && { saves }),
+      ...offerFor(this.schedule, draft),
       status: "pending",
       inbox: asker.inboxName,
       visibility: context.attended ? "inline" : "inbox",

@@ -39,7 +39,7 @@ export const allowSchema = z.lazy(() =>
     updatedInput: z.optional(z.unknown()),
     /** The request's `revision` as the person saw it. An allow of a request that was edited needs it. */
     revision: z.optional(z.int().check(z.nonnegative())),
-    remember: z.optional(z.enum(["session", "always"])),
+    remember: z.optional(z.enum(["session", "schedule", "always"])),
     /** With `remember`: a rule that covers the call, saved in place of the literal call. */
     rule: z.optional(z.string()),
     answers: z.optional(answersSchema),
@@ -97,7 +97,9 @@ export const rememberedRuleSchema = z.lazy(() =>
     id: z.string(),
     /** Which argument `rule` reads as a line or a path, so that it means the same in any session. */
     shape: z.optional(z.object({ command: z.optional(z.string()), path: z.optional(z.string()) })),
-    remember: z.enum(["session", "always"]),
+    remember: z.enum(["session", "schedule", "always"]),
+    /** With `remember: "schedule"`. The `id` differs from that of a later schedule with the same name. */
+    schedule: z.optional(z.object({ name: z.string(), id: z.string() })),
     session: z.string(),
     by: z.optional(z.string()),
     created_at: z.number(),
@@ -179,6 +181,8 @@ export const requestSchema = z.lazy(() =>
     call_id: z.optional(z.string()),
     /** What made an approval necessary. A remembered rule answers only `mode`. */
     asked_by: z.optional(z.enum(["mode", "rule", "force", "unreadable"])),
+    /** The schedule that `remember: "schedule"` would save a rule for. */
+    schedule: z.optional(z.string()),
     /** For an approval: the people who started the run, or sent the message that led to the call. */
     requested_by: z.optional(z.readonly(z.array(z.string()))),
     /** Whose allows it needs, if `policy.approvals` matches the call. Each must be met. */

@@ -1,10 +1,10 @@
 import type { Context, Hono } from "hono";
 import * as z from "zod/mini";
 import { checkInput } from "../client/named.ts";
-import type { AgentDefinition, Client, SessionClient, SpawnOptions } from "../client/types.ts";
+import type { AgentDefinition, Client, SessionClient } from "../client/types.ts";
 import { attachmentsSchema } from "../mailbox/attachment-schema.ts";
 import { type Answer, requestStatusSchema } from "../mailbox/request-schema.ts";
-import { budgetSchema } from "../mailbox/schema.ts";
+import { CATCH_UPS, OVERLAPS } from "../schedules/types.ts";
 import type { Clock } from "../util/clock.ts";
 import { noop, SealboxError } from "../util/errors.ts";
 import { shapeOf, validate } from "../util/validate.ts";
@@ -17,6 +17,7 @@ import { approvalsResponse } from "./approvals.ts";
 import { bodyOf } from "./body.ts";
 import type { Explain } from "./failures.ts";
 import { personOf } from "./grant.ts";
+import { budgetBody, spawnBody, spawnOptionsOf } from "./spawn-body.ts";
 import type { Streams } from "./streams.ts";
 
 const text = z.lazy(() => z.optional(z.string()));
@@ -76,62 +77,13 @@ const mailBody = z.lazy(() =>
 const postBody = z.lazy(() =>
   z.strictObject({ topic: z.string(), data: z.optional(z.unknown()), key: text }),
 );
-const untakenQuery = z.lazy(() => z.object({ after: text, limit: z.optional(count) }));
-const budgetBody = z.lazy(() => z.strictObject(shapeOf(budgetSchema)));
-const spawnBody = z.lazy(() =>
-  z.strictObject({
-    name: z.string(),
-    enqueue: z.optional(z.boolean()),
-    priority: z.optional(z.number()),
-    version: z.optional(z.int().check(z.positive())),
-    aliases: z.optional(z.array(z.string())),
-    id: text,
-    type: text,
-    label: text,
-    inbox: text,
-    // The runtime checks them.
-    tags: z.optional(z.custom<SpawnOptions["tags"]>()),
-    input: z.optional(z.unknown()),
-    detached: z.optional(z.boolean()),
-    deadline_ms: z.optional(z.number()),
-    stall_ms: z.optional(z.number()),
-    retry: z.optional(
-      z.strictObject({
-        attempts: z.number(),
-        delay_ms: z.optional(z.number()),
-        max_delay_ms: z.optional(z.number()),
-      }),
-    ),
-    budget: z.optional(budgetBody),
-    policy: z.optional(z.unknown()),
-    approver: z.optional(z.unknown()),
-  }),
-);
+const listQuery = z.lazy(() => z.object({ after: text, limit: z.optional(count) }));
 
-function spawnOptionsOf({
-  deadline_ms,
-  stall_ms,
-  retry,
-  budget,
-  policy,
-  approver,
-  ...rest
-}: Omit<z.output<typeof spawnBody>, "name" | "enqueue" | "version" | "aliases">): SpawnOptions {
-  if (policy !== undefined || approver) {
-    throw new SealboxError(
-      "forbidden",
-      "An agent spawned over HTTP has the runtime's policy, and is no approver. Set those in the host's code.",
-    );
-  }
-  const limits = budget && fromCardBudget(budget);
-  return {
-    ...rest,
-    deadlineMs: deadline_ms,
-    stallMs: stall_ms,
-    retry: retry && { attempts: retry.attempts, delayMs: retry.delay_ms, maxDelayMs: retry.max_delay_ms },
-    budget: limits,
-  };
-}
+const scheduleBody = z.lazy(() => {
+  const { name: agent, enqueue: _, ...options } = shapeOf(spawnBody);
+  const [overlap, catch_up] = [z.optional(z.enum(OVERLAPS)), z.optional(z.enum(CATCH_UPS))];
+  return z.strictObject({ ...options, agent, cron: z.string(), time_zone: text, overlap, catch_up });
+});
 
 export function addRoutes(
   app: Hono<Env>,
@@ -208,7 +160,7 @@ export function addRoutes(
     const { topic, data, key } = await bodyOf(c, postBody);
     return json({ event_id: await session(c).post(topic, data, { key, ...by(c) }) });
   });
-  app.get(`${one}/posts`, (c) => json(session(c).untaken(validate(untakenQuery, c.req.query(), "query"))));
+  app.get(`${one}/posts`, (c) => json(session(c).untaken(validate(listQuery, c.req.query(), "query"))));
   app.get(`${agent}/transcript`, (c) =>
     json(session(c).transcript(c.req.param("agent"), validate(pageQuery, c.req.query(), "query"))),
   );
@@ -256,6 +208,45 @@ export function addRoutes(
     const { format = "json", ...query } = validate(approvalQuery, c.req.query(), "query");
     return approvalsResponse(client(c), query, format, explain);
   });
+
+  const schedule = "/api/schedules/:name";
+  app.get("/api/schedules", (c) =>
+    json(client(c).schedules.list(validate(listQuery, c.req.query(), "query"))),
+  );
+  app.get(schedule, (c) => json(client(c).schedules.get(c.req.param("name"))));
+  app.get(`${schedule}/runs`, (c) => json(client(c).schedules.runs(c.req.param("name"))));
+  app.post(schedule, async (c) => {
+    const {
+      agent: name,
+      version,
+      aliases,
+      cron,
+      time_zone,
+      overlap,
+      catch_up,
+      ...options
+    } = await bodyOf(c, scheduleBody);
+    await checkInput(agents, name, options.input);
+    const timing = { cron, timeZone: time_zone, overlap, catchUp: catch_up };
+    const spec = {
+      ...spawnOptionsOf(options),
+      ...by(c),
+      ...timing,
+      agent: { name, version, aliases, run: noop },
+    };
+    return json(client(c).schedules.put(c.req.param("name"), spec));
+  });
+  for (const action of ["pause", "resume"] as const) {
+    app.post(`${schedule}/${action}`, (c) =>
+      json(bodyOf(c, z.strictObject({})).then(() => client(c).schedules[action](c.req.param("name")))),
+    );
+  }
+  app.post(`${schedule}/run`, async (c) => {
+    await bodyOf(c, z.strictObject({}));
+    return json({ session: await client(c).schedules.run(c.req.param("name"), by(c)) });
+  });
+  app.delete(schedule, async (c) => json({ deleted: await client(c).schedules.delete(c.req.param("name")) }));
+
   app.get("/api/rules", (c) => json(client(c).inbox.rules.list()));
   app.delete("/api/rules/:id", async (c) =>
     json({ revoked: await client(c).inbox.rules.revoke(c.req.param("id")) }),

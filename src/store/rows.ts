@@ -26,6 +26,9 @@ export const WHOLE_SCOPE = "";
 /** A scope-wide note that changes whenever a scope-wide rule does, so that owners need not read them all. */
 export const RULES_VERSION = "rules";
 
+/** The note of a session that a schedule started, with that schedule's `name` and `id`. */
+export const SCHEDULE_NOTE = "schedule";
+
 export function changesRules({ session, kind, key }: Row): boolean {
   return session === WHOLE_SCOPE && kind === "note" && key === RULES_VERSION;
 }

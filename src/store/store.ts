@@ -2,6 +2,7 @@ import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
 import type { SessionStatus, StoredSummary } from "../views/summary.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "./limiters.ts";
+import type { ScheduleTable } from "./schedules.ts";
 import type { SpendGroup, SpendQuery, SpendRow } from "./spend.ts";
 import type { EndedQuery, Stats, StatsQuery } from "./stats.ts";
 import type { Versions } from "./versions.ts";
@@ -218,8 +219,9 @@ export interface ClaimOptions {
  * `log`: a session committed or lost its owner. `rows`: someone wrote its rows without owning it, or its scope's
  * rules changed. `due`, which is watched for `EVERY_SESSION`: a session with a due time lost its owner.
  * `limiter`, which is watched with the limiter's name for a session: it may have room.
+ * `schedules`, which is watched for `EVERY_SESSION`: a schedule has changed.
  */
-export type Topic = "log" | "rows" | "due" | "limiter";
+export type Topic = "log" | "rows" | "due" | "limiter" | "schedules";
 
 export const EVERY_SESSION: SessionRef = { scope: "", session: "" };
 
@@ -231,6 +233,8 @@ export interface Store {
   unfinished(query: UnfinishedQuery): Promise<UnfinishedSession[]>;
   /** The live workers, and by scope how the unfinished sessions stand. It reads no session that has ended. */
   stats(query?: StatsQuery): Promise<Stats>;
+  /** @internal */
+  readonly schedules: ScheduleTable;
   /** Gives up its sessions at once. Close or suspend their runtimes first. */
   close(): Promise<void>;
   /** @internal Takes a session that has no live owner. Otherwise it says which kind of owner has it. */

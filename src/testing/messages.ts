@@ -77,7 +77,7 @@ export function messages(fc: Fc): {
     tool: text,
     literal: text,
     cwd: constant("/"),
-    remember: oneOf("session", "always"),
+    remember: oneOf("session", "schedule", "always"),
     session: constant("default"),
     created_at: count,
   });

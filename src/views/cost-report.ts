@@ -1,6 +1,6 @@
 import type { Spend } from "./spend.ts";
 
-export const COST_GROUPS = ["day", "tag", "agent", "model", "session", "mail"] as const;
+export const COST_GROUPS = ["day", "tag", "agent", "model", "session", "mail", "schedule"] as const;
 
 export interface CostQuery {
   /** What each row stands for. Default `session`. */
@@ -28,6 +28,8 @@ export interface CostRow extends Spend {
   readonly model?: string;
   /** The id of the mail that the calls were made for, or `""` for a session's other calls. */
   readonly mail?: string;
+  /** `""` for the calls that no schedule started. */
+  readonly schedule?: string;
 }
 
 export interface CostReport {
@@ -46,4 +48,5 @@ export const COST_NAMES: Readonly<Record<(typeof COST_GROUPS)[number], readonly 
   model: ["model"],
   session: ["session"],
   mail: ["session", "mail"],
+  schedule: ["schedule"],
 };

@@ -134,7 +134,10 @@ export function fieldsOf(input: unknown): [name: string, text: string][] {
 }
 
 /** Whether offering to remember an allow would spare anyone a question. */
-export function offers(request: InboxRequest, option: "allow" | "edit" | "session" | "always"): boolean {
+export function offers(
+  request: InboxRequest,
+  option: "allow" | "edit" | "session" | "schedule" | "always",
+): boolean {
   return (
     request.options.includes(option) &&
     (option === "allow" || option === "edit" || request.asked_by === "mode")

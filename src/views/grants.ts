@@ -52,7 +52,7 @@ export function grantsOf({
   const changes =
     answer.updatedInput === undefined ? [] : changesOf(input, answer.updatedInput, LONGEST_CHANGE);
   const otherAccess = path !== undefined && (answer.path !== path || answer.writable !== writable);
-  const span = answer.remember === "always" ? "always" : "for this session";
+  const span = answer.remember === "always" ? "always" : `for this ${answer.remember}`;
   const grants = [
     ...changes,
     masked_changes.length > 0 && `a masked value was changed in ${masked_changes.join(", ")}`,

@@ -3,6 +3,7 @@ import { budgetAskedAbout } from "./budget.ts";
 
 const ALLOW = /^(approved?|yes|y|ok|okay|allow)$/;
 const ALWAYS = /^(always allow|allow always|always approve|always)$/;
+const FOR_SCHEDULE = /^((allow|approve|yes) )?(for )?(this )?schedule$/;
 const DENY = /^(?:deny|denied|no|n|reject)(?:$|[.!]+$|\s*[,:;.!—–-]+\s+|\s*,|\s+)(.*)$/is;
 
 /** The verdict in a typed reply, unless it is ambiguous. Only a whole word of approval, such as "yes", allows. */
@@ -14,6 +15,7 @@ export function readVerdict(text: string): Answer | undefined {
     .replace(/(?<![.! ])[.! ]+$/, "");
   if (ALLOW.test(word)) return { behavior: "allow" };
   if (ALWAYS.test(word)) return { behavior: "allow", remember: "always" };
+  if (FOR_SCHEDULE.test(word)) return { behavior: "allow", remember: "schedule" };
   const message = DENY.exec(trimmed)?.[1]?.trim();
   if (message === undefined) return undefined;
   return message === "" ? { behavior: "deny" } : { behavior: "deny", message };

@@ -141,7 +141,7 @@ export function ownFirst(requests: readonly InboxRequest[], person: Person, now:
 export function underTerms(request: InboxRequest, terms: readonly Term[]): InboxRequest {
   const { saves: _, ...rest } = request;
   const once = request.options.map((option) =>
-    option === "session" || option === "always" ? "allow" : option,
+    option === "session" || option === "schedule" || option === "always" ? "allow" : option,
   );
   return {
     ...rest,

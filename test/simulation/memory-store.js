@@ -67,6 +67,11 @@ export function memory() {
     return all.slice(from).filter(wanted).slice(0, limit);
   };
   const spent = [];
+  const schedules = new Map();
+  const scheduleOf = (row) => {
+    const last = sessions.get(idOf(row.scope, row.lastSession));
+    return { ...row, data: JSON.parse(row.data), lastState: last ? summaryRowOf(last).summary.state : null };
+  };
   const [limiters, workers, connections] = [new Map(), new Map(), []];
   const changed = () => queueMicrotask(() => watchers.forEach((wake) => void wake()));
   const put = (scope, rows, ifAbsent) => {
@@ -187,7 +192,40 @@ export function memory() {
         }),
       );
     };
+    const create = (ref, { events, rows, due, summary }) => {
+      if (sessions.has(idOf(ref.scope, ref.session))) return false;
+      const log = events.map((envelope) => JSON.stringify(envelope));
+      Object.assign(add(ref), { log, due, summary: JSON.stringify(summary) });
+      put(ref.scope, rows);
+      return true;
+    };
     return {
+      schedules: {
+        find: whileOpen((scope, { name, after = "", limit }) =>
+          [...schedules.values()]
+            .filter((row) => row.scope === scope && (name ?? row.name) === row.name && row.name > after)
+            .sort((a, b) => compare(a.name, b.name))
+            .slice(0, limit)
+            .map(scheduleOf),
+        ),
+        takeDue: whileOpen(({ now, scope, limit, until }) => {
+          const timed = [...schedules.values()]
+            .filter((row) => (scope ?? row.scope) === row.scope && row.dueAt !== null)
+            .sort((a, b) => a.dueAt - b.dueAt);
+          const due = timed.filter(({ dueAt }) => dueAt <= now).slice(0, limit);
+          for (const row of due) row.dueAt = until;
+          return { rows: due.map(scheduleOf), nextAt: timed[0]?.dueAt };
+        }),
+        change: whileOpen(({ was, start, ...row }) => {
+          const id = idOf(row.scope, row.name);
+          if ((schedules.get(id)?.version ?? "") !== was) return false;
+          schedules.set(id, { ...row, data: JSON.stringify(row.data) });
+          if (start) create({ scope: row.scope, session: row.lastSession }, start);
+          changed();
+          return true;
+        }),
+        delete: whileOpen(({ scope, name }) => schedules.delete(idOf(scope, name))),
+      },
       claim: whileOpen((ref, { create, temporary }) => {
         const id = idOf(ref.scope, ref.session);
         if (!sessions.has(id) && !create) throw new SealboxError("not_found", "There is no such session.");
@@ -195,13 +233,7 @@ export function memory() {
         if (stored.owner?.open) return stored.temporary ? "temporary" : "owned";
         return take(stored, temporary);
       }),
-      create: whileOpen((ref, { events, rows, due, summary }) => {
-        if (sessions.has(idOf(ref.scope, ref.session))) return false;
-        const log = events.map((envelope) => JSON.stringify(envelope));
-        Object.assign(add(ref), { log, due, summary: JSON.stringify(summary) });
-        put(ref.scope, rows);
-        return true;
-      }),
+      create: whileOpen(create),
       claimDue: whileOpen(({ now, limit = 1, after = "", maxPerScope = Infinity, ...query }) => {
         const waiting = () =>
           [...sessions.values()].filter((stored) => !stored.owner?.open && stored.due.at !== null);

@@ -76,7 +76,7 @@ export function createWorld(seed, connect) {
     },
 
     /** A process has its own clock, ids and connection. Once it has crashed, nothing of it runs any more. */
-    process(name) {
+    process(name, skewMs = 0) {
       const real = connect();
       let ids = 0;
       let paused;
@@ -86,7 +86,7 @@ export function createWorld(seed, connect) {
         if (!(world.now < world.outageUntil || world.chance(world.faultRate))) return;
         world.note(`${name} ${what} fails`);
         // As the real stores do, so that a look that failed is made again.
-        world.setTimer(500, () => ["rows", "log", "due"].forEach(wake));
+        world.setTimer(500, () => ["rows", "log", "due", "schedules"].forEach(wake));
         throw new SealboxError("store_failed", FAULT);
       };
       /** A call travels to the store and back. It may fail on either way, and may outlive its process. */
@@ -157,7 +157,7 @@ export function createWorld(seed, connect) {
         closed: false,
         /** Its latest lease of each session. A function in `waiting` is called once a commit that began after it is stored. */
         holds: new Map(),
-        clock: { now: () => world.now, setTimer },
+        clock: { now: () => world.now + skewMs, setTimer },
         ids: (prefix) => `${prefix}_${name}_${++ids}`,
         sleep: (ms) => new Promise((resolve) => setTimer(ms, resolve)),
         store: {
@@ -175,6 +175,12 @@ export function createWorld(seed, connect) {
           write: remote("write", (...args) => real.write(...args), { topics: () => ["rows"] }),
           addWorker: (...args) => real.addWorker(...args),
           removeWorker: (...args) => real.removeWorker(...args),
+          schedules: {
+            find: remote("schedules.find", real.schedules.find),
+            takeDue: remote("schedules.takeDue", real.schedules.takeDue),
+            change: remote("schedules.change", real.schedules.change, { topics: () => ["schedules", "due"] }),
+            delete: remote("schedules.delete", real.schedules.delete),
+          },
           changeLimiter: remote("changeLimiter", async (...args) => {
             const decided = await real.changeLimiter(...args);
             if (decided.wakes) wake("limiter");

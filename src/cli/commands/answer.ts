@@ -77,16 +77,17 @@ export function allow(
   given: string,
   flags: AnswerFlags & {
     readonly always?: boolean;
+    readonly schedule?: boolean;
     readonly rule?: string;
     readonly input?: string;
     readonly revision?: number;
   },
 ): Promise<number> {
-  const { always, rule, input, message, revision } = flags;
+  const { always, schedule, rule, input, message, revision } = flags;
   const updatedInput = input === undefined ? undefined : parseInput(input);
   return settle(given, flags, () => ({
     behavior: "allow",
-    remember: always ? "always" : undefined,
+    remember: always ? "always" : schedule ? "schedule" : undefined,
     rule,
     updatedInput,
     revision,

@@ -95,6 +95,8 @@ export function inbox(
       hintFor(request);
       const rule =
         request.status === "pending" && offers(request, "always") && request.saves?.suggested?.rule;
+      if (request.status === "pending" && offers(request, "schedule"))
+        note(`To allow it in every run of its schedule: sealbox allow ${request.id} --schedule`);
       if (rule)
         note(`To save the suggested rule: sealbox allow ${request.id} --always --rule ${shellQuote(rule)}`);
     } else {

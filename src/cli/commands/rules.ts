@@ -24,16 +24,18 @@ export async function rules(
       else
         printTable(
           ["RULE", "HOLDS", "TOOL", "FOLDER", "ALLOWS"],
-          all.map(({ id, remember, session, tool, cwd, any_folder, rule, literal, arguments: fixed }) => [
-            id,
-            remember === "always" ? remember : session,
-            tool,
-            any_folder ? "any" : cwd,
-            visibleLine(
-              clip(rule ?? literal ?? "", 200) +
-                (fixed ? ` only with ${clip(JSON.stringify(fixed), 200)}` : ""),
-            ),
-          ]),
+          all.map(
+            ({ id, remember, schedule, session, tool, cwd, any_folder, rule, literal, arguments: fixed }) => [
+              id,
+              schedule ? `schedule ${schedule.name}` : remember === "always" ? remember : session,
+              tool,
+              any_folder ? "any" : cwd,
+              visibleLine(
+                clip(rule ?? literal ?? "", 200) +
+                  (fixed ? ` only with ${clip(JSON.stringify(fixed), 200)}` : ""),
+              ),
+            ],
+          ),
         );
       hint(all[0] ? `sealbox rules revoke ${all[0].id}` : "sealbox allow REQUEST --always");
       return 0;

@@ -6,7 +6,7 @@ import type { Runtime } from "../../runtime/api/types.ts";
 import { QUIET_MS } from "../../ui/terminal/key-guard.ts";
 import { noop } from "../../util/errors.ts";
 import { visibleLine } from "../../util/text.ts";
-import { fateOf } from "../../views/format.ts";
+import { fateOf, offers } from "../../views/format.ts";
 import { readReply } from "../../views/reply.ts";
 import { forShown, waitsFor } from "../../views/terms.ts";
 import { note } from "../output/print.ts";
@@ -68,7 +68,7 @@ export function askByLines(
       if (current.revision !== shown.revision) shown = current;
       if (typed.length === 0)
         note(
-          `${(await describeRequest(shown)).join("\n")}\n${shown.masked ? "Type show to see the masked values. " : ""}${request.questions ? "Type each answer on a line." : `Allow? Type yes, ${request.terms ? "" : "always, "}or no and why.`}`,
+          `${(await describeRequest(shown)).join("\n")}\n${shown.masked ? "Type show to see the masked values. " : ""}${request.questions ? "Type each answer on a line." : `Allow? Type yes, ${offers(request, "schedule") ? "schedule, " : ""}${request.terms ? "" : "always, "}or no and why.`}`,
         );
       const line = await lines.next(gone);
       if (!line) {

@@ -9,6 +9,9 @@ function describeSaves(request: InboxRequest): string[] {
   if (status !== "pending" || !saves || !offers(request, "always")) return [];
   return [
     `always would allow ${formatCoverage(saves.exact)}`,
+    ...(offers(request, "schedule")
+      ? [`schedule would allow the same in the runs of "${visibleLine(request.schedule ?? "")}" alone`]
+      : []),
     ...(saves.suggested ? [`suggested rule: ${formatCoverage(saves.suggested)}`] : []),
   ];
 }

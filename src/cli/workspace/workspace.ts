@@ -26,6 +26,12 @@ const NO_STORE: Store = {
   attachments: async () => [],
   attachmentBytes: async () => undefined,
   attach: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
+  schedules: {
+    find: async () => [],
+    takeDue: async () => ({ rows: [], nextAt: undefined }),
+    change: () => Promise.reject(new SealboxError("not_found", "There is no store here yet.")),
+    delete: async () => false,
+  },
   orphans: async () => [],
   unfinished: async () => [],
   events: async () => [],

@@ -9,6 +9,7 @@ import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { resultLimits } from "../../store/large-values.ts";
 import { type SpendRow, spendRowOf } from "../../store/spend.ts";
 import type { Store, SummaryRow } from "../../store/store.ts";
+import type { Clock } from "../../util/clock.ts";
 import { randomIds } from "../../util/ids.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import type { MeterFold } from "../../views/meter.ts";
@@ -31,6 +32,7 @@ import { Records } from "./records.ts";
 export interface ClientAccess {
   /** Where the session is stored, if it is. */
   readonly stored: { readonly store: Store; readonly scope: string } | undefined;
+  readonly clock: Clock;
   /** Resolves once all that has happened so far is durable. `undefined` without a store. */
   committed(): Promise<void> | undefined;
   /** From memory. With a store, `log_id` is the store's to give. */
@@ -100,6 +102,7 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
   };
   return {
     stored: journal && { store: journal.store, scope: journal.ref.scope },
+    clock: session.clock,
     committed: () => persistence?.committed(),
     info() {
       const { seq, ring, sealed } = session.log;

@@ -1,6 +1,13 @@
 import { settleCovered } from "../../inbox/answering.ts";
 import type { RememberedRule } from "../../mailbox/request-schema.ts";
-import { type CommandResult, changesRules, RULES_VERSION, readRow, WHOLE_SCOPE } from "../../store/rows.ts";
+import {
+  type CommandResult,
+  changesRules,
+  RULES_VERSION,
+  readRow,
+  SCHEDULE_NOTE,
+  WHOLE_SCOPE,
+} from "../../store/rows.ts";
 import type { Row } from "../../store/store.ts";
 import { messageOf, SealboxError } from "../../util/errors.ts";
 import type { Session } from "../kernel/session.ts";
@@ -114,8 +121,16 @@ export class CommandConsumer {
     const query = { session: [WHOLE_SCOPE, ref.session], kind: ["rule", "note"], state: "" };
     const rows = await reader.find(ref.scope, query);
     this.#rules = { version: rows.find(changesRules)?.data };
+    const note = rows.find(({ kind, key }) => kind === "note" && key === SCHEDULE_NOTE);
+    requestManager.schedule = note?.data as RememberedRule["schedule"];
+    const holdsHere = ({ schedule }: RememberedRule): boolean =>
+      !schedule || schedule.id === requestManager.schedule?.id;
     const added = rows.filter(
-      ({ kind, key }) => kind === "rule" && !gone.delete(key) && !requestManager.remembered.get(key),
+      ({ kind, key, data }) =>
+        kind === "rule" &&
+        holdsHere(data as RememberedRule) &&
+        !gone.delete(key) &&
+        !requestManager.remembered.get(key),
     );
     for (const id of gone) requestManager.remembered.remove(id);
     for (const { data } of added)

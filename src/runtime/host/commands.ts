@@ -4,11 +4,13 @@ import type { AnswerResult } from "../../inbox/types.ts";
 import type { MailOptions } from "../../mailbox/attachment-schema.ts";
 import type { PostOptions } from "../../mailbox/posted-event.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { isRecord } from "../../util/json.ts";
 import { restoreValue } from "../../util/stored-value.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import type { Person } from "../../views/terms.ts";
 import { Handle } from "../api/handle.ts";
 import { setBudget } from "../budgets/change.ts";
+import { openNotice } from "../journal/asking.ts";
 import { outsideJournal } from "../journal/frame.ts";
 import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import { Agent } from "../kernel/agent.ts";
@@ -82,6 +84,8 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly mail?: string | undefined;
       readonly timeout_ms?: number | undefined;
     }
+  /** A notification from the host, unless one with this title is pending. */
+  | { readonly op: "notify"; readonly title: string; readonly body: string }
   | { readonly op: "close"; readonly reason: string }
 );
 
@@ -127,6 +131,21 @@ function needsOwner(session: Session, owner: Owner, what: string): void {
   );
 }
 
+/** A rule for a schedule that is gone would stay listed, and hold for no run. */
+async function scheduleProblem(
+  { requestManager, persistence }: Session,
+  answer: unknown,
+): Promise<Error | undefined> {
+  const { schedule } = requestManager;
+  if (!schedule || !persistence || !isRecord(answer) || answer.remember !== "schedule") return undefined;
+  const [found] = await persistence.store.schedules.find(persistence.scope, {
+    name: schedule.name,
+    limit: 1,
+  });
+  if (isRecord(found?.data) && found.data.id === schedule.id) return undefined;
+  return new SealboxError("invalid", `Schedule "${schedule.name}" has been deleted. Allow the call once.`);
+}
+
 /** The id of the mail or event that an earlier command with the same key left, if there was one. */
 async function earlierWithKey(session: Session, command: Command): Promise<string | undefined> {
   if ((command.op !== "post" && command.op !== "send") || command.key === undefined) return undefined;
@@ -160,7 +179,11 @@ export async function prepareCommand(
   const enqueued = command.op === "enqueue" ? await readEnqueued(session, command.options?.id) : undefined;
   const repeated = "key" in command && command.key !== undefined && (await earlierWithKey(session, command));
   const carrier = command.op === "answer" ? command.answer : command;
-  const problem = hasAttachments(carrier) && (await referenceProblem(session, carrier.attachments));
+  const problem =
+    (hasAttachments(carrier) && (await referenceProblem(session, carrier.attachments))) ||
+    (command.op === "answer" &&
+      session.requestManager.schedule &&
+      (await scheduleProblem(session, command.answer)));
   const apply = (actor: Agent): unknown => {
     const settle = (id: string, act: () => AnswerResult): AnswerResult =>
       stored ? lateAnswer(id, stored) : act();
@@ -222,6 +245,10 @@ export async function prepareCommand(
       }
       case "wait":
         return command.mail === undefined ? checkMayWait(actor, agentOf(session, command.agent)) : undefined;
+      case "notify": {
+        const isPending = [...session.requests.pending.values()].some(({ title }) => title === command.title);
+        return isPending ? undefined : openNotice(session.host, command.title, command.body);
+      }
       case "close":
         return void owner.close(command.reason).catch(session.report);
       default:

@@ -123,7 +123,7 @@ export class Journal implements History, Sink {
     this.summary?.accept(envelope);
     if (message.kind === "rule_remembered" || message.kind === "rule_revoked") {
       const { rule } = message;
-      const session = rule.remember === "always" ? WHOLE_SCOPE : this.ref.session;
+      const session = rule.remember !== "session" ? WHOLE_SCOPE : this.ref.session;
       const data = message.kind === "rule_remembered" ? rule : undefined;
       this.put("rule", rule.id, () => ({ session, at: rule.created_at, data }));
       if (session === WHOLE_SCOPE)

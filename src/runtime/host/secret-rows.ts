@@ -28,7 +28,7 @@ export function storeSecrets(session: Session, journal: Journal, rows: readonly 
       });
     },
     saveRule(rule) {
-      const holder = rule.remember === "always" ? WHOLE_SCOPE : session.name;
+      const holder = rule.remember !== "session" ? WHOLE_SCOPE : session.name;
       journal.put("rule", rule.id, () => ({ session: holder, at: rule.created_at, data: rule }));
     },
   };

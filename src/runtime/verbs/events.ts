@@ -27,7 +27,7 @@ export function post(from: Agent, topic: string, given: unknown, { key, by }: Po
   const { session } = from;
   const { events, limits, clock } = session;
   validate(nameSchema, topic, "topic");
-  if (by !== undefined) validate(personSchema, by, "sender");
+  if (by !== undefined) validate(personSchema, by, "name in by");
   const data = eventData(given, limits.mailBytes, limits.nesting);
   const id = key === undefined ? session.ids("event") : idForKey(session, "event", topic, key);
   if (events.hasHad(id)) return id;

@@ -118,6 +118,13 @@ const LINES = `ALTER TABLE $schema.sessions ADD COLUMN priority integer NOT NULL
   CREATE INDEX sessions_not_in_line ON $schema.sessions (due_at) WHERE due_at IS NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON $schema.sessions ((scope || ''), place) WHERE place IS NOT NULL;`;
 
+/** The columns are the fields of `ScheduleFields` in `../schedules.ts`. */
+const SCHEDULES = `CREATE TABLE $schema.schedules (
+    scope ${NAME}, name ${NAME}, version text NOT NULL, due_at double precision, last_session ${NAME},
+    data text NOT NULL, PRIMARY KEY (scope, name));
+  CREATE INDEX schedules_by_due ON $schema.schedules (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX schedules_by_scope_due ON $schema.schedules (scope, due_at) WHERE due_at IS NOT NULL;`;
+
 const FORMAT_3 = [
   LOCK_TABLES,
   NOTE_UNFOLDED,
@@ -127,6 +134,7 @@ const FORMAT_3 = [
   LIMITERS,
   OPERATIONS,
   LINES,
+  SCHEDULES,
 ];
 
 export const POSTGRES: Dialect = {

@@ -120,6 +120,13 @@ const LINES = `ALTER TABLE sessions ADD COLUMN priority INTEGER NOT NULL DEFAULT
   CREATE INDEX sessions_not_in_line ON sessions (due_at) WHERE due_at NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON sessions (scope, place) WHERE place NOT NULL;`;
 
+/** The columns are the fields of `ScheduleFields` in `../schedules.ts`. */
+const SCHEDULES = `CREATE TABLE schedules (
+    scope TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, due_at REAL, last_session TEXT NOT NULL,
+    data TEXT NOT NULL, PRIMARY KEY (scope, name));
+  CREATE INDEX schedules_by_due ON schedules (due_at) WHERE due_at NOT NULL;
+  CREATE INDEX schedules_by_scope_due ON schedules (scope, due_at) WHERE due_at NOT NULL;`;
+
 const FORMAT_3 = [
   NOTE_UNFOLDED,
   DROP_FORMAT_1_SUPPORT,
@@ -128,6 +135,7 @@ const FORMAT_3 = [
   LIMITERS,
   OPERATIONS,
   LINES,
+  SCHEDULES,
 ];
 
 export const SQLITE: Dialect = {

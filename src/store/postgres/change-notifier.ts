@@ -183,8 +183,8 @@ export class ChangeNotifier {
         const watched = all[i] as Watched;
         const [before, version] = [watched.version, watched.topic === "log" ? log : rows];
         watched.version = version;
-        // Only a worker's own query can tell whether a session is due, or a limiter has room.
-        if (version !== before || watched.topic === "due" || watched.topic === "limiter") this.#wake(watched);
+        // Only a worker's own query can tell whether a session or schedule is due, or a limiter has room.
+        if (version !== before || (watched.topic !== "log" && watched.topic !== "rows")) this.#wake(watched);
       }
     } catch {
       this.#forgetVersions();

@@ -20,6 +20,7 @@ const OF_SCOPE = statement(
   "scope = $1",
   `scope = $2, ${SPEND_WITHOUT_NAMES}`,
   `, limiters AS (DELETE FROM $schema.limiters WHERE scope = $1),
+    schedules AS (DELETE FROM $schema.schedules WHERE scope = $1),
     days AS (DELETE FROM $schema.spend_days WHERE scope = $1 RETURNING day, shard, nanousd),
     moved AS (INSERT INTO $schema.spend_days AS d SELECT $2, day, shard, nanousd FROM days
       ON CONFLICT (scope, day, shard) DO UPDATE SET nanousd = d.nanousd + excluded.nanousd)`,

@@ -5,6 +5,7 @@ import { noop } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
+import type { ScheduleTable } from "../schedules.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { binder, UNFINISHED_AGENT } from "../sql.ts";
 import type { EndedQuery, Stats, StatsQuery } from "../stats.ts";
@@ -49,6 +50,7 @@ import {
   stampStep,
 } from "./records.ts";
 import { deleteEnded } from "./retention.ts";
+import { scheduleTable } from "./schedules.ts";
 import { FORCE_SYNC_COMMIT, OWNED } from "./schema.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
 import { addWorker, removeWorker, statsOf } from "./stats.ts";
@@ -88,6 +90,7 @@ function hasOnePlan({ kind, key, session, state, agent }: RowQuery): boolean {
 }
 
 class PostgresStore implements Store {
+  readonly schedules: ScheduleTable;
   readonly #database: Database;
   readonly #control: ControlConnection;
   readonly #heartbeat: Heartbeat;
@@ -107,6 +110,7 @@ class PostgresStore implements Store {
     this.#heartbeat = new Heartbeat(database, this.#control, leaseMs);
     this.#notifier = new ChangeNotifier(database, this.#control);
     this.#limiters = new Limiters(database, this.#heartbeat, this.#notifier);
+    this.schedules = scheduleTable(database, this.#notifier);
     this.#leases = new Leases(database, this.#heartbeat, this.#notifier);
   }
 

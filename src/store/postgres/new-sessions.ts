@@ -1,4 +1,4 @@
-import { binder, eventJson } from "../sql.ts";
+import { type Bind, binder, eventJson } from "../sql.ts";
 import type { Commit, SessionRef } from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS } from "../summaries.ts";
 import { TURN } from "../turns.ts";
@@ -14,18 +14,12 @@ export interface NewSession {
   readonly commit: Commit;
 }
 
-/** Creates the sessions in one statement, each in line for a worker, and gives for each whether it was new. */
-export async function createSessions(database: Database, given: readonly NewSession[]): Promise<boolean[]> {
-  const firsts = new Map(
-    given.toReversed().map((each) => [JSON.stringify([each.ref.scope, each.ref.session]), each]),
-  );
-  const unique = new Set(firsts.values());
-  const wanted = given.filter((each) => unique.has(each));
-  const [bind, values] = binder(placeholder);
+/** The steps of a statement that create these sessions, or those of them that meet `where`. No two may have one name. */
+export function newSessionSteps(bind: Bind, wanted: readonly NewSession[], where = "TRUE"): string[] {
   const names = (part: keyof SessionRef): string =>
     array(bind, "text", encodeAll(wanted.map(({ ref }) => ref[part])));
   const texts = (pick: (each: NewSession) => string): string => lines(bind, wanted.map(pick));
-  const steps = [
+  return [
     `wanted AS (SELECT n, scope COLLATE "C", session COLLATE "C", due::jsonb, summary::jsonb, string_to_array(events, chr(30)) AS events
        FROM unnest(${names("scope")}, ${names("session")}, ${texts(({ commit }) => dueJson(commit.due) ?? "{}")},
          ${texts(({ ref, commit }) => summaryJson(ref.session, commit.summary ?? EMPTY_SUMMARY))},
@@ -36,7 +30,7 @@ export async function createSessions(database: Database, given: readonly NewSess
        SELECT scope, session, cardinality(events), 0, FALSE, ${NOW_MS}, ${NOW_MS}, due_at, priority, ${TURN},
          coalesce(due->'needs', '[]'), due->'versions', ${summaryFields("summary")}
        FROM wanted, LATERAL (SELECT (due->>'at')::float8 AS due_at, coalesce((due->>'priority')::integer, 0) AS priority) d
-       ON CONFLICT (scope, session) DO NOTHING RETURNING id, scope, session)`,
+       WHERE ${where} ON CONFLICT (scope, session) DO NOTHING RETURNING id, scope, session)`,
     "writers AS (SELECT n AS id, made.id AS session_id, events FROM made JOIN wanted USING (scope, session))",
     `appended AS (INSERT INTO $schema.events SELECT session_id, seq, envelope
        FROM writers, unnest(events) WITH ORDINALITY e(envelope, seq))`,
@@ -45,6 +39,17 @@ export async function createSessions(database: Database, given: readonly NewSess
       wanted.map(({ ref, commit }, i) => ({ writer: `${i + 1}`, scope: ref.scope, rows: commit.rows })),
     ),
   ];
+}
+
+/** Creates the sessions in one statement, each in line for a worker, and gives for each whether it was new. */
+export async function createSessions(database: Database, given: readonly NewSession[]): Promise<boolean[]> {
+  const firsts = new Map(
+    given.toReversed().map((each) => [JSON.stringify([each.ref.scope, each.ref.session]), each]),
+  );
+  const unique = new Set(firsts.values());
+  const wanted = given.filter((each) => unique.has(each));
+  const [bind, values] = binder(placeholder);
+  const steps = newSessionSteps(bind, wanted);
   const [[numbers] = []] = await database.prepared(
     `WITH ${steps.join(", ")} SELECT json_agg(id), pg_notify(${bind(database.schema)}, '${DUE_KEY}'), ${FORCE_SYNC_COMMIT} FROM writers`,
     values,

@@ -72,6 +72,7 @@ export class Connection {
       rows: notifier("rows"),
       due: notifier("due"),
       limiter: notifier("limiter"),
+      schedules: notifier("schedules"),
     };
   }
 

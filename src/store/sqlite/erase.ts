@@ -15,6 +15,7 @@ const OF_SESSION = [
 const OF_SCOPE = [
   `DELETE FROM records WHERE scope = :scope AND ${OF_NO_SESSION}`,
   "DELETE FROM limiters WHERE scope = :scope",
+  "DELETE FROM schedules WHERE scope = :scope",
   `UPDATE spend SET scope = :digest, ${SPEND_WITHOUT_NAMES} WHERE scope = :scope
      AND session_id NOT IN (SELECT id FROM sessions WHERE scope = :scope)`,
   `INSERT INTO spend_days SELECT :digest, day, nanousd FROM spend_days WHERE scope = :scope

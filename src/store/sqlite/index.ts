@@ -4,6 +4,7 @@ import { readOptions } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
+import type { ScheduleTable } from "../schedules.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
 import { UNFINISHED_AGENT } from "../sql.ts";
 import type { EndedQuery, Stats, StatsQuery } from "../stats.ts";
@@ -36,6 +37,7 @@ import { Leases, type SessionRow } from "./leases.ts";
 import { changeLimiter } from "./limiters.ts";
 import { findRows, putRows } from "./records.ts";
 import { deleteEnded } from "./retention.ts";
+import { scheduleTable } from "./schedules.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
 import { addWorker, removeWorker, statsOf } from "./stats.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
@@ -46,12 +48,14 @@ export interface SqliteStoreOptions {
 }
 
 class SqliteStore implements Store {
+  readonly schedules: ScheduleTable;
   readonly #connection: Connection;
   readonly #leases: Leases;
 
   constructor(file: string, mayMigrate: boolean) {
     this.#connection = new Connection(file, mayMigrate);
     this.#leases = new Leases(this.#connection);
+    this.schedules = scheduleTable(this.#connection, this.#leases);
   }
 
   claim(ref: SessionRef, options: ClaimOptions): Promise<Lease | "owned" | "temporary"> {

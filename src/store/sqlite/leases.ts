@@ -73,19 +73,22 @@ export class Leases {
     });
   }
 
-  create({ scope, session }: SessionRef, commit: Commit): Promise<boolean> {
+  create(ref: SessionRef, commit: Commit): Promise<boolean> {
+    return this.#connection.changeWithOthers(["due"], () => this.insert(ref, commit));
+  }
+
+  /** `create`, inside a transaction of the caller's. */
+  insert({ scope, session }: SessionRef, commit: Commit): boolean {
     const connection = this.#connection;
     const { events, rows, due = { at: null, needs: [], deaths: 0 }, summary = EMPTY_SUMMARY } = commit;
-    return connection.changeWithOthers(["due"], () => {
-      const now = Date.now();
-      const { changes, lastInsertRowid } = connection
-        .sql(CREATE)
-        .run(scope, session, events.length, now, now, dueValues(due), summaryValues(session, summary));
-      if (changes === 0) return false;
-      putEvents(connection, Number(lastInsertRowid), commit);
-      putRows(connection, scope, rows);
-      return true;
-    });
+    const now = Date.now();
+    const { changes, lastInsertRowid } = connection
+      .sql(CREATE)
+      .run(scope, session, events.length, now, now, dueValues(due), summaryValues(session, summary));
+    if (changes === 0) return false;
+    putEvents(connection, Number(lastInsertRowid), commit);
+    putRows(connection, scope, rows);
+    return true;
   }
 
   /** It reads first, so that a worker with nothing to do never takes the database's write lock. */

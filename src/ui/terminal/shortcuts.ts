@@ -47,10 +47,18 @@ function editInput({ input }: InboxRequest): TextPrompt {
       };
 }
 
-function confirmRemembering(request: InboxRequest, remember: "session" | "always"): Confirmation {
+function confirmRemembering(
+  request: InboxRequest,
+  remember: "session" | "schedule" | "always",
+): Confirmation {
+  const spans = {
+    session: "for the rest of this session",
+    schedule: `in every run of schedule "${request.schedule}"`,
+    always: "always, in every session",
+  };
   const { exact, suggested } = request.saves ?? {};
   return {
-    title: `Allow ${remember === "always" ? "always, in every session" : "for the rest of this session"}?`,
+    title: `Allow ${spans[remember]}?`,
     paragraphs: [
       // A request that an earlier version opened does not say what it saves.
       `y  ${exact ? formatCoverage(exact) : `exactly ${summaryOf(request)}`}`,
@@ -97,6 +105,11 @@ export function shortcutsOf(request: InboxRequest, pending: readonly InboxReques
           "s",
           "this session",
           () => confirmRemembering(request, "session"),
+        ]),
+        ...when(offers(request, "schedule"), [
+          "S",
+          "this schedule",
+          () => confirmRemembering(request, "schedule"),
         ]),
         ...when(offers(request, "always"), ["a", "always", () => confirmRemembering(request, "always")]),
         ...when(offers(request, "edit"), ["e", "edit", () => editInput(request)]),

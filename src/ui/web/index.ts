@@ -7,6 +7,7 @@ import { MailForm } from "./agents/mail-form.ts";
 import { SealboxTimeline } from "./agents/timeline.ts";
 import { TranscriptView } from "./agents/transcript.ts";
 import { SealboxTree } from "./agents/tree.ts";
+import { UntakenEvents } from "./agents/untaken.ts";
 import { define } from "./parts/define.ts";
 import type { Link, LinkTarget } from "./parts/links.ts";
 import { SealboxInbox } from "./requests/inbox.ts";
@@ -14,6 +15,7 @@ import { RequestCard } from "./requests/request-card.ts";
 import { RequestList } from "./requests/request-list.ts";
 import { SealboxRequests } from "./scope/requests.ts";
 import { SealboxRules } from "./scope/rules.ts";
+import { SealboxSchedules } from "./scope/schedules.ts";
 import { SealboxSessions } from "./scope/sessions.ts";
 import { SealboxSpend } from "./scope/spend.ts";
 import { SealboxStats } from "./scope/stats.ts";
@@ -34,6 +36,8 @@ define("sealbox-agent", SealboxAgent);
 define("sealbox-requests", SealboxRequests);
 define("sealbox-sessions", SealboxSessions);
 define("sealbox-rules", SealboxRules);
+define("sealbox-schedules", SealboxSchedules);
+define("sealbox-events", UntakenEvents);
 define("sealbox-spend", SealboxSpend);
 define("sealbox-stats", SealboxStats);
 
@@ -63,6 +67,8 @@ declare global {
     "sealbox-requests": SealboxScopeElement;
     "sealbox-sessions": SealboxScopeElement & { current: string | undefined };
     "sealbox-rules": SealboxScopeElement;
+    "sealbox-schedules": SealboxScopeElement;
+    "sealbox-events": SealboxElement;
     "sealbox-spend": SealboxScopeElement;
     "sealbox-stats": SealboxScopeElement;
   }

@@ -216,6 +216,13 @@ export const IN_PROCESS = {
 
 const agent = "agent|id";
 
+/** Without a store there are none, and every call is refused for that. */
+async function schedule(world, schedules) {
+  const name = world.newId();
+  await schedules.put(name, { agent: "quick", cron: "@yearly" }).catch(() => {});
+  return { "name|schedule": name };
+}
+
 export const CLIENT = {
   client: {
     of: ({ client }) => client,
@@ -234,6 +241,30 @@ export const CLIENT = {
       reveal: inbox.reveal,
       answer,
       dismiss,
+    },
+  },
+  "client.schedules": {
+    of: ({ client }) => client.schedules,
+    calls: {
+      put: (world) => ({
+        name: world.newId(),
+        "schedule|options|input|agent|cron|zone|tags": {
+          ...spawnOptions(world),
+          id: undefined,
+          agent: "quick",
+          cron: "0 0 1 1 *",
+          timeZone: "UTC",
+          overlap: "allow",
+          catchUp: "all",
+        },
+      }),
+      list: { query: { limit: 5, after: "a" } },
+      get: schedule,
+      runs: schedule,
+      pause: schedule,
+      resume: schedule,
+      run: async (...given) => ({ ...(await schedule(...given)), options: { by: "me" } }),
+      delete: { "name|schedule": "other" },
     },
   },
   "client.inbox.rules": { of: ({ client }) => client.inbox.rules, calls: rules },

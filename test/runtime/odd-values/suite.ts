@@ -163,7 +163,8 @@ async function feed(world, { of, calls }, method, runs) {
     return { ...(await ending), args };
   };
   const good = await call((args) => args);
-  // Only a store takes an enqueue.
+  // Only a store takes an enqueue, or has schedules.
+  if (good.failed && !world.store && /^Schedules are kept/.test(good.error.message)) return [];
   if (good.failed && !CUT_SHORT.includes(good.error.code) && (method !== "enqueue" || world.store))
     throw good.error;
   const paths = pathsIn(good.args);

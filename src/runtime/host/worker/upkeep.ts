@@ -1,7 +1,8 @@
 import type { Store } from "../../../store/store.ts";
 import { type Clock, sleep, systemClock } from "../../../util/clock.ts";
 import { hasCode, noop, reporter } from "../../../util/errors.ts";
-import { randomIds } from "../../../util/ids.ts";
+import { type IdSource, randomIds } from "../../../util/ids.ts";
+import { Firing } from "./firing.ts";
 
 /** How many sessions one transaction deletes. */
 const BATCH = 50;
@@ -11,6 +12,7 @@ const LATEST_MS = 60_000;
 interface UpkeepSettings {
   readonly store: Store;
   readonly clock: Clock;
+  readonly ids: IdSource;
   readonly scope?: string | undefined;
   readonly retainMs?: number | undefined;
   readonly onError?: ((error: unknown) => void) | undefined;
@@ -37,16 +39,17 @@ async function deleteEnded(
   }
 }
 
-/** What a worker does beside running sessions: it is counted in the stats, and keeps to `retainMs`. Gives the function that ends both. */
+/** What a worker does beside running sessions: it is counted in the stats, fires schedules, and keeps to `retainMs`. Gives the function that ends that. */
 export async function startUpkeep(settings: UpkeepSettings): Promise<() => Promise<void>> {
   const { store, scope, retainMs = Infinity } = settings;
   const id = randomIds("worker");
   const stopping = new AbortController();
   await store.addWorker(id, scope);
   const deleting = retainMs < Infinity && deleteEnded(settings, retainMs, stopping.signal);
+  const firing = new Firing(settings, scope, reporter(settings.onError));
   return async () => {
     stopping.abort();
     // If that fails, it is counted until its store's lease ends.
-    await Promise.all([deleting, store.removeWorker(id).catch(noop)]);
+    await Promise.all([deleting, firing.stop(), store.removeWorker(id).catch(noop)]);
   };
 }

@@ -149,6 +149,7 @@ class Page extends ScopeElement {
       </div>`,
       sessions: html`<div class="panel"><sealbox-stats .client=${client}></sealbox-stats></div>
         <div class="panel"><sealbox-sessions .client=${client} .link=${link}></sealbox-sessions></div>`,
+      schedules: html`<sealbox-schedules .client=${client} .readonly=${readOnly} .link=${link}></sealbox-schedules>`,
       cost: html`<sealbox-spend .client=${client} .link=${link}></sealbox-spend>`,
       rules: html`<div class="panel"><sealbox-rules .client=${client} .readonly=${readOnly} .link=${link}></sealbox-rules></div>`,
     };

@@ -1,6 +1,12 @@
 import type { Link } from "../parts/links.ts";
 
-export const VIEWS = { inbox: "Inbox", sessions: "Sessions", cost: "Cost", rules: "Rules" } as const;
+export const VIEWS = {
+  inbox: "Inbox",
+  sessions: "Sessions",
+  schedules: "Schedules",
+  cost: "Cost",
+  rules: "Rules",
+} as const;
 
 /** Where the page is. It is all in the address's fragment, so a reload or a copied link comes to the same place. */
 export type Route =

@@ -45,6 +45,7 @@ export class SessionView extends SessionElement {
       <section class="panel inbox"><h2>Inbox</h2>${inbox}</section>
       <div class="stack">
         <section class="panel"><h2>Agents</h2><sealbox-tree .client=${client} .session=${session} .readonly=${readonly} .link=${link}></sealbox-tree></section>
+        <sealbox-events .client=${client} .session=${session}></sealbox-events>
         <section class="panel"><h2>Cost</h2><sealbox-cost .client=${client} .session=${session}></sealbox-cost></section>
         <section class="panel"><h2>Timeline</h2><sealbox-timeline .client=${client} .session=${session} .link=${link}></sealbox-timeline></section>
       </div>

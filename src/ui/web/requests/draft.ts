@@ -29,7 +29,7 @@ export interface Draft {
   readonly questions: readonly QuestionDraft[];
 }
 
-export type Choice = "allow" | "session" | "always" | "deny";
+export type Choice = "allow" | "session" | "schedule" | "always" | "deny";
 
 /** What keeps a draft from being sent. `field` is the `name` of the control to go to. */
 export interface DraftProblem {
@@ -88,7 +88,7 @@ function grantFrom(request: InboxRequest, draft: Draft, choice: Choice): Answer 
       ? { problem: "Name the directory to grant.", field: "path" }
       : { behavior: "allow", path: draft.path, writable: draft.writable };
   }
-  const remember = choice === "session" || choice === "always" ? choice : undefined;
+  const remember = choice === "session" || choice === "schedule" || choice === "always" ? choice : undefined;
   if (!draft.editing)
     return {
       behavior: "allow",

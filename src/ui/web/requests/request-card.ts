@@ -135,6 +135,7 @@ export class RequestCard extends LitElement {
       <div class="bar">
         ${button(!approval || draft.editing || offers(request, "allow"), "allow", allow, "primary")}
         ${button(approval && offers(request, "session"), "session", "This session")}
+        ${button(approval && offers(request, "schedule"), "schedule", "This schedule")}
         ${button(approval && offers(request, "always"), "always", "Always")}
         ${button(approval && offers(request, "edit"), "edit", draft.editing ? "Stop editing" : "Edit")}
         ${button(request.response_capability === "message", "dismiss", "Dismiss")}

@@ -36,11 +36,11 @@ export class SealboxRules extends ScopeElement {
   }
 
   #renderRule(rule: RememberedRule): TemplateResult {
-    const { id, session, remember, by, created_at } = rule;
+    const { id, session, remember, schedule, by, created_at } = rule;
     const source = linkTo(this.link, { session }, visibleLine(session));
     return html`<li class="bar">
       <div class="grow"><code>${formatCoverage(rule)}</code>
-        <p class="muted small">${remember === "always" ? "Always, from" : "Only in"} ${source} · ${by ? `${visibleLine(by)}, ` : ""}${ago(created_at)} · ${id}</p></div>
+        <p class="muted small">${schedule ? `For schedule ${visibleLine(schedule.name)}, from` : remember === "always" ? "Always, from" : "Only in"} ${source} · ${by ? `${visibleLine(by)}, ` : ""}${ago(created_at)} · ${id}</p></div>
       ${this.readonly ? nothing : html`<button class="danger" @click=${() => this.#revoke(rule)}>Revoke</button>`}
     </li>`;
   }
