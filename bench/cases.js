@@ -1,5 +1,6 @@
 import { durableCases } from "./durable-cases.js";
 import { journalCases } from "./journal-cases.js";
+import { scheduleCases } from "./schedule-cases.js";
 
 /** A target is its name, how it follows from the figures, and the most that it may be. */
 const against = (peer, most) => [`against ${peer}`, (f) => f.sealbox / f[peer], most];
@@ -244,6 +245,7 @@ export const cases = [
   growth("cost", "the same on PostgreSQL", "ms", ["cost", "postgres"], [1000, 10_000], 3, 1),
 
   ...durableCases,
+  ...scheduleCases,
   ...journalCases,
   ...["everything", "filesystem"].map((server) => ({
     group: "mcp",

@@ -3,6 +3,8 @@ import { lateAnswer } from "../inbox/refusals.ts";
 import { reading, readOptions, requireText } from "../util/arguments.ts";
 import { SealboxError } from "../util/errors.ts";
 import { isRecord } from "../util/json.ts";
+import { nameSchema } from "../util/names.ts";
+import { validate } from "../util/validate.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../util/wait.ts";
 import { FILTER_FIELDS } from "../views/requests.ts";
 import type { Client, ClientInbox, ClientSchedules, SessionClient } from "./types.ts";
@@ -117,20 +119,17 @@ function checkedInbox(inbox: ClientInbox): ClientInbox {
 }
 
 function checkedSchedules(schedules: ClientSchedules): ClientSchedules {
-  const what = "The schedule's name";
+  const named = (name: string): string => id(name, "The schedule's name");
   return {
-    async put(name, spec) {
-      if (!couldBeId(text(name, what)))
-        throw new SealboxError("invalid", `${what} cannot be ${JSON.stringify(name)}.`);
-      return schedules.put(name, fields(spec ?? null, "The schedule"));
-    },
+    put: async (name, spec) =>
+      schedules.put(validate(nameSchema, name, "name"), fields(spec ?? null, "The schedule")),
     list: async (query) => schedules.list(readOptions(query, PAGE, "The query")),
-    get: async (name) => schedules.get(id(name, what)),
-    runs: async (name) => schedules.runs(id(name, what)),
-    pause: async (name) => schedules.pause(id(name, what)),
-    resume: async (name) => schedules.resume(id(name, what)),
-    run: async (name, options) => schedules.run(id(name, what), readOptions(options, BY)),
-    delete: async (name) => couldBeId(text(name, what)) && schedules.delete(name),
+    get: async (name) => schedules.get(named(name)),
+    runs: async (name) => schedules.runs(named(name)),
+    pause: async (name) => schedules.pause(named(name)),
+    resume: async (name) => schedules.resume(named(name)),
+    run: async (name, options) => schedules.run(named(name), readOptions(options, BY)),
+    delete: async (name) => couldBeId(name) && schedules.delete(name),
   };
 }
 

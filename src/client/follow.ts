@@ -1,5 +1,5 @@
-import { delay } from "abort-controller-x";
-import { hasCode, noop } from "../util/errors.ts";
+import { sleep, systemClock } from "../util/clock.ts";
+import { hasCode } from "../util/errors.ts";
 import { Waiters } from "../util/wait.ts";
 import { createViews, type Views } from "../views/views.ts";
 import type { SessionClient } from "./types.ts";
@@ -57,7 +57,7 @@ export function followSession(session: SessionClient): FollowedSession {
           hasCode(error, "lagged") || hasCode(error, "unreachable") || hasCode(error, "store_failed");
         set({ views: state.views, status: transient && !signal.aborted ? "reconnecting" : "ended", error });
         if (state.status === "ended") return;
-        await delay(signal, hasCode(error, "lagged") ? 0 : RETRY_MS).catch(noop);
+        await sleep(systemClock, hasCode(error, "lagged") ? 0 : RETRY_MS, signal);
       }
     }
   })();

@@ -22,6 +22,7 @@ function generator(seed) {
 export function createWorld(seed, connect) {
   const random = generator(seed);
   const [timers, watchers] = [new Set(), new Set()];
+  let nextPollAt = 0;
   const world = {
     now: 0,
     /** Everything that the store was asked and every fault, in order. */
@@ -86,7 +87,10 @@ export function createWorld(seed, connect) {
         if (!(world.now < world.outageUntil || world.chance(world.faultRate))) return;
         world.note(`${name} ${what} fails`);
         // As the real stores do, so that a look that failed is made again.
-        world.setTimer(500, () => ["rows", "log", "due", "schedules"].forEach(wake));
+        if (world.now >= nextPollAt) {
+          nextPollAt = world.now + 500;
+          world.setTimer(500, () => ["rows", "log", "due", "schedules"].forEach(wake));
+        }
         throw new SealboxError("store_failed", FAULT);
       };
       /** A call travels to the store and back. It may fail on either way, and may outlive its process. */

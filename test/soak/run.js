@@ -1,9 +1,11 @@
 // npm run soak [-- PART COUNT FIRST_SEED]: the parts below, each spread over the cores.
+
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { playApprovals } from "../simulation/approvals.js";
 import { judgeReplay } from "../simulation/replay/judge.js";
+import { playSchedules } from "../simulation/schedules.js";
 import { simulate } from "../simulation/simulate.js";
 import { fuzz, targets } from "./fuzz.js";
 import { killOwners } from "./kills.js";
@@ -47,6 +49,7 @@ async function killAll(count, seed) {
 const PARTS = {
   simulation: [100_000, "seeds", simulating("simulation")],
   approvals: [20_000, "seeds of people who race to answer", simulating("approvals", playApprovals)],
+  schedules: [5000, "seeds of days with schedules and events", simulating("schedules", playSchedules)],
   replay: [100_000, "programs, each held, let go and deployed", replayAll],
   fuzz: [100_000, `inputs each for ${Object.keys(targets).join(", ")}`, fuzzAll],
   kills: [1000, "kills of an owner or a worker on SQLite", killAll],
