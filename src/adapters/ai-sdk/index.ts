@@ -4,10 +4,10 @@ export type { FrontEndOptions } from "../../front-end/server.ts";
 export { askUserTool } from "./built-ins/ask-user.ts";
 export { type DelegateOptions, delegateTool } from "./built-ins/delegate.ts";
 export { type TeamOptions, teamTools } from "./built-ins/team-tools.ts";
+export { type WaitToolOptions, waitTool } from "./built-ins/wait.ts";
 export { type ChatAgentOptions, chatAgent } from "./chat-agent.ts";
 export { type TaskAgentOptions, taskAgent } from "./task-agent.ts";
 export { uiMessageStream } from "./ui/handler.ts";
-export { type WaitToolOptions, waitTool } from "./built-ins/wait.ts";
 export { type ContextOptions, type ContextSettings, withContext } from "./with-context.ts";
 
 /** @deprecated The same as `ctx.checkpoint(data)`. */

@@ -3,7 +3,7 @@ import type { Settings } from "../kernel/options.ts";
 import type { ScopeAccount } from "../kernel/parts/scope-account.ts";
 import { Session } from "../kernel/session.ts";
 import type { AgentRecord } from "./agent-record.ts";
-import type { Journal } from "./journal.ts";
+import type { Committer } from "./committer.ts";
 import type { SessionPart } from "./partial.ts";
 import { Records } from "./records.ts";
 import { Schedule } from "./schedule.ts";
@@ -18,20 +18,20 @@ interface Setup {
   readonly scopeAccount?: ScopeAccount | undefined;
 }
 
-/** A session in memory that writes to `journal`. It has no agents yet. */
+/** A session in memory that writes to `committer`. It has no agents yet. */
 export function assemble(
   settings: Settings,
-  journal: Journal,
+  committer: Committer,
   { temporary = false, opener, host, part, scopeAccount }: Setup,
 ): { session: Session; schedule: Schedule; records: Records } {
-  const { folds, lease, partial } = journal;
+  const { folds, lease, partial } = committer;
   const schedule = new Schedule(lease.due, temporary ? host?.workers : undefined, partial, host?.survivals);
-  journal.summary = new SummarySource(folds, part, schedule, temporary);
+  committer.summary = new SummarySource(folds, part, schedule, temporary);
   const limits = new SessionLimits(settings, host, opener);
-  const records = new Records(journal, schedule, limits);
+  const records = new Records(committer, schedule, limits);
   const stored = { persistence: records, folds, rootAccount: limits.account, scopeAccount };
   const session = new Session(settings, SESSION_HOOKS, stored);
   limits.restrict(session.host.layer);
-  journal.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
+  committer.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
   return { session, schedule, records };
 }

@@ -94,14 +94,14 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
   const session = sessionOf(runtime);
   const { persistence } = session;
   const limits = resultLimits(session.limits);
-  const journal = persistence instanceof Records ? persistence.log : undefined;
+  const committer = persistence instanceof Records ? persistence.log : undefined;
   const { log_id, created_at, fold } = track(session);
   const onHandle = <T>(id: string, use: (handle: Handle<unknown>) => T): T => {
     const actor = actorOf(session, as);
     return outsideJournal(actor, () => use(new Handle(actor, agentOf(session, id))));
   };
   return {
-    stored: journal && { store: journal.store, scope: journal.ref.scope },
+    stored: committer && { store: committer.store, scope: committer.ref.scope },
     clock: session.clock,
     committed: () => persistence?.committed(),
     info() {

@@ -12,7 +12,7 @@ import type { Row } from "../../store/store.ts";
 import { messageOf, SealboxError } from "../../util/errors.ts";
 import type { Session } from "../kernel/session.ts";
 import { type Command, holdWait, type Owner, prepareCommand } from "./commands.ts";
-import type { Journal } from "./journal.ts";
+import type { Committer } from "./committer.ts";
 
 function failureOf(error: unknown): CommandResult {
   return {
@@ -23,7 +23,7 @@ function failureOf(error: unknown): CommandResult {
 /** Applies the commands that other processes post to a session, each once, and keeps its remembered rules in step with the store. */
 export class CommandConsumer {
   readonly #session: Session;
-  readonly #journal: Journal;
+  readonly #committer: Committer;
   readonly #owner: Owner;
   readonly #waits = new Map<string, AbortController>();
   /** Unset until the rules have been read. */
@@ -31,9 +31,9 @@ export class CommandConsumer {
   #round: Promise<void> | undefined;
   #again = false;
 
-  constructor(session: Session, journal: Journal, owner: Owner) {
+  constructor(session: Session, committer: Committer, owner: Owner) {
     this.#session = session;
-    this.#journal = journal;
+    this.#committer = committer;
     this.#owner = owner;
   }
 
@@ -56,7 +56,7 @@ export class CommandConsumer {
       try {
         while (this.#again && this.#session.phase !== "closed") {
           this.#again = false;
-          if (await this.#applyCommands()) await this.#journal.committed();
+          if (await this.#applyCommands()) await this.#committer.committed();
         }
       } finally {
         this.#round = undefined;
@@ -67,7 +67,7 @@ export class CommandConsumer {
 
   /** Gives whether there were any. */
   async #applyCommands(): Promise<boolean> {
-    const { reader, ref } = this.#journal;
+    const { reader, ref } = this.#committer;
     const [posted] = await Promise.all([
       reader.find(ref.scope, { session: ref.session, kind: "command", state: "posted" }),
       this.#followRules(),
@@ -86,7 +86,7 @@ export class CommandConsumer {
     const session = this.#session;
     const command = data as Command;
     const finish = (result: CommandResult): void =>
-      this.#journal.put("command", key, () => ({ state: "done", at, data: result }));
+      this.#committer.put("command", key, () => ({ state: "done", at, data: result }));
     const apply = await prepareCommand(session, this.#owner, command).catch((error: unknown) => () => {
       throw error;
     });
@@ -110,14 +110,14 @@ export class CommandConsumer {
   }
 
   async #followRules(): Promise<void> {
-    const { reader, ref } = this.#journal;
+    const { reader, ref } = this.#committer;
     const { requestManager, host } = this.#session;
     const readVersion = (): Promise<unknown> =>
       readRow(reader, { ...ref, session: WHOLE_SCOPE }, "note", RULES_VERSION);
     if (this.#rules && this.#rules.version === (await readVersion())) return;
     // A rule that the read below lacks counts as revoked, so those remembered here must be committed first.
     const gone = new Set(requestManager.remembered.list().map(({ id }) => id));
-    if (this.#rules || gone.size > 0) await this.#journal.committed();
+    if (this.#rules || gone.size > 0) await this.#committer.committed();
     const query = { session: [WHOLE_SCOPE, ref.session], kind: ["rule", "note"], state: "" };
     const rows = await reader.find(ref.scope, query);
     this.#rules = { version: rows.find(changesRules)?.data };

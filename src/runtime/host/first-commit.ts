@@ -5,7 +5,7 @@ import { Folds } from "../../views/views.ts";
 import { nameSchema, runtimeOptionsSchema, type Settings } from "../kernel/options.ts";
 import { assemble } from "./assemble.ts";
 import { type Command, prepareCommand } from "./commands.ts";
-import { Journal } from "./journal.ts";
+import { Committer } from "./committer.ts";
 import { letGo } from "./suspend.ts";
 
 const NEVER = new AbortController().signal;
@@ -37,12 +37,12 @@ export async function firstCommit(
     release: nothing,
     delete: nothing,
   };
-  const journal = new Journal(store, lease, options.clock, new Folds(), 0);
+  const committer = new Committer(store, lease, options.clock, new Folds(), 0);
   const settings = { ...defaults, ...options, session: ref.session };
-  const { session, schedule } = assemble(settings, journal, { temporary: true });
+  const { session, schedule } = assemble(settings, committer, { temporary: true });
   const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
   const value = session.atomically(apply);
   await letGo(session, schedule);
-  await journal.committed();
+  await committer.committed();
   return { commit: commits[0] as Commit, value };
 }

@@ -16,7 +16,7 @@ import { assemble } from "./assemble.ts";
 import { closeOwnRuns } from "./close.ts";
 import { CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
-import { Journal } from "./journal.ts";
+import { Committer } from "./committer.ts";
 import { readPart, type SessionPart } from "./partial.ts";
 import { recover, reportMissingCode, restorePart } from "./recovery.ts";
 import type { Schedule } from "./schedule.ts";
@@ -89,12 +89,12 @@ function withStoredSettings(settings: Settings, host: AgentRecord): Settings {
 
 async function openScopeAccount(
   { scopeBudget, clock }: Settings,
-  journal: Journal,
+  committer: Committer,
 ): Promise<ScopeAccount | undefined> {
   if (!scopeBudget) return undefined;
-  const { store, ref } = journal;
+  const { store, ref } = committer;
   const account = new ScopeAccount(ref.scope, scopeBudget, clock, async ({ from, to }) => {
-    await journal.committed();
+    await committer.committed();
     return store.spentOnDays(ref.scope, from, to);
   });
   await account.refresh();
@@ -117,7 +117,7 @@ export async function own(
   lease: Lease,
   traits: OwnerTraits,
 ): Promise<Ownership> {
-  let opened: Journal | undefined;
+  let opened: Committer | undefined;
   const reader = new ContentsReader(store, lease.ref, lease.contents);
   let applyCommands: () => void = noop;
   const unwatch = store.watch(lease.ref, "rows", () => {
@@ -128,7 +128,7 @@ export async function own(
     const stored = await load(store, reader, lease, traits);
     const { folds, host } = stored;
     const part = "commands" in stored ? stored : undefined;
-    const journal = new Journal(
+    const committer = new Committer(
       store,
       lease,
       settings.clock,
@@ -136,21 +136,21 @@ export async function own(
       "snapshotSeq" in stored ? stored.snapshotSeq : undefined,
       reader,
     );
-    opened = journal;
+    opened = committer;
     const effective = traits.temporary && host ? withStoredSettings(settings, host) : settings;
     const [scopeAccount, secrets] = await Promise.all([
-      openScopeAccount(effective, journal),
-      readSecrets(journal),
+      openScopeAccount(effective, committer),
+      readSecrets(committer),
     ]);
     const { temporary, opener } = traits;
-    const { session, schedule, records } = assemble(effective, journal, {
+    const { session, schedule, records } = assemble(effective, committer, {
       temporary,
       opener,
       host,
       part,
       scopeAccount,
     });
-    storeSecrets(session, journal, secrets);
+    storeSecrets(session, committer, secrets);
     let markReleased: () => void = noop;
     const released = new Promise<void>((resolve) => (markReleased = resolve));
     const end = once(async (how: () => Promise<void>) => {
@@ -158,10 +158,10 @@ export async function own(
         await how();
       } finally {
         unwatch();
-        await journal.committed().catch(noop);
+        await committer.committed().catch(noop);
         await lease
-          .release(journal.failure && traits.retryAt?.())
-          .catch((error: unknown) => journal.failure ?? session.report(error));
+          .release(committer.failure && traits.retryAt?.())
+          .catch((error: unknown) => committer.failure ?? session.report(error));
         markReleased();
       }
     });
@@ -170,9 +170,9 @@ export async function own(
       ? cancelAll
       : (reason?: unknown): Promise<void> =>
           end(() => closeOwnRuns(session, schedule, host?.workers, reason));
-    const consumer = new CommandConsumer(session, journal, { ...traits, close: cancelAll });
+    const consumer = new CommandConsumer(session, committer, { ...traits, close: cancelAll });
     // A command may have started an agent by the time that the opening fails.
-    journal.onFailure = (error) => void shutDown(session, error, error).catch(noop);
+    committer.onFailure = (error) => void shutDown(session, error, error).catch(noop);
     if ("commands" in stored) {
       restorePart(session, records, stored.agents);
     } else {
@@ -185,7 +185,8 @@ export async function own(
         consumer
           .run()
           .catch(
-            (error: unknown) => hasCode(error, "closed") && session.phase !== "closed" && journal.fail(error),
+            (error: unknown) =>
+              hasCode(error, "closed") && session.phase !== "closed" && committer.fail(error),
           );
       };
     }
@@ -205,14 +206,14 @@ export async function own(
     traits.prepare?.(ownership);
     await (part ? consumer.apply(part.commands) : consumer.run());
     // A session that has no past has nothing to recover, so its opening shares the commit of its first step.
-    if (!part && !lease.contents) await journal.committed();
-    journal.onFailure = (error) => {
+    if (!part && !lease.contents) await committer.committed();
+    committer.onFailure = (error) => {
       session.report(error);
       // A suspend that waits for a tool ends now, since nothing of that tool can be stored.
       session.activity.countRunningTool(0);
       void end(() => shutDown(session, error, error));
     };
-    onAbort(lease.lost, () => journal.fail(lease.lost.reason));
+    onAbort(lease.lost, () => committer.fail(lease.lost.reason));
     return ownership;
   } catch (error) {
     unwatch();

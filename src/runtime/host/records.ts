@@ -16,9 +16,9 @@ import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persist
 import { didNotComplete } from "../verbs/children.ts";
 import { recordOf, rowStateOf } from "./agent-record.ts";
 import { Aliases } from "./aliases.ts";
+import type { Committer } from "./committer.ts";
 import { inputHashes } from "./enqueued-inputs.ts";
 import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
-import type { Journal } from "./journal.ts";
 import type { Schedule } from "./schedule.ts";
 import type { SessionLimits } from "./session-limits.ts";
 
@@ -35,9 +35,9 @@ function isProgress(kind: ScratchKind, data: unknown): boolean {
   return kind === "checkpoint" || (isRecord(data) && data.result !== undefined);
 }
 
-/** Turns a session's agents, outcomes, mail and requests into rows of its journal, and reads them back. */
+/** Turns a session's agents, outcomes, mail and requests into rows of its commits, and reads them back. */
 export class Records implements Persistence {
-  readonly log: Journal;
+  readonly log: Committer;
   readonly schedule: Schedule;
   readonly aliases = new Aliases();
   readonly #limits: SessionLimits;
@@ -45,11 +45,11 @@ export class Records implements Persistence {
   /** The agents whose rows lack some of their subtree's tool calls. */
   readonly #outdated = new Set<Agent>();
 
-  constructor(journal: Journal, schedule: Schedule, limits: SessionLimits) {
+  constructor(committer: Committer, schedule: Schedule, limits: SessionLimits) {
     this.#limits = limits;
     this.schedule = schedule;
-    this.log = journal;
-    journal.onSnapshot = () => {
+    this.log = committer;
+    committer.onSnapshot = () => {
       for (const agent of this.#outdated) this.#putAgent(agent);
     };
   }

@@ -20,8 +20,8 @@ import { hasKey } from "../verbs/keys.ts";
 import { isKnownOnlyToParent } from "../verbs/resume.ts";
 import { versionProblem } from "../verbs/versions.ts";
 import { type AgentRecord, accountOf } from "./agent-record.ts";
+import type { Committer } from "./committer.ts";
 import { inputHashes } from "./enqueued-inputs.ts";
-import type { Journal } from "./journal.ts";
 import { parkAll } from "./park-all.ts";
 import type { Records } from "./records.ts";
 import type { StoredState } from "./stored-state.ts";
@@ -101,7 +101,7 @@ interface StoredMail {
 /** Each page looks up every agent of its query, so much mail is read for this many agents at a time. */
 const AGENTS_AT_ONCE = 512;
 
-async function* mailPages({ reader, ref }: Journal, ids: readonly string[]): AsyncGenerator<Row[]> {
+async function* mailPages({ reader, ref }: Committer, ids: readonly string[]): AsyncGenerator<Row[]> {
   const query = { session: ref.session, kind: "mail" };
   if (ids.length > AGENTS_AT_ONCE) {
     const few = await reader.find(ref.scope, { ...query, agent: ids, limit: FIRST_PAGE });
@@ -111,10 +111,10 @@ async function* mailPages({ reader, ref }: Journal, ids: readonly string[]): Asy
     yield* pagesOf(reader, ref.scope, { ...query, agent: ids.slice(i, i + AGENTS_AT_ONCE) });
 }
 
-async function readMail(journal: Journal, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
+async function readMail(committer: Committer, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
   const [rows, incomplete, kept] = [new Set<Row>(), new Set<string>(), new Kept(OLD_MAIL_BYTES)];
   const keyed: Pick<Row, "agent" | "key">[] = [];
-  for await (const page of mailPages(journal, [...agents.keys()])) {
+  for await (const page of mailPages(committer, [...agents.keys()])) {
     for (const row of page) {
       const { mail_seq = Infinity } = (agents.get(row.agent) as Row).data as AgentRecord;
       rows.add(row);

@@ -5,9 +5,9 @@ import { pagesOf } from "../../store/pages.ts";
 import { WHOLE_SCOPE } from "../../store/rows.ts";
 import type { Row } from "../../store/store.ts";
 import type { Session } from "../kernel/session.ts";
-import type { Journal } from "./journal.ts";
+import type { Committer } from "./committer.ts";
 
-export async function readSecrets({ reader, ref, lease }: Journal): Promise<Row[]> {
+export async function readSecrets({ reader, ref, lease }: Committer): Promise<Row[]> {
   const rows: Row[] = [];
   if (lease.seq === 0) return rows;
   for await (const page of pagesOf(reader, ref.scope, { session: ref.session, kind: "secret" }))
@@ -16,12 +16,12 @@ export async function readSecrets({ reader, ref, lease }: Journal): Promise<Row[
 }
 
 /** Keeps the values that the session's inbox masks in rows that no list or view reads. `rows` are those stored so far. */
-export function storeSecrets(session: Session, journal: Journal, rows: readonly Row[]): void {
+export function storeSecrets(session: Session, committer: Committer, rows: readonly Row[]): void {
   const store: SecretStore = {
     save({ id, agent_id, status }, data) {
       const asker = session.principal(agent_id);
       const agent = asker?.origin ?? agent_id;
-      journal.put("secret", id, () => {
+      committer.put("secret", id, () => {
         if (status === "pending") return { state: status, agent, data };
         const needed = agent_id === ROOT || (asker && (!asker.ended || asker.retryable));
         return { state: "scratch", agent, data: needed ? data : undefined };
@@ -29,7 +29,7 @@ export function storeSecrets(session: Session, journal: Journal, rows: readonly 
     },
     saveRule(rule) {
       const holder = rule.remember !== "session" ? WHOLE_SCOPE : session.name;
-      journal.put("rule", rule.id, () => ({ session: holder, at: rule.created_at, data: rule }));
+      committer.put("rule", rule.id, () => ({ session: holder, at: rule.created_at, data: rule }));
     },
   };
   const kept = rows.map(({ key, agent, data }) => [key, { agentId: agent, hidden: data as Hidden }] as const);

@@ -28,7 +28,7 @@ function afterAnswers({ summary, requests, blocking, folds }: SessionPart, custo
   };
 }
 
-/** Gives a journal the summary to write with each commit. */
+/** Gives a committer the summary to write with each commit. */
 export class SummarySource {
   readonly #from: SummaryFold | SessionPart;
   readonly #schedule: Schedule;

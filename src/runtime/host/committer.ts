@@ -51,7 +51,7 @@ class Batch {
   }
 }
 
-/** Where a journal learns the session's due time. */
+/** Where a committer learns the session's due time. */
 export interface DueSource {
   /** `undefined` if the store has it already. */
   change(): Due | undefined;
@@ -59,7 +59,7 @@ export interface DueSource {
 }
 
 /** Copies the log, and the rows that change with it, to a store in group commits. */
-export class Journal implements History, Sink {
+export class Committer implements History, Sink {
   readonly store: Store;
   /** For reads of this session, some of which then need no call of the store. */
   readonly reader: ContentsReader;
