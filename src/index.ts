@@ -83,6 +83,7 @@ export type { WaitOptions } from "./util/wait.ts";
 export type { BoardView, Task } from "./views/board.ts";
 export type { AgentStatus, Card, TreeView } from "./views/card.ts";
 export type { CostQuery, CostReport } from "./views/cost-report.ts";
+export type { MessagesView, TeamMessage } from "./views/messages.ts";
 export type { MeterView } from "./views/meter.ts";
 export type { RequestsView } from "./views/requests.ts";
 export type { Spend } from "./views/spend.ts";

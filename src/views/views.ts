@@ -2,6 +2,7 @@ import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { noop, type Report, reporter } from "../util/errors.ts";
 import { BoardFold, type BoardSnapshot, type BoardView } from "./board.ts";
 import type { TreeSnapshot, TreeView } from "./card.ts";
+import { MessagesFold, type MessagesSnapshot, type MessagesView } from "./messages.ts";
 import { MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
 import { type PackedCalls, packCalls, unpackCalls } from "./packed-calls.ts";
 import { blocks, RequestsFold, type RequestsSnapshot, type RequestsView } from "./requests.ts";
@@ -14,6 +15,7 @@ export interface Snapshot {
   readonly meter: MeterSnapshot;
   readonly requests: RequestsSnapshot;
   readonly board: BoardSnapshot;
+  readonly messages: MessagesSnapshot;
   /** What `createViews` needs in order to go on from here. Its shape is not part of the API. */
   readonly carry: unknown;
 }
@@ -30,6 +32,7 @@ export interface Views {
   readonly meter: MeterView;
   readonly requests: RequestsView;
   readonly board: BoardView;
+  readonly messages: MessagesView;
   snapshot(): Snapshot;
 }
 
@@ -41,11 +44,13 @@ export class Folds {
   readonly tree: TreeFold = new TreeFold((id) => {
     this.meter.drop(id);
     this.board.drop(id);
+    this.messages.drop(id);
     this.onDrop(id);
   });
   readonly meter: MeterFold = new MeterFold(this.tree);
   readonly requests = new RequestsFold();
   readonly board: BoardFold = new BoardFold((id) => this.tree.topOf(id));
+  readonly messages: MessagesFold = new MessagesFold(this.tree);
 
   constructor(from?: Snapshot) {
     if (!from) return;
@@ -55,8 +60,9 @@ export class Folds {
     unpackCalls(calls, (key, call) => this.meter.calls.set(key, call));
     this.tree.restore(from.tree);
     this.requests.restore(from.requests);
-    // A snapshot of format 1 or 2 has no board.
+    // A snapshot of format 1 or 2 has no board and no messages.
     if (from.board) this.board.restore(from.board);
+    if (from.messages) this.messages.restore(from.messages);
     for (const id of turns) this.openTurns.add(id);
     for (const request of from.requests.pending.filter(blocks)) {
       this.tree.ask(request.agent_id, 1, request.created_at);
@@ -65,7 +71,7 @@ export class Folds {
 
   /** Roughly how many entries a snapshot would hold. */
   get size(): number {
-    return this.tree.size + this.meter.calls.size + this.requests.size + this.board.size;
+    return this.tree.size + this.meter.calls.size + this.requests.size + this.board.size + this.messages.size;
   }
 
   accept(envelope: Envelope): void {
@@ -97,6 +103,7 @@ export class Folds {
       default:
         this.board.apply(message);
         this.tree.apply(envelope);
+        this.messages.apply(envelope);
         this.requests.follow(message);
     }
   }
@@ -106,6 +113,7 @@ export class Folds {
     this.meter.listeners.notify(report);
     this.requests.listeners.notify(report);
     this.board.listeners.notify(report);
+    this.messages.listeners.notify(report);
   }
 
   snapshot(): Snapshot {
@@ -116,12 +124,13 @@ export class Folds {
       meter: this.meter.view.snapshot(),
       requests: this.requests.lightSnapshot(),
       board: this.board.view.snapshot(),
+      messages: this.messages.view.snapshot(),
       carry,
     };
   }
 }
 
-/** The agent tree, the cost meter, the requests and the board, as folds of a log: from its start, or from a snapshot. */
+/** The agent tree, the cost meter, the requests, the board and the teams' messages, as folds of a log: from its start, or from a snapshot. */
 export function createViews(from?: Snapshot): Views {
   const folds = new Folds(from);
   const report = reporter(undefined);
@@ -134,6 +143,7 @@ export function createViews(from?: Snapshot): Views {
     meter: folds.meter.view,
     requests: folds.requests.view,
     board: folds.board.view,
+    messages: folds.messages.view,
     snapshot: () => folds.snapshot(),
   };
 }

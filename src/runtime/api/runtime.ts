@@ -59,6 +59,7 @@ export function runtimeOf(session: Session, close: (reason?: unknown) => Promise
     meter: folds.meter.view,
     requests: folds.requests.view,
     board: folds.board.view,
+    messages: folds.messages.view,
     spawn: (body: Spawnable, options?: SpawnOptions) => new Handle<never>(host, spawn(host, body, options)),
     agent: (id) => handleFor(host, id),
     turn: (body, options) => handled(runTurn(session, body, options)),

@@ -29,6 +29,7 @@ import type { Feedback } from "../../util/feedback.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import type { BoardView } from "../../views/board.ts";
 import type { TreeView } from "../../views/card.ts";
+import type { MessagesView } from "../../views/messages.ts";
 import type { MeterView } from "../../views/meter.ts";
 import type { RequestsView } from "../../views/requests.ts";
 import type { BudgetStatus } from "../budgets/use.ts";
@@ -327,6 +328,8 @@ export interface Runtime extends Spawner, AsyncDisposable {
   readonly meter: MeterView;
   readonly requests: RequestsView;
   readonly board: BoardView;
+  /** Who said what to whom in its teams. */
+  readonly messages: MessagesView;
   agent<T = unknown>(id: string): AgentHandle<T> | undefined;
   /**
    * Runs `body`, waits for the attached agents that it spawned, and seals the turn. If `body` throws,

@@ -22,7 +22,7 @@ import { fitEnd, line, type RenderOptions, type Span, STATUS_STYLES, spread, wid
 /** The views to draw from. Both a runtime and the result of `createViews` fit. */
 export type Shown = Pick<Views, "tree" | "meter">;
 
-const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]", cancelled: "[-]" } as const;
+export const TODO_MARKS = { pending: "[ ]", in_progress: "[>]", completed: "[x]", cancelled: "[-]" } as const;
 const BAR = 24;
 const TEXT_LINES = 4;
 

@@ -5,12 +5,15 @@ import { formatCost, formatCount, formatCounts, tokensOf } from "../../views/for
 import { forShown, ownFirst, waitsFor, whyNotAnswer } from "../../views/terms.ts";
 import type { Views } from "../../views/views.ts";
 import { keyOf, Outline, type OutlineRow } from "../outline.ts";
+import { hasTeam } from "../team.ts";
 import { renderCard, renderRow } from "./cards.ts";
 import { isEnter, KeyGuard } from "./key-guard.ts";
 import { line, type RenderOptions, type Span, spread, widthOf } from "./line.ts";
+import { MailPrompt } from "./mail-prompt.ts";
 import { renderOutcome } from "./request.ts";
 import { RequestPanel } from "./request-panel.ts";
 import type { Choice } from "./shortcuts.ts";
+import { TeamPanel } from "./team-panel.ts";
 import type { Key } from "./text-field.ts";
 import { TranscriptPanel } from "./transcript-panel.ts";
 
@@ -70,7 +73,9 @@ export class Dashboard {
   #top = 0;
   #page = 1;
   #details: number | undefined;
-  #transcript: TranscriptPanel | undefined;
+  /** What is shown in place of the tree. */
+  #reading: TranscriptPanel | TeamPanel | undefined;
+  #mail: MailPrompt | undefined;
   #cancelling: string | undefined;
   #notice = "";
 
@@ -80,7 +85,9 @@ export class Dashboard {
   }
 
   get takesText(): boolean {
-    return this.#typingCutOff || (!this.#onTree && this.#panel?.takesText === true);
+    return (
+      this.#mail !== undefined || this.#typingCutOff || (!this.#onTree && this.#panel?.takesText === true)
+    );
   }
 
   frame(
@@ -106,13 +113,13 @@ export class Dashboard {
         line([[text, "red"]], options),
       ),
       ...(this.#notice ? [line([[this.#notice, "yellow"]], options)] : []),
-      ...pack(this.#hints(), options),
+      ...(this.#mail?.render(options) ?? []),
+      ...pack(this.#mail?.hints ?? this.#hints(views), options),
     ];
     const outcome = this.#outcome(views, options, Math.min(OUTCOME_LINES, Math.floor(options.height / 5)));
     const room = Math.max(1, options.height - 1 - outcome.length - foot.length);
-    const transcript = this.#panel && !this.#onTree ? undefined : this.#transcript;
-    if (transcript)
-      return [head, ...transcript.render(views, options, room), ...foot].slice(0, options.height);
+    const reading = this.#panel && !this.#onTree ? undefined : this.#reading;
+    if (reading) return [head, ...reading.render(views, options, room), ...foot].slice(0, options.height);
     const below = this.#below(
       views,
       options,
@@ -150,7 +157,8 @@ export class Dashboard {
     const cancelling = this.#cancelling;
     this.#notice = "";
     this.#cancelling = undefined;
-    if (this.#typingCutOff) {
+    if (this.#mail) this.#mail.press(key);
+    else if (this.#typingCutOff) {
       this.#typingCutOff = key.name !== "escape" && !isEnter(key);
       this.#guard.block(now);
     } else if (cancelling !== undefined && key.sequence !== "c") {
@@ -164,9 +172,10 @@ export class Dashboard {
       this.#panel?.leave();
       this.#onTree = !this.#onTree;
     } else if (this.#panel && !this.#onTree) this.#pressOnRequest(this.#panel, key, admitted, now);
-    else if (!this.#transcript) this.#pressOnTree(key);
-    else if (key.name === "escape" || key.sequence === "t") this.#transcript = undefined;
-    else this.#transcript.press(key);
+    else if (!this.#reading) this.#pressOnTree(key);
+    else if (key.sequence === "b" || key.sequence === "w") this.#pressOnTree(key);
+    else if (key.name === "escape" || key.sequence === "t") this.#reading = undefined;
+    else this.#reading.press(key);
   }
 
   #refresh({ tree, requests }: Views, now: number): void {
@@ -267,7 +276,7 @@ export class Dashboard {
     ];
   }
 
-  #hints(): string[] {
+  #hints(views: Views): string[] {
     const panel = this.#panel;
     if (this.#typingCutOff)
       return ["esc go on", `It was ${panel?.request.revision ? "edited" : "settled"} while you typed.`];
@@ -278,7 +287,15 @@ export class Dashboard {
         "tab tree",
       ];
     return [
-      ...(this.#transcript?.hints ?? ["↑↓ move", "←→ fold", "enter open", "t transcript", "c cancel"]),
+      ...(this.#reading?.hints ?? [
+        "↑↓ move",
+        "←→ fold",
+        "enter open",
+        "t transcript",
+        "m mail",
+        "c cancel",
+        ...(hasTeam(views) ? ["b board", "w messages"] : []),
+      ]),
       ...(panel ? [`tab ${this.#pending.length} waiting`] : []),
       this.#options.leave,
     ];
@@ -308,13 +325,32 @@ export class Dashboard {
       this.#details += sequence === "]" ? 3 : -3;
     else if (sequence === "t" && !row.hidden) {
       const { client, session, onChange } = this.#options;
-      this.#transcript = new TranscriptPanel(client.session(session), row.id, onChange);
-    } else if (sequence === "c" && !row.hidden) {
+      this.#reading = new TranscriptPanel(client.session(session), row.id, onChange);
+    } else if (sequence === "b" || sequence === "w")
+      this.#reading = new TeamPanel(sequence === "b" ? "board" : "messages");
+    else if (sequence === "m" && !row.hidden) this.#writeTo(row.id);
+    else if (sequence === "c" && !row.hidden) {
       this.#cancelling = row.id;
       this.#notice = "Press y to cancel it and all below it.";
     }
     this.#selected = keyOf(next);
     this.#index = this.#outline.indexOf(this.#selected) ?? this.#index;
+  }
+
+  #writeTo(agentId: string): void {
+    const { client, session, by, onChange } = this.#options;
+    const prompt: MailPrompt = new MailPrompt({
+      to: agentId,
+      send: (text) => client.session(session).send(agentId, text, { by }),
+      onChange,
+      onClose: (sent) => {
+        if (this.#mail === prompt) this.#mail = undefined;
+        if (sent) this.#notice = `Sent to ${agentId}.`;
+        // A request may have come meanwhile, which a key that follows is not meant for.
+        this.#guard.block(this.#now);
+      },
+    });
+    this.#mail = prompt;
   }
 
   #pressOnRequest(panel: RequestPanel, key: Key, admitted: boolean, now: number): void {

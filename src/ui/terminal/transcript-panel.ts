@@ -4,6 +4,7 @@ import { messageOf } from "../../util/errors.ts";
 import type { TranscriptEntry } from "../../views/transcript-types.ts";
 import type { Views } from "../../views/views.ts";
 import { line, type RenderOptions } from "./line.ts";
+import { Scroller } from "./scroller.ts";
 import type { Key } from "./text-field.ts";
 import { renderTranscript } from "./transcript.ts";
 
@@ -19,10 +20,7 @@ export class TranscriptPanel {
   #notice: string | undefined = "Reading…";
   #rendered: { readonly width: number; readonly lines: readonly string[] } | undefined;
   #full = false;
-  /** `Infinity` while it follows the end. */
-  #top = Infinity;
-  #lastTop = 0;
-  #page = 1;
+  readonly #scroller = new Scroller("end");
   #nextLoad = 0;
   #loadedEnd = false;
 
@@ -33,7 +31,7 @@ export class TranscriptPanel {
   }
 
   get hints(): string[] {
-    return ["↑↓ scroll", "home start", "end follow", `f ${this.#full ? "short" : "full"}`, "esc back"];
+    return [...Scroller.hints, `f ${this.#full ? "short" : "full"}`, "esc back"];
   }
 
   render({ tree }: Pick<Views, "tree">, options: RenderOptions, height: number): string[] {
@@ -49,22 +47,16 @@ export class TranscriptPanel {
     }
     const { lines } = this.#rendered;
     const notice = this.#notice === undefined ? [] : [line([[this.#notice, "yellow"]], options)];
-    this.#page = Math.max(1, height - 1 - notice.length);
-    this.#lastTop = Math.max(0, lines.length - this.#page);
-    const top = Math.min(this.#top, this.#lastTop);
-    const place = this.#lastTop > 0 ? `, lines ${top + 1}-${top + this.#page} of ${lines.length}` : "";
-    const title = `── ${card?.label ?? this.#agentId}${place} `.padEnd(options.width, "─");
-    return [line([[title, "dim"]], options), ...notice, ...lines.slice(top, top + this.#page)];
+    return this.#scroller.render(
+      { title: card?.label ?? this.#agentId, fixed: notice, lines },
+      options,
+      height,
+    );
   }
 
-  press({ name = "" }: Key): void {
-    const page = this.#page;
-    const steps: Record<string, number> = { up: -1, k: -1, down: 1, j: 1, pageup: -page, pagedown: page };
-    const top = Math.min(this.#top, this.#lastTop) + (steps[name] ?? 0);
-    if (name === "home") this.#top = 0;
-    else if (name === "end") this.#top = Infinity;
-    else if (name in steps) this.#top = top >= this.#lastTop ? Infinity : Math.max(0, top);
-    else if (name === "f") {
+  press(key: Key): void {
+    this.#scroller.press(key);
+    if (key.name === "f") {
       this.#full = !this.#full;
       this.#rendered = undefined;
     }
