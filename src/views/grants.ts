@@ -84,10 +84,13 @@ export function formatExecution({ answer, execution }: InboxRequest): string {
 export function consequencesOf(request: InboxRequest): string[] {
   if (request.status === "pending") return [];
   const earlier = request.answer?.behavior === "allow" ? [] : namesOf(validVotes(request));
+  // The only edit has said what was changed.
+  const told =
+    request.revision === 1 ? request.votes?.flatMap(({ changes = [] }) => changes.map(visibleLine)) : [];
   return [
     ...describeEdits(request),
     earlier.length > 0 ? visibleLine(`Before that, ${listOf(earlier, "and")} had allowed it.`) : "",
-    ...grantsOf(request),
+    ...grantsOf(request).filter((grant) => !told?.includes(grant)),
     formatExecution(request),
   ].filter(Boolean);
 }

@@ -1,7 +1,7 @@
 import type { InboxRequest, Term } from "../mailbox/request-schema.ts";
 import { visibleLine } from "../util/text.ts";
 import { formatDuration } from "./format.ts";
-import { allowedFor, inboxesOfTerm, listOf, namesOf, validVotes } from "./terms.ts";
+import { allowedFor, inboxesOfTerm, isSamePerson, listOf, namesOf, validVotes } from "./terms.ts";
 
 /** How a surface words the time of an escalation. */
 export type FormatTime = (at: number, now: number) => string;
@@ -30,7 +30,7 @@ function describeTerm(request: InboxRequest, term: Term, now: number, time: Form
 export function describeEdits({ votes = [] }: InboxRequest): string[] {
   return votes.flatMap(({ by, changes, revision }) => {
     if (!changes) return [];
-    const voided = namesOf(votes.filter((vote) => vote.revision === revision - 1));
+    const voided = namesOf(votes.filter((vote) => vote.revision === revision - 1 && !isSamePerson(vote.by, by)));
     const effect =
       voided.length > 0
         ? ` That voided the allow${voided.length > 1 ? "s" : ""} of ${listOf(voided, "and")}.`

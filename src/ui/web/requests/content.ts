@@ -4,11 +4,10 @@ import type { SessionSummary } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { isRecord, own } from "../../../util/json.ts";
 import { visibleLine, visibleText } from "../../../util/text.ts";
-import { fateOf, fieldsOf } from "../../../views/format.ts";
+import { fateOf, fieldsOf, formatDuration } from "../../../views/format.ts";
 import { consequencesOf } from "../../../views/grants.ts";
 import { blocks } from "../../../views/requests.ts";
 import { describeTerms } from "../../../views/terms-text.ts";
-import { roughly } from "../parts/figures.ts";
 import { longText } from "../parts/long-text.ts";
 import { isStopped } from "../parts/session-state.ts";
 import { renderDiff } from "./diff.ts";
@@ -59,7 +58,9 @@ export function renderContent(request: InboxRequest): TemplateResult {
 
 /** For a request that needs certain people: its edits, who may answer, who has allowed, and when it escalates. */
 export function renderTerms(request: InboxRequest, now: number): TemplateResult | typeof nothing {
-  const lines = describeTerms(request, now, (at) => `in ${roughly(at - now)}`);
+  const lines = describeTerms(request, now, (at) =>
+    at - now < 60_000 ? "within a minute" : `in ${formatDuration(at - now).replace(/m\d+s$/, " min")}`,
+  );
   return lines.length === 0
     ? nothing
     : html`<div class="callout terms">${lines.map((line) => html`<p>${line}</p>`)}</div>`;

@@ -48,6 +48,7 @@ export class RequestCard extends LitElement {
       ins { background: color-mix(in srgb, var(--good) 18%, transparent); }
       del { background: color-mix(in srgb, var(--bad) 16%, transparent); }
       label:has(code) { padding: 2px 0; }
+      .terms { border: 1px solid var(--border); background: var(--sunken); }
       .terms p + p { margin-top: 2px; }
       .caption { flex: none; }
       .fields:not(:has(*)) { display: none; }

@@ -169,7 +169,7 @@ export class RequestList extends LitElement {
           ? nothing
           : html`<div class="bar spread head">
               <p class="muted" role="status">${total === 0 ? "Nothing waits for you." : `${plural(total, "request")} pending${own}`}</p>
-              ${total > 1 && this.inbox && all ? html`<button class="danger" @click=${() => this.#denyAll(all)}>Deny all</button>` : nothing}
+              ${total > 1 && this.inbox && all && (left > 0 || others < pending.length) ? html`<button class="danger" @click=${() => this.#denyAll(all)}>Deny all</button>` : nothing}
             </div>`
       }
       ${this.#action.render()}
@@ -248,7 +248,10 @@ export class RequestList extends LitElement {
       ? `your answer was not used. ${late}`
       : status === "not_run" && `it will not run. ${visibleLine(why)}`;
     this.#action.clear();
-    this.#tell(problem ? `${summaryOf(request)}: ${problem}` : "");
+    const news =
+      problem ||
+      (result.ok && result.request.status === "pending" && "your allow is counted, and it waits for others.");
+    this.#tell(news ? `${summaryOf(result.request ?? request)}: ${news}` : "");
     this.listing.onAnswered?.();
   }
 
