@@ -63,6 +63,22 @@ export function adapterScenario(name, build) {
   };
 
   describe(`${name}: the shared scenario`, () => {
+    test("a call that approvals matches runs only on the allows of two people, though a rule allows it", async () => {
+      const plain = await start();
+      const [{ tool }] = await plain.bothAsked();
+      plain.top.cancel();
+      await plain.finish();
+      const policy = { allow: [tool], approvals: [{ when: tool, inbox: "managers", count: 2 }] };
+      const { script, runtime, finish, bothAsked } = await start(() => ({ by: "sam" }), { policy });
+      const [alpha, beta] = await bothAsked();
+      const allow = ({ id }, by) => runtime.inbox.answer(id, { behavior: "allow" }, { by });
+      for (const by of ["sam", "ann"]) await Promise.all([allow(alpha, by), allow(beta, by)]);
+      expect(runtime.inbox.list({ status: "pending" })).toHaveLength(2);
+      await runtime.inbox.answer(beta.id, { behavior: "deny" }, { by: "bob" });
+      await allow(alpha, "bob");
+      expect([(await finish()).status, await script.ran()]).toEqual(["completed", ["alpha"]]);
+    });
+
     test("a nested agent asks twice in parallel, one call runs, and the totals are the script's", async () => {
       const { script, runtime, finish, bothAsked } = await start();
       const [alpha, beta] = await bothAsked();

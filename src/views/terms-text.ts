@@ -30,7 +30,9 @@ function describeTerm(request: InboxRequest, term: Term, now: number, time: Form
 export function describeEdits({ votes = [] }: InboxRequest): string[] {
   return votes.flatMap(({ by, changes, revision }) => {
     if (!changes) return [];
-    const voided = namesOf(votes.filter((vote) => vote.revision === revision - 1 && !isSamePerson(vote.by, by)));
+    const voided = namesOf(
+      votes.filter((vote) => vote.revision === revision - 1 && !isSamePerson(vote.by, by)),
+    );
     const effect =
       voided.length > 0
         ? ` That voided the allow${voided.length > 1 ? "s" : ""} of ${listOf(voided, "and")}.`

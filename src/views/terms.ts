@@ -137,12 +137,12 @@ export function ownFirst(requests: readonly InboxRequest[], person: Person, now:
   return [...own, ...requests.filter((request) => !own.has(request))];
 }
 
+const remembers = (option: string): boolean => !["allow", "edit", "deny"].includes(option);
+
 /** The request once these terms bind it. No rule answers it, and it is in their inboxes whoever attends the session. */
 export function underTerms(request: InboxRequest, terms: readonly Term[]): InboxRequest {
   const { saves: _, ...rest } = request;
-  const once = request.options.map((option) =>
-    option === "session" || option === "schedule" || option === "always" ? "allow" : option,
-  );
+  const once = request.options.map((option) => (remembers(option) ? "allow" : option));
   return {
     ...rest,
     terms,
@@ -170,7 +170,7 @@ export function shownTo(request: InboxRequest, person: Person, now: number): Inb
   if (request.kind !== "approval" || !(request.terms || person.inboxes)) return request;
   const shown = asEdited(request);
   const barred = [
-    ...(person.inboxes ? ["session", "always"] : []),
+    ...(person.inboxes ? shown.options.filter(remembers) : []),
     whyNotAllow(request, person, now) && "allow",
     whyNotEdit(request, person, now) && "edit",
   ];

@@ -2,8 +2,8 @@ import { defineAgent, startWorker } from "sealbox";
 import { approvalHistory, httpClient } from "sealbox/client";
 import { createApp } from "sealbox/server";
 import { expect, onTestFinished, test } from "vitest";
-import { durable } from "../support/durable.ts";
-import { ALLOW, code, collect, DENY } from "../support/harness.ts";
+import { durable, firstPending } from "../support/durable.ts";
+import { ALLOW, code, collect, DENY, gate, never } from "../support/harness.ts";
 import { TOKEN } from "../support/serving.ts";
 
 const HOUR = 3_600_000;
@@ -91,6 +91,28 @@ test("whoever sent the mail cannot answer, though it was stored while no process
     ["sam", "bob"],
     "forbidden",
   ]);
+});
+
+test("whoever sent the mail still cannot answer after a checkpoint and a crash", async () => {
+  const { open } = durable(undefined, { policy });
+  const checkpointed = gate();
+  async function desk(ctx) {
+    if (!ctx.restored) {
+      (await ctx.receive().next()).value.reply("On it.");
+      await ctx.checkpoint("read");
+      checkpointed.open();
+      await never();
+    }
+    await ctx.permit({ tool: "Refund", input: { usd: 900 } });
+  }
+  const first = await open({ agents: { desk } });
+  first.spawn("desk", { by: "sam" }).send("refund", { by: "bob" });
+  await checkpointed;
+  await first.crash();
+  const second = await open({ agents: { desk } });
+  second.resumeAll();
+  const { id } = await firstPending(second);
+  expect((await second.inbox.answer(id, ALLOW, { by: "bob" })).reason).toBe("forbidden");
 });
 
 test("the history of a period says who did what and when, as JSON and as CSV that a spreadsheet does not run", async () => {

@@ -245,3 +245,31 @@ describe("secrets", () => {
     expect(frame()).toContain("token=swordfish");
   });
 });
+
+describe("a request that needs several people", () => {
+  async function team() {
+    const world = setup({ policy: { approvals: [{ when: "Refund", inbox: "managers", count: 2 }] } });
+    for (const [by, usd] of Object.entries({ me: 600, sam: 900 }))
+      void (await world.actor({ by })).permit({ tool: "Refund", input: { usd } });
+    const [, { id }] = await world.pending();
+    return { ...world, ...dashboard(world.runtime), id };
+  }
+
+  test("the person's own comes first, and another says why no key answers it", async () => {
+    const { frame, press, pending } = await team();
+    expect(frame()).toMatch(/request 1 of 2.*usd: 900.*Needs 2 people of managers.*y allow/s);
+    expect(await press("right", "y", "n")).toMatch(/usd: 600.*You started this run/s);
+    expect(await press("left", "y")).toMatch(/Allowed so far by me.*You have allowed this/s);
+    expect((await pending()).map(({ votes = [] }) => votes.length)).toEqual([0, 1]);
+  });
+
+  test("a key that was meant for the call before an edit does not allow the edit", async () => {
+    const { runtime, frame, press, pressEvery, id } = await team();
+    frame();
+    await runtime.inbox.answer(id, { behavior: "allow", updatedInput: { usd: 9000 } }, { by: "bob" });
+    expect(await pressEvery(10, "y")).toMatch(/usd: 9000.*Edited by bob/s);
+    expect(runtime.inbox.get(id).status).toBe("pending");
+    await press("y");
+    expect(runtime.inbox.get(id).answer.updatedInput).toEqual({ usd: 9000 });
+  });
+});

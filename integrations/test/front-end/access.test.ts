@@ -36,6 +36,21 @@ const PROTOCOLS = {
   },
 };
 
+test.each(Object.entries(PROTOCOLS))(
+  "%s leaves a call that approvals matches to its inbox, and names who chats",
+  async (_, { create, send }) => {
+    const refund = (ctx) => ctx.tool("refund", { usd: 900 }, () => "paid");
+    const policy = { approvals: [{ when: "refund", inbox: "managers" }] };
+    const authorize = () => ({ by: "ann", inboxes: ["managers"] });
+    const { handler, runtime } = served(create, replying(refund), { policy }, { authorize });
+    const shown = textOf(send(handler, ["go"]));
+    const { id, requested_by } = await firstPending(runtime);
+    await runtime.inbox.answer(id, { behavior: "allow" }, { by: "bob" });
+    expect([requested_by, await shown]).toEqual([["ann"], expect.stringContaining("paid")]);
+    expect(await shown).not.toMatch(/interrupt|tool-approval-request/);
+  },
+);
+
 describe("an answer over AG-UI", () => {
   const mayAnswer = (request) => request.tool !== "refund" || request.input.usd <= 100;
 

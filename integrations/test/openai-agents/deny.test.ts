@@ -69,6 +69,14 @@ test("a rule that matches refuses a call approved a moment before", async () => 
   expect(saw(agent.model)).toContain(MATCHES);
 });
 
+test("a tool that does not ask cannot make a call that approvals matches", async () => {
+  const ran = [];
+  const agent = worker([unmarked(ran)], [write("b")]);
+  const policy = { approvals: [{ when: "write(file:b)", inbox: "managers" }] };
+  await host((ctx) => runAgent(ctx, agent, "go"), {}, { policy }).top.wait();
+  expect([ran, saw(agent.model)]).toEqual([[], expect.stringContaining("nobody was asked")]);
+});
+
 test("a tool that was refused still works outside runAgent", async () => {
   const ran = [];
   const tools = [unmarked(ran)];
