@@ -239,6 +239,7 @@ export const CLIENT = {
       list: (world) => ({ query: { ...filter, session: "s", limit: 5, after: world.request() } }),
       get: inbox.get,
       reveal: inbox.reveal,
+      person: {},
       answer,
       dismiss,
     },
