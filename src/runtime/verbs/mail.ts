@@ -73,7 +73,7 @@ export function send(
 ): string {
   checkMailText(to, text);
   const attachments = readReferences(to.session, options?.attachments);
-  const by = options?.by && validate(personSchema, options.by, "sender");
+  const by = options?.by && validate(personSchema, options.by, "by");
   const id = options?.key === undefined ? undefined : idForKey(to.session, "mail", to.id, options.key);
   const op: Operation = {
     kind: "send",
