@@ -1,5 +1,6 @@
 import { durableCases } from "./durable-cases.js";
 import { journalCases } from "./journal-cases.js";
+import { runCases } from "./run-cases.js";
 import { scheduleCases } from "./schedule-cases.js";
 
 /** A target is its name, how it follows from the figures, and the most that it may be. */
@@ -245,6 +246,7 @@ export const cases = [
   growth("cost", "the same on PostgreSQL", "ms", ["cost", "postgres"], [1000, 10_000], 3, 1),
 
   ...durableCases,
+  ...runCases,
   ...scheduleCases,
   ...journalCases,
   ...["everything", "filesystem"].map((server) => ({

@@ -31,7 +31,7 @@ for (const { group, title, unit, contenders, targets, rounds = 5 } of chosen) {
   const entries = Object.entries(contenders);
   const samples = entries.map(() => []);
   // The peers share one server with us, which also outlives their pools.
-  const server = group === "durable" ? await givenOrNewServer() : undefined;
+  const server = group === "durable" || group === "runs" ? await givenOrNewServer() : undefined;
   try {
     for (let round = 0; round < Number(process.env.ROUNDS ?? rounds); round++)
       entries.forEach(([, job], i) => void samples[i].push(once(job, server?.url)));

@@ -11,7 +11,7 @@ import { check, median } from "../measure.js";
 
 const CONCURRENCY = 100;
 const CALLERS = 100;
-const ENDED = "SELECT count(*) FROM sessions WHERE state = 'completed'";
+const ENDED = "SELECT count(*) FROM sessions WHERE scope = 'default' AND state = 'completed'";
 
 function work(store, { steps, step, concurrency }) {
   const job = async (ctx) => {
@@ -28,11 +28,16 @@ async function overHttp(client) {
   return httpClient(`http://127.0.0.1:${server.address().port}`, { token });
 }
 
-async function ours({ http, processes, ...job }) {
+async function ours({ http, processes, waits, ...job }) {
   const store = connect(job);
   await (processes ? store.orphans() : work(store, job));
   const client = http ? await overHttp(storeClient(store)) : storeClient(store);
-  return { enqueue: (input) => client.session(crypto.randomUUID()).enqueue("job", { input }), ended: ENDED };
+  const enqueue = async (input) => {
+    const session = client.session(crypto.randomUUID());
+    const id = await session.enqueue("job", { input });
+    if (waits) await session.wait(id);
+  };
+  return { enqueue, ended: ENDED };
 }
 
 /** One of several worker processes. */
@@ -59,7 +64,7 @@ async function copySession(sql, where, count, change = "") {
     DROP TABLE model, copies; ANALYZE`);
 }
 
-/** Sessions that have ended, and a backlog of a lower priority, which is worked on whenever there is room. */
+/** Sessions that have ended, and a backlog of an agent that the worker does not know. */
 async function fill(sql, where, { past, backlog }) {
   if (past) await copySession(sql, "state = 'completed'", past, ", state = 'cancelled'");
   if (backlog) {
@@ -70,7 +75,7 @@ async function fill(sql, where, { past, backlog }) {
 }
 
 /** Calls `use` with a queue whose worker is up. `all(count, callers)` enqueues that many runs and waits for their stored ends. */
-function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http }, use) {
+function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http, waits }, use) {
   return withStore(store, async (where, sql, count) => {
     let [made, started, lastStep] = [0, 0, () => {}];
     const step = async (i) => {
@@ -79,7 +84,7 @@ function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http 
     };
     const job = { ...where, steps, concurrency: CONCURRENCY / (processes || 1) };
     const start = name === "sealbox" ? ours : (await peers("runs")).queues[name];
-    const { enqueue, ended } = await start({ ...job, step, http, processes });
+    const { enqueue, ended } = await start({ ...job, step, http, processes, waits });
     const all = async (runs, callers) => {
       let left = runs;
       started += runs;
@@ -138,4 +143,24 @@ export const latency = (name, options) =>
       times.push(now() - start);
     }
     return median(times);
+  });
+
+/** Microseconds for each of 2,000 runs that a worker takes from a backlog of this size, after 1,000 to warm up. */
+export const draining = (backlog) =>
+  withStore("PostgreSQL", async (where, sql) => {
+    const store = connect(where);
+    await storeClient(store).session("backlog").enqueue("job");
+    await copySession(sql, "session = 'backlog'", backlog);
+    await sql("CHECKPOINT");
+    let [made, start] = [0, 0];
+    const micros = await new Promise((resolve, reject) => {
+      const step = async (i) => {
+        if (++made === 3 * 1000) start = now();
+        if (made === 3 * 3000) resolve(((now() - start) * 1000) / 2000);
+        return { i };
+      };
+      work(store, { steps: 3, step, concurrency: CONCURRENCY }).catch(reject);
+    });
+    await store.close();
+    return micros;
   });

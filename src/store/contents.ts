@@ -2,7 +2,7 @@ import { WHOLE_SCOPE } from "./rows.ts";
 import type { Contents, OneOf, Row, RowQuery, SessionRef, Store } from "./store.ts";
 
 /** A claim brings along no row that is longer than this. */
-export const CONTENTS_BYTES = 16 * 1024;
+export const CONTENTS_ROW_BYTES = 4 * 1024;
 
 /** The reads that open a session and its agents. */
 export type SessionReader = Pick<Store, "find" | "events">;
@@ -12,7 +12,7 @@ const has = (wanted: OneOf | undefined, value: string): boolean =>
 
 const listOf = (wanted: OneOf): readonly string[] => (typeof wanted === "string" ? [wanted] : wanted);
 
-/** Answers reads from what the claim of a new session brought along, for as long as that is still true. */
+/** Answers reads from what the claim of a session brought along, for as long as that is still true. */
 export class ContentsReader implements SessionReader {
   readonly #store: SessionReader;
   readonly #session: string;
@@ -49,7 +49,7 @@ export class ContentsReader implements SessionReader {
   }
 
   #lookUp({ kind, session, key, state, agent, prefix, after, limit }: RowQuery): Row[] | undefined {
-    if (!this.#rows || session === undefined || prefix !== undefined) return undefined;
+    if (!this.#rows || session === undefined || prefix !== undefined || after?.key) return undefined;
     const kinds = listOf(kind);
     const onlyRules = !this.#hasRules && kinds.includes("rule");
     if (listOf(session).some((each) => each !== this.#session && !(each === WHOLE_SCOPE && onlyRules)))
@@ -58,7 +58,11 @@ export class ContentsReader implements SessionReader {
     const found = this.#rows.filter(
       (row) => has(kind, row.kind) && has(key, row.key) && has(state, row.state) && has(agent, row.agent),
     );
-    const needsStore = (after && found.length > 0) || found.some(({ data }) => data === undefined);
-    return needsStore ? undefined : found.slice(0, limit);
+    const page = found
+      .filter(({ at, seq }) => !after || (at - after.at || seq - after.seq) >= 0)
+      .slice(0, limit);
+    if (page.some(({ data, key }) => data === undefined || (after && key === ""))) return undefined;
+    // An agent may change the value that it is given, and read it again for its next try.
+    return page.map((row) => (row.kind === "agent" ? row : { ...row, data: structuredClone(row.data) }));
   }
 }

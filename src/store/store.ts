@@ -196,7 +196,7 @@ export interface Lease {
   readonly seq: number;
   /** As it stood after the claim. */
   readonly due: Due;
-  /** A worker's claim may bring it along, for a session that has never had an owner. */
+  /** A worker's claim may bring it along, for a small session. */
   readonly contents?: Contents | undefined;
   /** Aborted with `session_lost` if the store notices, between commits, that another owner took over. */
   readonly lost: AbortSignal;

@@ -250,7 +250,7 @@ export function memory() {
               turnOf(a) - turnOf(b),
           );
           if (!next) break;
-          const contents = next.generation === 0 ? contentsOf(next) : undefined;
+          const contents = next.log.length <= 64 && !next.owner ? contentsOf(next) : undefined;
           leases.push({ ...take(next, false, maxPerScope < Infinity), contents });
           after = next.ref.scope;
           if (lastTries.length > 0) break;

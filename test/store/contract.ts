@@ -233,8 +233,32 @@ export function storeContract(backend) {
       expect(made.filter(Boolean)).toEqual([true]);
       const lease = await claimOne(stores[0], { now: 5, names: ["a"] });
       expect(lease).toMatchObject({ seq: 1, due: first.due, contents: { events, rows, hasRules: false } });
+      await lease.commit({ number: 1, events: [], purge: [], rows: [{ ...rows[0], data: "changed" }] });
       await lease.release();
-      expect((await claimOne(stores[0], { now: 5, names: ["a"] })).contents).toBeUndefined();
+      const again = await claimOne(stores[0], { now: 5, names: ["a"] });
+      expect(again.contents?.rows ?? (await stores[0].find("x", { kind: "input" }))).toMatchObject([
+        { data: "changed" },
+      ]);
+    });
+
+    test("many reads of one row at once each get their own", async () => {
+      const [a] = two();
+      const keys = ["plain", "o'dd \0\"", "missing", "plain", "{b,}"];
+      const rowOf = (key) => ({
+        session: "s",
+        kind: "note",
+        key,
+        state: "",
+        agent: "",
+        at: 0,
+        seq: 0,
+        data: key,
+      });
+      await a.write("x", keys.filter((key) => key !== "missing").map(rowOf));
+      const reads = [...keys, ...keys].map((key) => a.find("x", { session: "s", kind: "note", key }));
+      expect(await Promise.all(reads)).toEqual(
+        [...keys, ...keys].map((key) => (key === "missing" ? [] : [rowOf(key)])),
+      );
     });
 
     test("D6 a claim counts the owner that died at work, and a watcher hears of a release", async () => {

@@ -206,7 +206,7 @@ export async function own(
     traits.prepare?.(ownership);
     await (part ? consumer.apply(part.commands) : consumer.run());
     // A session that has no past has nothing to recover, so its opening shares the commit of its first step.
-    if (!part && !lease.contents) await committer.committed();
+    if (!part && !(lease.contents && lease.generation === 1)) await committer.committed();
     committer.onFailure = (error) => {
       session.report(error);
       // A suspend that waits for a tool ends now, since nothing of that tool can be stored.

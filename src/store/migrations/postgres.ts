@@ -115,6 +115,7 @@ const LINES = `ALTER TABLE $schema.sessions ADD COLUMN priority integer NOT NULL
   CREATE INDEX sessions_in_line ON $schema.sessions (
     (jsonb_hash_extended(needs, 0) # jsonb_hash_extended(coalesce(versions, '0'), 1) # greatest(0, least(deaths, 2))),
     (scope || ''), turn, id) WHERE turn IS NOT NULL;
+  DROP INDEX $schema.sessions_by_due;
   CREATE INDEX sessions_not_in_line ON $schema.sessions (due_at) WHERE due_at IS NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON $schema.sessions ((scope || ''), place) WHERE place IS NOT NULL;`;
 

@@ -117,6 +117,7 @@ const LINES = `ALTER TABLE sessions ADD COLUMN priority INTEGER NOT NULL DEFAULT
   ALTER TABLE sessions ADD COLUMN place INTEGER;
   CREATE INDEX sessions_in_line ON sessions ((needs || coalesce(versions, '') || max(0, min(deaths, 2))), scope, turn)
     WHERE turn NOT NULL;
+  DROP INDEX sessions_by_due;
   CREATE INDEX sessions_not_in_line ON sessions (due_at) WHERE due_at NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON sessions (scope, place) WHERE place NOT NULL;`;
 

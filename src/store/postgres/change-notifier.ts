@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { noop } from "../../util/errors.ts";
 import { WHOLE_SCOPE } from "../rows.ts";
 import { EVERY_SESSION, type SessionRef, type Topic } from "../store.ts";
@@ -38,10 +38,7 @@ interface Watched {
  * database can listen, so it must not reveal names.
  */
 export function changeKey({ scope, session }: SessionRef, topic: Topic): string {
-  return createHash("sha256")
-    .update(JSON.stringify([scope, session, topic]))
-    .digest("base64url")
-    .slice(0, 12);
+  return hash("sha256", JSON.stringify([scope, session, topic]), "base64url").slice(0, 12);
 }
 
 export const DUE_KEY = changeKey(EVERY_SESSION, "due");

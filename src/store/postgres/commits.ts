@@ -5,7 +5,7 @@ import type { Commit, SessionRef } from "../store.ts";
 import type { Database } from "./database.ts";
 import { gaveUpOnServer } from "./errors.ts";
 import { encode, encodeAll } from "./names.ts";
-import { array, dueJson, placeholder, recordSteps, stampStep } from "./records.ts";
+import { array, dueJson, lines, placeholder, recordSteps, stampStep } from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 import { isSmall, smallStatement } from "./small-commit.ts";
 import { spendSteps } from "./spend.ts";
@@ -104,8 +104,9 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
   if (only && group.length === 1 && isSmall(only.commit))
     return smallStatement(only.id, only.token, only.commit);
   const [bind, values] = binder(placeholder);
-  const column = (type: string, pick: (entry: Entry) => unknown): string =>
-    array(bind, type, group.map(pick));
+  // With a line break at the end, even one empty line is a list of one.
+  const json = (pick: (entry: Entry) => string | undefined): string =>
+    `(SELECT array_replace((${lines(bind, [...group.map((entry) => pick(entry) ?? ""), ""])})[:${bind(group.length)}], '', NULL)::jsonb[])`;
   const numbers = numbersOf(bind, group);
   const any = (part: "events" | "rows" | "purge"): boolean =>
     group.some(({ commit }) => commit[part].length > 0);
@@ -118,8 +119,8 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
        priority = coalesce((c.due->>'priority')::integer, s.priority), ${assignSummary("c.summary")}
      FROM unnest(${numbers(({ id }) => id)}, ${array(bind, "text", encodeAll(group.map(({ token }) => token)))},
        ${numbers(({ commit }) => commit.number)}, ${numbers(({ commit }) => commit.events.at(-1)?.seq)},
-       ${column("jsonb", ({ commit: { due } }) => dueJson(due))},
-       ${column("jsonb", ({ ref, commit: { summary } }) => summary && summaryJson(ref.session, summary))}) c(id, claim, number, seq, due, summary)
+       ${json(({ commit: { due } }) => dueJson(due))},
+       ${json(({ ref, commit: { summary } }) => summary && summaryJson(ref.session, summary))}) c(id, claim, number, seq, due, summary)
      WHERE s.id = c.id AND s.claim = c.claim AND s.commits = c.number - 1 RETURNING s.id, s.scope, s.session)`,
   ];
   if (any("events")) steps.push(eventStep(bind, group));

@@ -40,16 +40,9 @@ import { Heartbeat } from "./heartbeat.ts";
 import { Leases } from "./leases.ts";
 import { Limiters } from "./limiters.ts";
 import { decode, encode } from "./names.ts";
-import {
-  findStatement,
-  idOf,
-  placeholder,
-  recordSteps,
-  rowOf,
-  sessionsToNotify,
-  stampStep,
-} from "./records.ts";
+import { idOf, placeholder, recordSteps, sessionsToNotify, stampStep } from "./records.ts";
 import { deleteEnded } from "./retention.ts";
+import { RowReads } from "./row-reads.ts";
 import { scheduleTable } from "./schedules.ts";
 import { FORCE_SYNC_COMMIT, OWNED } from "./schema.ts";
 import { findSpend, spentOnDays } from "./spend.ts";
@@ -80,15 +73,6 @@ const optionsSchema = z.lazy(() =>
   }),
 );
 
-/** Whether the same index serves the query whatever its values are. The others rely on partial indexes, or have a list. */
-function hasOnePlan({ kind, key, session, state, agent }: RowQuery): boolean {
-  if ([kind, key, session, state, agent].some(Array.isArray)) return false;
-  return (
-    key !== undefined ||
-    (session !== undefined && state !== undefined && agent === undefined && kind !== "request")
-  );
-}
-
 class PostgresStore implements Store {
   readonly schedules: ScheduleTable;
   readonly #database: Database;
@@ -96,6 +80,7 @@ class PostgresStore implements Store {
   readonly #heartbeat: Heartbeat;
   readonly #notifier: ChangeNotifier;
   readonly #leases: Leases;
+  readonly #reads: RowReads;
   readonly #limiters: Limiters;
   /**
    * Command rows whose insert was retried, so that the first try may still arrive. Deleting such a row leaves
@@ -110,6 +95,7 @@ class PostgresStore implements Store {
     this.#heartbeat = new Heartbeat(database, this.#control, leaseMs);
     this.#notifier = new ChangeNotifier(database, this.#control);
     this.#limiters = new Limiters(database, this.#heartbeat, this.#notifier);
+    this.#reads = new RowReads(database);
     this.schedules = scheduleTable(database, this.#notifier);
     this.#leases = new Leases(database, this.#heartbeat, this.#notifier);
   }
@@ -188,9 +174,8 @@ class PostgresStore implements Store {
     return found.map(([envelope]) => JSON.parse(envelope as string) as Envelope);
   }
 
-  async find(scope: string, query: RowQuery): Promise<Row[]> {
-    const run = this.#database[hasOnePlan(query) ? "prepared" : "query"];
-    return (await run(...findStatement(scope, query))).map(rowOf);
+  find(scope: string, query: RowQuery): Promise<Row[]> {
+    return this.#reads.find(scope, query);
   }
 
   async write(

@@ -1,5 +1,5 @@
 // The statements by which a worker finds and takes due sessions. `../turns.ts` has the rules.
-import { CONTENTS_BYTES } from "../contents.ts";
+import { CONTENTS_ROW_BYTES } from "../contents.ts";
 import { RULES_VERSION } from "../rows.ts";
 import { DEATHS } from "../sql.ts";
 import type { Contents, DueQuery } from "../store.ts";
@@ -8,6 +8,10 @@ import type { Database } from "./database.ts";
 import { decode, encode, encodeAll } from "./names.ts";
 import { rowOf } from "./records.ts";
 import { type Fields, FORCE_SYNC_COMMIT, LEASE, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
+
+/** A claim brings along a session with up to this many events and as many rows, whose events have up to this many bytes. */
+const CONTENTS_ROWS = 64;
+const CONTENTS_BYTES = 32 * 1024;
 
 /** The first two columns of the index `sessions_in_line`. No other index has the second, so the planner can choose no other. */
 const QUEUE = `(jsonb_hash_extended(needs, 0) # jsonb_hash_extended(coalesce(versions, '0'), 1) # greatest(0, least(deaths, ${LAST_TRY})))`;
@@ -94,12 +98,20 @@ export async function survey(database: Database, query: DueQuery, serverSeconds:
   };
 }
 
-/** Of a session that has never had an owner, so that nothing can have changed since the statement began. */
-const CONTENTS = `CASE WHEN generation = 1 THEN (SELECT string_agg(envelope, ',' ORDER BY seq) FROM $schema.events WHERE session_id = t.id) END,
-  CASE WHEN generation = 1 THEN (SELECT json_agg(ARRAY[session, kind, row_key, state, agent, at::text, seq::text,
-      CASE WHEN octet_length(data) <= ${CONTENTS_BYTES} THEN data END] ORDER BY at, seq, row_key)
-    FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES}) END,
-  EXISTS (SELECT FROM $schema.records WHERE (scope, kind, row_key, session) = (t.scope, 'note', '${RULES_VERSION}', '') OFFSET 0)`;
+/**
+ * Of a small session. The statement reads the tables as they were when it began, which is how the session still is if
+ * it had no owner then, and has had none since.
+ */
+const CONTENTS = `LEFT JOIN LATERAL (SELECT
+    (SELECT CASE WHEN sum(octet_length(envelope)) <= ${CONTENTS_BYTES} THEN string_agg(envelope, ',' ORDER BY seq) END
+      FROM (SELECT seq, CASE WHEN octet_length(envelope) <= ${CONTENTS_BYTES} THEN envelope ELSE repeat(' ', ${CONTENTS_BYTES + 1}) END AS envelope
+        FROM $schema.events WHERE session_id = t.id OFFSET 0) e) AS events,
+    (SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS} THEN json_agg(ARRAY[session, kind, row_key, state, agent, at::text, seq::text,
+        CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN data END] ORDER BY at, seq, row_key) END
+      FROM (SELECT * FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES} LIMIT ${CONTENTS_ROWS + 1}) r) AS rows,
+    EXISTS (SELECT FROM $schema.records WHERE (scope, kind, row_key, session) = (t.scope, 'note', '${RULES_VERSION}', '') OFFSET 0) AS has_rules
+  WHERE t.seq <= ${CONTENTS_ROWS} AND (t.generation = 1
+    OR (SELECT generation + 1 FROM $schema.sessions WHERE id = t.id AND owner IS NULL) = t.generation) OFFSET 0) contents ON TRUE`;
 
 /** Passes over the sessions that other workers are taking. If one of those took the same place, a unique index refuses this statement. */
 const TAKE = `WITH picked AS MATERIALIZED (SELECT array_agg(p.id ORDER BY w.before + p.n) AS ids, array_agg(w.before + p.n ORDER BY w.before + p.n) AS numbers
@@ -112,7 +124,7 @@ const TAKE = `WITH picked AS MATERIALIZED (SELECT array_agg(p.id ORDER BY w.befo
   taken AS (UPDATE $schema.sessions SET generation = generation + 1, commits = 0, turn = NULL, owner = $1, owner_is_temporary = FALSE,
       (claim, place) = (SELECT $7 || '.' || n, ($8::integer[])[n] FROM (SELECT numbers[array_position(ids, id)] AS n FROM picked) own)
     WHERE id = ANY ((SELECT ids FROM picked)::bigint[]) RETURNING claim, ${LEASE})
-  SELECT claim, ${CONTENTS}, ${LEASE}, ${FORCE_SYNC_COMMIT} FROM taken t ORDER BY array_position((SELECT ids FROM picked), id)`;
+  SELECT claim, contents.*, ${LEASE}, ${FORCE_SYNC_COMMIT} FROM taken t ${CONTENTS} ORDER BY array_position((SELECT ids FROM picked), id)`;
 
 export interface Taken {
   readonly token: string;

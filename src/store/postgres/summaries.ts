@@ -10,11 +10,14 @@ import { OWNED } from "./schema.ts";
 const TYPES = ["text", "text", "text", "integer", "integer", "float8"];
 const HELD = `NOT owner_is_temporary AND ${OWNED}`;
 
+const wellFormed = (text: string): string =>
+  /[\ud800-\udfff]/.test(text) ? Buffer.from(text).toString() : text;
+
 /** A summary as one value of the type `jsonb`, which `assignSummary` takes apart. */
 export function summaryJson(session: string, summary: StoredSummary): string {
   // The server refuses JSON that holds half of a surrogate pair, and UTF-8 replaces such a half.
   const storable = (value: unknown): unknown =>
-    typeof value === "string" ? Buffer.from(encode(value)).toString() : value;
+    typeof value === "string" ? wellFormed(encode(value)) : value;
   return JSON.stringify(summaryValues(session, summary).map(storable));
 }
 

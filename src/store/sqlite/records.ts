@@ -1,4 +1,4 @@
-import { CONTENTS_BYTES } from "../contents.ts";
+import { CONTENTS_ROW_BYTES } from "../contents.ts";
 import { encode } from "../names.ts";
 import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
 import type { Row, RowQuery, SessionRef } from "../store.ts";
@@ -39,7 +39,7 @@ export function findRows(connection: Connection, scope: string, query: RowQuery)
 /** All rows of a session, the large ones without their data. */
 export function smallRowsOf(connection: Connection, { scope, session }: SessionRef): Row[] {
   const found = connection
-    .sql(`SELECT session, kind, row_key, state, agent, at, seq, CASE WHEN octet_length(data) <= ${CONTENTS_BYTES} THEN data END
+    .sql(`SELECT session, kind, row_key, state, agent, at, seq, CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN data END
       FROM records INDEXED BY records_by_agent WHERE scope = ? AND session = ? ${ROW_ORDER}`)
     .raw()
     .all(scope, session) as Columns[];

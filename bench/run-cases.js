@@ -1,0 +1,78 @@
+const PEERS = ["DBOS", "OpenWorkflow", "pg-boss"];
+const job = (what, name, options = {}) => ["runs", what, name, options];
+const each = (what, names, options) =>
+  Object.fromEntries(names.map((name) => [name, job(what, name, options)]));
+const ratio = (what, over, under, most) => [what, (f) => f[over] / f[under], most];
+const runs = (title, unit, contenders, targets = []) => ({
+  group: "runs",
+  title,
+  unit,
+  rounds: 1,
+  contenders,
+  targets,
+});
+
+/** Throughput and latency in a store that is full in some way. */
+const whenFull = (title, full) =>
+  [
+    ["short runs", "throughput", "µs a run", {}],
+    ["one run", "latency", "ms", {}],
+  ].map(([name, what, unit, options]) =>
+    runs(
+      `${title}: ${name}`,
+      unit,
+      { empty: job(what, "sealbox", options), full: job(what, "sealbox", { ...options, ...full }) },
+      [ratio("against an empty store", "full", "empty", 1.2)],
+    ),
+  );
+
+export const runCases = [
+  runs("runs of 3 steps from 100 callers", "µs a run", each("throughput", ["sealbox", ...PEERS]), [
+    [
+      "against the faster of DBOS and OpenWorkflow",
+      (f) => f.sealbox / Math.min(f.DBOS, f.OpenWorkflow),
+      1 / 3,
+    ],
+    ratio("against pg-boss", "sealbox", "pg-boss", 1 / 1.5),
+  ]),
+  runs(
+    "write transactions",
+    "for a run of 3 steps",
+    each("throughput", ["sealbox", ...PEERS], { runs: 1000, figure: "transactions" }),
+  ),
+  runs(
+    "WAL",
+    "KB for a run of 3 steps",
+    each("throughput", ["sealbox", ...PEERS], { runs: 1000, figure: "wal" }),
+  ),
+  runs("statements", "for a run of 3 steps", each("throughput", ["sealbox"], { figure: "statements" })),
+  runs("one run on an idle worker", "ms", each("latency", ["sealbox", "DBOS"], {}), [
+    ratio("against DBOS", "sealbox", "DBOS", 0.67),
+  ]),
+  runs(
+    "100 runs of 30 steps",
+    "µs a run",
+    each("throughput", ["sealbox", "DBOS"], { runs: 100, steps: 30 }),
+    [ratio("against DBOS", "sealbox", "DBOS", 1 / 5)],
+  ),
+  runs("short runs in other set-ups", "µs a run", {
+    "one process": job("throughput", "sealbox"),
+    "each caller waits for its run": job("throughput", "sealbox", { waits: true }),
+    HTTP: job("throughput", "sealbox", { http: true }),
+    SQLite: job("throughput", "sealbox", { store: "SQLite" }),
+    "2 worker processes": job("throughput", "sealbox", { processes: 2 }),
+  }),
+  runs("one run in other set-ups", "ms", {
+    HTTP: job("latency", "sealbox", { http: true, waits: true }),
+    SQLite: job("latency", "sealbox", { store: "SQLite", waits: true }),
+    "2 worker processes": job("latency", "sealbox", { processes: 2, waits: true }),
+  }),
+  ...whenFull("beside 100,000 due runs that no worker knows", { backlog: 100_000 }),
+  runs(
+    "from a backlog of 100,000",
+    "µs a run",
+    { "at 4000": job("draining", 4000), "at 100000": job("draining", 100_000) },
+    [ratio("growth", "at 100000", "at 4000", 1.2)],
+  ),
+  ...whenFull("after a million sessions", { past: Number(process.env.PAST ?? 1_000_000) }),
+];
