@@ -17,6 +17,12 @@ const CONTENTS_BYTES = 32 * 1024;
 const QUEUE = `(jsonb_hash_extended(needs, 0) # jsonb_hash_extended(coalesce(versions, '0'), 1) # greatest(0, least(deaths, ${LAST_TRY})))`;
 const SCOPE = "(scope || '')";
 
+/**
+ * It limits nothing, but makes the planner expect a tenth of the rows. Like the fixed limits below, it keeps the
+ * estimated cost low: past `jit_above_cost` the server would compile the statement each time, in a third of a second.
+ */
+const FEW = "LIMIT (SELECT NULL::bigint)";
+
 const MAY_RUN = `(needs <@ $2::jsonb OR needs ?| ARRAY(SELECT jsonb_array_elements_text($2::jsonb)))
   AND (versions IS NULL OR NOT EXISTS (SELECT FROM jsonb_each(versions) run WHERE run.value > $3::jsonb -> run.key))`;
 
@@ -44,12 +50,12 @@ const surveyOf = (walks: string): string => `WITH RECURSIVE
   holders(owner) AS (SELECT min(owner) FROM $schema.sessions WHERE owner IS NOT NULL
     UNION ALL SELECT (SELECT min(owner) FROM $schema.sessions WHERE owner > h.owner) FROM holders h WHERE owner IS NOT NULL),
   dead AS MATERIALIZED (SELECT owner, NOT EXISTS (SELECT FROM $schema.owners WHERE id = s.owner) AS gone FROM holders s
-    WHERE owner IS NOT NULL AND NOT ${ownedAt("least(now(), to_timestamp($6))")}),
+    WHERE owner IS NOT NULL AND NOT ${ownedAt("least(now(), to_timestamp($6))")} ${FEW}),
   freed AS (UPDATE $schema.sessions SET owner = NULL, claim = NULL, place = NULL, deaths = ${DEATHS},
       turn = CASE WHEN due_at <= $1 THEN ${TURN} END
     WHERE id = ANY (ARRAY(SELECT f.id FROM dead, LATERAL (SELECT id FROM $schema.sessions WHERE owner = dead.owner
       AND (gone OR place IS NOT NULL OR due_at <= $1 AND ($4::text IS NULL OR scope = $4) AND ${MAY_RUN})
-      FOR NO KEY UPDATE SKIP LOCKED) f)) RETURNING 1),
+      FOR NO KEY UPDATE SKIP LOCKED) f LIMIT ${LINE_UP})) RETURNING 1),
   lined AS (UPDATE $schema.sessions SET turn = ${TURN} WHERE id = ANY (ARRAY(SELECT id FROM $schema.sessions
     WHERE due_at <= $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED)) RETURNING 1),
   queues AS ((${nextQueue("")}) UNION ALL SELECT n.* FROM queues q, LATERAL (${nextQueue(`AND ${QUEUE} > q.queue`)}) n)
@@ -58,11 +64,11 @@ const surveyOf = (walks: string): string => `WITH RECURSIVE
     set_config('synchronous_commit', 'off', true)
   UNION ALL SELECT q.queue, line.scope, q.due_by, q.deaths, array_to_json(line.places)::text
   FROM (SELECT queue, deaths, CASE WHEN needs <@ $2::jsonb THEN 'Infinity' ELSE $1::float8 - ${PARTLY_KNOWN_MS} END AS due_by
-      FROM queues WHERE ($5::integer IS NULL OR deaths <= $5) AND ${MAY_RUN}) q,
+      FROM queues WHERE ($5::integer IS NULL OR deaths <= $5) AND ${MAY_RUN} ${FEW}) q,
     LATERAL (SELECT * FROM (SELECT scope, ARRAY(SELECT place FROM $schema.sessions
-          WHERE $7::integer IS NOT NULL AND ${SCOPE} = w.scope AND place IS NOT NULL) AS places
+          WHERE $7::integer IS NOT NULL AND ${SCOPE} = w.scope AND place IS NOT NULL ORDER BY place LIMIT (SELECT $7::integer)) AS places
         FROM (${walks}) w WHERE scope IS NOT NULL OFFSET 0) l
-      WHERE $7::integer IS NULL OR cardinality(places) < $7 LIMIT $8) line`;
+      WHERE $7::integer IS NULL OR cardinality(places) < $7 LIMIT (SELECT $8::integer)) line`;
 
 const SURVEY_ONE = surveyOf(`SELECT ${nextScope(`${SCOPE} = $4`)} AS scope`);
 const SURVEY_ALL = surveyOf(`WITH RECURSIVE ${scopes("later", `${SCOPE} > $9`, "TRUE")},
@@ -105,7 +111,7 @@ export async function survey(database: Database, query: DueQuery, serverSeconds:
 const CONTENTS = `LEFT JOIN LATERAL (SELECT
     (SELECT CASE WHEN sum(octet_length(envelope)) <= ${CONTENTS_BYTES} THEN string_agg(envelope, ',' ORDER BY seq) END
       FROM (SELECT seq, CASE WHEN octet_length(envelope) <= ${CONTENTS_BYTES} THEN envelope ELSE repeat(' ', ${CONTENTS_BYTES + 1}) END AS envelope
-        FROM $schema.events WHERE session_id = t.id OFFSET 0) e) AS events,
+        FROM $schema.events WHERE session_id = t.id ORDER BY seq LIMIT ${CONTENTS_ROWS}) e) AS events,
     (SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS} THEN json_agg(ARRAY[session, kind, row_key, state, agent, at::text, seq::text,
         CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN data END] ORDER BY at, seq, row_key) END
       FROM (SELECT * FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES} LIMIT ${CONTENTS_ROWS + 1}) r) AS rows,
@@ -117,9 +123,9 @@ const CONTENTS = `LEFT JOIN LATERAL (SELECT
 const TAKE = `WITH picked AS MATERIALIZED (SELECT array_agg(p.id ORDER BY w.before + p.n) AS ids, array_agg(w.before + p.n ORDER BY w.before + p.n) AS numbers
     FROM unnest((SELECT $2::text[]), (SELECT $3::integer[]), (SELECT $4::integer[])) w(name, count, before),
     LATERAL (SELECT id, row_number() OVER (ORDER BY turn, id) AS n
-      FROM unnest((SELECT $5::bigint[]), (SELECT $6::float8[])) q(queue, due_by), LATERAL (SELECT id, turn FROM $schema.sessions
+      FROM unnest((SELECT $5::bigint[]), (SELECT $6::float8[])) q(queue, due_by), LATERAL (SELECT * FROM (SELECT id, turn FROM $schema.sessions
         WHERE turn IS NOT NULL AND ${QUEUE} = q.queue AND ${SCOPE} = w.name AND due_at <= q.due_by
-        ORDER BY turn, id LIMIT w.count FOR NO KEY UPDATE SKIP LOCKED) heads
+        ORDER BY turn, id LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED) line LIMIT w.count) heads
       ORDER BY turn, id LIMIT w.count) p),
   taken AS (UPDATE $schema.sessions SET generation = generation + 1, commits = 0, turn = NULL, owner = $1, owner_is_temporary = FALSE,
       (claim, place) = (SELECT $7 || '.' || n, ($8::integer[])[n] FROM (SELECT numbers[array_position(ids, id)] AS n FROM picked) own)

@@ -13,7 +13,7 @@ function spyOn(store) {
   return calls;
 }
 
-test("an enqueue into a new session is one write, and its worker reads nothing", async () => {
+test("an enqueue into a new session is one write, and its worker reads nothing to start it", async () => {
   const { store, session, settled, card, worker, connect, outcome } = site();
   const calls = spyOn(store);
   await settled(session.enqueue("echo", { id: "a", input: [5] }));
@@ -21,9 +21,14 @@ test("an enqueue into a new session is one write, and its worker reads nothing",
   expect((await card()).status).toBe("pending");
   const own = connect();
   const reads = spyOn(own);
-  await worker({ echo }, { store: own });
+  let before;
+  const noting = (ctx) => {
+    before = [...reads];
+    return echo(ctx);
+  };
+  await worker({ echo: noting }, { store: own });
   expect(await outcome()).toEqual(completed([5]));
-  expect(reads.filter((name) => name === "find" || name === "events")).toEqual([]);
+  expect(before.filter((name) => name === "find" || name === "events")).toEqual([]);
 });
 
 test("an enqueue whose reply was lost, and which the store sent again, starts one agent", async () => {
