@@ -47,10 +47,11 @@ const scopes = (name: string, first: string, last: string): string => `${name}(s
  * sessions that this worker has no use for.
  */
 const surveyOf = (walks: string): string => `WITH RECURSIVE
-  holders(owner) AS (SELECT min(owner) FROM $schema.sessions WHERE owner IS NOT NULL
-    UNION ALL SELECT (SELECT min(owner) FROM $schema.sessions WHERE owner > h.owner) FROM holders h WHERE owner IS NOT NULL),
+  holders(owner) AS ((SELECT owner FROM $schema.sessions WHERE owner IS NOT NULL ORDER BY owner LIMIT 1)
+    UNION ALL SELECT n.owner FROM holders h,
+      LATERAL (SELECT owner FROM $schema.sessions WHERE owner > h.owner ORDER BY owner LIMIT 1) n),
   dead AS MATERIALIZED (SELECT owner, NOT EXISTS (SELECT FROM $schema.owners WHERE id = s.owner) AS gone FROM holders s
-    WHERE owner IS NOT NULL AND NOT ${ownedAt("least(now(), to_timestamp($6))")} ${FEW}),
+    WHERE NOT ${ownedAt("least(now(), to_timestamp($6))")} ${FEW}),
   freed AS (UPDATE $schema.sessions SET owner = NULL, claim = NULL, place = NULL, deaths = ${DEATHS},
       turn = CASE WHEN due_at <= $1 THEN ${TURN} END
     WHERE id = ANY (ARRAY(SELECT f.id FROM dead, LATERAL (SELECT id FROM $schema.sessions WHERE owner = dead.owner
@@ -60,7 +61,7 @@ const surveyOf = (walks: string): string => `WITH RECURSIVE
     WHERE due_at <= $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED)) RETURNING 1),
   queues AS ((${nextQueue("")}) UNION ALL SELECT n.* FROM queues q, LATERAL (${nextQueue(`AND ${QUEUE} > q.queue`)}) n)
   SELECT NULL, ((SELECT count(*) FROM freed) + (SELECT count(*) FROM lined))::text,
-    (SELECT min(due_at) FROM $schema.sessions WHERE due_at > $1 AND turn IS NULL AND owner IS NULL), NULL,
+    (SELECT due_at FROM $schema.sessions WHERE due_at > $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT 1), NULL,
     set_config('synchronous_commit', 'off', true)
   UNION ALL SELECT q.queue, line.scope, q.due_by, q.deaths, array_to_json(line.places)::text
   FROM (SELECT queue, deaths, CASE WHEN needs <@ $2::jsonb THEN 'Infinity' ELSE $1::float8 - ${PARTLY_KNOWN_MS} END AS due_by
