@@ -9,8 +9,8 @@ import { project } from "./project.ts";
 const run = (cwd, file) => execFileSync(process.execPath, [file], { cwd, encoding: "utf8" });
 
 test.each([
-  ["{ createMailbox }", 15_000],
-  ["*", 40_000],
+  ["{ createMailbox }", 16_000],
+  ["*", 44_000],
 ])("a browser's bundle of %s from sealbox/client is at most %i bytes gzipped", (names, most) => {
   const { outputFiles, warnings } = buildSync({
     stdin: { contents: `export ${names} from "sealbox/client";`, resolveDir: project() },

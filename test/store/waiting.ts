@@ -17,10 +17,11 @@ export function waitingTests(open) {
       expect(await spend()).toMatchObject({ calls: 12, input_tokens: 606 });
     });
 
-    test("repeats no step between which it had reported", async () => {
-      const { answerStored, result } = await run("reporter");
+    test("repeats no step between which it had reported, and bills each report once", async () => {
+      const { answerStored, result, spend } = await run("reporter");
       await answerStored();
       expect([await result(), ran]).toEqual(["reported", ["Publish report", "report-2"]]);
+      expect(await spend()).toMatchObject({ calls: 3, input_tokens: 30 });
     });
 
     test("goes on with the items of its map that are left", async () => {

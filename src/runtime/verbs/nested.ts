@@ -1,4 +1,4 @@
-import { requireText } from "../../util/arguments.ts";
+import { reading, requireText } from "../../util/arguments.ts";
 import { hashOf } from "../journal/entry.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { markStarted } from "../kernel/lifecycle.ts";
@@ -10,7 +10,12 @@ export function nestedAgent(parent: Agent, key: string, options?: Omit<SpawnOpti
   requireText(key, "The key of a nested agent");
   const id = `agent_${hashOf(parent, [key, parent.runner.tryBeganSeq]).replace(/[-_]/g, "").slice(0, 20)}`;
   const known = parent.session.agents.get(id);
-  if (!known) return spawn(parent, NESTED, { ...options, id });
+  if (!known)
+    return spawn(
+      parent,
+      NESTED,
+      reading("The options of a nested agent", () => ({ ...options, id })),
+    );
   const { state } = known.status;
   // A replay must get as far as the failure again, which an agent that has stopped would not.
   if (known.restart?.endedEarlier && state.tag === "ended" && state.outcome.status === "failed")

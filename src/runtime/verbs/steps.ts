@@ -161,6 +161,7 @@ export function count(agent: Agent): number {
 
 /** `ctx.external.recall`. */
 export async function recall(agent: Agent, id: string): Promise<unknown> {
+  validate(nameSchema, id, "id of an operation");
   const op = { kind: "operation", name: id, id };
   const { call, reading, ending } = journalOf(agent).shared.get(identityOf(agent, op));
   if (ending) return ending;
