@@ -11,7 +11,7 @@ import type { Client, ClientInbox, ClientSchedules, SessionClient } from "./type
 
 const BY = { by: "string" } as const;
 const KEY = { ...BY, key: "string" } as const;
-const MAIL = { ...KEY, attachments: "any" } as const;
+const MAIL = { ...KEY, attachments: "any", replaces: "string", tools: "any" } as const;
 const PAGE = { limit: "number", after: "string" } as const;
 const SESSIONS = { ...PAGE, status: "string", search: "string", order: "string" } as const;
 const REQUESTS = {
@@ -77,6 +77,7 @@ function checkedSession(session: SessionClient): SessionClient {
     untaken: async (query) => session.untaken(readOptions(query, PAGE, "The query")),
     mail: async (agent) => session.mail(agentId(agent)),
     wait: async (agent, options) => session.wait(agentId(agent), readWaitOptions(options, WAIT_FIELDS)),
+    cancelMail: async (agent, mail) => session.cancelMail(agentId(agent), id(mail, "The mail's id")),
     cancel: async (agent, reason) =>
       session.cancel(agentId(agent), reason === undefined ? reason : text(reason, "The reason")),
     setBudget: async (agent, change, options) =>

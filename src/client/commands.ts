@@ -77,12 +77,13 @@ export function commandsOf(
     retry: (agent, options) => post(name, { op: "retry", agent, budget: options?.budget }),
     send: (agent, text, options) => post(name, { op: "send", agent, text, ...options }),
     post: (topic, data, options) => post(name, { op: "post", topic, data, ...options }),
+    cancelMail: (agent, mail) => post(name, { op: "cancel_mail", agent, mail }),
     cancel: (agent, reason) => post(name, { op: "cancel", agent, reason }),
     async setBudget(agent, budget, { by } = {}) {
       await post(name, { op: "budget", agent, budget, by });
     },
     resume: (agent, input, options) => post(name, { op: "resume", agent, input, by: options?.by }),
-    async ask(agent, text, { attachments, by, key, ...options } = {}) {
+    async ask(agent, text, { attachments, by, key, replaces, tools, ...options } = {}) {
       options.signal?.throwIfAborted();
       const id = await post<string | undefined>(name, {
         op: "send",
@@ -92,6 +93,8 @@ export function commandsOf(
         attachments,
         by,
         key,
+        replaces,
+        tools,
       });
       return id === undefined
         ? { outcome: await waits.wait(agent, options) }

@@ -69,7 +69,13 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
         await post<{ mail_id: string }>(
           agent,
           "mail",
-          { text, attachments: options?.attachments, key: options?.key },
+          {
+            text,
+            attachments: options?.attachments,
+            key: options?.key,
+            replaces: options?.replaces,
+            tools: options?.tools,
+          },
           "The attachments",
         )
       ).mail_id,
@@ -78,6 +84,12 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
       return (await http.call<{ event_id: string }>("POST", [...path, "posts"], request)).event_id;
     },
     untaken: (query) => http.call("GET", [...path, "posts"], { query: { ...query } }),
+    cancelMail: async (agent, mail) =>
+      (
+        await http.call<{ cancelled: boolean }>("POST", [...path, "agents", agent, "mail", mail, "cancel"], {
+          body: {},
+        })
+      ).cancelled,
     cancel: (agent, reason) => post(agent, "cancel", { reason }),
     setBudget: async (agent, change) => post(agent, "budget", toCardBudget(asJson(change, "The budget"))),
     resume: async (agent, input) =>

@@ -184,6 +184,8 @@ export interface SessionClient {
   send(agentId: string, text: string, options?: SendOptions): Promise<string>;
   ask(agentId: string, text: string, options?: WaitOptions & SendOptions): Promise<Reply>;
   waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
+  /** Aborts the mail's `signal`, and stops the tools, requests and children that work for it. The agent goes on. Resolves with whether it was still open. */
+  cancelMail(agentId: string, mailId: string): Promise<boolean>;
   mail(agentId: string): Promise<MailRecord[]>;
   /**
    * Leaves an event for `ctx.waitFor`, and resolves with its id once it is committed. `data` is JSON. It needs no owner

@@ -50,7 +50,31 @@ export interface MailOptions {
   readonly attachments?: readonly Attachment[] | undefined;
 }
 
+/** A tool that a mail's sender runs itself, such as one in a browser. */
+export interface ClientTool {
+  readonly name: string;
+  readonly description?: string | undefined;
+  /** The JSON Schema of its input. */
+  readonly parameters?: unknown;
+}
+
+export const clientToolsSchema = z.lazy(() =>
+  z
+    .array(
+      z.strictObject({
+        name: z.string().check(z.regex(/^[\w-]{1,64}$/, "expected up to 64 letters, digits, _ and -")),
+        description: z.optional(z.string()),
+        parameters: z.optional(z.unknown()),
+      }),
+    )
+    .check(z.maxLength(128)),
+);
+
 export interface SendOptions extends MailOptions {
+  /** The id of an earlier mail. In a conversation, this one takes the place of that and of all that followed it. */
+  readonly replaces?: string | undefined;
+  /** Says that the sender runs tools, and which it offers. A `chatAgent` also leaves it the tools that have no `execute`. */
+  readonly tools?: readonly ClientTool[] | undefined;
   /** A repeat with the same key to the same agent sends nothing, and gives the first mail's id. */
   readonly key?: string | undefined;
   /** The person who sends it, who cannot answer for the calls that it leads to and `policy.approvals` matches. */

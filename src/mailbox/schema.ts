@@ -243,8 +243,11 @@ const messageSchema = z.lazy(() => {
       text,
       attachments: z.optional(attachmentsSchema),
       team: z.optional(teamMailKindSchema),
+      /** The mail whose place it takes in a conversation, with all that followed that. */
+      replaces: z.optional(text),
     }),
     about("mail_read", { mail_id: text }),
+    about("mail_cancelled", { mail_id: text }),
     about("mail_replied", { mail_id: text, text, attachments: z.optional(attachmentsSchema) }),
     /** About the host, since it is for the whole session. Its data is not in the log. */
     about("event_posted", { event_id: text, topic: text }),

@@ -2,7 +2,7 @@ import type { Context, Hono } from "hono";
 import * as z from "zod/mini";
 import { checkInput } from "../client/named.ts";
 import type { AgentDefinition, Client, SessionClient } from "../client/types.ts";
-import { attachmentsSchema } from "../mailbox/attachment-schema.ts";
+import { attachmentsSchema, clientToolsSchema } from "../mailbox/attachment-schema.ts";
 import { type Answer, requestStatusSchema } from "../mailbox/request-schema.ts";
 import { CATCH_UPS, OVERLAPS } from "../schedules/types.ts";
 import type { Clock } from "../util/clock.ts";
@@ -72,7 +72,13 @@ const pageQuery = z.lazy(() => z.object({ after: z.optional(count), limit: z.opt
 const deleteQuery = z.lazy(() => z.object({ erase: z.optional(z.enum(["true", "false"])) }));
 const waitQuery = z.lazy(() => z.object({ timeout_ms: z.optional(count) }));
 const mailBody = z.lazy(() =>
-  z.strictObject({ text: z.string(), attachments: z.optional(attachmentsSchema), key: text }),
+  z.strictObject({
+    text: z.string(),
+    attachments: z.optional(attachmentsSchema),
+    key: text,
+    replaces: text,
+    tools: z.optional(clientToolsSchema),
+  }),
 );
 const postBody = z.lazy(() =>
   z.strictObject({ topic: z.string(), data: z.optional(z.unknown()), key: text }),
@@ -168,6 +174,10 @@ export function addRoutes(
   app.post(`${agent}/mail`, async (c) => {
     const { text: mail, ...options } = await bodyOf(c, mailBody);
     return json({ mail_id: await session(c).send(c.req.param("agent"), mail, { ...options, ...by(c) }) });
+  });
+  app.post(`${agent}/mail/:mail/cancel`, async (c) => {
+    await bodyOf(c, z.strictObject({}));
+    return json({ cancelled: await session(c).cancelMail(c.req.param("agent"), c.req.param("mail")) });
   });
   app.get(`${agent}/mail/:mail/reply`, (c) =>
     waiting(c, (options) => session(c).waitReply(c.req.param("agent"), c.req.param("mail"), options)),

@@ -181,6 +181,7 @@ export function messages(fc: Fc): {
       { mail_id: few("mail"), from: agent, text },
       { attachments: fc.array(attachment, { maxLength: 2 }) },
     ),
+    mail_cancelled: about({ mail_id: few("mail") }),
     mail_read: about({ mail_id: few("mail") }),
     mail_replied: about({ mail_id: few("mail"), text }),
     event_posted: about({ event_id: few("event"), topic: text }),

@@ -48,7 +48,9 @@ test("a turn that fails is answered with an id, and the conversation goes on wit
   const model = scripted([[say("fine")]]);
   vi.spyOn(model, "doStream").mockRejectedValueOnce(new Error("prompt is too long"));
   const chat = start().spawn(chatAgent({ model }));
-  expect(await ask(chat, "poison")).toMatch(/^This message could not be answered\. \(error err_\w+\)$/);
+  expect(await ask(chat, "poison")).toMatch(
+    /^This message could not be answered, because it is too long\. Send less at once\. \(error err_\w+\)$/,
+  );
   expect([await ask(chat, "again"), lastPrompt(model)]).toEqual(["fine", ["again"]]);
 });
 

@@ -1,19 +1,31 @@
 import type { ToolSet } from "ai";
 import { type AgentBody, type AgentDefinition, type Context, type Mail, SealboxError } from "../../index.ts";
 import { errorIdOf, withErrorId } from "../../util/error-ids.ts";
-import { messageOf } from "../../util/errors.ts";
+import { hasCode, messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
 import { cutLong } from "../team-mail.ts";
+import { answerTurn } from "./chat-answer.ts";
+import { type ContextSizeOptions, isTooLong } from "./chat-context.ts";
 import { ChatHistory } from "./chat-history.ts";
-import { runTurn, type TurnOptions } from "./chat-turn.ts";
+import type { TurnOptions } from "./chat-turn.ts";
 import { type LoopOptions, loopAgent } from "./loop-agent.ts";
 import { sendReply } from "./steering.ts";
 
-export interface ChatAgentOptions<Tools extends ToolSet = ToolSet> extends LoopOptions<Tools> {
-  /** How many earlier turns the model sees. Default: all. */
+export interface ChatAgentOptions<Tools extends ToolSet = ToolSet>
+  extends LoopOptions<Tools>,
+    ContextSizeOptions {
+  /** How many earlier turns the model sees. Default: all that fit its context. */
   readonly historyTurns?: number | undefined;
   /** Gives the reply for a turn whose model call failed for good. If it throws, the agent fails. Default: a plain sentence with an id. */
   readonly onError?: ((error: unknown, ctx: Context) => string | Promise<string>) | undefined;
+}
+
+function sentenceFor(error: unknown): string {
+  if (hasCode(error, "budget_exhausted"))
+    return "This message could not be answered, because a usage limit is reached. Try again later.";
+  return isTooLong(error)
+    ? "This message could not be answered, because it is too long. Send less at once."
+    : "This message could not be answered.";
 }
 
 /** Gives the reply to a failed turn. The error may hold the provider's address and key, so only the inbox gets it. */
@@ -25,7 +37,7 @@ async function sayFailure(
 ): Promise<string> {
   const detail = clip(messageOf(error), 2000);
   const id = errorIdOf(ctx.id, ...turn, detail);
-  const reply = onError ? await onError(error, ctx) : withErrorId("This message could not be answered.", id);
+  const reply = onError ? await onError(error, ctx) : withErrorId(sentenceFor(error), id);
   ctx.notify(withErrorId(`Agent "${ctx.id}" could not answer a message`, id), detail);
   ctx.text(reply);
   return reply;
@@ -37,18 +49,20 @@ async function converse(
   { historyTurns, onError }: ChatAgentOptions,
 ): Promise<void> {
   const { team } = ctx.external;
+  // A member that has spent its budget fails, which is how its lead hears of it.
+  if (team.name === undefined) ctx.external.converse();
   const history = await ChatHistory.open(ctx, historyTurns ?? Infinity);
   const answer = async (said: string | Mail): Promise<void> => {
-    const mail = typeof said === "string" ? [] : [said];
-    const { messages, text, joined, failure } = await runTurn(ctx, history, said, options);
+    const { messages, text, mail, failure, mails, ran } = await answerTurn(ctx, history, said, options);
     const turn = [history.turnId, ...mail.map(({ id }) => id)];
     const reply = failure ? await sayFailure(ctx, failure.error, turn, onError) : text;
     // A member's lead hears of each of its turns, whoever began it.
     const report = team.name === undefined ? undefined : await cutLong(ctx, reply, "reply.txt");
-    await history.add(messages, () => {
-      for (const each of [...mail, ...joined]) sendReply(each, reply);
+    const sendReplies = (): void => {
+      for (const each of mail) sendReply(each, reply);
       if (report !== undefined) team.report(report);
-    });
+    };
+    await history.add(messages, sendReplies, { mails, ran });
   };
   if (history.isNew && typeof ctx.input === "string" && ctx.input !== "") await answer(ctx.input);
   for await (const mail of ctx.receive({ redeliver: true })) await answer(mail);
@@ -67,7 +81,9 @@ export function chatAgent<Tools extends ToolSet = Record<never, never>>(
   options: ChatAgentOptions<Tools>,
 ): AgentBody<void>;
 export function chatAgent(options: ChatAgentOptions): AgentDefinition<unknown, void> | AgentBody<void> {
-  const { historyTurns = Infinity } = options ?? {};
+  const { historyTurns = Infinity, contextTokens = 1 } = options ?? {};
+  if (!(Number.isInteger(contextTokens) && contextTokens > 0))
+    throw new SealboxError("invalid", "chatAgent takes a whole number from 1 up as its contextTokens.");
   if (historyTurns !== Infinity && !(Number.isInteger(historyTurns) && historyTurns >= 0))
     throw new SealboxError("invalid", "chatAgent takes a whole number from 0 up as its historyTurns.");
   return loopAgent("chatAgent", options, (ctx, own) => converse(ctx, own, options));

@@ -7,13 +7,13 @@ import type { Binding, CallParams, Generated, Model, StreamPart } from "./types.
 import { sourceIds } from "./usage.ts";
 
 async function reporting<T>(
-  { ctx, steps }: Binding,
+  { ctx, steps, quiet }: Binding,
   model: Model,
   params: CallParams,
   call: (report: ModelCallReport) => Promise<T>,
 ): Promise<T> {
   params.abortSignal?.throwIfAborted();
-  const report = new ModelCallReport(ctx, model.modelId, () => messagesOf(params.prompt));
+  const report = new ModelCallReport(ctx, model.modelId, () => messagesOf(params.prompt), quiet);
   const stopTimer = steps?.nextStep();
   try {
     return await call(report);

@@ -30,6 +30,17 @@ function resolve(given: LanguageModel): Model {
   return wrapped;
 }
 
+/** Steering mail joins a prompt that the SDK has already converted, and version 7 tags the data of a file there. */
+function forModel(model: Model, message: { readonly role: string; readonly content: unknown }): unknown {
+  if (String(model.specificationVersion) === "v3" || message.role !== "user") return message;
+  const content = (message.content as { type: string; data?: unknown }[]).map((part) =>
+    part.type === "file" && typeof part.data === "string"
+      ? { ...part, data: { type: "data", data: part.data } }
+      : part,
+  );
+  return { ...message, content };
+}
+
 /** Wraps a model so that each call is an operation of the agent, and stops with it. */
 export function bindModel(
   binding: Binding,
@@ -50,7 +61,10 @@ export function bindModel(
     const prompt = steering ? await steering.join(params.prompt, earlier?.mailBefore) : params.prompt;
     const { answer, error } = earlier
       ? { answer: earlier, error: undefined }
-      : await perform({ ...params, prompt });
+      : await perform({
+          ...params,
+          prompt: prompt.map((message) => forModel(model, message)) as CallParams["prompt"],
+        });
     if (!answer || error !== undefined) return { answer, error };
     const parts = partsOfReply(answer.reply);
     await noteToolCalls(binding, answer, params.abortSignal, earlier?.calls);

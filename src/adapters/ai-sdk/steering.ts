@@ -1,7 +1,7 @@
 import type { Context, Mail } from "../../index.ts";
 import { hasCode } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
-import { promptOfMail } from "../team-mail.ts";
+import { contentOfMail, type MailPart } from "./mail-content.ts";
 
 interface Message {
   readonly role: string;
@@ -9,18 +9,13 @@ interface Message {
 
 interface UserMessage {
   role: "user";
-  content: { type: "text"; text: string }[];
+  content: MailPart[];
 }
 
 /** The positions of the replies that the run has added since the last user message. */
 function stepsOf(messages: readonly Message[]): number[] {
   const start = messages.findLastIndex(({ role }) => role === "user");
   return messages.flatMap(({ role }, index) => (index > start && role === "assistant" ? [index] : []));
-}
-
-/** Providers refuse a message without text. */
-export function mailText(text: string): string {
-  return text.trim() === "" ? "(empty message)" : text;
 }
 
 /**
@@ -44,13 +39,14 @@ interface SteeringOptions {
   readonly replies: boolean;
   /** Whether a team's news joins from the first step on, with any mail that came before it. */
   readonly news?: boolean;
+  readonly onJoin?: (mail: Mail) => void;
 }
 
 /** The mail that has joined one run. Each stays in the prompt for the rest of it. */
 export class Steering {
   readonly #ctx: Context;
   readonly #options: SteeringOptions;
-  readonly #taken: { readonly mail: Mail; readonly text: string; readonly step: number }[] = [];
+  readonly #taken: { readonly mail: Mail; readonly message: UserMessage; readonly step: number }[] = [];
 
   constructor(ctx: Context, options: SteeringOptions) {
     this.#ctx = ctx;
@@ -61,14 +57,21 @@ export class Steering {
     return this.#taken.map(({ mail }) => mail);
   }
 
+  /** The message that `insert` gives for a mail. */
+  messageOf(mail: Mail): Message | undefined {
+    return this.#taken.find((taken) => taken.mail === mail)?.message;
+  }
+
   /** Takes the unread mail, until the run has `most`, and gives the prompt with all that it has. */
   async join<M extends Message>(prompt: readonly M[], most = Infinity): Promise<(M | UserMessage)[]> {
     const [ctx, { fromStep, news }] = [this.#ctx, this.#options];
     const step = stepsOf(prompt).length;
     while ((step >= fromStep || news) && this.#taken.length < most) {
-      const mail = step >= fromStep ? ctx.takeMail({ redeliver: true }) : ctx.external.team.take();
+      const mail =
+        step >= fromStep ? ctx.takeMail({ redeliver: true, steering: true }) : ctx.external.team.take();
       if (!mail) break;
-      this.#taken.push({ mail, step, text: mail.team ? await promptOfMail(ctx, mail) : mail.text });
+      this.#taken.push({ mail, step, message: { role: "user", content: await contentOfMail(ctx, mail) } });
+      this.#options.onJoin?.(mail);
     }
     return this.insert(prompt);
   }
@@ -77,8 +80,7 @@ export class Steering {
   insert<M extends Message>(messages: readonly M[], seenOnly = false): (M | UserMessage)[] {
     const steps = stepsOf(messages);
     const all: (M | UserMessage)[] = [...messages];
-    for (const { step, mail, text } of this.#taken.toReversed()) {
-      const message: UserMessage = { role: "user", content: [{ type: "text", text: mailText(text) }] };
+    for (const { step, mail, message } of this.#taken.toReversed()) {
       if (step < steps.length || !seenOnly || mail.team)
         all.splice(steps[step] ?? messages.length, 0, message);
     }

@@ -3,7 +3,7 @@ import { type AgentBody, type AgentDefinition, type Context, type Mail, SealboxE
 import { promptOf } from "../prompt.ts";
 import { asText } from "../team-mail.ts";
 import { ChatHistory } from "./chat-history.ts";
-import { runTurn, type TurnOptions } from "./chat-turn.ts";
+import { messageOfMail, runTurn, type TurnOptions } from "./chat-turn.ts";
 import { type LoopOptions, loopAgent } from "./loop-agent.ts";
 import { sendReply } from "./steering.ts";
 
@@ -28,7 +28,8 @@ async function work(ctx: Context, options: TurnOptions): Promise<string> {
   for (;;) {
     const mail = history.isNew ? undefined : await nextMail();
     if (!history.isNew && !mail) return resultOf(history.lastReply ?? "", history.lastReply === undefined);
-    const { messages, text, joined, failure } = await runTurn(ctx, history, mail ?? task, {
+    const opening = { messages: [await messageOfMail(ctx, mail ?? task)], mail: mail ? [mail] : [], run: 0 };
+    const { messages, text, joined, failure } = await runTurn(ctx, history, opening, {
       ...options,
       stopWhen,
     });

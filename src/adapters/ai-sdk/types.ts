@@ -14,6 +14,8 @@ export type ExecuteOptions = Parameters<NonNullable<Tool["execute"]>>[1];
 
 /** What the model and the tools from one `withContext` share. */
 export interface Binding {
+  /** The replies are not the agent's words, and so are not streamed as its text. */
+  readonly quiet?: boolean | undefined;
   readonly ctx: Context;
   /** The options of `withContext`. */
   readonly id: string | undefined;

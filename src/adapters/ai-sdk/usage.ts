@@ -10,7 +10,7 @@ type Ending = Partial<Pick<Generated, "usage" | "providerMetadata">>;
 /** The `source_id` of each metered call, by its result or the last part of its stream. */
 export const sourceIds: WeakMap<object, string | undefined> = new WeakMap();
 
-function routeOf({ provider, modelId }: Model, response: Response = {}): Route {
+export function routeOf({ provider, modelId }: Model, response: Response = {}): Route {
   // The gateway's ids read "anthropic/claude-sonnet-4.5", and the maker's name finds the price.
   const [, maker, model] = (provider === "gateway" && /^([^/]+)\/(.+)$/.exec(modelId)) || [];
   if (maker && model) return { provider: maker, model, billing_surface: provider };

@@ -49,11 +49,12 @@ export function withContext<Tools extends ToolSet = Record<never, never>>(
   return bindRun(ctx, options, steer ? new Steering(ctx, { fromStep: 0, replies: true }) : undefined);
 }
 
-/** `withContext`, for a caller that decides how mail steers the run. */
+/** `withContext`, for a caller that decides how mail steers the run, and what else stops it. */
 export function bindRun<Tools extends ToolSet>(
   ctx: Context,
   { model, tools, toolOptions, route, replay = true, stepMs, id, retry, limiter }: ContextOptions<Tools>,
   steering: Binding["steering"],
+  { signal, quiet }: { readonly signal?: AbortSignal | undefined; readonly quiet?: boolean } = {},
 ): ContextSettings<Tools> {
   if (id !== undefined && typeof id !== "string")
     throw new SealboxError("invalid", "withContext takes a string as its id.");
@@ -70,6 +71,7 @@ export function bindRun<Tools extends ToolSet>(
     tools: {},
     bind: (name, tool) => bindTool(binding, { name, tool, options: toolOptions?.[name] }),
     steering,
+    quiet,
     old: replay ? oldRunOf(ctx, id) : undefined,
     origins: new Map(),
     notes: new Map(),
@@ -81,7 +83,10 @@ export function bindRun<Tools extends ToolSet>(
   return {
     model: boundModel,
     tools: binding.tools as Tools,
-    abortSignal: steps ? AbortSignal.any([ctx.signal, steps.signal]) : ctx.signal,
+    abortSignal:
+      steps || signal
+        ? AbortSignal.any([ctx.signal, steps?.signal ?? ctx.signal, signal ?? ctx.signal])
+        : ctx.signal,
     ...((retry !== undefined || limiter !== undefined) && { maxRetries: 0 }),
   };
 }

@@ -40,6 +40,8 @@ function eventText({ message }: Envelope, { requests }: Seen, tools: boolean): s
       return `takes the event "${message.topic}"`;
     case "event_set_aside":
       return `sets aside an event "${message.topic}": ${message.why}`;
+    case "mail_cancelled":
+      return `mail ${message.mail_id} is cancelled`;
     case "mail_replied":
       return `replies: ${withAttachments(message.text, message.attachments)}`;
     case "request_opened": {

@@ -3,6 +3,7 @@ import type { Tags } from "../../mailbox/schema.ts";
 import { reading, requireText } from "../../util/arguments.ts";
 import { handled, SealboxError } from "../../util/errors.ts";
 import type { WaitOptions } from "../../util/wait.ts";
+import { converse } from "../budgets/conversation.ts";
 import { budgetStatus } from "../budgets/use.ts";
 import { holdFor } from "../journal/frame.ts";
 import type { Journal } from "../journal/journal.ts";
@@ -218,6 +219,7 @@ export class AgentContext implements Context {
       limit: (name, options) =>
         handled(limit(this.#agent, name, options).then(({ release }) => ({ release }))),
       operation: (name, run, options) => handled(operation(this.#agent, name, run, options)) as never,
+      converse: () => converse(this.#agent),
       count: () => count(this.#agent),
       recall: (id) => handled(recall(this.#agent, id)),
       oldReplies: () => (this.#agent.journal as Journal | undefined)?.rounds.oldReplies,

@@ -14,6 +14,7 @@ import type { Budget, MailRecord, Outcome, OutcomeOf, Reply } from "../kernel/pa
 import { cancelAgent } from "../kernel/stopping.ts";
 import type { WaitLimits } from "../kernel/waits.ts";
 import { underWay, wait } from "../kernel/waits.ts";
+import { cancelMail } from "../verbs/cancel-mail.ts";
 import { lastTry, ownChild, recordedAgent } from "../verbs/children.ts";
 import { SEND_FIELDS, send } from "../verbs/mail.ts";
 import { ifIncomplete, outcomeOf, resultOf } from "../verbs/outcomes.ts";
@@ -80,6 +81,11 @@ export class Handle<T> implements AgentHandle<T> {
     return send(this.#actor, this.#target, text, readOptions(options, SEND_FIELDS));
   }
 
+  cancelMail(id: string): boolean {
+    const op = { kind: "cancel mail", name: this.#target.id, input: id };
+    return performNow(this.#actor, op, () => cancelMail(this.#actor, this.#target, id));
+  }
+
   waitReply(id: string, options?: WaitOptions): Promise<Reply> {
     const op: Operation = {
       kind: "answer",
@@ -96,12 +102,15 @@ export class Handle<T> implements AgentHandle<T> {
   ask(text: string, given?: WaitOptions & SendOptions): Promise<Reply> {
     const ask = async (): Promise<Reply> => {
       const target = this.#target;
-      const { attachments, by, key, ...options } = readWaitOptions(given, ASK_FIELDS);
+      const { attachments, by, key, replaces, tools, ...options } = readWaitOptions(given, ASK_FIELDS);
       const check = (): unknown => target.ended || this.#checkWait("reply", options);
       try {
         // In one step, so that a handler's reply finds the asker waiting.
         return target.session.atomically(() =>
-          this.waitReply(send(this.#actor, target, text, { attachments, by, key }, check), options),
+          this.waitReply(
+            send(this.#actor, target, text, { attachments, by, key, replaces, tools }, check),
+            options,
+          ),
         );
       } catch (error) {
         if (!target.ended || !hasCode(error, "agent_ended")) throw error;

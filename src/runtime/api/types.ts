@@ -54,6 +54,7 @@ import type {
   OperationOptions,
   ReceiveOptions,
   StepOptions,
+  TakeOptions,
   ToolOptions,
   UsageReport,
   WaitForOptions,
@@ -123,6 +124,8 @@ export interface AgentHandle<T = unknown> {
   setBudget(change: Budget): void;
   /** Returns the mail's id. Throws `agent_ended` if nobody is left to read it. */
   send(text: string, options?: SendOptions): string;
+  /** Aborts the mail's `signal`, and stops the tools, requests and children that work for it. Returns whether it was still open. */
+  cancelMail(mailId: string): boolean;
   waitReply(id: string, options?: WaitOptions): Promise<Reply>;
   /** `send`, then `waitReply`. If that would be a `deadlock`, nothing is sent. */
   ask(text: string, options?: WaitOptions & SendOptions): Promise<Reply>;
@@ -181,6 +184,11 @@ export interface External {
    * call has ended, or outside one until its next checkpoint.
    */
   hold(why: string): void;
+  /**
+   * Marks the agent as a conversation, for life. A spent budget then stops only its children, and its own calls throw
+   * `budget_exhausted` until there is room. A restart brings back only its latest mail.
+   */
+  converse(): void;
   /** Starts a child at once. If it is still open when this agent's body returns, it is cancelled. */
   agent(options?: SpawnOptions): ExternalAgent;
   /**
@@ -298,7 +306,7 @@ export interface Context<I = unknown> extends Spawner {
   /** Yields each mail once, in order, until the agent stops. `timeoutMs` applies to each wait. */
   receive(options?: ReceiveOptions): AsyncIterableIterator<Mail>;
   /** The next mail if one is there. It does not wait. */
-  takeMail(options?: Pick<ReceiveOptions, "redeliver">): Mail | undefined;
+  takeMail(options?: TakeOptions): Mail | undefined;
   /** Takes the oldest event of this topic that was posted to the session, before this call or after, and gives its data. */
   waitFor<T = unknown>(topic: string, options?: WaitForOptions<T>): Promise<T>;
   /** Parks the agent, and resolves with the input given to `resume`. */

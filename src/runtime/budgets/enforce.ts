@@ -13,18 +13,24 @@ function nameOf(owner: Agent): string {
   return owner.parent ? `Agent "${owner.id}"` : "The runtime";
 }
 
-/** Fails the topmost live agents at or below `owner`, and cancels the rest. A budget also reaches detached ones. */
-export function stopAtLimit(owner: Agent, stopped_by: StoppedBy, error: string): void {
+/**
+ * Fails the topmost live agents at or below `owner`, and cancels the rest. A budget also reaches detached ones, and
+ * spares a topmost agent that holds a conversation. One that `renews` by itself leaves no mark on such an agent.
+ */
+export function stopAtLimit(owner: Agent, stopped_by: StoppedBy, error: string, renews = false): void {
   const detachedToo = stopped_by !== "deadline" && stopped_by !== "stall";
-  if (detachedToo) {
+  const tops = owner.parent ? [owner] : [...owner.children];
+  const spared = new Set(tops.filter(({ account }) => detachedToo && account.marks.converses));
+  if (detachedToo && !(renews && spared.has(owner))) {
     owner.account.mark("exhausted");
     owner.session.persistence?.saveAgent(owner);
   }
-  stopAgents(owner.parent ? [owner] : owner.children, {
+  stopAgents(tops, {
     ending: { status: "failed", error, stopped_by },
     below: { status: "cancelled", reason: error },
     reason: new StopReason(error),
     detachedToo,
+    spared,
   });
 }
 
@@ -104,6 +110,7 @@ export function checkBudgetLeft(parent: Agent): void {
  * question instead: only a call that another program has begun gets here without holding first.
  */
 export function checkToolBudget(agent: Agent): void {
+  if (agent.account.marks.converses) checkBudgetLeft(agent);
   for (const owner of owners(agent)) {
     const { toolCalls: limit = Infinity } = owner.budget ?? {};
     const spent = owner.account.toolCalls;

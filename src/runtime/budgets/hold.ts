@@ -4,8 +4,8 @@ import { budgetAskedAbout } from "../../views/budget.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { WaitLimits } from "../kernel/waits.ts";
 import { committed, underWay, wait } from "../kernel/waits.ts";
-import { askForMore } from "./enforce.ts";
-import { enforceScope } from "./scope.ts";
+import { askForMore, checkBudgetLeft } from "./enforce.ts";
+import { checkScopeLeft, enforceScope } from "./scope.ts";
 import { owners, pendingQuestion, reachedLimit } from "./use.ts";
 
 function holder(agent: Agent, toolCall: boolean): Agent | undefined {
@@ -51,4 +51,7 @@ export async function ready(agent: Agent, options: WaitLimits): Promise<void> {
     if (agent.active) enforceScope(agent);
   } while (isHeld(agent));
   if (!agent.active) throw agent.inactiveError;
+  if (!agent.account.marks.converses) return;
+  checkBudgetLeft(agent);
+  checkScopeLeft(agent);
 }

@@ -20,7 +20,7 @@ function exhaustion({ scopeAccount: account }: Session): string | undefined {
 /** Stops the agent's whole tree if the scope has spent its budget. */
 export function enforceScope(agent: Agent): void {
   const why = exhaustion(agent.session);
-  if (why !== undefined && agent.parent) stopAtLimit(topOf(agent), "usd_budget", why);
+  if (why !== undefined && agent.parent) stopAtLimit(topOf(agent), "usd_budget", why, true);
 }
 
 /** Throws `budget_exhausted` in place of a spawn. */

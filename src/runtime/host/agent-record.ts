@@ -45,6 +45,7 @@ export interface AgentRecord {
   readonly overspent: boolean;
   readonly budget_warned?: boolean;
   readonly allows_unpriced?: boolean;
+  readonly converses?: boolean | undefined;
   /** Only for the host: the `budget` option that it was opened with, which `budget` may have been raised from. */
   readonly budget_option?: Budget | null;
   readonly step: number;
@@ -117,6 +118,7 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     counted_seq: agent.session.seq,
     overspent: account.marks.exhausted === true,
     budget_warned: account.marks.warned,
+    converses: account.marks.converses,
     allows_unpriced: account.marks.allowsUnpriced,
     budget_option: parent ? undefined : (agent.session.settings.budget ?? null),
     step: agent.step,
@@ -141,7 +143,12 @@ export function rowStateOf({ parent, status: { state } }: Agent): AgentRowState 
 
 export function accountOf(record: AgentRecord): BudgetAccount {
   const { overspent: exhausted, budget_warned: warned, allows_unpriced: allowsUnpriced } = record;
-  return new BudgetAccount(record.budget, record.tool_calls, { exhausted, warned, allowsUnpriced });
+  return new BudgetAccount(record.budget, record.tool_calls, {
+    exhausted,
+    warned,
+    allowsUnpriced,
+    converses: record.converses,
+  });
 }
 
 /** Format 1 could not change a budget, so there the budget is the option. */

@@ -1,7 +1,7 @@
 import { answerAs, dismissAs, revoke } from "../../inbox/answering.ts";
 import { lateAnswer, refusal } from "../../inbox/refusals.ts";
 import type { AnswerResult } from "../../inbox/types.ts";
-import type { MailOptions } from "../../mailbox/attachment-schema.ts";
+import type { SendOptions } from "../../mailbox/attachment-schema.ts";
 import type { PostOptions } from "../../mailbox/posted-event.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
@@ -60,10 +60,13 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly text: string;
       readonly asks?: boolean;
       readonly key?: string | undefined;
-      readonly attachments?: MailOptions["attachments"];
+      readonly attachments?: SendOptions["attachments"];
+      readonly replaces?: string | undefined;
+      readonly tools?: SendOptions["tools"];
       readonly by?: string | undefined;
     }
   | (PostOptions & { readonly op: "post"; readonly topic: string; readonly data?: unknown })
+  | { readonly op: "cancel_mail"; readonly agent: string; readonly mail: string }
   | { readonly op: "cancel"; readonly agent: string; readonly reason?: string | undefined }
   | {
       readonly op: "budget";
@@ -224,9 +227,13 @@ export async function prepareCommand(
         return new Handle(actor, target).send(command.text, {
           attachments: command.attachments,
           key: command.key,
+          replaces: command.replaces,
+          tools: command.tools,
           by: command.by,
         });
       }
+      case "cancel_mail":
+        return new Handle(actor, agentOf(session, command.agent)).cancelMail(command.mail);
       case "cancel":
         return new Handle(actor, agentOf(session, command.agent)).cancel(command.reason);
       case "budget": {

@@ -119,6 +119,8 @@ export interface Entry extends Progress {
   /** Set if that outcome said only that the child was parked. */
   readonly parked_for?: string | undefined;
   readonly mail?: { readonly id: string; readonly from: string } | undefined;
+  /** The place at which that mail's signal was aborted, or 0 if it came so. */
+  readonly cancelled_at?: number | undefined;
   /** Its child may not begin before it is known that the spawn is no divergence. */
   readonly held?: boolean | undefined;
   /** Its child returned a value that cannot be kept. */

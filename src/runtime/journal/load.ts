@@ -82,7 +82,10 @@ export async function loadJournal(agent: Agent): Promise<readonly Entry[]> {
     old: old.length > 0 && from === 0 ? new OldRecord(agent, old) : undefined,
     unfinished,
     n: entries.at(-1)?.n ?? from,
-    place: entries.reduce((last, { result }) => Math.max(last, result?.seq ?? 0), rounds.current.place),
+    place: entries.reduce(
+      (last, { result, cancelled_at = 0 }) => Math.max(last, result?.seq ?? 0, cancelled_at),
+      rounds.current.place,
+    ),
   });
   return entries;
 }

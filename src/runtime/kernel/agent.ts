@@ -11,7 +11,7 @@ import type { Attempts } from "./parts/attempts.ts";
 import { Body } from "./parts/body.ts";
 import { BudgetAccount } from "./parts/budget-account.ts";
 import { Group } from "./parts/group.ts";
-import { MailQueue } from "./parts/mail-queue.ts";
+import { type MailEntry, MailQueue } from "./parts/mail-queue.ts";
 import { Observers } from "./parts/observers.ts";
 import { OutcomeQueue } from "./parts/outcome-queue.ts";
 import type { Restart } from "./parts/restart.ts";
@@ -239,6 +239,12 @@ export class Agent implements Principal {
   /** The id of the mail that its model calls are charged to. */
   get workingFor(): string | undefined {
     return this.#mail?.beingHandled ?? this.spawnedFor;
+  }
+
+  /** The mail that it has taken last, until that has a reply or the agent waits for the next. */
+  get handledMail(): MailEntry | undefined {
+    const id = this.#mail?.beingHandled;
+    return id === undefined ? undefined : this.#mail?.get(id);
   }
 
   /** The people who started it, or whom its parent worked for when it was spawned. */

@@ -24,6 +24,7 @@ import { perform } from "../journal/perform.ts";
 import type { Shared } from "../journal/shared-calls.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { committed } from "../kernel/waits.ts";
+import { withMailSignal } from "./cancel-mail.ts";
 import { entryOf } from "./record.ts";
 import { report } from "./reports.ts";
 
@@ -31,6 +32,7 @@ import { report } from "./reports.ts";
 export function readSpec(agent: Agent, given: PermitSpec): PermitSpec {
   const spec = validate(permitSchema, given, "tool call");
   spec.input = copyJson(spec.input, `The input of ${spec.tool}`, agent.session.limits, { exact: true });
+  spec.signal = withMailSignal(agent, spec.signal);
   return spec;
 }
 

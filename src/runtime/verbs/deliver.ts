@@ -1,11 +1,11 @@
-import type { MailOptions } from "../../mailbox/attachment-schema.ts";
+import type { SendOptions } from "../../mailbox/attachment-schema.ts";
 import { defined } from "../../util/json.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { teamChanged } from "../kernel/members.ts";
 import { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { MailRecord } from "../kernel/parts/types.ts";
 
-interface Delivery extends MailOptions {
+interface Delivery extends Pick<SendOptions, "attachments" | "replaces" | "tools"> {
   readonly id?: string | undefined;
   readonly request_id?: string;
   readonly by?: readonly string[] | undefined;
@@ -17,7 +17,7 @@ export function deliver(
   to: Agent,
   from: string,
   text: string,
-  { id: given, request_id, attachments, by, team }: Delivery = {},
+  { id: given, request_id, attachments, by, team, replaces, tools }: Delivery = {},
 ): MailEntry {
   const { session } = to;
   return session.atomically(() => {
@@ -30,6 +30,7 @@ export function deliver(
       text,
       ...(attachments && { attachments }),
       ...(team && { team: team.kind }),
+      ...(replaces !== undefined && { replaces }),
     });
     const record = defined({
       id,
@@ -41,6 +42,8 @@ export function deliver(
       attachments,
       request_id,
       team,
+      replaces,
+      tools,
       at: session.clock.now(),
     } as const);
     const entry = new MailEntry(record, session.seq);

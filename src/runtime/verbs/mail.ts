@@ -1,9 +1,9 @@
-import type { Attachment, SendOptions } from "../../mailbox/attachment-schema.ts";
+import { type Attachment, clientToolsSchema, type SendOptions } from "../../mailbox/attachment-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
-import { defined } from "../../util/json.ts";
+import { copyJson, defined } from "../../util/json.ts";
 import { checkMailSize } from "../../util/limits.ts";
-import { joinNames, personSchema } from "../../util/names.ts";
+import { joinNames, nameSchema, personSchema } from "../../util/names.ts";
 import { validate } from "../../util/validate.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
 import type { Call } from "../journal/call.ts";
@@ -17,16 +17,23 @@ import { isInMember, nameFor } from "../kernel/members.ts";
 import type { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { Mail } from "../kernel/parts/types.ts";
 import { readReferences } from "./attachments.ts";
+import { signalOf } from "./cancel-mail.ts";
 import { deliver } from "./deliver.ts";
 import { idForKey } from "./keys.ts";
 import { report } from "./reports.ts";
 import type { Source } from "./stream.ts";
 import { END, ifOver, stream } from "./stream.ts";
 import { tell } from "./team-news.ts";
-import type { ReceiveOptions } from "./types.ts";
+import type { ReceiveOptions, TakeOptions } from "./types.ts";
 
 const MAIL_FIELDS = { attachments: "any" } as const;
-export const SEND_FIELDS = { ...MAIL_FIELDS, by: "string", key: "string" } as const;
+export const SEND_FIELDS = {
+  ...MAIL_FIELDS,
+  by: "string",
+  key: "string",
+  replaces: "string",
+  tools: "any",
+} as const;
 const TAKE_FIELDS = { redeliver: "boolean" } as const;
 const RECEIVE_FIELDS = { ...WAIT_FIELDS, ...TAKE_FIELDS, background: "boolean" } as const;
 
@@ -40,7 +47,7 @@ export function sendMail(
   from: Agent,
   to: Agent,
   text: string,
-  { attachments, by, kind }: SendOptions & { readonly kind?: "message" },
+  { by, kind, ...more }: SendOptions & { readonly kind?: "message" },
   id?: string,
 ): MailEntry {
   const { unreadMails } = to.session.limits;
@@ -60,7 +67,7 @@ export function sendMail(
   }
   const isTeams = kind !== undefined || (isInMember(from) && !to.isBelow(from));
   const team = isTeams ? ({ kind: kind ?? "mail", sender: nameFor(to, from) } as const) : undefined;
-  return deliver(to, from.id, text, { id, attachments, by: joinNames(from.requesters, by), team });
+  return deliver(to, from.id, text, { ...more, id, by: joinNames(from.requesters, by), team });
 }
 
 /** Sends a mail and gives its id. `check` may refuse it first. */
@@ -75,10 +82,21 @@ export function send(
   const attachments = readReferences(to.session, options?.attachments);
   const by = options?.by && validate(personSchema, options.by, "by");
   const id = options?.key === undefined ? undefined : idForKey(to.session, "mail", to.id, options.key);
+  const replaces =
+    options?.replaces === undefined ? undefined : validate(nameSchema, options.replaces, "mail to replace");
+  const { mailBytes: valueBytes, nesting } = to.session.limits;
+  const tools =
+    options?.tools &&
+    validate(
+      clientToolsSchema,
+      copyJson(options.tools, "The tools of a mail", { valueBytes, nesting }),
+      "tools of a mail",
+    );
+  const checked = { attachments, by, replaces, tools };
   const op: Operation = {
     kind: "send",
     name: to.id,
-    input: [text, ...(attachments ?? []), ...(id ? [id] : [])],
+    input: [text, ...(attachments ?? []), ...(id ? [id] : []), ...(replaces ? [replaces] : [])],
     again: ifFailed,
     // Format 2 did not replay a recipient's mail, so it gets again what it had read and not answered.
     replayed({ migrated, entry }) {
@@ -88,8 +106,8 @@ export function send(
   };
   return performNow(from, op, () => {
     check?.();
-    if (id === undefined) return sendMail(from, to, text, { attachments, by }).record.id;
-    if (!to.mail.hasHad(id)) sendMail(from, to, text, { attachments, by }, id);
+    if (id === undefined) return sendMail(from, to, text, checked).record.id;
+    if (!to.mail.hasHad(id)) sendMail(from, to, text, checked, id);
     to.mail.noteKeyed(id);
     return id;
   });
@@ -120,11 +138,23 @@ function sendReply(
 }
 
 /** A mail as the journal keeps it. */
-type Letter = Omit<Mail, "reply">;
+type Letter = Omit<Mail, "reply" | "signal">;
+
+/** The call that took each mail, until the body is handed that mail. */
+const takenBy = new WeakMap<Agent, Map<string, Call>>();
+
+function noteTaker(agent: Agent, call: Call | undefined): void {
+  const id = call?.entry.mail?.id;
+  if (call && id !== undefined)
+    takenBy.set(agent, (takenBy.get(agent) ?? new Map<string, Call>()).set(id, call));
+}
 
 function mailOf(agent: Agent, letter: Letter): Mail {
   const entry = agent.mail.get(letter.id);
+  const call = takenBy.get(agent)?.get(letter.id);
+  takenBy.get(agent)?.delete(letter.id);
   return {
+    signal: signalOf(agent, letter.id, call),
     reply(text, options) {
       checkMailText(agent, text);
       const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
@@ -146,15 +176,16 @@ function takeLetter(
   if (redeliver) mail.redeliver();
   const { entry, first } = mail.take() ?? {};
   if (!entry) return undefined;
-  const { id, from, text, attachments, request_id, team } = entry.record;
-  call?.note({ mail: { id, from } });
+  const { id, from, text, attachments, request_id, team, replaces, tools, cancelled } = entry.record;
+  call?.note({ mail: { id, from }, cancelled_at: cancelled && 0 });
+  noteTaker(agent, call);
   if (first) {
     session.persistence?.saveMail(agent, entry);
     // Its row must say from now on which mail a checkpoint has followed.
     if (mail.checkpointedSeq === 0) session.persistence?.saveAgent(agent);
     report(agent, { kind: "mail_read", agent_id: agent.id, mail_id: id });
   }
-  return defined({ id, from, text, attachments, request_id, team });
+  return defined({ id, from, text, attachments, request_id, team, replaces, tools });
 }
 
 function taking(agent: Agent, kind: string): Operation {
@@ -167,15 +198,20 @@ function taking(agent: Agent, kind: string): Operation {
       seq < parent.tryBeganSeq &&
       agent.session.agents.get(mail.from)?.origin === parent.origin &&
       !agent.mail.get(mail.id),
-    replayed: ({ entry }) => entry.mail && agent.mail.noteTaken(entry.mail.id),
+    replayed(call) {
+      if (call.entry.mail) agent.mail.noteTaken(call.entry.mail.id);
+      noteTaker(agent, call);
+    },
   };
 }
 
 /** The next mail, if one is there. */
-export function takeMail(agent: Agent, options?: Pick<ReceiveOptions, "redeliver">): Mail | undefined {
-  const { redeliver } = readOptions(options, TAKE_FIELDS);
+export function takeMail(agent: Agent, options?: TakeOptions): Mail | undefined {
+  const { redeliver, steering } = readOptions(options, { ...TAKE_FIELDS, steering: "boolean" });
   if (!agent.active) return undefined;
-  const letter = performNow(agent, taking(agent, "take"), (call) => takeLetter(agent, redeliver, call));
+  const letter = performNow(agent, taking(agent, "take"), (call) =>
+    steering && !agent.mail.maySteer ? undefined : takeLetter(agent, redeliver, call),
+  );
   return letter && mailOf(agent, letter);
 }
 

@@ -4,12 +4,14 @@ import type { RequestSpec } from "../../inbox/types.ts";
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
+import type { WaitOptions } from "../../util/wait.ts";
 import { answerToOwn, ask, denyStopped, earlierRequest, openNotice, withdrawn } from "../journal/asking.ts";
 import type { Call } from "../journal/call.ts";
 import { perform, performNow } from "../journal/perform.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { restartStall } from "../kernel/timing.ts";
 import { underWay } from "../kernel/waits.ts";
+import { withMailSignal } from "./cancel-mail.ts";
 
 /** Opens a question whose answer comes as mail. */
 async function askByMail(agent: Agent, draft: Draft, spec: RequestSpec): Promise<InboxRequest> {
@@ -51,7 +53,10 @@ export async function request(agent: Agent, spec: RequestSpec): Promise<Answer |
   const draft = draftOf(spec, agent.session.limits);
   if (draft.response_capability === "message") return askByMail(agent, draft, spec);
   const op = { kind: "request", input: draft, durable: true };
-  const answer = await perform(agent, op, (call) => askAndWait(agent, draft, spec, call));
+  const signal = withMailSignal(agent, (spec as WaitOptions).signal);
+  const answer = await perform(agent, op, (call) =>
+    askAndWait(agent, draft, { ...spec, signal } as RequestSpec, call),
+  );
   return answer.behavior === "allow" && !agent.active ? denyStopped(agent) : answer;
 }
 

@@ -12,6 +12,7 @@ import { defined } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
 import { checkToolBudget, countToolCall } from "../budgets/enforce.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
+import { checkScopeLeft } from "../budgets/scope.ts";
 import type { Call } from "../journal/call.ts";
 import type { Operation } from "../journal/entry.ts";
 import { holdFor } from "../journal/frame.ts";
@@ -181,6 +182,7 @@ async function runTool(
   if (!call?.resumed || call.entry.request_id === undefined) {
     while (isHeld(agent, true)) await hold(agent, true, { signal: spec.signal });
     checkToolBudget(agent);
+    if (agent.account.marks.converses) checkScopeLeft(agent);
   }
   const mayHaveRun = call?.entry.started && !idempotent;
   const { permit, requestId } = await permission(agent, spec, { call, holder: call, runs: true, mayHaveRun });

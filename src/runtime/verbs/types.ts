@@ -74,3 +74,8 @@ export interface WaitForOptions<T = unknown> extends WaitOptions {
   /** Checks and types the data. An event that fails it is set aside with a notification, and the wait goes on. */
   readonly schema?: StandardSchemaV1<unknown, T> | undefined;
 }
+
+export interface TakeOptions extends Pick<ReceiveOptions, "redeliver"> {
+  /** Takes only a mail that may join the work under way: none that `replaces` another, and none once that work is cancelled. */
+  readonly steering?: boolean | undefined;
+}

@@ -8,8 +8,35 @@ type Part = Extract<ModelOutput, { type: "content" }>["value"][number];
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/i;
 const TEXT = /^(text\/|application\/json\b)/i;
 /** For one answer. The conversation holds them as base64, and a chat's turn still has to fit in a stored value. */
-const MAX_IMAGE_BYTES = 4 * 1024 * 1024;
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
 const MAX_TEXT_BYTES = 100 * 1024;
+
+/** What is left for the files of one message. */
+export class FileRoom {
+  readonly #documents: boolean;
+  #bytes = MAX_FILE_BYTES;
+  #textBytes = MAX_TEXT_BYTES;
+
+  /** Providers take a PDF from a user, and few of them from a tool. */
+  constructor({ documents }: { readonly documents: boolean }) {
+    this.#documents = documents;
+  }
+
+  /** The file as base64, or its text, or a sentence that says it cannot be shown. */
+  async show(ctx: Context, id: string): Promise<{ mediaType: string; data: string } | { text: string }> {
+    const file = await ctx.attachment(id).catch(() => undefined);
+    const mediaType = file?.media_type.toLowerCase() ?? "";
+    const isSeen = IMAGE.test(mediaType) || (this.#documents && mediaType === "application/pdf");
+    if (file && isSeen && file.size <= this.#bytes) {
+      this.#bytes -= file.size;
+      return { mediaType, data: Buffer.from(file.bytes).toString("base64") };
+    }
+    if (!file || !TEXT.test(mediaType) || file.size > this.#textBytes)
+      return { text: `${id} cannot be shown to you.` };
+    this.#textBytes -= file.size;
+    return { text: `The text of ${id}:\n${new TextDecoder().decode(file.bytes)}` };
+  }
+}
 
 /** The end of a line that `withAttachments` wrote. */
 const ATTACHED = /^Attached: .*, (att_[0-9a-f]{32})\)$/gm;
@@ -28,18 +55,10 @@ function imagePart(mediaType: string, data: string): Part {
  */
 export async function outputWithFiles(ctx: Context, text: string): Promise<ModelOutput> {
   const parts: Part[] = [];
-  let [imageRoom, textRoom] = [MAX_IMAGE_BYTES, MAX_TEXT_BYTES];
+  const room = new FileRoom({ documents: false });
   for (const id of new Set(Array.from(text.matchAll(ATTACHED), ([, found]) => found as string))) {
-    const file = await ctx.attachment(id).catch(() => undefined);
-    if (file && IMAGE.test(file.media_type) && file.size <= imageRoom) {
-      imageRoom -= file.size;
-      parts.push(imagePart(file.media_type.toLowerCase(), Buffer.from(file.bytes).toString("base64")));
-    } else if (file && TEXT.test(file.media_type) && file.size <= textRoom) {
-      textRoom -= file.size;
-      parts.push({ type: "text", text: `The text of ${id}:\n${new TextDecoder().decode(file.bytes)}` });
-    } else {
-      parts.push({ type: "text", text: `${id} cannot be shown to you.` });
-    }
+    const shown = await room.show(ctx, id);
+    parts.push("text" in shown ? { type: "text", ...shown } : imagePart(shown.mediaType, shown.data));
   }
   return parts.length === 0
     ? { type: "text", value: text }

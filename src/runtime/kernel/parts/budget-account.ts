@@ -9,6 +9,8 @@ export interface BudgetMarks {
   readonly warned?: boolean | undefined;
   /** A person let the subtree go on with calls that have no price. */
   readonly allowsUnpriced?: boolean | undefined;
+  /** Its agent holds a conversation, which a spent budget does not end. */
+  readonly converses?: boolean | undefined;
 }
 
 const NO_MARKS: BudgetMarks = {};
@@ -57,6 +59,6 @@ export class BudgetAccount {
   /** A new budget is not exhausted, and warns again. */
   replace(budget: Budget): void {
     this.#budget = budget;
-    this.#marks = { allowsUnpriced: this.#marks.allowsUnpriced };
+    this.#marks = { ...this.#marks, exhausted: undefined, warned: undefined };
   }
 }

@@ -1,4 +1,5 @@
 import type { Attachment } from "../../../mailbox/attachment-schema.ts";
+import { SealboxError } from "../../../util/errors.ts";
 import { Fifo } from "../../../util/fifo.ts";
 import type { Kept } from "../../../util/kept.ts";
 import { Waiters } from "../../../util/wait.ts";
@@ -20,6 +21,8 @@ export class MailEntry {
   readonly #waiters = new Waiters();
   #record: MailRecord;
   #textDropped = false;
+  #controller: AbortController | undefined;
+  #onCancel: (() => void) | undefined;
 
   constructor(record: MailRecord, seq: number) {
     this.#record = record;
@@ -33,6 +36,30 @@ export class MailEntry {
   /** Whether its text has gone from memory. It can still be answered and waited for. */
   get textDropped(): boolean {
     return this.#textDropped;
+  }
+
+  /** For the work that is under way. The body's own `mail.signal` follows it in the journal's order. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#record.cancelled) this.abort();
+    return this.#controller.signal;
+  }
+
+  cancel(): void {
+    this.#record = { ...this.#record, cancelled: true };
+  }
+
+  /** Tells the reader and the work under way of a `cancel`. */
+  abort(): void {
+    const listener = this.#onCancel;
+    this.#onCancel = undefined;
+    listener?.();
+    this.#controller?.abort(new SealboxError("cancelled", `Mail "${this.#record.id}" was cancelled.`));
+  }
+
+  /** Only the run of the body that took it last is told. */
+  onCancel(listener: () => void): void {
+    this.#onCancel = listener;
   }
 
   dropText(): void {
@@ -57,6 +84,7 @@ export class MailEntry {
       reply: text,
       ...(attachments && { reply_attachments: attachments }),
     };
+    this.#controller = this.#onCancel = undefined;
     this.#waiters.wake();
   }
 
@@ -144,6 +172,13 @@ export class MailQueue {
     return this.#again[0] ?? this.#unread.peek();
   }
 
+  /** Whether the next mail may join the work under way: that is not cancelled, and the mail replaces none. */
+  get maySteer(): boolean {
+    const isStopped = ({ record }: MailEntry): boolean =>
+      record.cancelled === true && record.state === "read";
+    return this.next?.record.replaces === undefined && ![...this.#unanswered].some(isStopped);
+  }
+
   /** Whether a `receive()` loop is open. */
   get hasReaders(): boolean {
     return this.#readers > 0;
@@ -161,6 +196,12 @@ export class MailQueue {
 
   get(id: string): MailEntry | undefined {
     return this.#entries.get(id);
+  }
+
+  /** Whether no later mail has been read. */
+  isLastRead({ seq, record }: MailEntry): boolean {
+    const isLater = (other: MailEntry): boolean => other.seq > seq && other.record.state !== "unread";
+    return record.state === "read" && ![...this.#entries.values()].some(isLater);
   }
 
   /** Whether it has ever had this mail, which was sent with a key. */

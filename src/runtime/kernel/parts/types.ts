@@ -1,4 +1,4 @@
-import type { Attachment, MailOptions } from "../../../mailbox/attachment-schema.ts";
+import type { Attachment, ClientTool, MailOptions } from "../../../mailbox/attachment-schema.ts";
 import type { ErrorInfo } from "../../../mailbox/record-schema.ts";
 import type { StoppedBy, TeamMailKind } from "../../../mailbox/schema.ts";
 
@@ -77,11 +77,21 @@ export interface MailRecord {
   readonly request_id?: string;
   /** Set on mail from the agent's team, with the name by which it knows the sender. Such mail is never the user's. */
   readonly team?: { readonly kind: TeamMailKind; readonly sender: string };
+  /** The mail whose place it takes in a conversation, with all that followed that. */
+  readonly replaces?: string;
+  /** The tools that its sender runs. */
+  readonly tools?: readonly ClientTool[];
+  readonly cancelled?: true;
   readonly at: number;
 }
 
 export interface Mail
-  extends Pick<MailRecord, "id" | "from" | "text" | "attachments" | "request_id" | "team"> {
+  extends Pick<
+    MailRecord,
+    "id" | "from" | "text" | "attachments" | "request_id" | "team" | "replaces" | "tools"
+  > {
+  /** Aborted by `cancelMail`. Reply all the same, and go on to the next mail. */
+  readonly signal: AbortSignal;
   /** Returns `false` if the mail already has a reply or the agent has ended. */
   reply(text: string, options?: MailOptions): boolean;
 }
