@@ -475,6 +475,8 @@ const NAMED_VERBS = [
   "run",
   "spawn",
   "enqueue",
+  "post",
+  "schedule",
   "send",
   "ask",
   "resume",

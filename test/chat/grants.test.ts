@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { gate } from "../support/harness.ts";
+import { asScheduled } from "../support/scheduled.ts";
 import { bound, joinParts, memoryChannel } from "./support.ts";
 
 const bash = (command, more) => ({ tool: "Bash", input: { command, ...more } });
@@ -14,6 +15,16 @@ test("a prompt says what each way of allowing for good would save", async () => 
   expect(channel.last()).toMatch(/"allow rule" saves: Bash\(npm test \*\), in .*\nReply: .* allow rule/);
   await ask(bash(`echo ${"x".repeat(200)}`));
   expect(channel.last()).toContain("saves: exactly Bash(‹the command above›)");
+});
+
+test.each(["typed", "pressed"])("an allow for the schedule, %s, is saved for it", async (how) => {
+  const { ask, type, press, channel, runtime } = await bound();
+  asScheduled(runtime);
+  await ask(bash("npm test"));
+  expect(channel.last()).toContain("for runs of nightly alone");
+  const words = "Allow for this schedule";
+  await (how === "typed" ? type(words) : press(channel.posts[0], words));
+  expect(runtime.inbox.rules.list()).toMatchObject([{ remember: "schedule", schedule: { name: "nightly" } }]);
 });
 
 test.each(["typed", "pressed"])("the suggested rule, %s, is saved and shown", async (how) => {

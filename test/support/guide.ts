@@ -7,7 +7,7 @@ import { blocksOf } from "../../scripts/markdown.js";
 import { scratch } from "./files.ts";
 
 const ROOT = path.resolve(import.meta.dirname, "../..");
-const RANDOM_ID = /\b(?:agent|req|mail)_[0-9a-z]{12,}\b/g;
+const RANDOM_ID = /\b(?:(?:agent|req|mail|event)_[0-9a-z]{12,}|\w+-\d{8}T\d{6}Z-\w{6})\b/g;
 /** These only look, so they are repeated until the agents in the background have come as far as the page shows. */
 const LOOKS = /^(sealbox (inbox|stats|ls)|grep)\b/;
 const PATIENCE = { timeout: 25_000, interval: 50 };
@@ -17,7 +17,7 @@ function masked(text, folder) {
   return text
     .replace(/^(Next: |The price list is from ).*\n?/gm, "")
     .replaceAll(folder, "/home/you/refunds")
-    .replace(/\d{4}-\d\d-\d\d/g, "DATE")
+    .replace(/((Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?\d{4}-\d\d-\d\d/g, "DATE")
     .replace(RANDOM_ID, "ID")
     .replace(/http:\/\/127\S+/g, "LINK")
     .replace(/\b\d+(\.\d+)?(ms|s)\b/g, "TIME")

@@ -15,6 +15,15 @@ describe("an agent whose own code is deterministic passes", () => {
     expect([outcome, replays, runs]).toEqual([completed(3), 2, 4]);
   });
 
+  test("with events, and a wait that gets none", async () => {
+    const events = [1, 2].map((data) => ({ topic: "paid", data }));
+    const paid = (ctx) => ctx.waitFor("paid", { timeoutMs: HOUR }).catch(({ code }) => code);
+    const { outcome } = await replayTest(async (ctx) => [await paid(ctx), await paid(ctx), await paid(ctx)], {
+      events,
+    });
+    expect(outcome).toEqual(completed([1, 2, "timeout"]));
+  });
+
   test("with steps that give another answer each time", async () => {
     let turn = 0;
     const { outcome } = await replayTest(async (ctx) => {

@@ -4,6 +4,7 @@ import stringWidth from "string-width";
 import { describe, expect, test } from "vitest";
 import { dashboard } from "../support/dashboard.ts";
 import { setup, tick, tokens } from "../support/harness.ts";
+import { asScheduled } from "../support/scheduled.ts";
 
 describe("cards", () => {
   test("a row has status, last action, to-do progress, tokens and cost", async () => {
@@ -207,6 +208,15 @@ describe("I7: a key that was meant for one request lands on no other", () => {
     inbox.open({ kind: "approval", tool: "Third" });
     await press("y");
     expect(statuses()).toEqual(["resolved", "resolved", "pending"]);
+  });
+
+  test("in a run of a schedule, S allows the call for that schedule", async () => {
+    const { runtime, actor } = setup();
+    asScheduled(runtime);
+    (await actor()).tool("Bash", { command: "npm test" }, () => {});
+    const { press } = dashboard(runtime);
+    expect(await press("S")).toContain('Allow in every run of schedule "nightly"?');
+    expect(await press("y")).toContain("remembered for this schedule");
   });
 
   test("always shows what it covers first, and afterwards what was saved and that the call ran", async () => {

@@ -56,7 +56,7 @@ export async function post(
     flags,
     async ({ client, actor }) => {
       const target = client.session(session);
-      const id = await target.post(topic, data, { key: flags.key, by: actor ? undefined : userName() });
+      const id = await target.post(topic, data, { key: flags.key, by: actor ? undefined : userName(flags) });
       if (flags.json) printJson({ session, event_id: id });
       else printText(id);
       if ((await target.summary()).status === "empty")

@@ -18,7 +18,7 @@ interface ScheduleFlags extends StartFlags {
 }
 
 const ACTIONS = ["list", "put", "show", "pause", "resume", "run", "delete"];
-const COMMON_FLAGS = ["json", "store", "scope"];
+const COMMON_FLAGS = ["json", "store", "scope", "by"];
 
 /** Such as `Mon 2027-01-04 07:00`, in the terminal's zone unless one is given. */
 function formatTime(at: number, timeZone?: string): string {
@@ -106,14 +106,15 @@ async function act(
   schedules: ClientSchedules,
   action: string,
   name: string,
-  { json }: ScheduleFlags,
+  flags: ScheduleFlags,
 ): Promise<void> {
+  const { json } = flags;
   if (action === "pause" || action === "resume") {
     (json ? printJson : printSchedule)(await schedules[action](name));
     return;
   }
   if (action === "run") {
-    const session = await schedules.run(name, { by: userName() });
+    const session = await schedules.run(name, { by: userName(flags) });
     if (json) printJson({ session, agent_id: session });
     else printText(session);
     hint(`sealbox wait ${shellQuote(session)}`);

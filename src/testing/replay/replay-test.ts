@@ -36,6 +36,7 @@ const optionsSchema = z.lazy(() =>
       z.union([z.array(z.unknown()), functionSchema()], "expected a list of answers, or a function"),
     ),
     mail: z.optional(z.array(z.string())),
+    events: z.optional(z.array(z.strictObject({ topic: z.string(), data: z.optional(z.unknown()) }))),
     resumes: z.optional(z.array(z.unknown())),
     maxOperations: z._default(howMany, 200),
   }),
@@ -72,7 +73,7 @@ function planOf(agent: unknown, options: unknown): TestPlan {
       "invalid",
       "replayTest takes a function or what defineAgent gives, and then the options.",
     );
-  const { input, answers, mail, resumes, maxOperations, timeoutMs, ...settings } = validate(
+  const { input, answers, mail, events, resumes, maxOperations, timeoutMs, ...settings } = validate(
     optionsSchema,
     options,
     "replayTest options",
@@ -82,7 +83,7 @@ function planOf(agent: unknown, options: unknown): TestPlan {
     ? Object.fromEntries(settings.agents.map((each) => [each.name, each]))
     : settings.agents;
   return {
-    ...({ answers, mail, resumes } as ScriptOptions),
+    ...({ answers, mail, events, resumes } as ScriptOptions),
     name,
     input,
     maxOperations,

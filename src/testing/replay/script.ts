@@ -1,6 +1,7 @@
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import type { Runtime } from "../../runtime/api/types.ts";
 import type { Agent } from "../../runtime/kernel/agent.ts";
+import { post } from "../../runtime/verbs/events.ts";
 import { SealboxError } from "../../util/errors.ts";
 
 /** What people do in a `replayTest`. */
@@ -15,6 +16,8 @@ export interface ScriptOptions {
     | undefined;
   /** Sent to the agent, each once it has read the one before and only waits. */
   readonly mail?: readonly string[] | undefined;
+  /** Posted to the session, each once the one before has left the queue and the agent only waits. */
+  readonly events?: readonly { readonly topic: string; readonly data?: unknown }[] | undefined;
   /** The inputs with which agents are resumed from `ctx.interrupt`, in order. */
   readonly resumes?: readonly unknown[] | undefined;
 }
@@ -37,20 +40,27 @@ export class Script {
   readonly #options: ScriptOptions;
   readonly #seen = new Set<string>();
   #mails = 0;
+  #events = 0;
   #resumes = 0;
 
   constructor(options: ScriptOptions) {
     this.#options = options;
   }
 
-  /** Does the next thing that a person would, if there is one: answer a request, send a mail, or resume an agent. */
+  /** Does the next thing that a person would, if there is one: answer a request, send a mail, post an event, or resume an agent. */
   async act(runtime: Runtime, top: Agent): Promise<boolean> {
     if (await this.#answer(runtime)) return true;
-    const { mail = [], resumes = [] } = this.#options;
+    const { mail = [], events = [], resumes = [] } = this.#options;
     const text = mail[this.#mails];
     if (text !== undefined && top.active && top.mail.unreadCount === 0) {
       this.#mails++;
       runtime.agent(top.id)?.send(text);
+      return true;
+    }
+    const [last, event] = [events[this.#events - 1], events[this.#events]];
+    if (event && top.active && !(last && top.session.events.next(last.topic))) {
+      this.#events++;
+      post(top.session.host, event.topic, event.data, {});
       return true;
     }
     const parked = [...top.session.agents.values()].find(

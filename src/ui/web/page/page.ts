@@ -55,7 +55,8 @@ class Page extends ScopeElement {
         header { position: static; }
         header > .bar { padding-inline: 10px; column-gap: 10px; }
         .brand { flex: 1; }
-        .views { order: 1; flex-basis: 100%; }
+        .views { order: 1; flex-basis: 100%; flex-wrap: wrap; }
+        .views a { padding-inline: 5px; }
         main { padding: 12px 8px 80px; }
       }
     `,

@@ -41,6 +41,7 @@ export class SealboxSchedules extends ScopeElement {
     css`
       .details { display: grid; grid-template-columns: minmax(0, 1fr) minmax(0, 1.6fr); gap: 10px 24px; align-items: start; }
       h3 { color: var(--muted); font-size: 12.5px; font-weight: 400; }
+      code, .details .small { display: inline-block; }
       .details li { padding: 3px 0; }
       @media (max-width: 600px) { .details { grid-template-columns: minmax(0, 1fr); } }
     `,
@@ -99,13 +100,12 @@ export class SealboxSchedules extends ScopeElement {
     } = schedule;
     const toggle = (): Promise<void> =>
       this.#act(name, (all) => all[paused ? "resume" : "pause"](name).then(() => ""));
-    const run = (): Promise<void> =>
-      this.#act(name, (all) => all.run(name).then(() => "A run is left for a worker."));
+    const run = (): Promise<void> => this.#act(name, (all) => all.run(name).then(() => "A run was started."));
     return html`<section class="panel stack" aria-label=${visibleLine(name)}>
       <div class="bar">
         <div class="grow"><div class="bar"><h2>${visibleLine(name)}</h2>${paused ? html`<span class="pill interrupted">paused</span>` : nothing}</div>
           <p class="muted small">Runs ${visibleLine(agent)} at <code>${visibleLine(cron)}</code> in ${time_zone}${budget?.usd ? ` · up to ${dollars(budget.usd)} a run` : ""}${skipped > 0 ? ` · ${skipped} skipped` : ""}</p></div>
-        ${this.readonly ? nothing : html`<button @click=${toggle}>${paused ? "Resume" : "Pause"}</button><button @click=${run}>Run now</button>`}
+        ${this.readonly ? nothing : html`<div class="bar"><button @click=${toggle}>${paused ? "Resume" : "Pause"}</button><button @click=${run}>Run now</button></div>`}
       </div>
       ${this.#acted === name ? this.#action.render() : nothing}
       ${next_at < Date.now() - OVERDUE_MS ? html`<p class="callout waiting">It is overdue. ${schedule.catch_up === "all" && schedule.last_run ? "It is catching up, or no worker runs." : "Only a running worker fires it."}</p>` : nothing}
