@@ -1,10 +1,10 @@
 // A scripted model, so that the app needs no key. Put a provider's in its place, such as anthropic("claude-sonnet-4-5").
 import { simulateReadableStream } from "ai";
-import { MockLanguageModelV4 } from "ai/test";
+import { MockLanguageModelV3 } from "ai/test";
 
-type Prompt = Parameters<MockLanguageModelV4["doStream"]>[0]["prompt"];
+type Prompt = Parameters<MockLanguageModelV3["doStream"]>[0]["prompt"];
 type Part =
-  Awaited<ReturnType<MockLanguageModelV4["doStream"]>>["stream"] extends ReadableStream<infer P> ? P : never;
+  Awaited<ReturnType<MockLanguageModelV3["doStream"]>>["stream"] extends ReadableStream<infer P> ? P : never;
 
 const POLICY =
   "You can return anything within thirty days of its delivery. Pack it as it came, put the label from your " +
@@ -29,7 +29,7 @@ function script(prompt: Prompt): { text: string; tool?: string; order?: number }
   };
 }
 
-export const model = new MockLanguageModelV4({
+export const model = new MockLanguageModelV3({
   async doStream({ prompt }) {
     if (/outage/i.test(JSON.stringify(prompt.at(-1))))
       throw new Error("503 from https://llm.example/v1?key=sk-demo");

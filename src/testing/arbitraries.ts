@@ -73,12 +73,12 @@ function trees(fc: Fc, todo: Arbitrary<TodoItem[]>): Arbitrary<AgentTree> {
   return tree(3) as Arbitrary<AgentTree>;
 }
 
-/** Takes your own copy of fast-check 4, so that the rest of `sealbox/testing` works without it. */
+/** Takes your own copy of fast-check 4 or 5, so that the rest of `sealbox/testing` works without it. */
 export function arbitraries(fc: Fc): Arbitraries {
   if (typeof fc?.oneof !== "function") {
     throw new SealboxError(
       "invalid",
-      'arbitraries takes fast-check. Install it, and pass what import fc from "fast-check" gives.',
+      'arbitraries takes fast-check. Install it, and pass what import * as fc from "fast-check" gives.',
     );
   }
   const { message, todoItems } = messages(fc);

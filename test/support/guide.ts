@@ -43,8 +43,10 @@ function install(packages) {
   link(path.join(ROOT, "node_modules"), "sealbox/node_modules");
   link("../sealbox/dist/cli/main.js", ".bin/sealbox");
   link(path.join(ROOT, "node_modules/.bin/jiti"), ".bin/jiti");
-  for (const where of ["node_modules/zod", "node_modules/jiti", ...packages])
-    link(path.join(ROOT, where), path.basename(where));
+  for (const where of ["node_modules/zod", "node_modules/jiti", ...packages]) {
+    const target = path.join(ROOT, where);
+    link(target, JSON.parse(readFileSync(path.join(target, "package.json"), "utf8")).name);
+  }
   writeFileSync(path.join(folder, "package.json"), '{ "type": "module" }');
   return folder;
 }

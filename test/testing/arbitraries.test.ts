@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { createRuntime, parseEnvelope } from "sealbox";
 import { arbitraries, checkLog, manualClock, treeAgent } from "sealbox/testing";
 import { expect, test } from "vitest";

@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { noop } from "../../util/errors.ts";
+import { findInstalled } from "../installed.ts";
 import type { Database } from "./database.ts";
 
 /** An event loop that is blocked for longer than this is taken to hang, and loses its sessions. */
@@ -40,8 +40,10 @@ export class HeartbeatThread {
 
   constructor({ address, schema, role }: Database, id: string, leaseMs: number) {
     const renew = `UPDATE "${schema}".owners SET seen_at = now() WHERE id = $1`;
+    const driver = findInstalled("pg");
+    // Where the driver is only in a bundle, or the thread cannot start, only the event loop renews.
+    if (driver === undefined) return;
     try {
-      const driver = createRequire(import.meta.url).resolve("pg");
       // A password or a stream that a function gives cannot be copied, and the thread must not connect without it.
       const config = Object.fromEntries(
         Object.entries(address.config).filter(
@@ -53,7 +55,7 @@ export class HeartbeatThread {
       this.#thread = new Worker(PROGRAM, { eval: true, execArgv: [], workerData }).on("error", noop);
       this.#thread.unref();
     } catch {
-      // The driver is bundled, threads are not allowed, or the settings cannot be copied. Only the event loop renews then.
+      // Threads are not allowed, or the settings cannot be copied.
     }
   }
 

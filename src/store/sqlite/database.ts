@@ -1,8 +1,8 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
-import { createRequire } from "node:module";
 import path from "node:path";
 import type * as Driver from "@photostructure/sqlite";
 import { messageOf, SealboxError } from "../../util/errors.ts";
+import { findInstalled, loadFile } from "../installed.ts";
 import { FORMAT, migration } from "../migrations/migration.ts";
 import type { Script } from "../migrations/script.ts";
 import { SQLITE } from "../migrations/sqlite.ts";
@@ -13,15 +13,23 @@ import { Statement } from "./statement.ts";
 export type Database = Driver.DatabaseSyncInstance;
 
 const APPLICATION_ID = 0x5ea1b0c5;
+const DRIVER = "@photostructure/sqlite";
 
-/** Throws `not_found` if the optional dependency is missing. */
+/** Throws `not_found` if the optional dependency is missing, or cannot run here. */
 function loadDriver(): typeof Driver {
+  const file = findInstalled(DRIVER);
+  if (file === undefined) {
+    throw new SealboxError(
+      "not_found",
+      `SQLite needs ${DRIVER}, which is in no node_modules above the running code. Run "npm install ${DRIVER}". It is native code, which no bundle holds, so install it also where a bundle is deployed.`,
+    );
+  }
   try {
-    return createRequire(import.meta.url)("@photostructure/sqlite") as typeof Driver;
+    return loadFile(file) as typeof Driver;
   } catch (error) {
     throw new SealboxError(
       "not_found",
-      `SQLite needs @photostructure/sqlite, which did not load. Run "npm install @photostructure/sqlite". (${messageOf(error).split("\n")[0]})`,
+      `SQLite's driver is installed at ${file}, but did not load on Node ${process.version} for ${process.platform}-${process.arch}: ${messageOf(error).split("\n")[0]}. Install ${DRIVER} anew, on this system and with this Node.`,
       { cause: error },
     );
   }
