@@ -1,116 +1,93 @@
-// Surveys a folder with one agent for each folder in it: sealbox run examples/survey.ts DIR
-// It calls no model. It reports the tokens that a model would have been sent, at 4 bytes a token.
+// Counts the lines in a folder, with one agent for each folder in it: sealbox run examples/survey.ts DIR
+// Its agents are plain functions, and call no model.
 import { createReadStream, statSync } from "node:fs";
 import { readdir, writeFile } from "node:fs/promises";
 import path from "node:path";
-import { type Context, listPrice, type RuntimeOptions, SealboxError } from "sealbox";
+import type { Context, RuntimeOptions } from "sealbox";
 
-export const options: RuntimeOptions = { maxDepth: 512, maxAgents: 1e6, policy: { allow: ["List", "Read"] } };
-export const agents = { folder };
+export const options: RuntimeOptions = { maxAgents: 100_000, policy: { allow: ["List", "Read"] } };
 
-const route = { provider: "anthropic", model: "claude-haiku-4-5" };
-const NOTHING = { folders: 0, text: 0, binary: 0, skipped: 0, unreadable: 0, tokens: 0 };
-type Tally = typeof NOTHING;
+const IGNORED = /^(\..*|node_modules|dist)$/;
+const SAFE_TO_REPEAT = { idempotent: true };
 
-function add(tally: Tally, more: Partial<Tally>): void {
-  for (const key of Object.keys(more) as (keyof Tally)[]) tally[key] += more[key] ?? 0;
+interface Tally {
+  readonly files: number;
+  readonly lines: number;
 }
 
-async function measure({ file_path }: { file_path: string }, signal: AbortSignal): Promise<Partial<Tally>> {
-  let bytes = 0;
-  for await (const chunk of createReadStream(file_path, { signal }) as AsyncIterable<Buffer>) {
-    if (chunk.includes(0)) return { binary: 1 };
-    bytes += chunk.length;
-  }
-  return { text: 1, tokens: Math.ceil(bytes / 4) };
-}
+const NOTHING: Tally = { files: 0, lines: 0 };
+const add = (a: Tally, b: Tally): Tally => ({ files: a.files + b.files, lines: a.lines + b.lines });
 
-/** Reads a folder's own files while its children read the folders in it. Links are never followed. */
-async function survey(ctx: Context, dir: string): Promise<[total: Tally, parts: [string, Tally][]]> {
-  const steps = ["list the folder", "read its files", "collect its folders"];
-  const reach = (now: number): void =>
-    ctx.todo(
-      steps.map((content, id) => ({
-        id,
-        content,
-        status: id < now ? "completed" : id > now ? "pending" : "in_progress",
-      })),
-    );
-  const unreadable = (): Partial<Tally> => {
-    ctx.signal.throwIfAborted();
-    return { unreadable: 1 };
+/** Links are neither files nor folders here, so they are never followed. */
+async function list(input: { path: string }): Promise<{ files: string[]; folders: string[] }> {
+  const entries = await readdir(input.path, { withFileTypes: true });
+  const kept = entries.filter(({ name }) => !IGNORED.test(name));
+  return {
+    files: kept.filter((entry) => entry.isFile()).map(({ name }) => name),
+    folders: kept.filter((entry) => entry.isDirectory()).map(({ name }) => name),
   };
-  const total = { ...NOTHING, folders: 1 };
-
-  reach(0);
-  const entries = await ctx.tool("List", { path: dir }, (input) =>
-    readdir(input.path, { withFileTypes: true }),
-  );
-  const ignored = [
-    ".git",
-    ".sealbox",
-    ...(dir.split(path.sep).includes("node_modules") ? [] : ["node_modules"]),
-  ];
-  const folders = entries.filter((entry) => entry.isDirectory() && !ignored.includes(entry.name));
-  const files = entries.filter((entry) => entry.isFile());
-  const children = folders.map(({ name }) => ({
-    name,
-    agent: ctx.spawn<Tally>("folder", { label: name, input: path.join(dir, name) }),
-  }));
-  total.skipped = entries.length - folders.length - files.length;
-
-  reach(1);
-  for (const { name } of files) {
-    const found = await ctx.tool("Read", { file_path: path.join(dir, name) }, measure).catch(unreadable);
-    if (found.tokens) ctx.usage({ route, usage: { input_tokens: found.tokens, output_tokens: 0 } });
-    add(total, found);
-  }
-
-  reach(2);
-  ctx.progress(`read ${total.text} text files, waiting for ${children.length} folders`);
-  const parts: [string, Tally][] = [];
-  for (const { name, agent } of children) {
-    const { value = { ...NOTHING, unreadable: 1 } } = await agent.wait();
-    parts.push([name, value]);
-    add(total, value);
-  }
-  reach(3);
-  return [total, parts];
 }
 
-async function folder(ctx: Context<string>): Promise<Tally> {
-  return (await survey(ctx, ctx.input))[0];
+async function read({ file_path }: { file_path: string }, signal: AbortSignal): Promise<Tally> {
+  let lines = 0;
+  for await (const chunk of createReadStream(file_path, { signal }) as AsyncIterable<Buffer>) {
+    if (chunk.includes(0)) return NOTHING;
+    lines += chunk.toString("latin1").split("\n").length - 1;
+  }
+  return { files: 1, lines };
 }
 
-function reportOf(dir: string, total: Tally, parts: [string, Tally][]): string {
+async function readAll(ctx: Context, dir: string, names: string[]): Promise<Tally> {
+  let total = NOTHING;
+  for (const name of names)
+    total = add(total, await ctx.tool("Read", { file_path: path.join(dir, name) }, read, SAFE_TO_REPEAT));
+  return total;
+}
+
+async function count(ctx: Context, dir: string): Promise<Tally> {
+  const { files, folders } = await ctx.tool("List", { path: dir }, list, SAFE_TO_REPEAT);
+  let total = await readAll(ctx, dir, files);
+  for (const name of folders) total = add(total, await count(ctx, path.join(dir, name)));
+  return total;
+}
+
+function reportOf(dir: string, rows: [name: string, Tally | undefined][]): string {
   const text = (name: string): string => name.replace(/\p{Cc}/gu, " ").replace(/[\\`*[\]<>|&]/g, "\\$&");
-  const dollars = (listPrice(route, { input_tokens: total.tokens, output_tokens: 0 }) ?? Number.NaN).toFixed(
-    4,
-  );
-  const largest = parts.sort(([, a], [, b]) => b.tokens - a.tokens).slice(0, 10);
+  const cells = (tally?: Tally): string => (tally ? `${tally.files} | ${tally.lines}` : "not readable |");
   return [
-    `# Survey of ${text(dir)}\n`,
-    `${total.folders} folders, ${total.text} text files, ${total.binary} binary, ${total.unreadable} unreadable, ${total.skipped} skipped.`,
-    `About ${total.tokens} tokens. Estimated cost to send them to ${route.model}: $${dollars}. No model was called.\n`,
-    ...(largest.length > 0 ? ["| folder | text files | tokens |", "|---|---|---|"] : []),
-    ...largest.map(([name, tally]) => `| ${text(name)} | ${tally.text} | ${tally.tokens} |`),
+    `# Survey of ${text(path.basename(dir))}\n`,
+    "| folder | text files | lines |",
+    "|---|---|---|",
+    ...rows.map(([name, tally]) => `| ${text(name)} | ${cells(tally)} |`),
     "",
   ].join("\n");
 }
 
-export default async function main(ctx: Context<string[] | string | undefined>): Promise<string> {
+export default async function survey(ctx: Context<string[] | string | undefined>): Promise<string> {
   const dir = path.resolve([ctx.input ?? []].flat()[0] ?? ".");
-  if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory())
+  if (!(await ctx.step("check", () => statSync(dir, { throwIfNoEntry: false })?.isDirectory())))
     throw new Error(`There is no folder ${dir}. Give the path of the folder to survey.`);
-  const content = reportOf(dir, ...(await survey(ctx, dir)));
-  const file_path = path.resolve("survey-report.md");
+
+  const { files, folders } = await ctx.tool("List", { path: dir }, list, SAFE_TO_REPEAT);
+  const children = folders.map((name) => ({
+    name,
+    agent: ctx.spawn((child: Context<string>) => count(child, child.input), {
+      label: name,
+      input: path.join(dir, name),
+    }),
+  }));
+  const rows: [string, Tally | undefined][] = [[".", await readAll(ctx, dir, files)]];
+  for (const { name, agent } of children) rows.push([name, (await agent.wait()).value]);
+
+  const report = { file_path: path.resolve("survey-report.md"), content: reportOf(dir, rows) };
+  const reason = "Save the report. If you deny this, it is printed instead.";
   try {
-    await ctx.tool("Write", { file_path, content }, (input) => writeFile(input.file_path, input.content), {
-      reason: "Save the report. If you deny this, it is printed instead.",
-    });
-    return `Wrote ${file_path}. The cost in it is an estimate: no model was called.`;
+    await ctx.tool("Write", report, (input) => writeFile(input.file_path, input.content), { reason });
+    return `Wrote ${report.file_path}.`;
   } catch (error) {
-    if (error instanceof SealboxError && error.code === "permission_denied") return content;
+    if ((error as { code?: string }).code === "permission_denied") return report.content;
     throw error;
   }
 }
+
+export const agents = { survey };

@@ -118,7 +118,7 @@ starting(
   verb(
     "run <file> [args...]",
     "run a file's agent here, with a live view",
-    "run examples/survey.ts src --max-usd 5",
+    "run agents.ts 'check the parser' --max-usd 5",
     async () => (await run()).run,
   ),
 )

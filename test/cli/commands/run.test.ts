@@ -10,7 +10,7 @@ test("the survey copes with binaries, link loops and pipes, and prints its repor
   const { cwd, sealbox } = workspace();
   const at = (name) => path.join(cwd, "input", name);
   mkdirSync(at("a|b/c/d/e"), { recursive: true });
-  writeFileSync(at("a|b/c/d/e/text"), "x".repeat(4000));
+  writeFileSync(at("a|b/c/d/e/text"), "x\n".repeat(1000));
   writeFileSync(at("binary"), Buffer.from([1, 0, 2]));
   symlinkSync("..", at("a|b/loop"));
   execFileSync("mkfifo", [at("pipe")]);
@@ -18,13 +18,8 @@ test("the survey copes with binaries, link loops and pipes, and prints its repor
     sealbox("run", SURVEY, "input"),
     sealbox("run", SURVEY, "input", "--approve", "always", "--no-store"),
   ]);
-  expect(denied.out).toContain(
-    "5 folders, 1 text files, 1 binary, 0 unreadable, 2 skipped.\nAbout 1000 tokens. Estimated cost",
-  );
-  expect(denied.out).toContain("| a\\|b | 1 | 1000 |");
-  expect(denied.err).toMatch(
-    /Denied "Write".*no terminal[\s\S]*Spent 1,000 tokens in 1 call, estimated cost \$0.0010/,
-  );
+  expect(denied.out).toContain("| . | 0 | 0 |\n| a\\|b | 1 | 1000 |\n");
+  expect(denied.err).toMatch(/Denied "Write".*no terminal[\s\S]*Spent 0 tokens/);
   expect([denied.code, allowed.code, readFileSync(path.join(cwd, "survey-report.md"), "utf8")]).toEqual([
     0,
     0,
