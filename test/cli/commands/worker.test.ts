@@ -70,10 +70,26 @@ test("a session that kills three workers is parked by the fourth", async () => {
   expect((await fourth).code).toBe(0);
 }, 90_000);
 
+test("a run with --priority goes before an earlier one", async () => {
+  const { sealbox, worker } = withFile();
+  await sealbox("enqueue", "spend", "--id", "plain");
+  await sealbox("enqueue", "spend", "--id", "urgent", "--priority", "10");
+  const running = worker("--max-per-scope", "1");
+  await sealbox("wait", "plain");
+  running.child.kill("SIGTERM");
+  expect((await running).out.match(/took \w+|left urgent/g)).toEqual([
+    "took urgent",
+    "left urgent",
+    "took plain",
+  ]);
+}, 60_000);
+
 test("wrong arguments are refused with their names", async () => {
   const { sealbox, file } = withFile();
   for (const [args, words] of [
     [["worker", file, "--max-sessions", "0"], "--max-sessions"],
+    [["worker", file, "--max-per-scope", "0"], "--max-per-scope"],
+    [["enqueue", "refund", "--priority", "high"], "priority"],
     [["worker", file, "--allow", "Bash("], "Bash("],
     [["enqueue", "refund", "--input", "{order"], "Give JSON"],
     [["enqueue", "refund", "text", "--input", "1"], "not both"],

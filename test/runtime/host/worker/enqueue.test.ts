@@ -8,7 +8,7 @@ const echo = (ctx) => ctx.step("echo", () => ctx.input);
 function spyOn(store) {
   const calls = [];
   for (const [name, method] of Object.entries(store))
-    if (name !== "watch")
+    if (name !== "watch" && typeof method === "function")
       vi.spyOn(store, name).mockImplementation((...args) => calls.push(name) && method(...args));
   return calls;
 }

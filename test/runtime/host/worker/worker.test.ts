@@ -57,7 +57,10 @@ test("POST …/agents enqueues into a new session, which a worker runs", async (
     "order-7",
   );
   await expect(session.spawn("echo")).rejects.toEqual(code("not_found"));
-  const id = await session.enqueue("echo", { input: "hi" });
+  const id = await session.enqueue("echo", { input: "hi", priority: 3 });
+  const lease = await store.claim({ scope: "default", session: "order-7" }, { temporary: true });
+  expect(lease.due.priority).toBe(3);
+  await lease.release();
   const worker = await startWorker({ store, agents });
   expect((await session.wait(id)).value).toBe("hi");
   await worker.stop();
