@@ -30,14 +30,16 @@ async function overHttp(client) {
 
 async function ours({ http, processes, waits, ...job }) {
   const store = connect(job);
-  await (processes ? store.orphans() : work(store, job));
+  // The first call sets the store up.
+  await store.orphans();
+  const worker = processes ? undefined : await work(store, job);
   const client = http ? await overHttp(storeClient(store)) : storeClient(store);
   const enqueue = async (input) => {
     const session = client.session(crypto.randomUUID());
     const id = await session.enqueue("job", { input });
     if (waits) await session.wait(id);
   };
-  return { enqueue, ended: ENDED };
+  return { enqueue, ended: ENDED, stop: worker?.stop };
 }
 
 /** One of several worker processes. */
@@ -84,7 +86,7 @@ function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http,
     };
     const job = { ...where, steps, concurrency: CONCURRENCY / (processes || 1) };
     const start = name === "sealbox" ? ours : (await peers("runs")).queues[name];
-    const { enqueue, ended } = await start({ ...job, step, http, processes, waits });
+    const { enqueue, ended, stop } = await start({ ...job, step, http, processes, waits });
     const all = async (runs, callers) => {
       let left = runs;
       started += runs;
@@ -96,7 +98,7 @@ function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http,
       while ((await count(ended)) < started) if (processes) await sleep(20);
       if (!processes) check(made, started * steps);
     };
-    return withWorkers(processes, job, () => use({ all, sql, count, where }));
+    return withWorkers(processes, job, () => use({ all, sql, count, where })).finally(stop);
   });
 }
 
@@ -152,15 +154,16 @@ export const draining = (backlog) =>
     await storeClient(store).session("backlog").enqueue("job");
     await copySession(sql, "session = 'backlog'", backlog);
     await sql("CHECKPOINT");
-    let [made, start] = [0, 0];
+    let [made, start, worker] = [0, 0];
     const micros = await new Promise((resolve, reject) => {
       const step = async (i) => {
         if (++made === 3 * 1000) start = now();
         if (made === 3 * 3000) resolve(((now() - start) * 1000) / 2000);
         return { i };
       };
-      work(store, { steps: 3, step, concurrency: CONCURRENCY }).catch(reject);
+      worker = work(store, { steps: 3, step, concurrency: CONCURRENCY });
+      worker.catch(reject);
     });
-    await store.close();
+    await (await worker).stop();
     return micros;
   });

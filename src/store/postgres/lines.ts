@@ -23,8 +23,8 @@ const SCOPE = "(scope || '')";
  */
 const FEW = "LIMIT (SELECT NULL::bigint)";
 
-const MAY_RUN = `(needs <@ $2::jsonb OR needs ?| ARRAY(SELECT jsonb_array_elements_text($2::jsonb)))
-  AND (versions IS NULL OR NOT EXISTS (SELECT FROM jsonb_each(versions) run WHERE run.value > $3::jsonb -> run.key))`;
+const MAY_RUN = `(needs <@ $2 OR needs ?| ARRAY(SELECT jsonb_array_elements_text($2)))
+  AND (versions IS NULL OR NOT EXISTS (SELECT FROM jsonb_each(versions) run WHERE run.value > $3 -> run.key))`;
 
 const nextQueue = (where: string): string => `SELECT ${QUEUE} AS queue, needs, versions, deaths
   FROM $schema.sessions WHERE turn IS NOT NULL ${where} ORDER BY ${QUEUE} LIMIT 1`;
@@ -55,7 +55,7 @@ const surveyOf = (walks: string): string => `WITH RECURSIVE
   freed AS (UPDATE $schema.sessions SET owner = NULL, claim = NULL, place = NULL, deaths = ${DEATHS},
       turn = CASE WHEN due_at <= $1 THEN ${TURN} END
     WHERE id = ANY (ARRAY(SELECT f.id FROM dead, LATERAL (SELECT id FROM $schema.sessions WHERE owner = dead.owner
-      AND (gone OR place IS NOT NULL OR due_at <= $1 AND ($4::text IS NULL OR scope = $4) AND ${MAY_RUN})
+      AND (gone OR place IS NOT NULL OR due_at <= $1 AND ($4 IS NULL OR scope = $4) AND ${MAY_RUN})
       FOR NO KEY UPDATE SKIP LOCKED) f LIMIT ${LINE_UP})) RETURNING 1),
   lined AS (UPDATE $schema.sessions SET turn = ${TURN} WHERE id = ANY (ARRAY(SELECT id FROM $schema.sessions
     WHERE due_at <= $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED)) RETURNING 1),
@@ -64,16 +64,24 @@ const surveyOf = (walks: string): string => `WITH RECURSIVE
     (SELECT due_at FROM $schema.sessions WHERE due_at > $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT 1), NULL,
     set_config('synchronous_commit', 'off', true)
   UNION ALL SELECT q.queue, line.scope, q.due_by, q.deaths, array_to_json(line.places)::text
-  FROM (SELECT queue, deaths, CASE WHEN needs <@ $2::jsonb THEN 'Infinity' ELSE $1::float8 - ${PARTLY_KNOWN_MS} END AS due_by
-      FROM queues WHERE ($5::integer IS NULL OR deaths <= $5) AND ${MAY_RUN} ${FEW}) q,
+  FROM (SELECT queue, deaths, CASE WHEN needs <@ $2 THEN 'Infinity' ELSE $1 - ${PARTLY_KNOWN_MS} END AS due_by
+      FROM queues WHERE ($5 IS NULL OR deaths <= $5) AND ${MAY_RUN} ${FEW}) q,
     LATERAL (SELECT * FROM (SELECT scope, ARRAY(SELECT place FROM $schema.sessions
-          WHERE $7::integer IS NOT NULL AND ${SCOPE} = w.scope AND place IS NOT NULL ORDER BY place LIMIT (SELECT $7::integer)) AS places
+          WHERE $7 IS NOT NULL AND ${SCOPE} = w.scope AND place IS NOT NULL ORDER BY place LIMIT $7) AS places
         FROM (${walks}) w WHERE scope IS NOT NULL OFFSET 0) l
-      WHERE $7::integer IS NULL OR cardinality(places) < $7 LIMIT (SELECT $8::integer)) line`;
+      WHERE $7 IS NULL OR cardinality(places) < $7 LIMIT $8) line`;
 
-const SURVEY_ONE = surveyOf(`SELECT ${nextScope(`${SCOPE} = $4`)} AS scope`);
-const SURVEY_ALL = surveyOf(`WITH RECURSIVE ${scopes("later", `${SCOPE} > $9`, "TRUE")},
-  ${scopes("earlier", "TRUE", `${SCOPE} <= $9`)} SELECT scope FROM later UNION ALL SELECT scope FROM earlier`);
+const TYPES = ["float8", "jsonb", "jsonb", "text", "integer", "float8", "integer", "integer", "text"];
+
+/** Hides the values from the planner, which then keeps one plan, and does not make a new one for each claim. */
+const withOnePlan = (sql: string): string =>
+  sql.replace(/\$(\d)/g, (value, n) => `(SELECT ${value}::${TYPES[n - 1]})`);
+
+const SURVEY_ONE = withOnePlan(surveyOf(`SELECT ${nextScope(`${SCOPE} = $4`)} AS scope`));
+const SURVEY_ALL = withOnePlan(
+  surveyOf(`WITH RECURSIVE ${scopes("later", `${SCOPE} > $9`, "TRUE")},
+  ${scopes("earlier", "TRUE", `${SCOPE} <= $9`)} SELECT scope FROM later UNION ALL SELECT scope FROM earlier`),
+);
 
 export interface Survey {
   readonly lines: readonly Line[];
