@@ -75,6 +75,7 @@ function checkedSession(session: SessionClient): SessionClient {
     post: async (topic, data, options) =>
       session.post(text(topic, "The topic"), data, readOptions(options, KEY)),
     untaken: async (query) => session.untaken(readOptions(query, PAGE, "The query")),
+    actions: async (agent) => session.actions(agentId(agent)),
     mail: async (agent) => session.mail(agentId(agent)),
     wait: async (agent, options) => session.wait(agentId(agent), readWaitOptions(options, WAIT_FIELDS)),
     cancelMail: async (agent, mail) => session.cancelMail(agentId(agent), id(mail, "The mail's id")),

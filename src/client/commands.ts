@@ -63,7 +63,16 @@ export function commandsOf(
   waits: Pick<SessionClient, "wait" | "waitReply">,
 ): Omit<
   SessionClient,
-  "attach" | "attachment" | "summary" | "snapshot" | "events" | "transcript" | "mail" | "untaken" | "delete"
+  | "actions"
+  | "attach"
+  | "attachment"
+  | "summary"
+  | "snapshot"
+  | "events"
+  | "transcript"
+  | "mail"
+  | "untaken"
+  | "delete"
 > {
   return {
     ...waits,

@@ -96,6 +96,7 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
       (await post<{ resumed: boolean }>(agent, "resume", { input }, "The input")).resumed,
     transcript: (agent, { after, limit } = {}) =>
       http.call("GET", [...path, "agents", agent, "transcript"], { query: { after, limit } }),
+    actions: (agent) => http.call("GET", [...path, "agents", agent, "actions"]),
     mail: (agent) => http.call("GET", [...path, "agents", agent, "mail"]),
     wait: (agent, options) => wait([agent, "outcome"], options),
     waitReply: (agent, id, options) => wait([agent, "mail", id, "reply"], options),

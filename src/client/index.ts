@@ -14,6 +14,7 @@ export { subjectOf } from "../mailbox/subject.ts";
 export type { Gap, Mailbox, Subscription } from "../mailbox/types.ts";
 export type { Schedule } from "../schedules/types.ts";
 export { SealboxError } from "../util/errors.ts";
+export type { AgentActions } from "../views/actions.ts";
 export type { ApprovalRecord } from "../views/approval-record.ts";
 export type { Card } from "../views/card.ts";
 export type { CostQuery, CostReport } from "../views/cost-report.ts";

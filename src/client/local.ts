@@ -8,6 +8,7 @@ import { unknownSession } from "../store/replay.ts";
 import { NO_SESSIONS } from "../store/stats.ts";
 import { foldCase, searchTextOf } from "../store/summaries.ts";
 import { noop, SealboxError } from "../util/errors.ts";
+import { actionsOf } from "./actions.ts";
 import { checked } from "./checked.ts";
 import {
   actorFrom,
@@ -110,6 +111,13 @@ export function localClient(runtime: Runtime, options: ClientOptions = {}): Clie
         check(name);
         const kept = access.mail(id);
         return kept ? durably(kept) : (stored() as SessionClient).mail(id);
+      },
+      async actions(id) {
+        check(name);
+        const store = await durably(stored());
+        if (store && access.info().owned) return store.actions(id);
+        const source = { summary: await summary(), read: access.facts, spentUnder: access.spentUnder };
+        return actionsOf({ ...source, hasStore: false, startsProcess: false }, id);
       },
       async untaken(query) {
         check(name);

@@ -16,6 +16,7 @@ import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, SealboxError } from "../util/errors.ts";
 import { type IdSource, randomIds } from "../util/ids.ts";
 import { checkWaitOptions, limitWait, timedOut, type WaitOptions } from "../util/wait.ts";
+import { storedActions } from "./actions.ts";
 import { checked } from "./checked.ts";
 import { actorFrom, commandsOf, hostOnly, type Post } from "./commands.ts";
 import { storedCost } from "./cost.ts";
@@ -175,6 +176,7 @@ function sessionOf(
       return file.attachment;
     },
     attachment: (id) => readAttachment(store, ref, id),
+    actions: async (agent) => storedActions(stored, await summaries.get(ref.session), agent),
     untaken: (query) => storedUntaken(stored, query),
     summary: () => summaries.get(ref.session),
     events: (options) => follow(stored, options),

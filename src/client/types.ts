@@ -20,6 +20,7 @@ import type { Schedule, ScheduleQuery, ScheduleRun, Timing } from "../schedules/
 import type { SessionCounts } from "../store/stats.ts";
 import type { SessionInfo, SessionQuery, Store } from "../store/store.ts";
 import type { WaitOptions } from "../util/wait.ts";
+import type { AgentActions } from "../views/actions.ts";
 import type { StatusCounts } from "../views/card.ts";
 import type { CostQuery, CostReport } from "../views/cost-report.ts";
 import type { RequestFilter } from "../views/requests.ts";
@@ -162,6 +163,8 @@ export interface SessionClient {
   events(options?: EventsOptions): AsyncIterableIterator<Envelope>;
   /** One page of what the agent has done, step by step. Inputs, prompts and results are there only with `record`. */
   transcript(agentId: string, options?: TranscriptOptions): Promise<TranscriptPage>;
+  /** What can be done to the agent now, and why not. It does not consider the rights of `as`. `root` has only a budget. */
+  actions(agentId: string): Promise<AgentActions>;
   /** The same as below, typed by the definition, whose schema checks the input first. */
   spawn<I>(agent: AgentDefinition<I>, ...options: StartArguments<NoInfer<I>>): Promise<string>;
   /** Spawns a registered agent, and resolves with its id. Needs a live owner. */

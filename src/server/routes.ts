@@ -146,6 +146,7 @@ export function addRoutes(
       agent_id: await (enqueue ? session(c).enqueue(definition, given) : session(c).spawn(definition, given)),
     });
   });
+  app.get(`${agent}/actions`, (c) => json(session(c).actions(c.req.param("agent"))));
   app.get(`${agent}/outcome`, (c) => waiting(c, (options) => session(c).wait(c.req.param("agent"), options)));
   app.post(`${agent}/cancel`, async (c) =>
     json(session(c).cancel(c.req.param("agent"), (await bodyOf(c, z.strictObject({ reason: text }))).reason)),

@@ -13,7 +13,7 @@ export const STATUSES = [
   "cancelled",
 ] as const;
 
-/** `waiting` means waiting for a person. */
+/** `waiting` means waiting for a person: for an answer, or for a budget to be raised. */
 export type AgentStatus = (typeof STATUSES)[number];
 export type StatusCounts = Readonly<Record<AgentStatus, number>>;
 
@@ -40,6 +40,10 @@ export interface Card {
   readonly retry_of?: string;
   /** Its name in its parent's team, if it is a member. */
   readonly member?: string;
+  /** For a retry: 2 for the first, 3 for the next. */
+  readonly try_number?: number;
+  /** The agent that is its retry. */
+  readonly retried_as?: string;
   /** The last three progress texts and tool calls, oldest first. */
   readonly recent_actions: readonly string[];
   /** Once it has streamed some. */

@@ -38,7 +38,10 @@ export const tokensOf = (spend: Spend): number => spend.input_tokens + spend.out
 /** An unknown price never reads as $0, and a lower bound ends in "+". */
 export function formatCost({ usd, calls, unpriced_calls, incomplete_calls }: Spend): string {
   if (!unpriced_calls && !incomplete_calls) return formatUsd(usd);
-  return unpriced_calls === calls && usd === 0 ? "unpriced" : `${formatUsd(usd)}+`;
+  if (unpriced_calls === calls && usd === 0) return "unpriced";
+  // Rounded down, so that the bound still holds.
+  const perDollar = usd < 1 ? 10_000 : 100;
+  return `${formatUsd(Math.floor(usd * perDollar + 1e-6) / perDollar)}+`;
 }
 
 export const plural = (count: number, noun: string): string =>
@@ -109,11 +112,15 @@ export function activityOf(card: Card): string {
   const [saying] = isStreaming(card) ? lastLines(card.latest_text, 1) : [];
   return (
     summary ||
-    (status === "running" && waitOf(card)) ||
+    ((status === "running" || card.waiting_for === "budget") && waitOf(card)) ||
     saying ||
     (status === "pending" ? "queued" : status === "completed" ? "" : (recent_actions.at(-1) ?? ""))
   );
 }
+
+/** Its label, which its retries share, and which try it is. */
+export const nameOf = ({ label, try_number }: Pick<Card, "label" | "try_number">): string =>
+  try_number ? `${label} (try ${try_number})` : label;
 
 /** The asker and the agents above it, by label. */
 export function lineageOf({ ancestors, agent_id }: InboxRequest, tree?: TreeView): string {

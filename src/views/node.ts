@@ -40,6 +40,8 @@ export class TreeNode {
   detached = false;
   retryOf: string | undefined;
   member: string | undefined;
+  tryNumber: number | undefined;
+  retriedAs: string | undefined;
   endedSeq: number | undefined;
   budget: Card["budget"];
   tags: Card["tags"];
@@ -129,6 +131,8 @@ export class TreeNode {
       detached: this.detached,
       retry_of: this.retryOf,
       member: this.member,
+      try_number: this.tryNumber,
+      retried_as: this.retriedAs,
       recent_actions: this.actions,
       latest_text: this.latestText,
       todo: this.todo,
@@ -158,6 +162,8 @@ export class TreeNode {
     this.detached = card.detached;
     this.retryOf = card.retry_of;
     this.member = card.member;
+    this.tryNumber = card.try_number;
+    this.retriedAs = card.retried_as;
     this.endedSeq = card.ended_seq;
     this.budget = card.budget;
     this.tags = card.tags;

@@ -57,6 +57,8 @@ export class TreeFold {
 
   restore({ agents, counts }: TreeSnapshot): void {
     for (const card of agents) this.#add(card.id, card.parent_id, card.spawned_at).restore(card);
+    // A snapshot of format 1 or 2 links a retry only to the try before it.
+    for (const { id, retry_of } of agents) this.#linkRetry(this.#nodes.get(id) as TreeNode, retry_of);
     this.#tally = new Tally(counts);
     const ended = agents.filter((card) => card.ended_at !== undefined);
     ended.sort(
@@ -108,6 +110,7 @@ export class TreeFold {
         node.waitingFor = message.waiting_for;
         node.topics = message.topics;
         node.keptBecause = message.kept_because;
+        this.#showWait(node, at);
         break;
       case "work_state":
         node.todo = message.todo ?? NO_TODO;
@@ -146,13 +149,12 @@ export class TreeFold {
     const open = (this.#asking.get(id) ?? 0) + change;
     if (open > 0) this.#asking.set(id, open);
     else this.#asking.delete(id);
-    const status = open > 0 ? "waiting" : "running";
     if (!node || node.asking === open > 0) return;
     node.asking = open > 0;
     node.keptBecause = undefined;
     // What it waited for before it asked is reported anew.
     if (node.waitingFor !== "budget") node.waitingFor = undefined;
-    if (node.status === (status === "waiting" ? "running" : "waiting")) this.#move(node, status, at, "");
+    this.#showWait(node, at);
     this.#touch(node);
   }
 
@@ -171,15 +173,31 @@ export class TreeFold {
     node.type = message.agent_type ?? node.type;
     node.label = message.label;
     node.detached = message.detached === true;
-    node.retryOf = message.retry_of;
     node.member = message.member;
     node.needsWorkerFor = message.needs_worker_for;
+    this.#linkRetry(node, message.retry_of);
     node.budget = message.budget;
     node.tags = message.tags ?? node.parent?.tags;
     node.parent?.countChild(undefined, "pending");
     this.#tally.move(undefined, "pending");
     this.#touch(node);
     return node;
+  }
+
+  #linkRetry(node: TreeNode, earlierId: string | undefined): void {
+    if (earlierId === undefined) return;
+    const earlier = this.#nodes.get(earlierId);
+    node.retryOf = earlierId;
+    node.tryNumber ??= (earlier?.tryNumber ?? 1) + 1;
+    if (!earlier) return;
+    earlier.retriedAs = node.id;
+    this.#touch(earlier);
+  }
+
+  /** An agent at work is `waiting` while a request or a budget's question holds it. */
+  #showWait(node: TreeNode, at: number): void {
+    if (node.status === "running" || node.status === "waiting")
+      this.#move(node, node.asking || node.waitingFor === "budget" ? "waiting" : "running", at, "");
   }
 
   #move(node: TreeNode, status: AgentStatus, at: number, summary: string): void {

@@ -2,6 +2,7 @@ import { createViews, defineAgent } from "sealbox";
 import { describe, expect, test } from "vitest";
 import { eventually, firstPending } from "../support/durable.ts";
 import { ALLOW, code, DENY, tokens, untilStopped } from "../support/harness.ts";
+import { actionContract } from "./actions.ts";
 import { attachmentContract } from "./attachments.ts";
 import { postContract } from "./posts.ts";
 import { retryContract } from "./retries.ts";
@@ -35,6 +36,7 @@ export function clientContract(make) {
   attachmentContract(make);
   summaryContract(make);
   retryContract(make);
+  actionContract(make);
   postContract(make);
 
   describe("the client contract", () => {

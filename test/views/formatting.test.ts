@@ -73,6 +73,8 @@ describe("spend", () => {
     [{}, "$0.00"],
     [{ calls: 2, usd: 3 }, "$3.00"],
     [{ calls: 2, usd: 3, unpriced_calls: 1 }, "$3.00+"],
+    [{ calls: 2, usd: 1.239, unpriced_calls: 1 }, "$1.23+"],
+    [{ calls: 2, usd: 0.99999, incomplete_calls: 1 }, "$0.9999+"],
     [{ calls: 2, unpriced_calls: 2 }, "unpriced"],
   ])("an unknown price never passes for a full cost: %j is %s", (fields, text) => {
     expect(formatCost(spend(fields))).toBe(text);

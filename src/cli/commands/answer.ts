@@ -1,6 +1,7 @@
 import type { AnswerResult } from "../../inbox/types.ts";
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { messageOf } from "../../util/errors.ts";
+import { parseTypedJson } from "../../util/typed-json.ts";
 import { userName } from "../../util/user-name.ts";
 import { fateOf } from "../../views/format.ts";
 import { formatExecution, grantsOf } from "../../views/grants.ts";
@@ -67,8 +68,9 @@ function settle(
 
 function parseInput(json: string): unknown {
   try {
-    return JSON.parse(json);
+    return parseTypedJson(json);
   } catch (error) {
+    if (error instanceof RangeError) usage(`--input: ${error.message}`);
     return usage(`--input is not JSON: ${messageOf(error)}. Give the whole input, as in '{"command":"ls"}'.`);
   }
 }

@@ -1,7 +1,7 @@
 import { deathNotice, resumeAdvice } from "../../client/death-notice.ts";
 import type { SessionQuery, SessionSummary } from "../../client/types.ts";
 import { clip } from "../../util/text.ts";
-import { formatCost, formatCounts, formatDuration } from "../../views/format.ts";
+import { formatCost, formatCounts, formatDuration, nameOf } from "../../views/format.ts";
 import type { Views } from "../../views/views.ts";
 import type { CommonFlags } from "../input/flags.ts";
 import { hint, note, printJson, printTable, shellQuote, usage } from "../output/print.ts";
@@ -81,7 +81,7 @@ function depthFirst({ tree, meter }: Views, top: string | undefined): string[][]
     const [id, depth] = next;
     const card = tree.get(id);
     if (card)
-      rows.push([id, card.status, formatCost(meter.subtree(id)), `${"  ".repeat(depth)}${card.label}`]);
+      rows.push([id, card.status, formatCost(meter.subtree(id)), `${"  ".repeat(depth)}${nameOf(card)}`]);
     for (const child of tree.children(id).toReversed()) todo.push([child, depth + 1]);
   }
   return rows;

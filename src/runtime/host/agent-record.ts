@@ -5,7 +5,7 @@ import type { Agent } from "../kernel/agent.ts";
 import type { AttemptsState } from "../kernel/parts/attempts.ts";
 import { BudgetAccount } from "../kernel/parts/budget-account.ts";
 import type { Ending } from "../kernel/parts/status.ts";
-import type { Budget, Limits } from "../kernel/parts/types.ts";
+import type { Budget, Limits, Outcome } from "../kernel/parts/types.ts";
 import type { StoredLimits } from "./session-limits.ts";
 
 /** `parked`: the session killed its worker too often, and waits until one of its agents is resumed. */
@@ -31,6 +31,12 @@ export interface AgentRecord {
   readonly attempts?: AttemptsState;
   /** It has ended, and its record was kept for a retry. */
   readonly retryable?: boolean;
+  /** The process in which it failed kept its function for a retry. */
+  readonly body_kept?: boolean;
+  /** Its end decides this call of the agent that waits for it. */
+  readonly awaited_in?: "map" | "race";
+  /** Only for the host: the `seq` at which its latest owner took the session. */
+  readonly opened_seq?: number;
   /** Mail up to this `seq` was read before its last checkpoint. Format 1 does not say, and so none is delivered again. */
   readonly mail_seq?: number;
   readonly type: string;
@@ -75,6 +81,15 @@ export interface AgentRecord {
   readonly survivals?: number | undefined;
 }
 
+/** An agent's record, and how it stands. */
+export interface AgentFacts {
+  readonly id: string;
+  readonly record: AgentRecord;
+  readonly parked: boolean;
+  /** How it ended, if it has. */
+  readonly ending: Outcome["status"] | undefined;
+}
+
 /** The `state` of an agent's row. */
 type AgentRowState = "live" | "interrupted" | "ended" | "host";
 
@@ -107,6 +122,8 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     origin: agent.origin === agent.id ? undefined : agent.origin,
     attempts: agent.attempts?.state,
     retryable: agent.retryable || undefined,
+    body_kept: (agent.retryable && agent.body.run !== undefined) || undefined,
+    awaited_in: agent.awaitedIn,
     mail_seq: agent.checkpointedMailSeq,
     type: agent.type,
     detached: agent.detached,

@@ -14,7 +14,7 @@ import { randomIds } from "../../util/ids.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import type { MeterFold } from "../../views/meter.ts";
 import type { RequestFilter } from "../../views/requests.ts";
-import { addSpend } from "../../views/spend.ts";
+import { addSpend, type Spend } from "../../views/spend.ts";
 import { type StoredSummary, SummaryFold } from "../../views/summary.ts";
 import type { Snapshot } from "../../views/views.ts";
 import { Handle } from "../api/handle.ts";
@@ -25,6 +25,7 @@ import type { MailRecord, Outcome, Reply } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import { upload } from "../verbs/attachments.ts";
 import { storableOutcome } from "../verbs/outcomes.ts";
+import { type AgentFacts, recordOf } from "./agent-record.ts";
 import { type Actor, actorOf, agentOf, type Command, prepareCommand } from "./commands.ts";
 import { Records } from "./records.ts";
 
@@ -43,11 +44,14 @@ export interface ClientAccess {
   attachment(id: string): Promise<AttachmentContent>;
   /** For a session without a store. */
   spend(): SpendRow[];
+  spentUnder(agentId: string): Spend;
   apply(command: Command): Promise<unknown>;
   wait(agentId: string, options?: WaitOptions): Promise<Outcome>;
   waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
   /** `undefined` if some of the agent's mail is only in the store. */
   mail(agentId: string): MailRecord[] | undefined;
+  /** For a session without a store. `root` is the host. */
+  facts(agentId: string): AgentFacts | undefined;
   /** For a session without a store. */
   untaken(): PostedEvent[];
   request(id: string): Promise<InboxRequest | undefined>;
@@ -141,6 +145,13 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
       const { restart, mail } = agentOf(session, id);
       return persistence && (restart?.endedEarlier || !mail.complete) ? undefined : mail.records();
     },
+    facts(id) {
+      const agent = session.principal(id);
+      const state = agent?.status.state;
+      const ending = state?.tag === "ended" ? state.outcome.status : undefined;
+      return agent && { id, record: recordOf(agent, undefined), parked: state?.tag === "parked", ending };
+    },
+    spentUnder: (id) => session.folds.meter.view.subtree(id),
     untaken: () => session.events.untaken(),
     request: (id) => session.findRequest(id),
     reveal: (request) => session.requestManager.secrets.reveal(request),

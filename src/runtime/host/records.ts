@@ -44,6 +44,7 @@ export class Records implements Persistence {
   readonly #positions = new WeakMap<Agent, SpawnPosition>();
   /** The agents whose rows lack some of their subtree's tool calls. */
   readonly #outdated = new Set<Agent>();
+  #openedSeq: number | undefined;
 
   constructor(committer: Committer, schedule: Schedule, limits: SessionLimits) {
     this.#limits = limits;
@@ -246,6 +247,7 @@ export class Records implements Persistence {
 
   #putAgent(agent: Agent): void {
     this.#outdated.delete(agent);
+    this.#openedSeq ??= agent.session.seq;
     this.log.put("agent", agent.id, () => ({
       state: rowStateOf(agent),
       agent: agent.id,
@@ -257,6 +259,7 @@ export class Records implements Persistence {
         ...(!agent.parent && {
           session_limits: this.#limits.toStored(agent),
           survivals: this.schedule.deaths.survivals || undefined,
+          opened_seq: this.#openedSeq,
         }),
       },
     }));

@@ -76,6 +76,7 @@ function rebuild(
     restart: new Restart(record?.parked_for, state.tag === "ended", record?.due_at),
     deadline,
   });
+  agent.awaitedIn = record?.awaited_in;
   agent.body.setVersion(record?.version);
   agent.body.setHeld(record?.held === true);
   if (record?.input_hash) inputHashes.set(agent, record.input_hash);

@@ -1,3 +1,4 @@
+import { ROOT } from "../../mailbox/subject.ts";
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { budgetOfRetry, setBudget } from "../budgets/change.ts";
@@ -8,7 +9,7 @@ import { park, parkQuietly } from "../kernel/lifecycle.ts";
 import { Attempts } from "../kernel/parts/attempts.ts";
 import type { BodyFunction } from "../kernel/parts/body.ts";
 import { Restart } from "../kernel/parts/restart.ts";
-import type { Budget } from "../kernel/parts/types.ts";
+import type { Budget, Outcome } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import { idForRetry } from "../verbs/children.ts";
 import { createAgent } from "../verbs/create-agent.ts";
@@ -36,29 +37,49 @@ export async function readRecord(agent: Agent): Promise<AgentRecord | undefined>
   return stored ? persistence.log.get<AgentRecord>("agent", agent.id) : recordOf(agent, undefined);
 }
 
+/** What decides whether an agent can be retried. An owner has it in memory, and a client reads it from the store. */
+export interface RetryFacts {
+  /** How it ended, if it has. */
+  readonly ending: Outcome["status"] | undefined;
+  readonly record: AgentRecord | undefined;
+  readonly hasStore: boolean;
+  /** Whether the session's owner has its function in memory. */
+  readonly hasBody: boolean;
+  readonly leftToWorkers: boolean;
+  readonly parentId: string;
+  readonly parentActive: boolean;
+}
+
+/** The end of a sentence that begins "It cannot be retried:", or `undefined` if it can be. */
+export function whyNotRetry(facts: RetryFacts): string | undefined {
+  const { ending = "still live", record, parentId } = facts;
+  if (ending !== "failed") return `it is ${ending}. Only a failed agent can be.`;
+  if (!facts.parentActive)
+    return `its parent "${parentId}" has ended. If that failed too, retry it: it goes on from the same step.`;
+  if (!record?.retryable)
+    return "its calls were not kept. Spawn it anew. That takes a store and a name in agents, or else record.";
+  if (!(facts.hasStore && record.name !== undefined) && !facts.hasBody)
+    return "its body is no longer in memory. To retry it later, give it a name in agents, and the runtime a store.";
+  // Its parent does not spawn a retry again, so the next process would never learn the definition.
+  if (record.inline && parentId !== ROOT && facts.leftToWorkers)
+    return `a worker knows "${record.name}" only through its parent. Retry the parent, or spawn it anew once it is in agents.`;
+  return undefined;
+}
+
 function checkRetryable(failed: Agent, record: AgentRecord | undefined): asserts record is AgentRecord {
-  const {
-    id,
-    session,
-    status: { state },
-  } = failed;
+  const { persistence } = failed.session;
+  const { state } = failed.status;
   const parent = failed.parent as Agent;
-  const status = state.tag === "ended" ? state.outcome.status : "still live";
-  const problem =
-    (status !== "failed" && `it is ${status}. Only a failed agent can be.`) ||
-    (!record?.retryable &&
-      "its calls were not kept. Spawn it anew. That takes a store and a name in agents, or else record.") ||
-    (!(session.persistence && record?.name !== undefined) &&
-      !failed.body.run &&
-      "its body is no longer in memory. To retry it later, give it a name in agents, and the runtime a store.") ||
-    // Its parent does not spawn a retry again, so the next process would never learn the definition.
-    (record?.inline === true &&
-      failed.depth > 1 &&
-      session.persistence?.leftToWorkers === true &&
-      `a worker knows "${record.name}" only through its parent. Retry the parent, or spawn it anew once it is in agents.`) ||
-    (!parent.active &&
-      `its parent "${parent.id}" has ended. If that failed too, retry it: it goes on from the same step.`);
-  if (problem) throw new SealboxError("invalid", `Agent "${id}" cannot be retried: ${problem}`);
+  const problem = whyNotRetry({
+    ending: state.tag === "ended" ? state.outcome.status : undefined,
+    record,
+    hasStore: persistence !== undefined,
+    hasBody: failed.body.run !== undefined,
+    leftToWorkers: persistence?.leftToWorkers === true,
+    parentId: parent.id,
+    parentActive: parent.active,
+  });
+  if (problem) throw new SealboxError("invalid", `Agent "${failed.id}" cannot be retried: ${problem}`);
 }
 
 /**

@@ -100,6 +100,8 @@ export class Agent implements Principal {
   readonly waits = new WaitState();
   readonly body: Body;
   readonly timers: Timers | undefined;
+  /** The call in which it is awaited together with other agents. */
+  awaitedIn: "map" | "race" | undefined;
   #startedBy: readonly string[] | undefined;
   #leads = false;
   #detached: boolean;

@@ -27,6 +27,7 @@ const mapOptionsSchema = z.lazy(() => {
 /** Agents that one agent waits for together, which it gets one at a time as they end. */
 class Awaited {
   readonly #waiter: Agent;
+  readonly #call: "map" | "race";
   readonly #watched = new Map<Agent, () => void>();
   /** In the order of their ends, which in a replay is not that in which they are added. */
   readonly #ended: Agent[] = [];
@@ -37,7 +38,8 @@ class Awaited {
   readonly #waiters = new Waiters();
   #refusal: SealboxError | undefined;
 
-  constructor(waiter: Agent) {
+  constructor(waiter: Agent, call: "map" | "race") {
+    this.#call = call;
     this.#waiter = waiter;
   }
 
@@ -53,6 +55,10 @@ class Awaited {
       return;
     }
     checkCycle(this.#waiter, target, "end");
+    if (target.awaitedIn !== this.#call) {
+      target.awaitedIn = this.#call;
+      target.session.persistence?.saveAgent(target);
+    }
     const removeEdge = addEdge(this.#waiter, target, "end", (error) => {
       this.#refusal = error;
       this.#waiters.wake();
@@ -139,7 +145,7 @@ export async function map(
   } = validate(mapOptionsSchema, raw, "map options");
   const values: unknown[] = [];
   const positions = new Map<Agent, number>();
-  const running = new Awaited(parent);
+  const running = new Awaited(parent, "map");
   // Its first child tells it from the agent's other maps.
   let name: string | undefined;
   const collect = async (): Promise<void> => {
@@ -179,7 +185,7 @@ export async function race(
     checkMayControl(waiter, entrant.ended ? waiter : entrant, "cancel");
   }
   if (!waiter.active) throw waiter.inactiveError;
-  const running = new Awaited(waiter);
+  const running = new Awaited(waiter, "race");
   const cancelLosers = (): void => {
     if (waiter.active) running.cancelRest(`It lost the race${name === undefined ? "" : ` "${name}"`}.`);
   };

@@ -10,6 +10,7 @@ import {
   formatSpend,
   formatTodo,
   GLYPHS,
+  nameOf,
   plural,
   tokensOf,
   totalOf,
@@ -72,7 +73,7 @@ export function renderRow(
   const name: Span[] = [
     ...lead,
     badge(card),
-    [card.label, selected ? "inverse" : undefined],
+    [nameOf(card), selected ? "inverse" : undefined],
     [folded, "dim"],
     "  ",
   ];
@@ -116,7 +117,7 @@ export function renderFanout({ tree, meter }: Shown, id: string, options: Render
   const { completed, failed, cancelled } = card.counts;
   return [
     spread(
-      [badge(card), [card.label, "bold"], `  ${plural(total, "agent")}`],
+      [badge(card), [nameOf(card), "bold"], `  ${plural(total, "agent")}`],
       [[formatCost(meter.subtree(id)), "dim"]],
       options,
     ),
@@ -153,7 +154,7 @@ export function renderCard(shown: Shown, id: string, options: RenderOptions): st
   const spend = shown.meter.subtree(id);
   return [
     spread(
-      [badge(card), [card.label, "bold"]],
+      [badge(card), [nameOf(card), "bold"]],
       [[`${card.status} ${elapsedOf(card, options.now ?? Date.now())}`, STATUS_STYLES[card.status]]],
       options,
     ),

@@ -1,6 +1,8 @@
+import { denyEach } from "../../client/deny-all.ts";
 import type { Client } from "../../client/types.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { messageOf } from "../../util/errors.ts";
+import { plainLine } from "../../util/text.ts";
 import { formatCost, formatCount, formatCounts, tokensOf } from "../../views/format.ts";
 import { forShown, ownFirst, waitsFor, whyNotAnswer } from "../../views/terms.ts";
 import type { Views } from "../../views/views.ts";
@@ -8,7 +10,7 @@ import { keyOf, Outline, type OutlineRow } from "../outline.ts";
 import { hasTeam } from "../team.ts";
 import { renderCard, renderRow } from "./cards.ts";
 import { isEnter, KeyGuard } from "./key-guard.ts";
-import { line, type RenderOptions, type Span, spread, widthOf } from "./line.ts";
+import { line, type RenderOptions, type Span, spread, widthOf, wrap } from "./line.ts";
 import { MailPrompt } from "./mail-prompt.ts";
 import { renderOutcome } from "./request.ts";
 import { RequestPanel } from "./request-panel.ts";
@@ -31,6 +33,8 @@ export interface DashboardOptions {
 
 /** How many lines the outcome of the last request may take. An agent's details have all of it. */
 const OUTCOME_LINES = 4;
+const CONFIRM_CANCEL = "Press y to cancel it and all below it.";
+const NOTICE_LINES = 3;
 const SETTLED_IN_DETAILS = 20;
 
 function pack(hints: readonly string[], options: RenderOptions): string[] {
@@ -112,7 +116,11 @@ export class Dashboard {
       ...(options.death?.split(/(?<=^Its process died\.) /) ?? []).map((text) =>
         line([[text, "red"]], options),
       ),
-      ...(this.#notice ? [line([[this.#notice, "yellow"]], options)] : []),
+      ...(this.#notice
+        ? wrap(plainLine(this.#notice), options.width)
+            .slice(0, NOTICE_LINES)
+            .map((text) => line([[text, "yellow"]], options))
+        : []),
       ...(this.#mail?.render(options) ?? []),
       ...pack(this.#mail?.hints ?? this.#hints(views), options),
     ];
@@ -331,7 +339,8 @@ export class Dashboard {
     else if (sequence === "m" && !row.hidden) this.#writeTo(row.id);
     else if (sequence === "c" && !row.hidden) {
       this.#cancelling = row.id;
-      this.#notice = "Press y to cancel it and all below it.";
+      this.#notice = CONFIRM_CANCEL;
+      this.#act(this.#explainCancel(row.id));
     }
     this.#selected = keyOf(next);
     this.#index = this.#outline.indexOf(this.#selected) ?? this.#index;
@@ -370,12 +379,19 @@ export class Dashboard {
     this.#act(this.#choose(panel, choice));
   }
 
+  async #explainCancel(agentId: string): Promise<void> {
+    const { cancel } = await this.#options.client.session(this.#options.session).actions(agentId);
+    if (this.#cancelling !== agentId) return;
+    this.#notice = cancel.possible ? [CONFIRM_CANCEL, cancel.note].filter(Boolean).join(" ") : cancel.why;
+    if (!cancel.possible) this.#cancelling = undefined;
+  }
+
   async #choose(panel: RequestPanel, choice: Choice): Promise<void> {
     const { client, by } = this.#options;
     const { id } = panel.request;
     if (choice === "reveal") return panel.reveal(await client.inbox.reveal(id));
     if (choice !== "dismiss" && "denyAll" in choice) {
-      for (const each of choice.denyAll) await client.inbox.answer(each, { behavior: "deny" }, { by });
+      this.#notice = (await denyEach(client.inbox, choice.denyAll, { by })).join(" ");
       return;
     }
     const result = await (choice === "dismiss"

@@ -1,6 +1,7 @@
 import type { Answer, InboxRequest } from "../../mailbox/request-schema.ts";
 import { isRecord } from "../../util/json.ts";
 import { visibleLine } from "../../util/text.ts";
+import { parseTypedJson } from "../../util/typed-json.ts";
 import { offers, plural } from "../../views/format.ts";
 import { formatCoverage, summaryOf } from "../../views/grants.ts";
 import { TextField } from "./text-field.ts";
@@ -43,7 +44,7 @@ function editInput({ input }: InboxRequest): TextPrompt {
     : {
         prompt: "JSON: ",
         field: new TextField(JSON.stringify(input)),
-        answer: (json) => ({ ...ALLOW, updatedInput: JSON.parse(json) }),
+        answer: (json) => ({ ...ALLOW, updatedInput: parseTypedJson(json) }),
       };
 }
 
@@ -134,7 +135,7 @@ export function shortcutsOf(request: InboxRequest, pending: readonly InboxReques
       return [
         ["y", "allow", ALLOW],
         ...when(request.writable, ["r", "read-only", { ...ALLOW, writable: false }]),
-        ["e", "other path", textAnswer("path: ", request.path, (path) => ({ ...ALLOW, path }))],
+        ["e", "other path", textAnswer("path: ", request.path, (path) => ({ ...ALLOW, path: path.trim() }))],
         ...denials,
         ...reveal,
       ];
