@@ -4,6 +4,7 @@ import { gate, untilStopped } from "../support/harness.ts";
 import {
   actor,
   article,
+  bash,
   button,
   chromium,
   click,
@@ -226,17 +227,57 @@ test("when its owner is killed, a session says so, and is resumed from the page"
   ]).toEqual([["ran one", "ran two"], 8]);
 });
 
-test("with no owner, a request that no answer can reach offers no allow, and an expired one no button", async () => {
+test("with no owner, a request can be answered until it expires, and only the host can resume", async () => {
   const { open, url } = await server();
-  const asks = (ctx) => ctx.permit({ tool: ctx.input.tool, ...ctx.input });
+  const asks = (ctx) => ctx.permit(ctx.input);
   const runtime = await open("s", { agents: { asks } });
   const page = await visit(`${url}#session=s`);
-  runtime.spawn("asks", { input: { tool: "Unnamed" } });
-  await button(article(page, "Unnamed"), "Allow once").waitFor();
-  runtime.spawn("asks", { input: { tool: "Timed", callId: "c", timeoutMs: 3000 } });
+  runtime.spawn("asks", { id: "patient", input: { tool: "Patient" } });
+  await article(page, "Patient").waitFor();
+  runtime.spawn("asks", { input: { tool: "Timed", timeoutMs: 3000 } });
   await new Promise(setImmediate);
   await runtime.suspend();
-  await see(article(page, "Unnamed"), "No answer can reach its agent.");
   await see(page.getByRole("group", { name: "History" }), /Timed.*expired/);
-  expect(await page.getByRole("article").getByRole("button").allInnerTexts()).toEqual(["Deny"]);
+  await click(page, "Allow once");
+  await see(page, "Nothing waits for you.");
+  await treeOf(page).getByText("patient").click();
+  await see(page.getByRole("note"), "No process runs its session. Start the program that ran it again");
+  expect(await button(page, "Resume").count()).toBe(0);
+  const next = await open("s", { agents: { asks } });
+  next.resumeAll();
+  expect((await next.agent("patient").result()).behavior).toBe("allow");
+});
+
+test("the filters and the keyboard's place are kept", async () => {
+  const { ctx, url, home } = await served();
+  await Promise.all(Array.from({ length: 60 }, (_, i) => ctx.spawn(() => {}, { label: `job ${i}` }).wait()));
+  const page = await visit(url);
+  const selected = treeOf(page).getByRole("treeitem", { selected: true });
+  await see(page, "60 more completed");
+  await treeOf(page).press("End");
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("ArrowDown");
+  await see(selected, /^job 1$/);
+  await page.getByLabel("Search agents").fill("job 47");
+  await treeOf(page).getByText("job 47").dblclick();
+  await page.getByRole("heading", { name: "job 47" }).waitFor();
+  await page.goBack();
+  await see(selected, "job 47");
+  expect(await treeOf(page).getByRole("treeitem").count()).toBe(3);
+  await page.goto(`${home}#view=sessions`);
+  await page.getByLabel("Session status").selectOption("failed");
+  await page.reload();
+  await see(page, "No session matches.");
+  expect(await page.getByLabel("Session status").inputValue()).toBe("failed");
+});
+
+test("at 1280 px the tree says what each agent does, and an empty inbox leaves it the width", async () => {
+  const { ctx, url } = await served();
+  ctx.progress("reading the files");
+  const page = await visit(url, { viewport: { width: 1280, height: 800 } });
+  await see(treeOf(page), "reading the files");
+  const { width } = await treeOf(page).boundingBox();
+  bash(ctx, "make");
+  await see(treeOf(page), "waits for an answer");
+  expect(width).toBeGreaterThan(1.5 * (await treeOf(page).boundingBox()).width);
 });

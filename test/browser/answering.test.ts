@@ -47,7 +47,7 @@ test("approvals are allowed, edited, remembered and denied with feedback", async
     "+ new",
   ]);
   await page.getByLabel("Feedback for the agent").fill("keep it");
-  await page.keyboard.press("Enter");
+  await click(page, "Deny");
   expect(await edit).toEqual({ behavior: "deny", reason: "denied", message: "keep it" });
   const make = bash(ctx, "make");
   await click(article(page, "exactly Bash(make)"), "Edit");
@@ -282,4 +282,98 @@ test("an answer shows that it is on its way, and a lost race is told on screen w
   await article(page, "echo 0").getByLabel("Feedback for the agent").fill("half a thought");
   await runtime.inbox.answer(pendingIn(runtime)[0].id, { behavior: "deny" });
   await see(page.getByRole("alert"), /echo 0: this was settled while you were answering it/);
+});
+
+test("files go with an allow and with a denial", async () => {
+  const { ctx, url, client } = await served();
+  const page = await visit(url);
+  for (const [verdict, text] of [
+    ["Approve", "signed"],
+    ["Deny", "objections"],
+  ]) {
+    const asked = ctx.request({ kind: "plan", title: `For ${verdict}`, body: "b" });
+    const card = article(page, `For ${verdict}`);
+    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), click(card, "Attach files")]);
+    await chooser.setFiles(
+      ["wrong.txt", "notes.txt"].map((name) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) })),
+    );
+    await click(card, "Remove wrong.txt");
+    await click(card, verdict);
+    const { attachments } = await asked;
+    const { bytes } = await client().session("s").attachment(attachments[0].id);
+    expect([attachments.map(({ name }) => name), `${Buffer.from(bytes)}`]).toEqual([["notes.txt"], text]);
+  }
+  await see(page.getByRole("group", { name: "History" }), /attached.*notes\.txt/);
+});
+
+test("Deny all names a request that was allowed elsewhere while its dialog was open", async () => {
+  const { ctx, home, runtime } = await served();
+  const ran = ctx.tool("Bash", { command: "deploy" }, () => {});
+  const other = bash(ctx, "echo 2");
+  const page = await visit(home);
+  await click(page, "Deny all");
+  await page.getByRole("dialog").waitFor();
+  await runtime.inbox.answer(pendingIn(runtime)[0].id, { behavior: "allow" }, { by: "grace" });
+  await ran;
+  await click(page, "Deny 2 requests");
+  await see(page.getByRole("alert"), /deploy was not denied: it was already allowed by grace. It ran./);
+  expect((await other).behavior).toBe("deny");
+});
+
+test("a click counts right after one's own typing has grown the card", async () => {
+  const { ctx, url } = await served();
+  const asked = ctx.request({ kind: "question", questions: [questions[1]] });
+  const page = await visit(url);
+  const [, before] = await placeOf(button(page, "Send answers"));
+  await page.getByRole("textbox", { name: "Name?" }).fill("one\ntwo\nthree");
+  const { x, y } = await button(page, "Send answers").boundingBox();
+  await page.mouse.click(x + 5, y + 5);
+  expect([y > before, (await asked).answers.q_name]).toEqual([true, "one\ntwo\nthree"]);
+});
+
+test("a refused click does not start the wait again", async () => {
+  const { ctx, url } = await served();
+  const page = await visit(url);
+  const asked = bash(ctx, "make");
+  await button(page, "Allow once").evaluate((target) => {
+    setInterval(() => target.dispatchEvent(new MouseEvent("click", { detail: 1 })), 200);
+  });
+  expect((await asked).behavior).toBe("allow");
+});
+
+test("Enter in the feedback keeps an open edit, which never rounds a number, and a path loses its spaces", async () => {
+  const { ctx, url } = await served();
+  const refund = ctx.permit({ tool: "Refund", input: { order: 1 } });
+  const page = await visit(url);
+  await click(page, "Edit");
+  await page.getByLabel("The input, as JSON").fill('{"order":12345678901234567891}');
+  await page.getByLabel("Feedback for the agent").press("Enter");
+  await click(page, "Allow edited");
+  await see(page, "12345678901234567891 would become 12345678901234567000");
+  await page.getByLabel("The input, as JSON").fill('{"order":"12345678901234567891"}');
+  await click(page, "Allow edited");
+  expect((await refund).updatedInput).toEqual({ order: "12345678901234567891" });
+  const directory = ctx.request({ kind: "directory", path: "/data" });
+  await page.getByLabel("Grant").fill("  /data/my files ");
+  await click(page, "Allow");
+  expect((await directory).path).toBe("/data/my files");
+});
+
+test("a draft outlives a reload, and the history keeps its lines and its answers apart", async () => {
+  const { ctx, url } = await served();
+  const options = ["Paris, Texas", "Rome"].map((label) => ({ label }));
+  const asked = ctx.request({
+    kind: "question",
+    questions: [{ id: "to", text: "Where?", options, multi: true }, questions[1]],
+  });
+  const page = await visit(url);
+  for (const { label } of options) await page.getByLabel(label).check();
+  await page.getByLabel("Name?", { exact: true }).fill("Ada\nLovelace");
+  await page.reload();
+  await click(page, "Send answers");
+  expect((await asked).answers).toEqual({ to: ["Paris, Texas", "Rome"], q_name: "Ada\nLovelace" });
+  await expect
+    .poll(() => page.getByRole("group", { name: "History" }).locator(".given").allInnerTexts())
+    .toEqual(["Paris, Texas", "Rome", "Ada\nLovelace"]);
+  await expect.poll(() => page.evaluate(() => JSON.stringify(sessionStorage))).not.toContain("Lovelace");
 });

@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { launch } from "puppeteer-core";
 import { afterAll, expect, test } from "vitest";
-import { bash, served, wasRefused } from "./support.ts";
+import { bash, served } from "./support.ts";
 
 const executablePath =
   process.env.FIREFOX ??
@@ -36,7 +36,6 @@ test("in Firefox a person approves, answers, reads a transcript, sends mail and 
     const target = await find(`${selector}:not(:disabled, [aria-disabled=true])`, text);
     await target.scrollIntoView();
     await target.click(options);
-    if (await wasRefused(target)) await click(selector, text, options);
   };
   for (let i = 1; i <= 2000; i++) ctx.progress(`step ${i}.`);
   const [first, second] = [bash(ctx, "echo 1"), bash(ctx, "echo 2")];

@@ -71,17 +71,7 @@ export async function served(options) {
 }
 
 export const button = (within, name) => within.getByRole("button", { name, exact: true });
-/** Whether the button's request moved under the click, which it then refuses (I7). */
-export const wasRefused = (handle) =>
-  handle
-    .evaluate((element) => element.getRootNode().textContent?.includes("and click again."))
-    .catch(() => false);
-/** Clicks again if the page says to, as a person would. */
-export async function click(within, name) {
-  const handle = await button(within, name).elementHandle();
-  await button(within, name).click();
-  if (await wasRefused(handle)) await button(within, name).click();
-}
+export const click = (within, name) => button(within, name).click();
 export const article = (page, text) => page.getByRole("article").filter({ hasText: text });
 export const see = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
 export const bash = (ctx, command, more) => ctx.permit({ tool: "Bash", input: { command }, ...more });

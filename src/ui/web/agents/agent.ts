@@ -5,14 +5,17 @@ import type { Client, SessionClient } from "../../../client/types.ts";
 import { plainLine, plainText } from "../../../util/text.ts";
 import { BUDGET_UNITS, formatAmount } from "../../../views/budget.ts";
 import { type Card, isFinal, type TreeView } from "../../../views/card.ts";
-import { elapsedOf, formatCounts, formatSpend, formatTodo } from "../../../views/format.ts";
+import { elapsedOf, formatCounts, formatSpend, formatTodo, nameOf } from "../../../views/format.ts";
 import type { Views } from "../../../views/views.ts";
+import { actionsQuery } from "../data/actions.ts";
 import { Query } from "../data/query.ts";
 import { SessionElement } from "../data/session-element.ts";
 import { costOf, shortAmounts } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
+import { recall } from "../parts/memory.ts";
 import { statusPill, timeIn, trueCounts, trueStatus } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
+import { ownerName } from "./budget-dialog.ts";
 import { renderEnding, renderTodo, trueActivity } from "./card-parts.ts";
 import type { MailDraft } from "./mail-form.ts";
 import { readTranscript, type Transcript } from "./read-transcript.ts";
@@ -51,6 +54,12 @@ export class SealboxAgent extends SessionElement {
     read: (before) => readTranscript(this.feed?.session as SessionClient, this.agent as string, before),
   });
 
+  readonly #actions = actionsQuery(
+    this,
+    () => this.feed,
+    () => this.feed?.views?.tree.get(this.agent ?? "")?.id,
+  );
+
   protected override renderViews(views: Views): unknown {
     const card = views.tree.get(this.agent ?? "");
     // A card is dropped long after its agent has ended, and the transcript stays.
@@ -65,7 +74,7 @@ export class SealboxAgent extends SessionElement {
         <div class="stack">
           ${text ? panel(text.channel === "thought" ? "Live thought" : "Live text", html`<div class="live"><p class="prose">${plainText(text.text)}</p></div>`) : nothing}
           ${this.#renderTranscript()}
-          ${this.readonly || isFinal(status) ? nothing : panel("Mail", html`<sealbox-mail-form .session=${this.feed?.session} .agent=${card.id} .draft=${this.#mailDraft(card.id)}></sealbox-mail-form>`)}
+          ${this.readonly || !this.#actions.value?.send.possible ? nothing : panel("Mail", html`<sealbox-mail-form .session=${this.feed?.session} .agent=${card.id} .draft=${this.#mailDraft(card.id)}></sealbox-mail-form>`)}
         </div>
         <div class="stack">
           <section class="panel requests"><h2>Requests</h2><sealbox-inbox .client=${this.client} .session=${this.session} .agent=${card.id} .readonly=${this.readonly} .link=${this.link}></sealbox-inbox></section>
@@ -76,8 +85,8 @@ export class SealboxAgent extends SessionElement {
     );
   }
 
-  #linkTo({ id, label }: Pick<Card, "id" | "label">): TemplateResult {
-    return linkTo(this.link, { session: this.session as string, agent: id }, plainLine(label));
+  #linkTo(card: Pick<Card, "id" | "label" | "try_number">): TemplateResult {
+    return linkTo(this.link, { session: this.session as string, agent: card.id }, plainLine(nameOf(card)));
   }
 
   #renderHead(card: Card, { tree }: Views): TemplateResult {
@@ -92,11 +101,11 @@ export class SealboxAgent extends SessionElement {
     return html`<section class="panel stack" style="margin-bottom: 6px">
       <div>
         <p class="muted">${ancestorsOf(card, tree).map((each) => [this.#linkTo(each), " › "])}</p>
-        <div class="bar"><h2 class="name">${plainLine(card.label)}</h2>${statusPill(trueStatus(card.status, this.summary))}</div>
-        <p class="muted">${plainLine(facts.filter(Boolean).join(" · "))}${card.retry_of ? html` · a retry of ${this.#linkTo({ id: card.retry_of, label: card.retry_of })}` : nothing}</p>
+        <div class="bar"><h2 class="name">${plainLine(nameOf(card))}</h2>${statusPill(trueStatus(card.status, this.summary))}</div>
+        <p class="muted">${plainLine(facts.filter(Boolean).join(" · "))}${card.retry_of ? html` · a retry of ${this.#linkTo(tree.get(card.retry_of) ?? { id: card.retry_of, label: card.retry_of })}` : nothing}</p>
       </div>
       ${card.summary || isFinal(card.status) ? renderEnding(card) : html`<p class="clip" title=${trueActivity(card, this.summary)}>${trueActivity(card, this.summary) || "working"}</p>`}
-      ${this.readonly ? nothing : html`<sealbox-agent-controls .feed=${this.feed} .card=${card} .summary=${this.summary} .link=${this.link}></sealbox-agent-controls>`}
+      ${this.readonly ? nothing : html`<sealbox-agent-controls .feed=${this.feed} .card=${card} .summary=${this.summary} .actions=${this.#actions.value} .link=${this.link}></sealbox-agent-controls>`}
     </section>`;
   }
 
@@ -104,7 +113,7 @@ export class SealboxAgent extends SessionElement {
     const { steps, truncated } = this.#transcript.value ?? {};
     return panel(
       "Transcript",
-      html`${this.#transcript.renderState()}${truncated ? html`<p class="muted">Its start is no longer in memory.</p>` : nothing}${steps ? html`<sealbox-transcript .steps=${steps}></sealbox-transcript>` : nothing}`,
+      html`${this.#transcript.renderState()}${truncated ? html`<p class="muted">Its start is no longer in memory.</p>` : nothing}${steps ? html`<sealbox-transcript .owner=${JSON.stringify([this.session, this.agent])} .steps=${steps}></sealbox-transcript>` : nothing}`,
     );
   }
 
@@ -139,23 +148,25 @@ export class SealboxAgent extends SessionElement {
     );
   }
 
-  #renderSpend({ id, budget, children }: Card, { meter }: Views): TemplateResult {
+  #renderSpend({ id, budget, children }: Card, { meter, tree }: Views): TemplateResult {
     const spend = meter.subtree(id);
     const limits = BUDGET_UNITS.flatMap((unit) =>
       budget?.[unit] === undefined ? [] : formatAmount(unit, budget[unit]),
     );
+    const above = this.#actions.value?.limits.filter(({ agent_id }) => agent_id !== id) ?? [];
     return panel(
       "Spend",
       html`<p><span class="total">${costOf(spend)}</span>${limits.length > 0 ? html` <span class="muted">of a budget of ${limits.join(", ")}</span>` : nothing}</p>
-        <p class="muted">${shortAmounts(formatSpend(spend))}${children.length > 0 ? `. Without the agents below it: ${costOf(meter.own(id))}` : ""}</p>`,
+        <p class="muted">${shortAmounts(formatSpend(spend))}${children.length > 0 ? `. Without the agents below it: ${costOf(meter.own(id))}` : ""}</p>
+        ${above.map(({ agent_id, unit, spent, limit, left }) => html`<p class=${left === 0 ? "problem" : "muted"}>Budget of ${ownerName(agent_id, tree)}: ${formatAmount(unit, spent)} of ${formatAmount(unit, limit)}</p>`)}`,
     );
   }
 
   /** It outlives this element, so that a look at another agent loses nothing. */
   #mailDraft(agent: string): MailDraft {
-    const [client, key] = [this.client as Client, JSON.stringify([this.session, agent])];
+    const [client, key] = [this.client as Client, JSON.stringify(["mail", this.session, agent])];
     const drafts = mailDrafts.get(client) ?? new Map<string, MailDraft>();
-    const draft = drafts.get(key) ?? { text: "", files: [] };
+    const draft = drafts.get(key) ?? { key, text: "", files: [], ...recall<MailDraft>(key) };
     mailDrafts.set(client, drafts.set(key, draft));
     return draft;
   }

@@ -9,18 +9,22 @@ import {
 } from "lit";
 import type { SessionSummary } from "../../../client/types.ts";
 import { plainLine } from "../../../util/text.ts";
-import { BUDGET_UNITS, fromCardBudget } from "../../../views/budget.ts";
+import type { AgentActions, Possibility } from "../../../views/actions.ts";
+import type { Budget } from "../../../views/budget.ts";
 import { type Card, isFinal, type TreeView } from "../../../views/card.ts";
-import { plural } from "../../../views/format.ts";
+import { nameOf, plural } from "../../../views/format.ts";
 import type { SessionFeed } from "../data/session-feed.ts";
 import { Action } from "../parts/action.ts";
 import { confirm } from "../parts/confirm.ts";
 import { type Link, linkTo } from "../parts/links.ts";
 import { trueStatus } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
+import { askForBudgets, ownerName } from "./budget-dialog.ts";
 
 const REASON = "Cancelled from the page.";
-const LIMITS = { usd: "Dollars", tokens: "Tokens", tool_calls: "Tool calls" } as const;
+
+const noteOf = (action: Possibility | undefined): string | undefined =>
+  action?.possible ? action.note : undefined;
 
 /** The unfinished agents below one: those that a cancel reaches, and those that are detached or below a detached one. */
 function unfinishedBelow(tree: TreeView, top: Card): Record<"attached" | "detached", Card[]> {
@@ -34,21 +38,22 @@ function unfinishedBelow(tree: TreeView, top: Card): Record<"attached" | "detach
   return found;
 }
 
-/** The buttons that act on one agent: cancel, resume, retry and its budget. */
+/** The buttons that act on one agent: those that the runtime says are possible. */
 export class AgentControls extends LitElement {
   static override properties: PropertyDeclarations = {
     feed: { attribute: false },
     card: { attribute: false },
     summary: { attribute: false },
+    actions: { attribute: false },
     link: { attribute: false },
   };
   static override styles: CSSResultGroup = theme;
   declare feed: SessionFeed;
   declare card: Card;
   declare summary: SessionSummary | undefined;
+  declare actions: AgentActions | undefined;
   declare link: Link | undefined;
   readonly #action = new Action(this);
-  #retry: string | undefined;
 
   /** An error was about the agent as it stood then. A button that goes leaves its focus to the group. */
   protected override update(changed: PropertyValues<this>): void {
@@ -58,32 +63,44 @@ export class AgentControls extends LitElement {
     if (focused && !focused.isConnected) this.renderRoot.querySelector("div")?.focus({ preventScroll: true });
   }
 
+  get #tree(): TreeView {
+    return this.feed.views?.tree as TreeView;
+  }
+
   protected override render(): TemplateResult {
-    const { card, summary, feed } = this;
-    const status = trueStatus(card.status, summary);
-    const button = (shown: boolean, label: string, press: () => Promise<void>, style = ""): unknown =>
+    const { card, actions, feed } = this;
+    const { resume, retry, set_budget, cancel, limits = [] } = actions ?? {};
+    const status = trueStatus(card.status, this.summary);
+    const button = (shown: unknown, label: string, press: () => Promise<void>, style = ""): unknown =>
       shown
         ? html`<button class=${style} aria-disabled=${this.#action.busy} @click=${(event: MouseEvent) => event.detail > 1 || this.#action.busy || press()}>${label}</button>`
         : nothing;
+    const spent = limits.some(({ left }) => left === 0);
+    const retried = card.retried_as && this.#tree.get(card.retried_as);
+    const wayOn = status === "interrupted" ? resume : status === "failed" && !retried ? retry : undefined;
     return html`<div class="stack" tabindex="-1" style="outline: none">
+      ${retried ? html`<p role="status">It is retried as ${linkTo(this.link, { session: feed.session.name, agent: retried.id }, plainLine(nameOf(retried)))}.</p>` : nothing}
+      ${wayOn && !wayOn.possible ? html`<p class="muted" role="note">${plainLine(wayOn.why)}</p>` : nothing}
       <div class="bar">
-        ${button(status === "interrupted" && (!summary?.resume || summary.resume.command !== undefined), "Resume", () => this.#resume(), "primary")}
-        ${button(status === "failed" && !this.#retry, "Retry", () => this.#startRetry(), "primary")}
-        ${button(!isFinal(status), card.budget ? "Raise budget" : "Set budget", () => this.#setBudget())}
-        ${button(!isFinal(status), "Cancel agent", () => this.#cancel(), "danger")}
+        ${button(resume?.possible, "Resume", () => this.#resume(), "primary")}
+        ${button(retry?.needs_budget || (retry?.possible && limits.length > 0), "Retry with more budget", () => this.#changeBudgets(true), spent ? "primary" : "")}
+        ${button(retry?.possible, "Retry", () => this.#action.run("Retrying…", () => this.#retry()), spent ? "" : "primary")}
+        ${button(set_budget?.possible, limits.length > 0 ? "Raise budget" : "Set budget", () => this.#changeBudgets(false), spent ? "primary" : "")}
+        ${button(cancel?.possible, "Cancel agent", () => this.#cancel(), "danger")}
       </div>
-      ${this.#retry ? html`<p role="status">It is retried as ${linkTo(this.link, { session: feed.session.name, agent: this.#retry }, plainLine(this.#retry))}.</p>` : nothing}
       ${this.#action.render()}
     </div>`;
   }
 
   async #cancel(): Promise<void> {
     const { card, feed } = this;
-    const { attached, detached } = unfinishedBelow(feed.views?.tree as TreeView, card);
+    const { attached, detached } = unfinishedBelow(this.#tree, card);
+    const note = noteOf(this.actions?.cancel);
     const spared = plural(detached.length, "detached agent");
     const form = await confirm(this, {
-      title: `Cancel ${plainLine(card.label)}?`,
+      title: `Cancel ${plainLine(nameOf(card))}?`,
       body: html`<p>This stops it${attached.length > 0 ? ` and ${plural(attached.length, "agent")} below it` : ""}, and cannot be undone.</p>
+        ${note ? html`<p class="callout waiting">${note}</p>` : nothing}
         ${
           detached.length > 0
             ? html`<p class="callout waiting">${spared} below it will keep running: ${detached
@@ -106,9 +123,10 @@ export class AgentControls extends LitElement {
 
   async #resume(): Promise<void> {
     const { card, feed } = this;
+    const note = noteOf(this.actions?.resume);
     const form = await confirm(this, {
-      title: `Resume ${plainLine(card.label)}?`,
-      body: html`${card.summary ? html`<p class="muted">${plainLine(card.summary)}</p>` : nothing}<textarea name="input" rows="2" aria-label="Input for the agent" placeholder="Input for the agent, if it waits for some"></textarea>`,
+      title: `Resume ${plainLine(nameOf(card))}?`,
+      body: html`${card.summary ? html`<p class="muted">${plainLine(card.summary)}</p>` : nothing}${note ? html`<p>${note}</p>` : nothing}<textarea name="input" rows="2" aria-label="Input for the agent" placeholder="Input for the agent, if it waits for some"></textarea>`,
       action: "Resume it",
       harmless: true,
     });
@@ -120,28 +138,23 @@ export class AgentControls extends LitElement {
     );
   }
 
-  #startRetry(): Promise<void> {
-    return this.#action.run("Retrying…", async () => {
-      this.#retry = await this.feed.session.retry(this.card.id);
-    });
+  async #retry(budget?: Budget): Promise<string> {
+    const note = noteOf(this.actions?.retry);
+    await this.feed.session.retry(this.card.id, { budget });
+    return note ?? "";
   }
 
-  async #setBudget(): Promise<void> {
-    const { card, feed } = this;
-    const form = await confirm(this, {
-      title: `Budget of ${plainLine(card.label)}`,
-      body: html`<p class="muted">Each limit is a total for it and all below it, with what is already spent. An empty field changes nothing.</p>${BUDGET_UNITS.map(
-        (unit) =>
-          html`<label><span style="flex: 0 0 6em">${LIMITS[unit]}</span><input type="number" name=${unit} min="0" step=${unit === "usd" ? "any" : 1} value=${card.budget?.[unit] ?? ""}></label>`,
-      )}`,
-      action: "Save budget",
-      harmless: true,
+  async #changeBudgets(retry: boolean): Promise<void> {
+    const { card, feed, actions } = this;
+    const tree = this.#tree;
+    const changes = await askForBudgets(this, { card, tree, limits: actions?.limits ?? [], retry });
+    if (!changes) return;
+    await this.#action.run(retry ? "Retrying…" : "Saving…", async () => {
+      for (const [owner, change] of changes)
+        if (!retry || owner !== card.id) await feed.session.setBudget(owner, change);
+      if (retry) return this.#retry(changes.get(card.id));
+      const spent = (await feed.session.actions(card.id)).limits.find(({ left }) => left === 0);
+      return spent ? `The budget of ${ownerName(spent.agent_id, tree)} is used up.` : "";
     });
-    const changed = BUDGET_UNITS.filter(
-      (unit) => form?.get(unit) && Number(form.get(unit)) !== card.budget?.[unit],
-    );
-    if (changed.length === 0) return;
-    const change = Object.fromEntries(changed.map((unit) => [unit, Number(form?.get(unit))]));
-    await this.#action.run("Saving…", () => feed.session.setBudget(card.id, fromCardBudget(change)));
   }
 }

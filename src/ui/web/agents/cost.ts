@@ -7,22 +7,26 @@ import {
   svg,
   type TemplateResult,
 } from "lit";
+import { ROOT } from "../../../mailbox/subject.ts";
 import { plainLine } from "../../../util/text.ts";
 import { formatCount, formatDuration, plural, tokensOf } from "../../../views/format.ts";
 import type { SpendPoint } from "../../../views/meter.ts";
 import type { Views } from "../../../views/views.ts";
+import { actionsQuery } from "../data/actions.ts";
 import { SessionElement } from "../data/session-element.ts";
 import { costOf, dollars, seriesColor } from "../parts/figures.ts";
 import { theme } from "../parts/theme.ts";
 
-/** The sum of the top agents' dollar budgets, if each has one. */
-function budgetOf({ tree }: Views): number | undefined {
-  let sum = 0;
+/** The dollar budgets of the top agents, if each has one, and what their earlier tries spent, which no longer counts against them. */
+function budgetOf({ tree, meter }: Views): { budget?: number; earlier: number } {
+  let [budget, earlier] = [0, 0];
   for (const id of tree.children()) {
-    sum += tree.get(id)?.budget?.usd ?? Number.NaN;
-    if (Number.isNaN(sum)) return undefined;
+    const card = tree.get(id);
+    if (card?.retried_as) earlier += meter.subtree(id).usd;
+    else budget += card?.budget?.usd ?? Number.NaN;
+    if (Number.isNaN(budget)) return { earlier: 0 };
   }
-  return sum || undefined;
+  return budget > 0 ? { budget, earlier } : { earlier: 0 };
 }
 
 function chart(
@@ -46,7 +50,7 @@ function chart(
   return html`<svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="Spend over time, by model">
       ${layers.toReversed()}${budget ? svg`<line x1="0" x2="100" y1=${y(budget)} y2=${y(budget)}></line>` : nothing}
     </svg>
-    <p class="axis muted"><span>first call</span>${budget ? html`<span class="problem">╌ budget ${dollars(budget)}</span>` : nothing}<span>${formatDuration(span)} later</span></p>`;
+    <p class="axis muted"><span>first call</span>${budget ? html`<span class="problem">╌ limit ${dollars(budget)}</span>` : nothing}<span>${formatDuration(span)} later</span></p>`;
 }
 
 /** `<sealbox-cost>`: spend over time and by model, against the budget. */
@@ -62,17 +66,30 @@ export class SealboxCost extends SessionElement {
       .axis { display: flex; justify-content: space-between; font-size: 12px; margin-top: 3px; }
     `,
   ];
-  /** In dollars, for a budget that the log does not show, such as the runtime's own. */
+  /** In dollars, in place of the budget of the session or of its top agents. */
   declare budget: number | undefined;
+  readonly #session = actionsQuery(
+    this,
+    () => this.feed,
+    () => ROOT,
+  );
 
   protected override renderViews(views: Views): TemplateResult {
     const { meter } = views;
     const total = meter.total();
     const models = Object.entries(meter.byModel());
-    const budget = this.budget ?? budgetOf(views);
-    const top = 1.08 * Math.max(total.usd, budget ?? 0);
+    const whole = this.budget ?? this.#session.value?.limits.find(({ unit }) => unit === "usd")?.limit;
+    const ofAgents = budgetOf(views);
+    const { budget, earlier } =
+      whole !== undefined &&
+      (this.budget !== undefined || whole <= (ofAgents.budget ?? Infinity) + ofAgents.earlier)
+        ? { budget: whole, earlier: 0 }
+        : ofAgents;
+    const ceiling = budget && budget + earlier;
+    const top = 1.08 * Math.max(total.usd, ceiling ?? 0);
     return html`<div class="stack">
-      <p class="bar"><span class="total">${costOf(total)}</span><span class="muted">${budget ? `of ${dollars(budget)} · ` : ""}${formatCount(tokensOf(total))} tokens · estimated</span></p>
+      <p class="bar"><span class="total">${costOf(total)}</span><span class="muted">${budget && !earlier ? `of ${dollars(budget)} · ` : ""}${formatCount(tokensOf(total))} tokens · estimated</span></p>
+      ${budget && earlier ? html`<p class="muted">${dollars(total.usd - earlier)} of ${dollars(budget)} in the latest try, after ${dollars(earlier)} before it.</p>` : nothing}
       ${total.unpriced_calls > 0 ? html`<p class="waiting status">${plural(total.unpriced_calls, "call")} with no known price, not in this sum.</p>` : nothing}
       ${total.incomplete_calls > 0 ? html`<p class="waiting status">${plural(total.incomplete_calls, "call")} cut off, and counted only in part.</p>` : nothing}
       ${
@@ -81,7 +98,7 @@ export class SealboxCost extends SessionElement {
               meter.history(),
               models.map(([model]) => model),
               top,
-              budget,
+              ceiling,
             )}</div>`
           : nothing
       }

@@ -2,10 +2,14 @@ import { type CSSResultGroup, html, LitElement, type TemplateResult } from "lit"
 import { live } from "lit/directives/live.js";
 import type { SessionClient } from "../../../client/types.ts";
 import { Action } from "../parts/action.ts";
+import { renderFilePicker, upload } from "../parts/files.ts";
+import { remember } from "../parts/memory.ts";
 import { theme } from "../parts/theme.ts";
 
 /** Mail that is written and not yet sent. */
 export interface MailDraft {
+  /** What its text is remembered under. */
+  readonly key: string;
   text: string;
   files: File[];
 }
@@ -22,13 +26,9 @@ export class MailForm extends LitElement {
     const { draft } = this;
     const change = (fields: Partial<MailDraft>): void => {
       Object.assign(draft, fields);
+      remember(draft.key, { text: draft.text });
       this.#action.clear();
       this.requestUpdate();
-    };
-    const pick = (event: Event): void => {
-      const picker = event.target as HTMLInputElement;
-      change({ files: [...draft.files, ...(picker.files ?? [])] });
-      picker.value = "";
     };
     const onKey = ({ key, ctrlKey, metaKey }: KeyboardEvent): unknown =>
       key === "Enter" && (ctrlKey || metaKey) && this.#send();
@@ -36,8 +36,7 @@ export class MailForm extends LitElement {
       <textarea rows="2" dir="auto" aria-label="Mail to the agent" placeholder="Mail to the agent (Ctrl+Enter sends)" ?readonly=${this.#action.busy} .value=${live(draft.text)} @input=${(event: Event) => change({ text: (event.target as HTMLTextAreaElement).value })} @keydown=${onKey}></textarea>
       <div class="bar">
         <button class="primary" aria-disabled=${this.#action.busy || this.#blank} @click=${() => this.#send()}>Send mail</button>
-        <button @click=${() => this.renderRoot.querySelector("input")?.click()}>Attach files</button><input type="file" multiple hidden @change=${pick}>
-        ${draft.files.map((file) => html`<button class="chip" aria-label="Remove ${file.name}" @click=${() => change({ files: draft.files.filter((each) => each !== file) })}>${file.name} ×</button>`)}
+        ${renderFilePicker(draft.files, (files) => change({ files }))}
       </div>
       ${this.#action.render()}
     </div>`;
@@ -51,12 +50,9 @@ export class MailForm extends LitElement {
     const { session, draft } = this;
     if (this.#blank) return;
     void this.#action.run("Sending…", async () => {
-      const attachments = [];
-      for (const file of draft.files)
-        attachments.push(
-          await session.attach(file.name, await file.arrayBuffer(), { mediaType: file.type || undefined }),
-        );
-      await session.send(this.agent, draft.text, attachments.length > 0 ? { attachments } : undefined);
+      const attachments = await upload(session, draft.files);
+      await session.send(this.agent, draft.text, attachments && { attachments });
+      remember(draft.key, undefined);
       Object.assign(draft, { text: "", files: [] });
       return "Sent.";
     });

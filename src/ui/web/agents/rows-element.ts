@@ -1,10 +1,11 @@
 import { type CSSResultGroup, css, html, nothing, type PropertyValues, type TemplateResult } from "lit";
 import { plainLine } from "../../../util/text.ts";
-import type { Card } from "../../../views/card.ts";
-import { GLYPHS } from "../../../views/format.ts";
+import type { Card, TreeView } from "../../../views/card.ts";
+import { GLYPHS, nameOf } from "../../../views/format.ts";
 import type { Views } from "../../../views/views.ts";
 import { type AgentFilter, keyOf, Outline, type OutlineRow } from "../../outline.ts";
 import { SessionElement } from "../data/session-element.ts";
+import { recall, remember } from "../parts/memory.ts";
 import { trueStatus } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
 
@@ -38,6 +39,10 @@ export abstract class RowsElement extends SessionElement {
 
   protected abstract renderCells(card: Card, views: Views): unknown;
 
+  get #selectionKey(): string {
+    return `${this.localName} ${this.session}`;
+  }
+
   protected get selectedId(): string | undefined {
     return this.#selected?.startsWith(" ") ? this.#selected.slice(1) : undefined;
   }
@@ -54,7 +59,7 @@ export abstract class RowsElement extends SessionElement {
     super.willUpdate(changed);
     if (!changed.has("session")) return;
     this.#outline = new Outline();
-    this.#selected = undefined;
+    this.#selected = recall<{ key: string }>(this.#selectionKey).key;
     this.#filtered = false;
     this.#scrollTop = 0;
   }
@@ -75,7 +80,7 @@ export abstract class RowsElement extends SessionElement {
   #renderRow(row: OutlineRow, index: number, views: Views): TemplateResult {
     const card = row.hidden ? undefined : views.tree.get(row.id);
     const status = trueStatus(card?.status ?? "completed", this.summary);
-    const label = card ? plainLine(card.label) : row.hidden ? `${row.hidden} more completed` : "";
+    const label = card ? plainLine(nameOf(card)) : row.hidden ? `${row.hidden} more completed` : "";
     return html`<div class="row ${status} ${row.hidden ? "more" : ""}" id="row-${index}" role="treeitem" style="top: ${index * ROW}px" aria-level=${row.depth + 1} aria-expanded=${row.open ?? nothing} aria-selected=${keyOf(row) === this.#selected} @click=${() => (row.hidden ? this.#toggle(row) : this.#select(row))} @dblclick=${() => this.#open(row)}>
       <span class="name" style="--depth: ${Math.min(row.depth, 8)}">
         <span class="fold" aria-hidden="true" @click=${() => row.hidden || this.#toggle(row)} @dblclick=${(event: Event) => event.stopPropagation()}>${row.open === undefined ? "" : row.open ? "▾" : "▸"}</span>
@@ -88,7 +93,24 @@ export abstract class RowsElement extends SessionElement {
 
   #toggle(row: OutlineRow): void {
     if (row.open !== undefined) this.#outline.setOpen(row, !row.open);
+    if (row.hidden) this.#goToFirstNewRow();
     this.requestUpdate();
+  }
+
+  /** A row for hidden agents gives way to them, and the first of them takes over the selection. */
+  #goToFirstNewRow(): void {
+    const before = new Set(this.#rows.map(keyOf));
+    this.#rows = this.#outline.rows(this.feed?.views?.tree as TreeView, Date.now());
+    const first = this.#rows.find((row) => !before.has(keyOf(row)));
+    if (!first) return;
+    this.#select(first);
+    void this.updateComplete.then(() => this.#scrollTo(first));
+  }
+
+  #scrollTo(row: OutlineRow): void {
+    const list = this.renderRoot.querySelector("[role=tree]");
+    const top = (this.#outline.indexOf(keyOf(row)) ?? 0) * ROW;
+    if (list) list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + ROW - list.clientHeight));
   }
 
   /** Goes to the agent's own page, if the app has one. */
@@ -99,6 +121,7 @@ export abstract class RowsElement extends SessionElement {
 
   #select(row: OutlineRow): void {
     this.#selected = keyOf(row);
+    remember(this.#selectionKey, { key: this.#selected });
     this.requestUpdate();
   }
 
@@ -128,10 +151,13 @@ export abstract class RowsElement extends SessionElement {
     if (step === undefined) return;
     event.preventDefault();
     let row = this.#rows[Math.max(0, Math.min(this.#rows.length - 1, selected + step))] as OutlineRow;
+    if (event.key === "ArrowRight" && row.hidden) {
+      this.#toggle(row);
+      return;
+    }
     if (event.key === "ArrowLeft" && !row.open) row = row.above ?? row;
     else if (step === 0 && row.open !== undefined) this.#outline.setOpen(row, event.key === "ArrowRight");
-    const top = (this.#outline.indexOf(keyOf(row)) ?? 0) * ROW;
-    list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + ROW - list.clientHeight));
+    this.#scrollTo(row);
     this.#select(row);
   };
 }

@@ -15,6 +15,7 @@ import { plural } from "../../../views/format.ts";
 import type { StoryStep } from "../../story.ts";
 import { shortAmounts } from "../parts/figures.ts";
 import { longText } from "../parts/long-text.ts";
+import { recall, remember } from "../parts/memory.ts";
 import { theme } from "../parts/theme.ts";
 
 const CHUNK = 25;
@@ -34,7 +35,10 @@ function renderStep({ time, title, facts, failed, details }: StoryStep): Templat
  * others is an empty box as tall as it last was. It follows new steps while it is scrolled to the end.
  */
 export class TranscriptView extends LitElement {
-  static override properties: PropertyDeclarations = { steps: { attribute: false } };
+  static override properties: PropertyDeclarations = {
+    steps: { attribute: false },
+    owner: { attribute: false },
+  };
   static override styles: CSSResultGroup = [
     theme,
     css`
@@ -46,6 +50,8 @@ export class TranscriptView extends LitElement {
     `,
   ];
   declare steps: readonly StoryStep[];
+  /** Names the agent, under which its filter is remembered. */
+  declare owner: string;
   #shown: readonly StoryStep[] = [];
   #search = "";
   #failedOnly = false;
@@ -56,6 +62,12 @@ export class TranscriptView extends LitElement {
   #observer: IntersectionObserver | undefined;
 
   protected override willUpdate(changed: PropertyValues): void {
+    if (changed.has("owner")) {
+      const { search = "", failedOnly = false } = recall<{ search: string; failedOnly: boolean }>(
+        `transcript ${this.owner}`,
+      );
+      [this.#search, this.#failedOnly] = [search, failedOnly];
+    }
     if (changed.has("steps")) this.#select();
   }
 
@@ -73,7 +85,7 @@ export class TranscriptView extends LitElement {
       <div class="bar">
         <span class="muted small">${this.#shown === steps ? count : `${this.#shown.length.toLocaleString("en-US")} of ${count}`}</span>
         <button class="chip" aria-pressed=${this.#failedOnly} @click=${() => this.#filter(this.#search, !this.#failedOnly)}>Only failures</button>
-        <input class="grow" type="search" aria-label="Search the transcript" placeholder="Search" @input=${(event: Event) => this.#filter((event.target as HTMLInputElement).value, this.#failedOnly)}>
+        <input class="grow" type="search" aria-label="Search the transcript" placeholder="Search" .value=${this.#search} @input=${(event: Event) => this.#filter((event.target as HTMLInputElement).value, this.#failedOnly)}>
       </div>
       <div role="list" aria-label="Transcript" tabindex="0" @scroll=${this.#onScroll} @keydown=${this.#onKey}>${chunks.map(
         (i) => {
@@ -133,7 +145,8 @@ export class TranscriptView extends LitElement {
   };
 
   #filter(search: string, failedOnly: boolean): void {
-    [this.#search, this.#failedOnly] = [search.trim().toLowerCase(), failedOnly];
+    [this.#search, this.#failedOnly] = [search, failedOnly];
+    remember(`transcript ${this.owner}`, search || failedOnly ? { search, failedOnly } : undefined);
     this.#heights.clear();
     this.#select();
     this.#following = true;
@@ -141,9 +154,10 @@ export class TranscriptView extends LitElement {
   }
 
   #select(): void {
-    const has = (text: string): boolean => text.toLowerCase().includes(this.#search);
+    const words = this.#search.trim().toLowerCase();
+    const has = (text: string): boolean => text.toLowerCase().includes(words);
     const wanted = ({ failed, title, details }: StoryStep): boolean =>
       (failed || !this.#failedOnly) && (has(title) || details.some(([, text]) => has(text)));
-    this.#shown = this.#search || this.#failedOnly ? this.steps.filter(wanted) : this.steps;
+    this.#shown = words || this.#failedOnly ? this.steps.filter(wanted) : this.steps;
   }
 }

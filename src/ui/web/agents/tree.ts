@@ -2,11 +2,13 @@ import { type CSSResultGroup, css, html, nothing, type PropertyValues, type Temp
 import { keyed } from "lit/directives/keyed.js";
 import { plainLine } from "../../../util/text.ts";
 import { type AgentStatus, type Card, STATUSES } from "../../../views/card.ts";
-import { elapsedOf, formatCounts, formatSpend, formatTodo, GLYPHS } from "../../../views/format.ts";
+import { elapsedOf, formatCounts, formatSpend, formatTodo, GLYPHS, nameOf } from "../../../views/format.ts";
 import type { Views } from "../../../views/views.ts";
 import type { AgentFilter } from "../../outline.ts";
+import { actionsQuery } from "../data/actions.ts";
 import { costOf, shortAmounts } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
+import { recall, remember } from "../parts/memory.ts";
 import { statusPill, timeIn, trueCounts, trueStatus } from "../parts/session-state.ts";
 import { renderEnding, renderTodo, trueActivity } from "./card-parts.ts";
 import { RowsElement } from "./rows-element.ts";
@@ -25,15 +27,22 @@ export class SealboxTree extends RowsElement {
       .card { padding-top: 12px; border-top: 1px solid var(--border); }
       input[type="search"] { padding-block: 3px; flex-basis: 120px; }
       @container (max-width: 620px) { .todo { display: none; } }
-      @container (max-width: 520px) { .activity, .elapsed { display: none; } .name { flex: 1; } .cost { flex-basis: auto; } }
+      @container (max-width: 520px) { .elapsed { display: none; } .name { flex-basis: 42%; } .cost { flex-basis: auto; } }
     `,
   ];
   #search = "";
   #status: AgentStatus | undefined;
+  readonly #actions = actionsQuery(
+    this,
+    () => this.feed,
+    () => (this.readonly ? undefined : this.selectedId),
+  );
 
   protected override willUpdate(changed: PropertyValues): void {
     super.willUpdate(changed);
-    if (changed.has("session")) [this.#search, this.#status] = ["", undefined];
+    if (!changed.has("session")) return;
+    const { search = "", status } = recall<{ search: string; status: AgentStatus }>(`filter ${this.session}`);
+    this.#filter(search, status);
   }
 
   protected override renderViews(views: Views): TemplateResult {
@@ -64,16 +73,17 @@ export class SealboxTree extends RowsElement {
     const children = formatCounts(trueCounts(card.counts, this.summary));
     const page = linkTo(this.link, { session: this.session as string, agent: card.id }, "Open its page");
     return html`<div class="card stack">
-      <p class="bar"><strong>${plainLine(card.label)}</strong>${statusPill(trueStatus(card.status, this.summary))}<span class="muted grow">${plainLine(`${card.type} · ${card.id}`)}</span>${this.link ? page : nothing}</p>
+      <p class="bar"><strong>${plainLine(nameOf(card))}</strong>${statusPill(trueStatus(card.status, this.summary))}<span class="muted grow">${plainLine(`${card.type} · ${card.id}`)}</span>${this.link ? page : nothing}</p>
       <p class="muted">${shortAmounts(formatSpend(meter.subtree(card.id)))}${children && `. Children: ${children}`}</p>
       ${renderEnding(card)}${renderTodo(card)}
       ${card.recent_actions.length > 0 ? html`<p class="muted">Recently: ${card.recent_actions.map(plainLine).join(" · ")}</p>` : nothing}
-      ${this.readonly ? nothing : keyed(card.id, html`<sealbox-agent-controls .feed=${this.feed} .card=${card} .summary=${this.summary} .link=${this.link}></sealbox-agent-controls>`)}
+      ${this.readonly ? nothing : keyed(card.id, html`<sealbox-agent-controls .feed=${this.feed} .card=${card} .summary=${this.summary} .actions=${this.#actions.value} .link=${this.link}></sealbox-agent-controls>`)}
     </div>`;
   }
 
   #filter(search: string, status: AgentStatus | undefined): void {
     [this.#search, this.#status] = [search, status];
+    remember(`filter ${this.session}`, search || status ? { search, status } : undefined);
     const words = search.trim().toLowerCase();
     const wanted: AgentFilter = (id, tree) => {
       if (status && trueStatus(tree.status(id) as AgentStatus, this.summary) !== status) return false;

@@ -11,6 +11,7 @@ import { ScopeElement } from "../data/scope-element.ts";
 import "../index.ts";
 import { Action } from "../parts/action.ts";
 import { define } from "../parts/define.ts";
+import { rememberIn } from "../parts/memory.ts";
 import { theme } from "../parts/theme.ts";
 import { fetchWithTimeout } from "./fetch.ts";
 import { Notifier } from "./notifier.ts";
@@ -18,6 +19,7 @@ import { link, type Route, routeOf, VIEWS } from "./route.ts";
 import { SessionView } from "./session-view.ts";
 import { Trouble } from "./trouble.ts";
 
+rememberIn(() => sessionStorage);
 const options = { fetch: fetchWithTimeout };
 const client = httpClient(location.href, options);
 

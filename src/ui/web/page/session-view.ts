@@ -1,5 +1,6 @@
 import { type CSSResultGroup, css, html, nothing, type PropertyDeclarations, type TemplateResult } from "lit";
 import { plainLine } from "../../../util/text.ts";
+import type { Views } from "../../../views/views.ts";
 import { SessionElement } from "../data/session-element.ts";
 import { ago } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
@@ -15,6 +16,9 @@ export class SessionView extends SessionElement {
       ::part(notice) { display: none; }
       h1 a { color: inherit; }
       .inbox { grid-area: 1 / 2; }
+      .columns.quiet { grid-template-columns: minmax(0, 1fr); }
+      .quiet > .stack { display: contents; }
+      .quiet > .inbox { grid-area: 2 / 1; }
       @media (max-width: 1100px) { .inbox { grid-area: auto; } }
     `,
   ];
@@ -34,14 +38,16 @@ export class SessionView extends SessionElement {
     </div>`;
   }
 
-  protected override renderViews(): TemplateResult {
+  protected override renderViews(views: Views): TemplateResult {
     const { client, session, readonly, link, agent, request } = this;
     if (agent)
       return html`<sealbox-agent .client=${client} .session=${session} .agent=${agent} .readonly=${readonly} .link=${link}></sealbox-agent>`;
     const inbox = html`<sealbox-inbox .client=${client} .session=${session} .request=${request} .readonly=${readonly} .link=${link}></sealbox-inbox>`;
     if (request)
       return html`<section class="panel" style="max-width: 820px"><h2>Request</h2>${inbox}</section>`;
-    return html`<div class="columns">
+    // An inbox in which nothing waits leaves its column to the agents.
+    const quiet = views.requests.snapshot().pending.length === 0;
+    return html`<div class="columns ${quiet ? "quiet" : ""}">
       <section class="panel inbox"><h2>Inbox</h2>${inbox}</section>
       <div class="stack">
         <section class="panel"><h2>Agents</h2><sealbox-tree .client=${client} .session=${session} .readonly=${readonly} .link=${link}></sealbox-tree></section>

@@ -4,9 +4,11 @@ import type { Spend } from "../../../views/spend.ts";
 
 /** Shortens the amounts in a text of `views/format.ts`, which pads them for a terminal's columns: $0.5000 to $0.50. */
 export function shortAmounts(text: string): string {
-  return text.replace(/\$(0\.\d{4})/g, (_, usd: string) =>
-    Number(usd) >= 0.1 ? `$${Number(usd).toFixed(2)}` : `$${usd.replace(/0{1,2}$/, "")}`,
-  );
+  return text.replace(/\$(0\.\d{4})(\+?)/g, (_, usd: string, more: string) => {
+    if (Number(usd) < 0.1) return `$${usd.replace(/0{1,2}$/, "")}${more}`;
+    // A lower bound is rounded down.
+    return more ? `$${usd.slice(0, 4)}+` : `$${Number(usd).toFixed(2)}`;
+  });
 }
 
 export const dollars = (usd: number): string => shortAmounts(formatUsd(usd));

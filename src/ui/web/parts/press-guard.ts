@@ -20,7 +20,7 @@ function placeOf(element: HTMLElement): { window: string; layout: string; remova
 
 /**
  * Tells a click that is meant for some buttons from one that was meant for what stood there before (I7). The buttons
- * count once they have stayed in place for `QUIET_MS`. The person's own scrolling is no move.
+ * count once they have stayed in place for `QUIET_MS`. The person's own scrolling or typing is no move.
  */
 export class PressGuard implements ReactiveController {
   /** Whether the buttons take clicks. The host is redrawn when this changes. */
@@ -29,6 +29,8 @@ export class PressGuard implements ReactiveController {
   readonly #buttons: () => HTMLElement | null;
   #place: ReturnType<typeof placeOf> | undefined;
   #movedAt = 0;
+  /** How many changes that the person made have yet to be laid out. */
+  #ownChanges = 0;
   #timer: ReturnType<typeof setInterval> | undefined;
 
   constructor(host: ReactiveControllerHost, buttons: () => HTMLElement | null) {
@@ -42,25 +44,39 @@ export class PressGuard implements ReactiveController {
     this.#timer = setInterval(() => this.#sample(), SAMPLE_MS);
   }
 
+  /** What redraws the host has often moved it too, and the buttons should show that in the same frame. */
+  hostUpdated(): void {
+    requestAnimationFrame(() => this.#sample());
+  }
+
   hostDisconnected(): void {
     removals++;
     clearInterval(this.#timer);
   }
 
-  /** A key goes where the focus is, whatever has moved. A refused click starts the wait again, so a volley never gets through. */
+  /** A key goes where the focus is, whatever has moved. Of a volley of clicks only the first counts, so none gets through late. */
   admits({ detail: clicks }: MouseEvent): boolean {
     if (clicks === 0) return true;
     this.#sample();
-    if (this.ready) return clicks === 1;
-    this.#movedAt = performance.now();
-    return false;
+    return this.ready && clicks === 1;
+  }
+
+  /** Call it when the person has done something in the host that may move its buttons. */
+  expectOwnMove(): void {
+    this.#ownChanges++;
+    void this.#host.updateComplete.then(() =>
+      requestAnimationFrame(() => {
+        this.#sample();
+        this.#ownChanges--;
+      }),
+    );
   }
 
   #sample(): void {
     const buttons = this.#buttons();
     const [was, now] = [this.#place, buttons ? placeOf(buttons) : undefined];
-    const scrolled = was?.layout === now?.layout && was?.removals === now?.removals;
-    if (!was || !now || (was.window !== now.window && !scrolled)) this.#movedAt = performance.now();
+    const own = (was?.layout === now?.layout || this.#ownChanges > 0) && was?.removals === now?.removals;
+    if (!was || !now || (was.window !== now.window && !own)) this.#movedAt = performance.now();
     this.#place = now;
     const ready = performance.now() - this.#movedAt >= QUIET_MS;
     if (ready !== this.ready) this.#host.requestUpdate();

@@ -59,6 +59,7 @@ export const theme: CSSResult = css`
   .callout { padding: 8px 12px; border: 1px solid color-mix(in srgb, var(--status) 40%, var(--surface)); border-radius: 7px; background: color-mix(in srgb, var(--status) 8%, var(--surface)); overflow-wrap: anywhere; }
   .callout strong { color: var(--status); }
   .callout code { user-select: all; }
+  .given { display: inline-block; max-width: 100%; margin-block: 1px; padding: 0 6px; border: 1px solid var(--border); border-radius: 5px; vertical-align: top; }
   .swatch { display: inline-block; width: 10px; height: 10px; border-radius: 3px; margin-right: 6px; background: var(--status); }
   button, input, textarea, select { font: inherit; color: inherit; }
   button { padding: 6px 12px; border: 1px solid var(--border); border-radius: 7px; background: var(--surface); cursor: pointer; }

@@ -6,7 +6,6 @@ import { isRecord, own } from "../../../util/json.ts";
 import { visibleLine, visibleText } from "../../../util/text.ts";
 import { fateOf, fieldsOf, formatDuration } from "../../../views/format.ts";
 import { consequencesOf } from "../../../views/grants.ts";
-import { blocks } from "../../../views/requests.ts";
 import { describeTerms } from "../../../views/terms-text.ts";
 import { longText } from "../parts/long-text.ts";
 import { isStopped } from "../parts/session-state.ts";
@@ -66,26 +65,25 @@ export function renderTerms(request: InboxRequest, now: number): TemplateResult 
     : html`<div class="callout terms">${lines.map((line) => html`<p>${line}</p>`)}</div>`;
 }
 
+/** Each answer to one question in a box of its own, since an answer may hold commas and line breaks. */
+function renderGiven(given: string | readonly string[] | undefined): unknown {
+  const values = [given ?? []].flat();
+  if (values.length === 0) return html`<span class="muted">${given ? "None" : "Not answered"}</span>`;
+  return values.map((value) => html`<span class="given prose">${visibleText(value)}</span> `);
+}
+
 /** The answers that were given, and the input that was allowed in place of the one asked for. */
 export function renderAnswer({ questions, answer }: InboxRequest): TemplateResult {
   const { answers = {}, updatedInput } = answer?.behavior === "allow" ? answer : {};
-  const given = (id: string): string => [own(answers, id) ?? "Not answered"].flat().join(", ");
-  return html`${questions ? html`<dl>${questions.map(({ id, text }) => html`<dt>${visibleText(text)}</dt><dd class="prose">${visibleText(given(id))}</dd>`)}</dl>` : nothing}
+  return html`${questions ? html`<dl>${questions.map(({ id, text }) => html`<dt>${visibleText(text)}</dt><dd>${renderGiven(own(answers, id))}</dd>`)}</dl>` : nothing}
     ${updatedInput === undefined ? nothing : html`<p><strong>Allowed with this input instead:</strong></p>${renderInput(updatedInput)}`}`;
 }
 
-/** Whether nobody would get an answer: the asker is gone, and a resume finds a request again only by its `callId`. */
-export function isOrphaned(request: InboxRequest, summary: SessionSummary | undefined): boolean {
-  return isStopped(summary) && blocks(request) && request.call_id === undefined;
-}
-
-/** The request, corrected for what the end of its process means for its call. */
+/** The request, corrected for what the end of its process means for a call that was running. */
 function withTrueExecution(request: InboxRequest, summary: SessionSummary | undefined): InboxRequest {
-  const status = request.execution?.status;
-  if (status === "running" && isStopped(summary))
-    return { ...request, execution: { status: "unknown", why: "Its process ended." } };
-  if (status !== "pending" || !isOrphaned(request, summary)) return request;
-  return { ...request, execution: { status: "not_run", why: "Its process ended, so a resume asks again." } };
+  return request.execution?.status === "running" && isStopped(summary)
+    ? { ...request, execution: { status: "unknown", why: "Its process ended." } }
+    : request;
 }
 
 /** What became of a settled request: the verdict, what was granted, and whether the call then ran (I8). */
@@ -95,15 +93,19 @@ export function renderOutcome(given: InboxRequest, summary: SessionSummary | und
   const allowed = answer?.behavior === "allow";
   const miscarried = allowed && ["not_run", "failed", "unknown"].includes(execution?.status ?? "");
   const tone = !answer ? "cancelled" : miscarried ? "waiting" : allowed ? "completed" : "failed";
-  const answers = allowed
-    ? Object.values(answer.answers ?? {})
-        .flat()
-        .map(visibleLine)
-        .join(", ")
-    : "";
   const blocked = allowed && execution?.status === "not_run" ? ", but not run" : "";
-  return html`<span class="status ${tone}">${visibleLine(fateOf(request))}${blocked}</span>${[
-    answers,
+  const verdict = fateOf(answer ? { ...request, answer: { ...answer, message: undefined } } : request);
+  const answers = (request.questions ?? []).map(({ id, text, header = text }, _, { length }) => {
+    const given = allowed ? own(answer.answers ?? {}, id) : undefined;
+    return (
+      given &&
+      html`${length > 1 ? html`<span class="muted">${visibleText(header)}</span> ` : nothing}${renderGiven(given)}`
+    );
+  });
+  const feedback = answer?.message && html`<q class="prose">${visibleText(answer.message)}</q>`;
+  return html`<span class="status ${tone}">${visibleLine(verdict)}${blocked}</span>${[
+    ...answers,
+    feedback,
     ...consequencesOf(request),
   ].map((line) => (line ? html`<span class="consequence">${line}</span>` : nothing))}`;
 }

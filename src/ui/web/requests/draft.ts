@@ -5,7 +5,9 @@ import type { Answer, InboxRequest, Question } from "../../../mailbox/request-sc
 import { messageOf } from "../../../util/errors.ts";
 import { Recent } from "../../../util/recent.ts";
 import { safeJson } from "../../../util/text.ts";
+import { parseTypedJson } from "../../../util/typed-json.ts";
 import { forShown } from "../../../views/terms.ts";
+import { recall, remember } from "../parts/memory.ts";
 
 export interface QuestionDraft {
   /** The labels of the options that are ticked. */
@@ -27,6 +29,7 @@ export interface Draft {
   path: string;
   writable: boolean;
   readonly questions: readonly QuestionDraft[];
+  files: readonly File[];
 }
 
 export type Choice = "allow" | "session" | "schedule" | "always" | "deny";
@@ -48,18 +51,27 @@ function questionDraft({ options = [], initial = [] }: Question): QuestionDraft 
 
 export function newDraft({ path = "", writable = false, questions = [] }: InboxRequest): Draft {
   const blank = { touched: false, message: "", editing: false, input: undefined, suggested: false, mode: "" };
-  return { ...blank, path, writable, questions: questions.map(questionDraft) };
+  return { ...blank, path, writable, questions: questions.map(questionDraft), files: [] };
 }
+
+const keyOf = ({ id, revision = 0 }: InboxRequest): string => `draft ${id} ${revision}`;
 
 /** The one draft of a request, wherever in the page it is shown. Someone else's edit begins a new one. */
 export function draftOf(inbox: ClientInbox, request: InboxRequest): Draft {
   const kept = drafts.get(inbox) ?? new Recent<string, Draft>(KEPT);
-  const key = `${request.id} ${request.revision ?? 0}`;
-  const draft = kept.get(key) ?? newDraft(request);
+  const key = keyOf(request);
+  const draft = kept.get(key) ?? { ...newDraft(request), ...recall<Draft>(key) };
   drafts.set(inbox, kept);
   kept.set(key, draft);
   return draft;
 }
+
+/** Keeps the draft for a reload, but for its files and for an edit that may hold revealed secrets. */
+export function saveDraft(request: InboxRequest, { files: _, ...draft }: Draft): void {
+  remember(keyOf(request), request.masked ? { ...draft, editing: false, input: undefined } : draft);
+}
+
+export const forgetDraft = (request: InboxRequest): void => remember(keyOf(request), undefined);
 
 export const inputOf = (request: InboxRequest, draft: Draft): string =>
   draft.input ?? safeJson(request.input, 2);
@@ -86,7 +98,11 @@ function grantFrom(request: InboxRequest, draft: Draft, choice: Choice): Answer 
   if (kind === "directory") {
     return draft.path.trim() === ""
       ? { problem: "Name the directory to grant.", field: "path" }
-      : { behavior: "allow", path: draft.path, writable: draft.writable };
+      : {
+          behavior: "allow",
+          path: draft.path === request.path ? draft.path : draft.path.trim(),
+          writable: draft.writable,
+        };
   }
   const remember = choice === "session" || choice === "schedule" || choice === "always" ? choice : undefined;
   if (!draft.editing)
@@ -96,9 +112,10 @@ function grantFrom(request: InboxRequest, draft: Draft, choice: Choice): Answer 
       rule: remember && draft.suggested ? saves?.suggested?.rule : undefined,
     };
   try {
-    return { behavior: "allow", remember, updatedInput: JSON.parse(inputOf(request, draft)) };
+    return { behavior: "allow", remember, updatedInput: parseTypedJson(inputOf(request, draft)) };
   } catch (error) {
-    return { problem: `The input is not JSON: ${messageOf(error)}`, field: "input" };
+    const lead = error instanceof SyntaxError ? "The input is not JSON: " : "";
+    return { problem: `${lead}${messageOf(error)}`, field: "input" };
   }
 }
 

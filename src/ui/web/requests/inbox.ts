@@ -2,7 +2,11 @@ import { type CSSResultGroup, html, nothing, type PropertyDeclarations, type Tem
 import { keyed } from "lit/directives/keyed.js";
 import type { ClientInbox } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
+import { ROOT } from "../../../mailbox/subject.ts";
 import { plainLine } from "../../../util/text.ts";
+import { budgetAskedAbout } from "../../../views/budget.ts";
+import { isFinal } from "../../../views/card.ts";
+import { nameOf } from "../../../views/format.ts";
 import { ownFirst, type Person } from "../../../views/terms.ts";
 import type { Views } from "../../../views/views.ts";
 import { personOf } from "../data/person.ts";
@@ -17,7 +21,7 @@ const PAGE = 20;
 export class SealboxInbox extends SessionElement {
   static override properties: PropertyDeclarations = { agent: {}, request: {} };
   static override styles: CSSResultGroup = theme;
-  /** Shows only the requests of this agent and its descendants. */
+  /** Shows only the requests of this agent and its descendants, and the question of a budget that holds it. */
   declare agent: string | undefined;
   /** Shows only this request. */
   declare request: string | undefined;
@@ -52,7 +56,10 @@ export class SealboxInbox extends SessionElement {
         ? html`${this.#linked.renderState()}`
         : html`<p class="empty">This session has no request "${plainLine(only)}".</p>`;
     }
-    const origin = { summary: this.summary, labelOf: (id: string) => views.tree.get(id)?.label };
+    const origin = {
+      summary: this.summary,
+      labelOf: (id: string) => nameOf(views.tree.get(id) ?? { label: id }),
+    };
     const person = this.#person.value;
     const listing: Listing = {
       pending: (person ? ownFirst(pending, person, Date.now()) : pending).slice(0, this.#pendingShown),
@@ -65,11 +72,11 @@ export class SealboxInbox extends SessionElement {
     const left = settled.length - this.#settledShown;
     return html`${keyed(
       `${this.session} ${this.agent} ${only}`,
-      html`<sealbox-request-list .listing=${listing} .inbox=${this.readonly ? undefined : this.client?.inbox} .link=${this.link}></sealbox-request-list>`,
+      html`<sealbox-request-list .listing=${listing} .client=${this.client} .readonly=${this.readonly} .link=${this.link}></sealbox-request-list>`,
     )}${left > 0 ? html`<div><button @click=${() => this.#show(0, PAGE)}>Show older (${left.toLocaleString("en-US")} left)</button></div>` : nothing}`;
   }
 
-  #requests({ requests }: Views): Record<"pending" | "settled", readonly InboxRequest[]> {
+  #requests({ requests, tree }: Views): Record<"pending" | "settled", readonly InboxRequest[]> {
     const { agent, request: only } = this;
     let { pending, settled } = requests.snapshot();
     if (only) {
@@ -85,7 +92,11 @@ export class SealboxInbox extends SessionElement {
     if (!agent) return { pending, settled };
     const under = ({ agent_id, ancestors }: InboxRequest): boolean =>
       agent_id === agent || ancestors.includes(agent);
-    return { pending: pending.filter(under), settled: settled.filter(under) };
+    const above = new Set([ROOT]);
+    for (let card = tree.get(agent); card; card = tree.get(card.parent_id)) above.add(card.id);
+    const holds = (request: InboxRequest): boolean =>
+      !isFinal(tree.status(agent) ?? "completed") && above.has(budgetAskedAbout(request)?.agent_id ?? "");
+    return { pending: pending.filter((each) => under(each) || holds(each)), settled: settled.filter(under) };
   }
 
   #show(pending: number, settled: number): void {

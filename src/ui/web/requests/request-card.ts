@@ -8,7 +8,7 @@ import {
   type TemplateResult,
 } from "lit";
 import { guard } from "lit/directives/guard.js";
-import type { AnswerResult, ClientInbox } from "../../../client/types.ts";
+import type { AnswerResult, Client, ClientInbox } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { hasCode } from "../../../util/errors.ts";
 import { visibleLine } from "../../../util/text.ts";
@@ -16,10 +16,11 @@ import { offers } from "../../../views/format.ts";
 import { formatMasked } from "../../../views/grants.ts";
 import { type Person, shownTo, whyNotAllow, whyNotAnswer } from "../../../views/terms.ts";
 import { Action } from "../parts/action.ts";
+import { renderFilePicker, upload } from "../parts/files.ts";
 import { PressGuard } from "../parts/press-guard.ts";
 import { theme } from "../parts/theme.ts";
 import { renderAnswer, renderContent, renderTerms } from "./content.ts";
-import { answerFrom, type Choice, type Draft, draftOf, newDraft } from "./draft.ts";
+import { answerFrom, type Choice, type Draft, draftOf, forgetDraft, newDraft, saveDraft } from "./draft.ts";
 import { renderFields } from "./fields.ts";
 
 type Press = Choice | "dismiss" | "edit";
@@ -31,12 +32,12 @@ const MOVED =
 const UNKNOWN_FATE =
   "The server did not confirm the answer. If this request is still here once the connection is back, send it again.";
 
-/** One request. While it is pending, and `inbox` is set, it can be answered here. */
+/** One request. While it is pending, and `client` is set, it can be answered here. */
 export class RequestCard extends LitElement {
   static override properties: PropertyDeclarations = {
     request: { attribute: false },
-    inbox: { attribute: false },
-    orphaned: { attribute: false },
+    client: { attribute: false },
+    unreachable: { attribute: false },
     person: { attribute: false },
     now: { attribute: false },
   };
@@ -50,14 +51,16 @@ export class RequestCard extends LitElement {
       label:has(code) { padding: 2px 0; }
       .terms { border: 1px solid var(--border); background: var(--sunken); }
       .terms p + p { margin-top: 2px; }
+      .files { margin-left: auto; }
+      .files > button:first-child { border-color: transparent; color: var(--muted); text-decoration: underline; padding-inline: 2px; }
       .caption { flex: none; }
       .fields:not(:has(*)) { display: none; }
     `,
   ];
   declare request: InboxRequest;
-  declare inbox: ClientInbox | undefined;
-  /** Nobody would get an allow, so it can only be denied, which clears it away. */
-  declare orphaned: boolean;
+  declare client: Client | undefined;
+  /** No answer would reach its agent, so it can only be cleared away. */
+  declare unreachable: boolean;
   /** Who would answer. Until that is known, only a request that anyone may answer can be. */
   declare person: Person | undefined;
   /** The time by which the request has escalated or not. */
@@ -69,8 +72,12 @@ export class RequestCard extends LitElement {
   /** The request with its real values, while the person has them on show. */
   #revealed: InboxRequest | undefined;
 
+  get #inbox(): ClientInbox | undefined {
+    return this.client?.inbox;
+  }
+
   get #draft(): Draft {
-    return this.inbox ? draftOf(this.inbox, this.request) : newDraft(this.request);
+    return this.#inbox ? draftOf(this.#inbox, this.request) : newDraft(this.request);
   }
 
   #shown(request = this.request): InboxRequest {
@@ -79,19 +86,19 @@ export class RequestCard extends LitElement {
 
   protected override render(): TemplateResult {
     const { person, now = Date.now() } = this;
-    const inbox = whyNotAnswer(this.request, person ?? STRANGER, now) ? undefined : this.inbox;
+    const inbox = whyNotAnswer(this.request, person ?? STRANGER, now) ? undefined : this.#inbox;
     const pending = this.request.status === "pending";
     if (!pending || !inbox || this.#revealed?.id !== this.request.id) this.#revealed = undefined;
     const request = pending ? this.#shown(this.#revealed) : this.request;
-    const barrier = pending && this.inbox && person && whyNotAllow(this.request, person, now);
-    return html`<div class="stack" @input=${this.#onInput} @keydown=${this.#onKey}>
+    const barrier = pending && this.#inbox && person && whyNotAllow(this.request, person, now);
+    return html`<div class="stack" @input=${this.#onInput}>
       ${pending && this.request.masked ? this.#renderMasked(inbox) : nothing}
       ${guard([request.id, request.revision, pending, this.#revealed], () => renderContent(request))}
       ${renderTerms(this.request, now)}
       ${barrier ? html`<p class="barrier" role="note"><strong>${visibleLine(barrier)}</strong></p>` : nothing}
-      ${pending ? html`<fieldset class="stack fields" ?disabled=${!inbox || this.orphaned}>${renderFields(request, this.#draft)}</fieldset>` : renderAnswer(request)}
+      ${pending ? html`<fieldset class="stack fields" ?disabled=${!inbox || this.unreachable}>${renderFields(request, this.#draft)}</fieldset>` : renderAnswer(request)}
       ${pending && inbox ? this.#renderButtons() : nothing}
-      ${pending && !this.inbox && !request.terms && request.kind === "approval" ? html`<p class="muted small">It offers: ${request.options.join(", ")}.</p>` : nothing}
+      ${pending && !this.#inbox && !request.terms && request.kind === "approval" ? html`<p class="muted small">It offers: ${request.options.join(", ")}.</p>` : nothing}
       ${this.#action.render()}
     </div>`;
   }
@@ -102,10 +109,13 @@ export class RequestCard extends LitElement {
       if (this.#revealed || !inbox) {
         this.#revealed = undefined;
         this.requestUpdate();
+        this.#guard.expectOwnMove();
         return;
       }
       void this.#action.run("Revealing…", async () => {
         this.#revealed = await inbox.reveal(request.id);
+        this.requestUpdate();
+        this.#guard.expectOwnMove();
       });
     };
     return html`<div class="callout waiting bar masked">
@@ -124,7 +134,8 @@ export class RequestCard extends LitElement {
         : nothing;
     if (request.kind === "notification")
       return html`<div class="bar buttons">${button(true, "dismiss", "Dismiss")}</div>`;
-    if (this.orphaned) return html`<div class="bar buttons">${button(true, "deny", "Deny", "danger")}</div>`;
+    if (this.unreachable)
+      return html`<div class="bar buttons">${button(true, "dismiss", "Clear it away")}</div>`;
     const approval = request.kind === "approval";
     const allow = {
       approval: draft.editing ? "Allow edited" : request.terms ? "Allow" : "Allow once",
@@ -140,9 +151,13 @@ export class RequestCard extends LitElement {
         ${button(approval && offers(request, "always"), "always", "Always")}
         ${button(approval && offers(request, "edit"), "edit", draft.editing ? "Stop editing" : "Edit")}
         ${button(request.response_capability === "message", "dismiss", "Dismiss")}
+        <span class="bar files">${renderFilePicker(draft.files, (files) => {
+          draft.files = files;
+          this.#onInput();
+        })}</span>
       </div>
       <div class="bar">
-        <input class="grow" type="text" name="message" dir="auto" aria-label="Feedback for the agent" placeholder="Feedback for the agent${approval ? " (Enter denies)" : ""}" .value=${draft.message} @input=${(event: Event) => (draft.message = (event.target as HTMLInputElement).value)}>
+        <input class="grow" type="text" name="message" dir="auto" aria-label="Feedback for the agent" placeholder="Feedback for the agent" .value=${draft.message} @input=${(event: Event) => (draft.message = (event.target as HTMLInputElement).value)}>
         ${button(true, "deny", "Deny", "danger")}
       </div>
     </div>`;
@@ -150,15 +165,10 @@ export class RequestCard extends LitElement {
 
   readonly #onInput = (): void => {
     this.#draft.touched = true;
+    saveDraft(this.request, this.#draft);
     this.#action.clear();
     this.requestUpdate();
-  };
-
-  /** Enter in a field never allows, and never sends a form. */
-  readonly #onKey = (event: KeyboardEvent): void => {
-    if (event.key !== "Enter" || event.isComposing || event.repeat) return;
-    if ((event.target as HTMLInputElement).name === "message" && this.request.kind === "approval")
-      this.#press("deny");
+    this.#guard.expectOwnMove();
   };
 
   #onClick(event: MouseEvent, press: Press): void {
@@ -168,9 +178,10 @@ export class RequestCard extends LitElement {
   }
 
   #press(press: Press): void {
-    const { inbox } = this;
+    const { client } = this;
     const request = this.#shown();
-    if (!inbox || this.#action.busy) return;
+    if (!client || this.#action.busy) return;
+    const { inbox } = client;
     if (press === "edit") {
       this.#draft.editing = !this.#draft.editing;
       this.#onInput();
@@ -180,7 +191,15 @@ export class RequestCard extends LitElement {
       if ("problem" in answer) {
         this.#action.fail(answer.problem);
         this.renderRoot.querySelector<HTMLElement>(`[name=${answer.field}]`)?.focus();
-      } else this.#send(() => inbox.answer(request.id, answer));
+        return;
+      }
+      const { files } = this.#draft;
+      this.#send(async () =>
+        inbox.answer(request.id, {
+          ...answer,
+          attachments: await upload(client.session(request.session), files),
+        }),
+      );
     }
   }
 
@@ -193,6 +212,7 @@ export class RequestCard extends LitElement {
         throw hasCode(error, "unreachable") ? new Error(UNKNOWN_FATE) : error;
       });
       this.onResult?.(result);
+      if (result.ok) forgetDraft(this.request);
       if (!result.ok) throw new Error(result.message);
       this.#draft.editing = false;
       return result.request.status === "pending" ? "" : "Sent.";

@@ -9,8 +9,10 @@ import {
 } from "lit";
 import { keyed } from "lit/directives/keyed.js";
 import { repeat } from "lit/directives/repeat.js";
-import type { AnswerResult, ClientInbox, SessionSummary } from "../../../client/types.ts";
+import { denyEach } from "../../../client/deny-all.ts";
+import type { AnswerResult, Client, ClientInbox, SessionSummary } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
+import { ROOT } from "../../../mailbox/subject.ts";
 import { visibleLine } from "../../../util/text.ts";
 import { plural } from "../../../views/format.ts";
 import { summaryOf } from "../../../views/grants.ts";
@@ -21,10 +23,10 @@ import { Action } from "../parts/action.ts";
 import { confirm } from "../parts/confirm.ts";
 import { ago, roughly } from "../parts/figures.ts";
 import { type Link, linkTo } from "../parts/links.ts";
-import { renderStoppage } from "../parts/session-state.ts";
+import { isStopped, renderStoppage } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
-import { isOrphaned, renderOutcome, titleOf } from "./content.ts";
-import { draftOf } from "./draft.ts";
+import { renderOutcome, titleOf } from "./content.ts";
+import { draftOf, forgetDraft } from "./draft.ts";
 
 /** Where a request comes from. */
 export interface Origin {
@@ -55,11 +57,24 @@ const NAMED_IN_DIALOG = 8;
 /** How often the time until an escalation is shown anew. */
 const COUNTDOWN_MS = 30_000;
 
+async function whyUnreachable(
+  client: Client,
+  requests: readonly InboxRequest[],
+): Promise<Map<string, string>> {
+  const found = new Map<string, string>();
+  for (const { id, session, agent_id } of requests) {
+    const { answer } = await client.session(session).actions(agent_id);
+    if (!answer.possible) found.set(id, answer.why);
+  }
+  return found;
+}
+
 /** Pending requests to answer, and settled ones with what came of them. */
 export class RequestList extends LitElement {
   static override properties: PropertyDeclarations = {
     listing: { attribute: false },
-    inbox: { attribute: false },
+    client: { attribute: false },
+    readonly: { attribute: false },
     link: { attribute: false },
   };
   static override styles: CSSResultGroup = [
@@ -75,27 +90,50 @@ export class RequestList extends LitElement {
       .past sealbox-request { margin: 8px 0 4px; }
       .consequence { display: block; margin-left: 14px; font-size: 12.5px; color: var(--text); }
       .toast { position: fixed; z-index: 5; inset: auto 12px 12px; max-width: 640px; margin: auto; flex-wrap: nowrap; box-shadow: 0 4px 24px rgb(0 0 0 / 0.25); }
+      .toast p { max-height: 40vh; overflow-y: auto; }
       .toast button { flex: none; }
     `,
   ];
   declare listing: Listing;
-  /** Unset for a reader who may not answer. */
-  declare inbox: ClientInbox | undefined;
+  declare client: Client | undefined;
+  declare readonly: boolean;
   declare link: Link | undefined;
   /** The requests on the page, in the order they came to it. `undefined` keeps the place of one that has gone. */
   readonly #places = new Map<string, InboxRequest | undefined>();
   readonly #opened = new Set<string>();
   readonly #action = new Action(this);
   readonly #person = new Query<Person>(this, {
-    subject: () => [this.inbox],
+    subject: () => [this.#inbox],
     version: () => [],
-    read: () => personOf(this.inbox as ClientInbox),
+    read: () => personOf(this.#inbox as ClientInbox),
+  });
+  /** By request, why no answer would reach its agent. */
+  readonly #unreachable = new Query<ReadonlyMap<string, string>>(this, {
+    subject: () => [this.client],
+    version: () => [
+      this.#withoutProcess()
+        .map(({ id }) => id)
+        .join(),
+    ],
+    read: () => whyUnreachable(this.client as Client, this.#withoutProcess()),
   });
   #now = Date.now();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #toast = "";
   /** Where the focus goes when its request has gone: to the next request itself, and never to a button of it. */
   #refocus: number | undefined;
+
+  /** Unset for a reader who may not answer. */
+  get #inbox(): ClientInbox | undefined {
+    return this.readonly ? undefined : this.client?.inbox;
+  }
+
+  #withoutProcess(): InboxRequest[] {
+    const { pending, originOf } = this.listing;
+    return pending.filter(
+      (request) => request.kind !== "notification" && isStopped(originOf(request).summary),
+    );
+  }
 
   override disconnectedCallback(): void {
     super.disconnectedCallback();
@@ -111,14 +149,15 @@ export class RequestList extends LitElement {
     for (const [id, request] of this.#places) {
       if (pending.has(id)) {
         const edited = request && pending.get(id)?.revision !== request.revision;
-        if (edited && this.inbox && draftOf(this.inbox, request).touched)
+        if (edited && this.#inbox && draftOf(this.#inbox, request).touched)
           this.#toast = `${summaryOf(request)}: this was edited while you were answering it. What you entered was not sent.`;
         index++;
         continue;
       }
       if (id === focused) this.#refocus = index;
-      if (request && this.inbox && draftOf(this.inbox, request).touched)
+      if (request && this.#inbox && draftOf(this.#inbox, request).touched)
         this.#toast = `${summaryOf(request)}: this was settled while you were answering it. What you entered was not sent.`;
+      if (request) forgetDraft(request);
       // Given a removal and an addition at once, `repeat` moves elements, which takes the focus from them.
       if (arrivals) this.#places.set(id, undefined);
       else this.#places.delete(id);
@@ -169,7 +208,7 @@ export class RequestList extends LitElement {
           ? nothing
           : html`<div class="bar spread head">
               <p class="muted" role="status">${total === 0 ? "Nothing waits for you." : `${plural(total, "request")} pending${own}`}</p>
-              ${total > 1 && this.inbox && all && (left > 0 || others < pending.length) ? html`<button class="danger" @click=${() => this.#denyAll(all)}>Deny all</button>` : nothing}
+              ${total > 1 && this.#inbox && all && (left > 0 || others < pending.length) ? html`<button class="danger" @click=${() => this.#denyAll(all)}>Deny all</button>` : nothing}
             </div>`
       }
       ${this.#action.render()}
@@ -186,7 +225,7 @@ export class RequestList extends LitElement {
             )}</div>`
           : nothing
       }
-      ${this.#toast ? html`<div class="toast callout waiting bar"><p class="grow" role="alert">${this.#toast}</p><button @click=${() => this.#tell("")}>Close</button></div>` : nothing}
+      ${this.#toast ? html`<div class="toast callout waiting bar"><p class="grow prose" role="alert">${this.#toast}</p><button @click=${() => this.#tell("")}>Close</button></div>` : nothing}
     </div>`;
   }
 
@@ -196,7 +235,9 @@ export class RequestList extends LitElement {
     const { labelOf } = this.listing.originOf(request);
     const agents = [...ancestors, agent_id].map((agent, i) => [
       i > 0 ? " › " : "",
-      linkTo(this.link, { session, agent }, visibleLine(labelOf(agent) ?? agent)),
+      agent === ROOT
+        ? linkTo(this.link, { session }, "All agents")
+        : linkTo(this.link, { session, agent }, visibleLine(labelOf(agent) ?? agent)),
     ]);
     return html`<p class="muted">${agents}${this.listing.mixed ? html` in ${linkTo(this.link, { session }, visibleLine(session))}` : nothing}</p>`;
   }
@@ -204,7 +245,7 @@ export class RequestList extends LitElement {
   #renderPending(request: InboxRequest, others: boolean): TemplateResult {
     const { id, session, kind, created_at, expires_at, questions, title } = request;
     const { summary } = this.listing.originOf(request);
-    const orphaned = isOrphaned(request, summary);
+    const unreachable = this.#unreachable.value?.get(id);
     const time =
       expires_at === undefined ? ago(created_at) : `expires in ${roughly(expires_at - Date.now())}`;
     const heading =
@@ -214,9 +255,9 @@ export class RequestList extends LitElement {
         <p class="bar spread" style="flex-wrap: nowrap; align-items: baseline"><bdi class="title">${heading}</bdi><span class="muted small number" style="flex: 0 0 9.5em">${linkTo(this.link, { session, request: id }, time)}</span></p>
         ${this.#renderLineage(request)}
       </div>
-      ${this.listing.mixed && summary?.resume ? renderStoppage(summary) : nothing}
-      ${orphaned ? html`<p class="callout interrupted"><strong>No answer can reach its agent.</strong> Its process has ended, and it has no callId. An agent that resumes asks again.</p>` : nothing}
-      ${keyed(request.revision, html`<sealbox-request .request=${request} .inbox=${this.inbox} .person=${this.#person.value} .now=${this.#now} .orphaned=${orphaned} .onResult=${(result: AnswerResult) => this.#onResult(request, result)}></sealbox-request>`)}
+      ${this.listing.mixed && summary?.resume && !unreachable ? renderStoppage(summary) : nothing}
+      ${unreachable ? html`<p class="callout interrupted"><strong>No answer can reach its agent.</strong> ${unreachable}</p>` : nothing}
+      ${keyed(request.revision, html`<sealbox-request .request=${request} .client=${this.readonly ? undefined : this.client} .person=${this.#person.value} .now=${this.#now} .unreachable=${unreachable !== undefined} .onResult=${(result: AnswerResult) => this.#onResult(request, result)}></sealbox-request>`)}
     </article>`;
   }
 
@@ -241,7 +282,10 @@ export class RequestList extends LitElement {
       (result.request ?? request).revision === request.revision
     )
       return;
-    const late = result.ok ? "" : visibleLine(result.message).replace(`Request "${request.id}"`, "It");
+    const late =
+      result.ok || this.#unreachable.value?.has(request.id)
+        ? ""
+        : visibleLine(result.message).replace(`Request "${request.id}"`, "It");
     const { status, why = "" } =
       (result.ok && result.request.answer?.behavior === "allow" && result.request.execution) || {};
     const problem = late
@@ -263,7 +307,7 @@ export class RequestList extends LitElement {
   /** Denies the requests that the dialog counted, and none that came while it was open. */
   #denyAll(all: NonNullable<Listing["all"]>): Promise<void> {
     return this.#action.run("", async () => {
-      const person = await personOf(this.inbox as ClientInbox);
+      const person = await personOf(this.#inbox as ClientInbox);
       const asked = (await all()).filter(({ kind }) => kind !== "notification");
       if (asked.length === 0) return "Only notifications are pending, and they cannot be denied.";
       const requests = asked.filter((request) => !whyNotAnswer(request, person, Date.now()));
@@ -277,7 +321,13 @@ export class RequestList extends LitElement {
         action: `Deny ${plural(requests.length, "request")}`,
       });
       const message = String(form?.get("message") ?? "").trim() || undefined;
-      for (const { id } of form ? requests : []) await this.inbox?.answer(id, { behavior: "deny", message });
+      if (!form) return "";
+      const missed = await denyEach(
+        this.#inbox as ClientInbox,
+        requests.map(({ id }) => id),
+        { message },
+      );
+      this.#tell(missed.join("\n"));
       this.listing.onAnswered?.();
       return "";
     });

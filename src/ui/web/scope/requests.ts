@@ -3,7 +3,7 @@ import type { Client, SessionSummary } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { hasCode } from "../../../util/errors.ts";
 import { isUnfinished } from "../../../views/executions.ts";
-import { totalOf } from "../../../views/format.ts";
+import { nameOf, totalOf } from "../../../views/format.ts";
 import { waitsFor } from "../../../views/terms.ts";
 import { personOf } from "../data/person.ts";
 import { ScopeElement } from "../data/scope-element.ts";
@@ -39,7 +39,8 @@ async function readSource(
     const unknown = agents.filter((id) => !labels.has(id));
     if (unknown.length > 0 && totalOf(summary.counts) <= MAX_LABELLED) {
       for (const id of unknown) labels.set(id, id);
-      for (const { id, label } of (await client.session(name).snapshot()).tree.agents) labels.set(id, label);
+      for (const card of (await client.session(name).snapshot()).tree.agents)
+        labels.set(card.id, nameOf(card));
     }
     return { summary, labels };
   } catch (error) {
@@ -95,7 +96,7 @@ export class SealboxRequests extends ScopeElement {
     const inbox = this.#inbox.value;
     return html`<div class="stack">${this.renderNotice(this.overview?.error)}${this.#inbox.renderState()}${
       inbox
-        ? html`<sealbox-request-list .listing=${this.#listing(inbox)} .inbox=${this.readonly ? undefined : this.client?.inbox} .link=${this.link}></sealbox-request-list>`
+        ? html`<sealbox-request-list .listing=${this.#listing(inbox)} .client=${this.client} .readonly=${this.readonly} .link=${this.link}></sealbox-request-list>`
         : nothing
     }</div>`;
   }

@@ -7,10 +7,20 @@ import { formatCounts, totalOf } from "../../../views/format.ts";
 import { SESSION_STATUSES } from "../../../views/summary.ts";
 import { ScopeElement } from "../data/scope-element.ts";
 import { ago, costOf } from "../parts/figures.ts";
+import { recall, remember } from "../parts/memory.ts";
 import { statusPill, trueCounts } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
 
 const PAGE = 25;
+const PLACE = "sessions";
+
+/** Where in the list a person is. */
+interface Place {
+  readonly search: string;
+  readonly status: SessionStatus | undefined;
+  /** The last session of each page before the one that is shown. */
+  readonly cursors: readonly string[];
+}
 
 export const sessionRowStyles: CSSResultGroup = css`
   .session { display: grid; grid-template-columns: minmax(0, 1fr); gap: 3px; padding: 8px 10px; border: 1px solid transparent; border-radius: 8px; color: inherit; text-decoration: none; }
@@ -45,10 +55,9 @@ export class SealboxSessions extends ScopeElement {
   static override styles: CSSResultGroup = [theme, sessionRowStyles, css`.grow { flex-basis: 90px; }`];
   /** The session to mark as the one that is open. */
   declare current: string | undefined;
-  #search = "";
-  #status: SessionStatus | undefined;
-  /** The last session of each page before the one that is shown. */
-  #cursors: readonly string[] = [];
+  #search = recall<Place>(PLACE).search ?? "";
+  #status = recall<Place>(PLACE).status;
+  #cursors = recall<Place>(PLACE).cursors ?? [];
   readonly #page = this.query<SessionSummary[]>(
     (client) => this.#read(client),
     () => [this.#search, this.#status, this.#cursors],
@@ -63,13 +72,13 @@ export class SealboxSessions extends ScopeElement {
     return html`<div class="stack">
       ${this.renderNotice(this.overview?.error)}
       <div class="bar">
-        <input class="grow" type="search" aria-label="Search sessions" placeholder="Search" @input=${(event: Event) => this.#filter(entered(event).trim(), this.#status)}>
+        <input class="grow" type="search" aria-label="Search sessions" placeholder="Search" .value=${this.#search} @input=${(event: Event) => this.#filter(entered(event), this.#status)}>
         <select aria-label="Session status" @change=${(event: Event) =>
           this.#filter(
             this.#search,
             SESSION_STATUSES.find((status) => status === entered(event)),
           )}>
-          <option>all</option>${SESSION_STATUSES.map((status) => html`<option>${status}</option>`)}
+          <option>all</option>${SESSION_STATUSES.map((status) => html`<option ?selected=${status === this.#status}>${status}</option>`)}
         </select>
       </div>
       ${this.#page.renderState()}
@@ -97,7 +106,7 @@ export class SealboxSessions extends ScopeElement {
   }
 
   async #read(client: Client): Promise<SessionSummary[]> {
-    const [search, status, after] = [this.#search || undefined, this.#status, this.#cursors.at(-1)];
+    const [search, status, after] = [this.#search.trim() || undefined, this.#status, this.#cursors.at(-1)];
     try {
       return await client.sessions({ search, status, after, order: "newest", limit: PAGE + 1 });
     } catch (error) {
@@ -116,6 +125,7 @@ export class SealboxSessions extends ScopeElement {
 
   #turn(cursors: readonly string[]): void {
     this.#cursors = cursors;
+    remember(PLACE, { search: this.#search, status: this.#status, cursors });
     this.requestUpdate();
   }
 }

@@ -5,6 +5,7 @@ import { formatCount, formatSpend, tokensOf } from "../../../views/format.ts";
 import { ScopeElement } from "../data/scope-element.ts";
 import { costOf, dollars, shortAmounts } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
+import { recall, remember } from "../parts/memory.ts";
 import { theme } from "../parts/theme.ts";
 
 const DAY_MS = 86_400_000;
@@ -25,7 +26,7 @@ export class SealboxSpend extends ScopeElement {
       .share { height: 4px; margin: 2px 0 3px; border-radius: 2px; background: var(--accent); }
     `,
   ];
-  #days: number = PERIODS["30 days"];
+  #days = recall<{ days: number }>("spend").days ?? PERIODS["30 days"];
   readonly #shown: Record<Group, number> = { day: 31, model: PAGE, tag: PAGE, session: PAGE };
   readonly #reports = this.query<CostReport[]>(
     (client) =>
@@ -79,6 +80,7 @@ export class SealboxSpend extends ScopeElement {
 
   #change(change: () => unknown): void {
     change();
+    remember("spend", { days: this.#days });
     this.requestUpdate();
   }
 }
