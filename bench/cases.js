@@ -2,6 +2,7 @@ import { durableCases } from "./durable-cases.js";
 import { journalCases } from "./journal-cases.js";
 import { runCases } from "./run-cases.js";
 import { scheduleCases } from "./schedule-cases.js";
+import { teamCases } from "./team-cases.js";
 
 /** A target is its name, how it follows from the figures, and the most that it may be. */
 const against = (peer, most) => [`against ${peer}`, (f) => f.sealbox / f[peer], most];
@@ -249,6 +250,7 @@ export const cases = [
   ...runCases,
   ...scheduleCases,
   ...journalCases,
+  ...teamCases,
   ...["everything", "filesystem"].map((server) => ({
     group: "mcp",
     title: `an allowed call to the ${server} server`,

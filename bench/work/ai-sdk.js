@@ -1,16 +1,10 @@
-import { register } from "node:module";
 import { openRuntime } from "sealbox";
 import { sqliteStore } from "sealbox/sqlite";
 import { bytesWritten } from "../../test/support/bytes-written.js";
+import { loadAiSdk } from "../../test/support/load-ai-sdk.js";
 import { check, scratchFile } from "../measure.js";
 
-// The AI SDK is installed only in integrations/.
-const parentURL = new URL("../../integrations/package.json", import.meta.url).href;
-const hook = `export const resolve = (name, context, next) =>
-  next(name, /^ai(\\/|$)/.test(name) ? { ...context, parentURL: ${JSON.stringify(parentURL)} } : context);`;
-register(`data:text/javascript,${encodeURIComponent(hook)}`);
-const { generateText, jsonSchema, tool } = await import("ai");
-const { withContext } = await import("sealbox/ai-sdk");
+const { generateText, jsonSchema, tool, withContext } = await loadAiSdk();
 
 /** Each reply has 2 KB of text, and all but the last call a tool. */
 function modelOf(replies) {

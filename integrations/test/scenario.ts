@@ -1,7 +1,9 @@
-import { createRuntime, localClient } from "sealbox";
+import { createRuntime, defineAgent, localClient } from "sealbox";
+import { taskAgent, teamTools } from "sealbox/ai-sdk";
 import { checkLog } from "sealbox/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { eventually, firstPending } from "../../test/support/durable.ts";
+import { startAgent, stepsOf } from "../../test/support/team-model.js";
 
 /** What each scripted model call reports. `input_tokens` includes the cached ones. */
 export const CALL = { input_tokens: 1000, prompt_cache_hit_tokens: 600, output_tokens: 50, usd: 0.25 };
@@ -26,7 +28,7 @@ export const FEEDBACK = "use the staging file";
  * - `budget`, optionally: one that two calls reach, if the protocol reports no tokens.
  */
 export function adapterScenario(name, build) {
-  const start = async (options = () => ({}), settings = {}) => {
+  const start = async (options = () => ({}), settings = {}, wrap = (body) => body) => {
     const script = await build();
     const [log, errors] = [[], []];
     const runtime = createRuntime({
@@ -38,7 +40,7 @@ export function adapterScenario(name, build) {
     });
     runtime.mailbox.subscribe((envelope) => void log.push(envelope));
     onTestFinished(() => runtime.close());
-    const top = runtime.spawn(script.body, { id: "top", ...options(script) });
+    const top = runtime.spawn(wrap(script.body), { id: "top", ...options(script) });
     const ended = () => runtime.tree.get("top").ended_at !== undefined;
     const finish = async () => {
       const outcome = await top.wait();
@@ -99,6 +101,19 @@ export function adapterScenario(name, build) {
       expect(runtime.meter.total()).toMatchObject(
         Object.fromEntries(fields.map((field) => [field, 4 * CALL[field]])),
       );
+    });
+
+    test("as a member of a team it asks the same inbox, and its lead hears of its result once", async () => {
+      const model = stepsOf([startAgent("member", "m")], "Noted.");
+      const lead = (run) =>
+        taskAgent({ model, tools: teamTools({ agents: [defineAgent({ name: "member", run })] }) });
+      const { script, runtime, finish, bothAsked } = await start(() => ({ input: "Go." }), {}, lead);
+      for (const { id } of await bothAsked()) await runtime.inbox.answer(id, { behavior: "allow" });
+      expect(await finish()).toMatchObject({ status: "completed" });
+      expect((await script.ran()).toSorted()).toEqual(["alpha", "beta"]);
+      expect(model.views.at(-1).news).toEqual([
+        { from: "m", what: "It has finished, with this result", text: runtime.tree.get("top.m").summary },
+      ]);
     });
 
     test("with record, the transcripts hold prompts, replies, arguments and results, with time and cost", async () => {

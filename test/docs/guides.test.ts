@@ -11,8 +11,10 @@ async function allow(printed) {
   expect(await inbox.answer(id, { behavior: "allow" })).toMatchObject({ ok: true });
 }
 
-// The chat guide needs the AI SDK, so the integration tests follow it.
-const pages = readdirSync(`${ROOT}/docs/guides`).filter((name) => name !== "chat-agent.md");
+// Two guides need the AI SDK, so the integration tests follow them.
+const pages = readdirSync(`${ROOT}/docs/guides`).filter(
+  (name) => !["chat-agent.md", "lead-a-team.md"].includes(name),
+);
 
 test.each(pages)(
   "a reader who follows %s sees the output that it shows",

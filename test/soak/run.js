@@ -7,6 +7,8 @@ import { playApprovals } from "../simulation/approvals.js";
 import { judgeReplay } from "../simulation/replay/judge.js";
 import { playSchedules } from "../simulation/schedules.js";
 import { simulate } from "../simulation/simulate.js";
+import { judgeTeam } from "../simulation/teams/judge.js";
+import { loadAiSdk } from "../support/load-ai-sdk.js";
 import { fuzz, targets } from "./fuzz.js";
 import { killOwners } from "./kills.js";
 import { killWorkers } from "./worker-kills.js";
@@ -36,6 +38,18 @@ async function replayAll(count, first) {
     console.error(`${failures} of ${count} seeds failed. See one with: npm run soak -- replay 1 SEED`);
 }
 
+async function teamsAll(count, first) {
+  const sdk = await loadAiSdk();
+  globalThis.AI_SDK_LOG_WARNINGS = false;
+  for (let seed = first; seed < first + count; seed++) {
+    await judgeTeam(sdk, seed).catch(({ message, log = [] }) => {
+      process.exitCode = 1;
+      if (count === 1) console.error(log.map((each) => JSON.stringify(each)).join("\n"), "\n");
+      console.error(`${message}\nSee it with: npm run soak -- teams 1 ${seed}`);
+    });
+  }
+}
+
 async function fuzzAll(count, seed) {
   for (const name of Object.keys(targets)) await fuzz(name, count, seed);
 }
@@ -51,6 +65,7 @@ const PARTS = {
   approvals: [20_000, "seeds of people who race to answer", simulating("approvals", playApprovals)],
   schedules: [5000, "seeds of days with schedules and events", simulating("schedules", playSchedules)],
   replay: [100_000, "programs, each held, let go and deployed", replayAll],
+  teams: [40, "teams three deep, with a crash and a deploy at each commit", teamsAll],
   fuzz: [100_000, `inputs each for ${Object.keys(targets).join(", ")}`, fuzzAll],
   kills: [1000, "kills of an owner or a worker on SQLite", killAll],
 };

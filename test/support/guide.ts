@@ -33,7 +33,7 @@ function matches(shown, printed) {
 }
 
 /** A project with the built package and the given ones installed. */
-function install(packages) {
+export function install(packages) {
   const folder = scratch();
   const link = (target, name) => symlinkSync(target, path.join(folder, "node_modules", name));
   mkdirSync(path.join(folder, "node_modules/.bin"), { recursive: true });

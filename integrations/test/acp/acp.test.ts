@@ -105,6 +105,22 @@ describe("prompts", () => {
     expect(runtime.meter.byModel()["scripted-1"]).toMatchObject({ calls: 3, usd: 1.5 });
   });
 
+  test("a teammate's message is marked as not the user's, and its answer goes back as news", async () => {
+    const { body, noted } = program();
+    const lead = async (ctx) => {
+      const { team } = ctx.external;
+      team.send(team.start({ name: "acp", run: body }, "m", { input: "echo a" }), "echo b");
+      const news = [];
+      while ((await team.wait()) === "mail") news.push(ctx.takeMail());
+      return news.map(({ team, text }) => [team.kind, text]);
+    };
+    expect(await createRuntime().spawn(lead).result()).toEqual([
+      ["reply", "2: b"],
+      ["ended", ""],
+    ]);
+    expect(noted("prompt")[1]).toMatch(/^\[News of the agent "parent".*not from the user.*\n> echo b$/s);
+  });
+
   test("with idleMs it waits for mail until it is cancelled", async () => {
     const { agent } = start("echo a", { idleMs: Infinity });
     expect(await agent.ask("echo b")).toEqual({ reply: "2: b" });

@@ -210,7 +210,7 @@ else {
     })
     .onRequest("session/prompt", async ({ params, client }) => {
       note({ prompt: params.prompt.map(({ text }) => text).join("|") });
-      const [, name, rest] = params.prompt[0].text.match(/^(\S+) ?(.*)$/s);
+      const [, name, rest] = params.prompt[0].text.replace(/^\[News.*?\n> /s, "").match(/^(\S+) ?(.*)$/s);
       return { stopReason: "end_turn", ...(await scripts[name](session(client, params.sessionId), rest)) };
     })
     .onNotification("session/cancel", ({ params }) => {

@@ -3,9 +3,9 @@ import { chatAgent, taskAgent, teamTools, withContext } from "sealbox/ai-sdk";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { gate, untilStopped } from "../../../test/support/harness.ts";
+import { modelOf, send, startAgent, stepsOf, WAIT } from "../../../test/support/team-model.js";
 import { runners, start, writer } from "./script.ts";
 import { ALLOW, deployed, underWorker, until } from "./support.ts";
-import { modelOf, send, startAgent, stepsOf, WAIT } from "./team-model.js";
 
 const agent = (name, run, more) => defineAgent({ name, run, ...more });
 const echo = agent("echo", ({ input }) => `did ${input}`, { description: "Repeats its task." });

@@ -11,6 +11,14 @@ export type TaskAgentOptions<Tools extends ToolSet = ToolSet> = LoopOptions<Tool
 
 const MOST_STEPS = 100;
 
+/** A list of texts is what `sealbox run` makes of its arguments. */
+function taskOf(ctx: Context): string {
+  const { input } = ctx;
+  const isWords = Array.isArray(input) && input.every((word) => typeof word === "string");
+  if (typeof input === "object" && input !== null && !isWords) return asText(input);
+  return promptOf({ id: ctx.id, input: isWords ? input.join(" ") : input });
+}
+
 async function work(ctx: Context, options: TurnOptions): Promise<string> {
   const { team } = ctx.external;
   const { stopWhen = stepCountIs(MOST_STEPS) } = options;
@@ -24,7 +32,7 @@ async function work(ctx: Context, options: TurnOptions): Promise<string> {
       `Agent "${ctx.id}" had not finished after ${MOST_STEPS} steps. Give it less to do, or a stopWhen of its own.`,
     );
   };
-  const task = typeof ctx.input === "object" && ctx.input !== null ? asText(ctx.input) : promptOf(ctx);
+  const task = taskOf(ctx);
   for (;;) {
     const mail = history.isNew ? undefined : await nextMail();
     if (!history.isNew && !mail) return resultOf(history.lastReply ?? "", history.lastReply === undefined);

@@ -95,15 +95,20 @@ function review(agent: Agent): void {
 /** Looks at the agent once the code that is running has come to its next wait. */
 export function reviewTeam(agent: Agent): void {
   const { session } = agent;
+  if (session.phase === "closing" || session.phase === "closed") return;
   const due = toReview.get(session);
   if (due) return void due.add(agent);
   toReview.set(session, new Set([agent]));
+  // Until then the session is not idle, or a commit could say that nothing is due although a wait is over.
+  session.activity.countUnderWay(1);
   afterDrain(() => {
     const agents = [...(toReview.get(session) ?? [])];
     toReview.delete(session);
-    if (session.phase !== "open") return;
+    session.activity.countUnderWay(-1);
+    if (session.phase === "closing" || session.phase === "closed") return;
     // Deepest first: a member whose own wait is over is at work again.
     session.atomically(() => agents.sort((a, b) => b.depth - a.depth).forEach(review));
+    session.persistence?.waitsChanged(agent);
   });
 }
 
