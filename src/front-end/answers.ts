@@ -1,5 +1,6 @@
 // What the person who chats may answer: they allow or deny what they were shown.
 import type { Answer, InboxRequest } from "../mailbox/request-schema.ts";
+import { CLIENT_OUTPUT, CLIENT_TOOL } from "../util/chat-marks.ts";
 import { SealboxError } from "../util/errors.ts";
 import { canonicalJson, exceedsBytes, isRecord } from "../util/json.ts";
 import { MAIL_BYTES } from "../util/limits.ts";
@@ -11,6 +12,24 @@ import { readReply } from "../views/reply.ts";
 export function isForHost(request: InboxRequest): boolean {
   const diverged = request.asked_by === "force" && isRecord(request.data) && "diverged" in request.data;
   return diverged || budgetAskedAbout(request) !== undefined;
+}
+
+/** The call that a request stands for, if it is one of a tool that the front end runs. */
+export function clientCallOf({ kind, data }: InboxRequest): { name: string; input: unknown } | undefined {
+  const call = kind === "question" && isRecord(data) ? data[CLIENT_TOOL] : undefined;
+  return isRecord(call) && typeof call.name === "string" ? { name: call.name, input: call.input } : undefined;
+}
+
+/** What such a tool gave, as the answer to its request. An output that no answer can hold is the call's error. */
+export function outputAnswer(output: unknown, error: string | undefined): Answer {
+  const json = JSON.stringify(output) ?? "null";
+  if (error === undefined && !exceedsBytes(JSON.stringify(json), MAIL_BYTES - 100))
+    return { behavior: "allow", answers: { [CLIENT_OUTPUT]: json } };
+  return {
+    behavior: "deny",
+    message:
+      clip(error ?? "The tool ran, and its output is too large to pass on.", 2000) || "The tool failed.",
+  };
 }
 
 /** The request without what the person cannot choose. A rule to save would also name the host's folders. */

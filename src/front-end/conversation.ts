@@ -1,13 +1,17 @@
-import type { Client, SessionClient, SessionSummary, SpawnOptions } from "../client/types.ts";
+import type { Client, SessionClient, SpawnOptions } from "../client/types.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Envelope } from "../mailbox/schema.ts";
-import { ROOT, subjectOf } from "../mailbox/subject.ts";
-import { hasCode, messageOf, SealboxError } from "../util/errors.ts";
+import { hasCode, SealboxError } from "../util/errors.ts";
+import { blocks } from "../views/requests.ts";
 import type { Person } from "../views/terms.ts";
 import { limitedAnswer, shownRequest } from "./answers.ts";
 import { ReportedError, withoutErrors } from "./errors.ts";
-import type { Ask, Change, UserItem } from "./items.ts";
-import { Thread } from "./thread.ts";
+import { type FileUrl, fileResponse } from "./files.ts";
+import type { Ask, UserItem } from "./items.ts";
+import { LogWindow, type OnChanges } from "./log-window.ts";
+import { type Intent, type PostedMessage, Sender } from "./sending.ts";
+import type { Thread } from "./thread.ts";
+import { type Page, pageOf } from "./turns.ts";
 
 export interface ConversationOptions {
   readonly client: Client;
@@ -24,41 +28,55 @@ export interface ConversationOptions {
     id?: string,
   ) => string;
   readonly person: Person;
+  readonly fileUrl: FileUrl;
+  /** Whether the model may be offered the front end's tool of that name. */
+  readonly allowsTool: (name: string) => boolean;
   readonly signal: AbortSignal;
 }
-
-/** A message as the front end holds it. A user's has no `text` if it holds anything else, such as a file. */
-export interface PostedMessage {
-  readonly id: string;
-  readonly role: string;
-  readonly text: string | undefined;
-}
-
-export type SentMessage = Pick<UserItem, "id" | "text">;
 
 /** Why a response ends. */
 export type Stop =
   { readonly why: "asks"; readonly asks: readonly Ask[] } | { readonly why: "done" | "cancelled" };
 
-export type OnChanges = (changes: readonly Change[]) => Promise<void> | undefined;
-
 /** The most messages and answers that one request may hold. */
 export const MAX_LISTED = 10_000;
-/** Each new message may cost a turn. */
-const MAX_NEW_MESSAGES = 10;
+/** A page of older turns is read this far past its end, for the calls that ended after the next message came. */
+const PAST_PAGE = 256;
+
+const MOVED_ON = { behavior: "deny", message: "The user did not answer, and sent a new message instead." };
 
 /** One HTTP request's reach into a conversation. It keeps nothing between requests: the log is the only state. */
 export class Conversation {
-  readonly thread: Thread;
+  readonly fileUrl: FileUrl;
   readonly #options: ConversationOptions;
   readonly #session: SessionClient;
+  readonly #log: LogWindow;
+  readonly #sender: Sender;
   readonly #answered = new Set<string>();
-  #logId: string | undefined;
 
   constructor(options: ConversationOptions) {
+    const { agent, signal, spawnOptions, person } = options;
+    const session = options.client.session(options.session);
+    this.fileUrl = options.fileUrl;
     this.#options = options;
-    this.#session = options.client.session(options.session);
-    this.thread = new Thread(options.agent);
+    this.#session = session;
+    this.#log = new LogWindow({
+      session,
+      agent,
+      signal,
+      censor: (envelope, logId) => this.#withoutErrors(envelope, logId),
+    });
+    this.#sender = new Sender({ session, agent, spawnOptions, by: person.by }, this.#log);
+  }
+
+  /** `load`, `page` and `send` may replace it. */
+  get thread(): Thread {
+    return this.#log.thread;
+  }
+
+  /** Whether a request waits that someone else must answer. */
+  get waiting(): boolean {
+    return this.thread.asksHost || this.thread.asking.length > this.asks.length;
   }
 
   /** The pending requests that are this person's to answer. */
@@ -73,51 +91,56 @@ export class Conversation {
     return shownRequest(request, this.#options.mayEdit !== undefined);
   }
 
-  /** Throws `invalid` if `send` would, for too many new messages. It reads the log only if they could be that many. */
-  async checkCount(messages: readonly PostedMessage[]): Promise<void> {
-    if (messages.length - 1 - this.#lastSeen(messages) > MAX_NEW_MESSAGES) await this.catchUp();
-    this.#newIn(messages);
-  }
-
   async exists(): Promise<boolean> {
-    return (await this.#summary()) !== undefined;
+    return (await this.#log.summary()) !== undefined;
   }
 
-  /** Reads what the log holds now, but not past `limit`. A session that does not exist yet holds nothing. */
-  async catchUp(onChanges?: OnChanges, limit = Infinity): Promise<void> {
-    const summary = await this.#summary();
-    if (!summary) return;
-    this.#logId ??= summary.log_id;
-    const last = Math.min(summary.seq, limit);
-    if (this.thread.seq < last) await this.#readUntil(() => this.thread.seq >= last, onChanges);
+  /** Reads the log, but not past `limit`, back to the oldest message or request that waits and until the thread `has` what is needed. */
+  load(has: (thread: Thread) => boolean = () => true, limit = Infinity): Promise<void> {
+    return this.#log.reachBack((thread) => reachesAllThatWaits(thread) && has(thread), limit);
+  }
+
+  /** The last `limit` turns, or those before a page's `before`. */
+  async page(limit: number, before = Infinity): Promise<Page> {
+    const isFull = (thread: Thread): boolean => pageOf(thread, limit, before).before !== undefined;
+    await (before === Infinity ? this.load(isFull) : this.#log.reachBack(isFull, before + PAST_PAGE));
+    return pageOf(this.thread, limit, before);
+  }
+
+  /** Reads what the log holds now. */
+  catchUp(): Promise<void> {
+    return this.#log.catchUp();
   }
 
   /**
-   * Mails the user's messages at the end of `messages` to the agent, and enqueues that if need be. Those that an
-   * earlier try of the same request has sent are not sent again. With `repeat`, the caller knows that it is a later try.
-   * Gives them all, with the ids of their mails.
+   * Mails the user's messages at the end of `messages`, unless that was done before, and enqueues the agent if need be.
+   * Gives the mail that stands for the last. Call `load` first.
    */
-  async send(messages: readonly PostedMessage[], repeat = false): Promise<SentMessage[]> {
-    const { items, turn } = this.thread;
-    const fresh = this.#newIn(messages);
-    const seenSeq = items.get(messages.at(-1 - fresh.length)?.id ?? "")?.seq ?? (repeat ? 0 : undefined);
-    // Without a known message to count from, the same words after a reply are taken for a new message.
-    const unseen = [...items.values()].filter(
-      (item): item is UserItem =>
-        item.kind === "user" && (seenSeq === undefined ? turn.owes(item.id) : item.seq > seenSeq),
-    );
-    const sent: SentMessage[] = [];
-    for (const message of fresh) {
-      const at = unseen.findIndex(({ text }) => text === message.text);
-      try {
-        sent.push(unseen.splice(0, at + 1).at(-1) ?? (await this.#mail(message.text)));
-      } catch (error) {
-        // A front end keeps a message that was refused, and posts it again before each later one.
-        if (message === fresh.at(-1) || !(hasCode(error, "invalid") || hasCode(error, "too_large")))
-          throw error;
-      }
-    }
-    return sent;
+  async send(messages: readonly PostedMessage[], intent: Intent): Promise<UserItem | undefined> {
+    const tools = intent.tools.filter(({ name }) => this.#options.allowsTool(name));
+    const id = await this.#sender.send(messages, { ...intent, tools });
+    return this.thread.mails.get(id ?? "");
+  }
+
+  /** Whether a request for a new reply to this mail is more than a repeat of the one whose reply is being written. */
+  isAnswered({ id, stopped }: UserItem): boolean {
+    return stopped === true || !this.thread.turn.owes(id) || this.asks.length > 0;
+  }
+
+  /** Stops the turn under way, and those that wait for theirs. Gives whether there was one. */
+  async stop(): Promise<boolean> {
+    await this.load();
+    return this.#sender.stop();
+  }
+
+  async file(id: string): Promise<Response> {
+    return fileResponse(await this.#session.attachment(id));
+  }
+
+  /** Denies the requests that the person has passed over by writing this mail. Nothing else would ever answer them. */
+  async moveOn({ seq }: UserItem, passedOver: (ask: Ask) => boolean): Promise<void> {
+    for (const ask of this.asks)
+      if (ask.seq < seq && passedOver(ask)) await this.answer(ask.request.id, () => MOVED_ON);
   }
 
   /** Does nothing if the request is not among `asks`, as when it has expired or was answered elsewhere. Throws for a wrong answer, and for one that goes beyond what was shown. */
@@ -146,12 +169,16 @@ export class Conversation {
     this.#answered.add(requestId);
   }
 
-  /** Follows the log until the person has something to answer or the turn is over. Throws if the agent has failed or is parked. */
-  async follow(onChanges: OnChanges): Promise<Stop> {
+  /**
+   * Follows the log until the person has something to answer, the turn is over, or the response is `outdated`.
+   * Throws if the agent has failed or is parked.
+   */
+  async follow(onChanges: OnChanges, outdated: () => boolean): Promise<Stop> {
     const { thread } = this;
     for (;;) {
       // A request may have been opened or settled in the same commit as what was last read.
-      await this.catchUp(onChanges);
+      await this.#log.catchUp(onChanges, outdated);
+      if (outdated()) return { why: "done" };
       const stop = this.#stop();
       if (stop) return stop;
       const status = thread.agent?.status;
@@ -159,29 +186,8 @@ export class Conversation {
       if (status === "interrupted") await this.#throwIfParked();
       // Workers may give up on an interrupted agent, which does not change its status.
       const changed = (): boolean => status === "interrupted" || thread.agent?.status !== status;
-      await this.#readUntil(() => changed() || this.#stop() !== undefined, onChanges);
+      await this.#log.readUntil(() => changed() || outdated() || this.#stop() !== undefined, onChanges);
     }
-  }
-
-  #lastSeen(messages: readonly PostedMessage[]): number {
-    return messages.findLastIndex(({ id, role }) => role !== "user" || this.thread.items.has(id));
-  }
-
-  #newIn(messages: readonly PostedMessage[]): readonly PostedMessage[] {
-    const fresh = messages.slice(this.#lastSeen(messages) + 1);
-    if (fresh.length <= MAX_NEW_MESSAGES) return fresh;
-    throw new SealboxError(
-      "invalid",
-      `The request holds ${fresh.length} new messages, and the limit is ${MAX_NEW_MESSAGES}. Load the conversation again, and send one at a time.`,
-    );
-  }
-
-  #summary(): Promise<SessionSummary | undefined> {
-    return this.#session
-      .summary()
-      .catch((error: unknown) =>
-        this.#logId === undefined && hasCode(error, "not_found") ? undefined : Promise.reject(error),
-      );
   }
 
   #stop(): Stop | undefined {
@@ -206,56 +212,25 @@ export class Conversation {
     );
   }
 
-  async #readUntil(enough: () => boolean, onChanges: OnChanges | undefined): Promise<void> {
-    const { signal, session } = this.#options;
-    for await (const envelope of this.#session.events({
-      after: this.thread.seq,
-      logId: this.#logId,
-      signal,
-    })) {
-      const changes = this.thread.apply(this.#withoutErrors(envelope));
-      if (changes.length > 0) await onChanges?.(changes);
-      if (enough()) return;
-    }
-    throw new SealboxError("closed", `Session "${session}" was closed or deleted. Start a new conversation.`);
-  }
-
-  async #mail(text: string | undefined): Promise<SentMessage> {
-    const { agent, spawnOptions, person } = this.#options;
-    const { by } = person;
-    if (text === undefined)
-      throw new SealboxError(
-        "invalid",
-        "The message holds a file, and only text is taken. Send it again without.",
-      );
-    if (!this.thread.agent) await this.#enqueue({ by, ...(await spawnOptions()), id: agent });
-    try {
-      return { id: await this.#session.send(agent, text, { by }), text };
-    } catch (error) {
-      if (!hasCode(error, "too_large")) throw error;
-      // The runtime's remedy is to raise a limit, which the person cannot do.
-      throw new SealboxError("too_large", `${error.message.split(". ")[0]}. Send less at once.`);
-    }
-  }
-
-  /** Whatever its code, a refusal is about the host's options and agents, and not about the person's message. */
-  async #enqueue(options: SpawnOptions): Promise<void> {
-    const { agent, session } = this.#options;
-    try {
-      await this.#session.enqueue(agent, options);
-    } catch (cause) {
-      const why = `Agent "${agent}" could not be started in session "${session}": ${messageOf(cause)}`;
-      throw new SealboxError("agent_failed", why, { cause });
-    }
-  }
-
-  #withoutErrors(envelope: Envelope): Envelope {
+  #withoutErrors(envelope: Envelope, logId: string | undefined): Envelope {
     const { session, report } = this.#options;
     const { seq, message } = envelope;
-    if (!this.thread.agentItem(subjectOf(message) ?? ROOT)) return envelope;
     const plain = withoutErrors(message, (code, detail, id) =>
-      report(new SealboxError(code, `In session "${session}": ${detail}`), [this.#logId, seq], id),
+      report(new SealboxError(code, `In session "${session}": ${detail}`), [logId, seq], id),
     );
     return plain === message ? envelope : { ...envelope, message: plain };
   }
+}
+
+/** Mail is read in order, so none waits before one that is answered. */
+function reachesAllThatWaits(thread: Thread): boolean {
+  const { mails, turn, views, from, agentId } = thread;
+  const [first] = mails.keys();
+  const isEarlier = (request: InboxRequest): boolean =>
+    request.seq <= from &&
+    blocks(request) &&
+    (request.agent_id === agentId || request.ancestors.includes(agentId));
+  return (
+    first !== undefined && !turn.owes(first) && !views.requests.list({ status: "pending" }).some(isEarlier)
+  );
 }

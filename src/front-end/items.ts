@@ -1,3 +1,4 @@
+import type { Attachment } from "../mailbox/attachment-schema.ts";
 import type { TextChannel } from "../mailbox/record-schema.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Card } from "../views/card.ts";
@@ -13,6 +14,14 @@ interface Placed {
 export interface UserItem extends Placed {
   readonly kind: "user";
   readonly text: string;
+  readonly attachments: readonly Attachment[];
+  /** The `seq` at which its place in the conversation begins: its own, or that of the first mail which it replaces. */
+  readonly since: number;
+  /** The edit or the regeneration that has taken its place. */
+  replacedBy?: UserItem;
+  stopped?: true;
+  /** Earlier turns gave way to the model's context in its turn. */
+  leftOut?: { readonly turns: number; readonly summarised: boolean };
 }
 
 /** A stretch of one agent's text on one channel. */
@@ -37,6 +46,8 @@ export interface ToolItem extends Placed {
   /** Known only from a request, or with `record`. */
   input: unknown;
   readonly request?: InboxRequest;
+  /** The front end runs it, and the output is the answer to its request. */
+  readonly byClient?: boolean;
   /** Whether its request is pending. */
   asking: boolean;
   end?: ToolEnd;
@@ -52,8 +63,6 @@ export type AgentState = Pick<Card, "id" | "parent_id" | "type" | "label" | "sta
 
 export interface AgentItem extends Placed {
   readonly kind: "agent";
-  /** Its place among the conversation's agents, in the order they were spawned. */
-  readonly index: number;
   state: AgentState;
 }
 

@@ -1,3 +1,4 @@
+import { unescape as unescapePath } from "node:querystring";
 import type { Context, Hono } from "hono";
 import * as z from "zod/mini";
 import type { SpawnOptions } from "../client/types.ts";
@@ -9,9 +10,14 @@ import { personOf } from "../server/grant.ts";
 import { guardedApp, type ServerOptions } from "../server/guarded-app.ts";
 import { errorIdOf } from "../util/error-ids.ts";
 import { handled, SealboxError } from "../util/errors.ts";
+import { nameSchema } from "../util/names.ts";
+import { validate } from "../util/validate.ts";
 import { whyNotAnswer } from "../views/terms.ts";
+import { clientCallOf } from "./answers.ts";
 import { Conversation } from "./conversation.ts";
 import { PEOPLE_WHO_CHAT } from "./errors.ts";
+import { fileUrl } from "./files.ts";
+import { PAGE_TURNS } from "./turns.ts";
 
 export interface FrontEndOptions extends ServerOptions {
   /** The registered name of the agent that people talk to. It is also that agent's id in each conversation's session. */
@@ -29,6 +35,8 @@ export interface FrontEndOptions extends ServerOptions {
   readonly mayEdit?:
     | ((request: InboxRequest, updatedInput: unknown, grant: Grant) => boolean | Promise<boolean>)
     | undefined;
+  /** Which of the tools that a front end sends are offered to the model: these names, or with `true` any. Default: none. */
+  readonly clientTools?: boolean | readonly string[] | undefined;
 }
 
 export type FetchHandler = (request: Request) => Promise<Response>;
@@ -52,6 +60,48 @@ export interface FrontEndServer {
   stream<Event>(c: Context<Env>, session: string, producer: Producer<Event>): Response;
 }
 
+/** A request below `BASE/ID/`, where `BASE` is wherever the handler is mounted. */
+export function routeOf({
+  req,
+}: Context<Env>): { base: string; id: string; what: string; file?: string | undefined } | undefined {
+  const ends =
+    req.method === "POST" ? /\/([^/]+)\/(stop)$/ : /\/([^/]+)\/(messages|stream|files\/(att_\w+))$/;
+  const { pathname } = new URL(req.url);
+  const found = req.method === "POST" || req.method === "GET" ? ends.exec(pathname) : null;
+  if (!found) return undefined;
+  const [, given = "", what = "", file] = found;
+  return {
+    base: pathname.slice(0, found.index),
+    id: validate(nameSchema, unescapePath(given), "id of the chat"),
+    what,
+    file,
+  };
+}
+
+const pageSchema = z.lazy(() => {
+  const count = (most: number) => z.optional(z.coerce.number().check(z.gte(1), z.lte(most), z.multipleOf(1)));
+  return z.object({ limit: count(1000), before: count(Number.MAX_SAFE_INTEGER) });
+});
+
+/** Which turns a request for the history wants. */
+export function pageQuery({ req }: Context<Env>): [limit: number, before: number] {
+  const { limit = PAGE_TURNS, before = Infinity } = validate(pageSchema, req.query(), "query");
+  return [limit, before];
+}
+
+/** The tools that a front end says it has. */
+export const toolsSchema = z.lazy(() =>
+  z.nullish(
+    z.array(
+      z.object({
+        name: z.string(),
+        description: z.optional(z.string()),
+        parameters: z.optional(z.unknown()),
+      }),
+    ),
+  ),
+);
+
 /** A promise is truthy whatever it resolves with. */
 function isTrue(verdict: unknown): boolean {
   if (!(verdict instanceof Promise)) return verdict === true;
@@ -72,9 +122,16 @@ export function frontEndServer(
       "invalid",
       `${name} needs agent, the registered name of the agent that people talk to.`,
     );
-  const { agent, spawnOptions, mayAnswer = () => true, mayEdit } = options;
+  const { agent, spawnOptions, mayAnswer = () => true, mayEdit, clientTools = false } = options;
   const callback = z.optional(functionSchema());
-  const more = { agent: z.string(), spawnOptions: callback, mayAnswer: callback, mayEdit: callback };
+  const names = z.optional(z.union([z.boolean(), z.array(z.string())], "expected true, or a list of names"));
+  const more = {
+    agent: z.string(),
+    spawnOptions: callback,
+    mayAnswer: callback,
+    mayEdit: callback,
+    clientTools: names,
+  };
   const { app, clientFor, streams, explain, report, limitBody } = guardedApp(name, options, {
     more,
     audience: PEOPLE_WHO_CHAT,
@@ -90,13 +147,22 @@ export function frontEndServer(
       agent,
       spawnOptions: () => spawnOptions?.(grant, session) ?? {},
       mayAnswer: (request) =>
-        !request.terms && !whyNotAnswer(request, person, 0) && isTrue(mayAnswer(request, grant)),
+        !request.terms &&
+        !whyNotAnswer(request, person, 0) &&
+        (clientCallOf(request) !== undefined || isTrue(mayAnswer(request, grant))),
       mayEdit: mayEdit && (async (request, input) => (await mayEdit(request, input, grant)) === true),
       report: (error, place, id = errorIdOf(grant.scope, session, ...place)) => report(error, id),
       person,
+      fileUrl: fileUrl(routeOf(c)?.base ?? new URL(c.req.url).pathname, session),
+      allowsTool: (tool) => (typeof clientTools === "boolean" ? clientTools : clientTools.includes(tool)),
       signal,
     });
   };
+  app.all("*", async (c, next) => {
+    const route = routeOf(c);
+    if (route?.what === "stop") return Response.json({ stopped: await open(c, route.id).stop() });
+    return route?.file === undefined ? next() : open(c, route.id).file(route.file);
+  });
   return {
     app,
     open,

@@ -1,10 +1,13 @@
 import type { TextChannel } from "../mailbox/record-schema.ts";
-import type { Envelope } from "../mailbox/schema.ts";
+import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { ROOT, subjectOf } from "../mailbox/subject.ts";
+import { LEFT_OUT_EVENT } from "../util/chat-marks.ts";
 import { isFinal } from "../views/card.ts";
-import { createViews } from "../views/views.ts";
+import { blocks } from "../views/requests.ts";
+import type { Spend } from "../views/spend.ts";
+import { createViews, type Views } from "../views/views.ts";
 import { isForHost } from "./answers.ts";
-import type { AgentItem, AgentState, Ask, Change, Item, TextItem } from "./items.ts";
+import type { AgentItem, AgentState, Ask, Change, Item, TextItem, UserItem } from "./items.ts";
 import { ToolCalls } from "./tool-calls.ts";
 import { TurnState } from "./turn-state.ts";
 
@@ -20,22 +23,41 @@ interface Member {
   readonly item: AgentItem;
   readonly calls: ToolCalls;
   text?: TextItem | undefined;
+  ended?: boolean;
+  /** What the person was told of its failure. */
+  error?: string;
 }
 
-/** A fold of a session's log into what a chat shows of one agent and its descendants. */
+/** A fold of a session's log, or of its end, into what a chat shows of one agent and its descendants. */
 export class Thread {
   readonly agentId: string;
-  readonly views = createViews();
+  /** The `seq` after which it begins. */
+  readonly from: number;
+  /** They know the whole session, and so may be ahead of a thread that begins late. */
+  readonly views: Views;
   readonly turn = new TurnState();
-  /** By id, oldest first. */
+  /** By id, oldest first, without what an edit or a regeneration has dropped. */
   readonly items = new Map<string, Item>();
+  /** The user's mails by id, oldest first, dropped ones too. */
+  readonly mails = new Map<string, UserItem>();
+  /** For a thread that begins late: the views of its own envelopes, which know the spend of each of its turns. */
+  readonly #recent: Views | undefined;
+  readonly #aheadUntil: number;
   readonly #members = new Map<string, Member>();
   readonly #asking = new Set<Ask>();
-  #changes: Change[] = [];
-  #seq = 0;
+  readonly #forHost = new Set<string>();
+  readonly #dropped = new WeakSet<Item>();
+  /** Until the agent has read this mail, what it says belongs to the turns that the mail replaces. */
+  #replacing: string | undefined;
+  readonly #changes: Change[] = [];
+  #seq: number;
 
-  constructor(agentId: string) {
+  constructor(agentId: string, from = 0, views?: Views) {
     this.agentId = agentId;
+    this.from = this.#seq = from;
+    this.views = views ?? createViews();
+    this.#recent = views && createViews();
+    this.#aheadUntil = views?.snapshot().seq ?? 0;
   }
 
   get seq(): number {
@@ -47,8 +69,13 @@ export class Thread {
     return this.agentItem(this.agentId)?.state;
   }
 
+  /** Parents first. */
+  get agents(): AgentItem[] {
+    return [...this.#members.values()].flatMap(({ item }) => (this.#dropped.has(item) ? [] : item));
+  }
+
   agentItem(id: string): AgentItem | undefined {
-    return this.#members.get(id)?.item;
+    return this.#member(id)?.item;
   }
 
   /** The calls whose requests are pending, oldest first. */
@@ -56,35 +83,59 @@ export class Thread {
     return [...this.#asking];
   }
 
+  /** Whether a budget's question or a divergence is open. */
+  get asksHost(): boolean {
+    return this.#forHost.size > 0;
+  }
+
+  spendOn(mailId: string): Spend {
+    return (this.#recent ?? this.views).meter.mail(mailId);
+  }
+
+  isAbout({ message }: Envelope): boolean {
+    return message.kind !== "child_spawned" && this.#member(subjectOf(message) ?? ROOT) !== undefined;
+  }
+
   /** Folds in the next envelope, and gives what that changed. An agent's last change is its ending. */
   apply(envelope: Envelope): Change[] {
     const { seq, message } = envelope;
     this.#seq = seq;
-    this.#changes = [];
     this.views.apply(envelope);
+    this.#recent?.apply(envelope);
     const id = subjectOf(message) ?? ROOT;
     if (message.kind === "child_spawned") this.#spawn(seq, id, message.parent_id);
-    const member = this.#members.get(id);
-    if (!member) return [];
-    if (!isFinal(member.item.state.status)) this.#follow(member, envelope);
-    if (message.kind !== "text") this.#refresh(member.item);
-    return this.#changes;
+    const member = this.#member(id);
+    if (member && !member.ended) this.#follow(member, envelope);
+    if (member && message.kind !== "text") this.#refresh(member.item);
+    return this.#changes.splice(0);
+  }
+
+  /** An agent that was spawned before the thread begins joins it when it is first named. */
+  #member(id: string): Member | undefined {
+    const card = this.from > 0 && !this.#members.has(id) && this.views.tree.get(id);
+    if (card) this.#spawn(0, id, card.parent_id);
+    return this.#members.get(id);
   }
 
   #follow(member: Member, envelope: Envelope): void {
     const { seq, message } = envelope;
-    if (message.kind === "request_opened" && isForHost(message.request)) return;
+    member.ended = isFinal(message.kind as AgentState["status"]);
+    if (message.kind === "failed") member.error = message.error;
+    if (message.kind === "request_opened" && isForHost(message.request)) {
+      if (blocks(message.request)) this.#forHost.add(message.request.id);
+      this.#noteStatus();
+      return;
+    }
+    if (message.kind === "request_settled" && this.#forHost.delete(message.request_id)) this.#noteStatus();
     const own = member.item.state.id === this.agentId;
     const unsaid = own ? this.turn.apply(message) : undefined;
+    if (own) this.#followMail(envelope);
     if (message.kind === "text") this.#write(member, seq, message.channel ?? "answer", message.text);
-    if (own && message.kind === "mail_sent" && message.from === ROOT) {
-      for (const each of this.#members.values()) this.#endText(each);
-      this.#put({ kind: "user", id: message.mail_id, seq, text: message.text });
-    }
     for (const call of member.calls.apply(envelope)) {
       if (call.seq === seq) this.#endText(member);
       if (call.asking) this.#asking.add(call as Ask);
       else this.#asking.delete(call as Ask);
+      if (call.seq === seq && !call.asking && this.#dropped.has(member.item)) this.#dropped.add(call);
       this.#put(call);
     }
     if (!ENDS_TEXT.has(message.kind)) return;
@@ -93,12 +144,52 @@ export class Thread {
     this.#endText(member);
   }
 
+  #followMail({ seq, message }: Envelope): void {
+    if (message.kind === "mail_sent" && message.from === ROOT) this.#addMail(seq, message);
+    if (message.kind === "mail_read" && message.mail_id === this.#replacing) this.#replacing = undefined;
+    const stopped = message.kind === "mail_cancelled" && this.mails.get(message.mail_id);
+    if (stopped) stopped.stopped = true;
+    const cut =
+      message.kind === "custom" && message.name === LEFT_OUT_EVENT && this.mails.get(this.turn.inHand ?? "");
+    if (cut) cut.leftOut = message.data as NonNullable<UserItem["leftOut"]>;
+    if (stopped || cut) this.#noteStatus();
+  }
+
+  #addMail(seq: number, { mail_id: id, text, attachments = [], replaces }: MessageOf<"mail_sent">): void {
+    for (const each of this.#members.values()) this.#endText(each);
+    const replaced = this.mails.get(replaces ?? "");
+    // A mail that is not here came before the thread begins, if it does not begin with the log.
+    const since = replaced?.since ?? (replaces !== undefined && this.from > 0 ? 0 : seq);
+    const item: UserItem = { kind: "user", id, seq, since, text, attachments };
+    if (replaced) replaced.replacedBy = item;
+    if (since < seq) this.#drop(since, id);
+    this.mails.set(id, item);
+    this.#put(item);
+  }
+
+  /** A request that still waits stays, since nobody could answer it otherwise. */
+  #drop(since: number, by: string): void {
+    this.#replacing = by;
+    for (const item of this.items.values()) {
+      const stays =
+        item.kind === "agent" ? item.state.id === this.agentId : item.kind === "tool" && item.asking;
+      if (stays || item.seq < since) continue;
+      this.items.delete(item.id);
+      this.#dropped.add(item);
+    }
+  }
+
+  /** For a change that no item shows. */
+  #noteStatus(): void {
+    this.#put(this.agentItem(this.agentId) as AgentItem);
+  }
+
   #spawn(seq: number, id: string, parentId: string): void {
-    const parent = this.#members.get(parentId);
-    const state = this.#stateOf(id);
-    if (!state || !(parent || id === this.agentId)) return;
-    if (parent) this.#endText(parent);
-    const item: AgentItem = { kind: "agent", id: `agent-${seq}`, seq, index: this.#members.size, state };
+    const parent = this.#member(parentId);
+    const state = (parent || id === this.agentId) && this.#stateOf(id);
+    if (!state) return;
+    if (parent && seq > 0) this.#endText(parent);
+    const item: AgentItem = { kind: "agent", id: `agent-${seq || id}`, seq, state };
     this.#members.set(id, { item, calls: new ToolCalls(id) });
     this.#put(item);
   }
@@ -106,20 +197,27 @@ export class Thread {
   #stateOf(id: string): AgentState | undefined {
     const card = this.views.tree.get(id);
     if (!card) return undefined;
-    const { parent_id, type, label, status, summary, todo } = card;
+    const { parent_id, type, label, status, todo } = card;
+    // Views that began from a snapshot hold the errors and reasons that the person must not read.
+    const hidden =
+      this.from > 0 && (status === "failed" || status === "cancelled" || status === "interrupted");
+    const told = status === "failed" ? (this.#members.get(id)?.error ?? "The agent failed.") : "";
+    const summary = hidden ? told : card.summary;
     return { id, parent_id, type, label, status, summary, todo, usd: this.views.meter.own(id).usd };
   }
 
   #refresh(item: AgentItem): void {
     const state = this.#stateOf(item.state.id);
-    if (!state || JSON.stringify(state) === JSON.stringify(item.state)) return;
+    if (!state || (this.#seq > this.#aheadUntil && JSON.stringify(state) === JSON.stringify(item.state)))
+      return;
     item.state = state;
     this.#put(item);
   }
 
   #write(member: Member, seq: number, channel: TextChannel, delta: string): void {
-    if (member.text?.channel !== channel) this.#endText(member);
     const agentId = member.item.state.id;
+    if (this.#dropped.has(member.item) || (this.#replacing !== undefined && agentId === this.agentId)) return;
+    if (member.text?.channel !== channel) this.#endText(member);
     member.text ??= { kind: "text", id: `text-${seq}`, seq, agentId, channel, text: "", open: true };
     member.text.text += delta;
     this.items.set(member.text.id, member.text);
@@ -134,6 +232,7 @@ export class Thread {
   }
 
   #put(item: Item): void {
+    if (this.#dropped.has(item)) return;
     this.items.set(item.id, item);
     this.#changes.push({ item });
   }

@@ -1,13 +1,24 @@
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import type { Envelope, MessageOf } from "../mailbox/schema.ts";
+import { CLIENT_OUTPUT } from "../util/chat-marks.ts";
 import { defined } from "../util/json.ts";
 import { blocks } from "../views/requests.ts";
 import { CUT_OFF, ToolRuns } from "../views/tool-runs.ts";
+import { clientCallOf } from "./answers.ts";
 import type { ToolEnd, ToolItem } from "./items.ts";
 
 function inputOf({ kind, input, title, body, questions, path, writable, options }: InboxRequest): unknown {
   if (kind === "approval") return input;
   return defined({ title, body, questions, path, writable, modes: kind === "plan" ? options : undefined });
+}
+
+/** Someone may have typed it in the inbox. */
+function outputOf(answered: unknown): unknown {
+  try {
+    return JSON.parse(answered as string);
+  } catch {
+    return answered;
+  }
 }
 
 /** Joins one agent's requests, and the starts, ends and denials of its tools, into one item for each call. */
@@ -43,7 +54,11 @@ export class ToolCalls {
       case "request_opened": {
         const { request } = message;
         if (!blocks(request)) return [];
-        const item = { ...begin(request.tool ?? request.kind, inputOf(request)), request, asking: true };
+        const call = clientCallOf(request);
+        const begun = call
+          ? begin(call.name, call.input)
+          : begin(request.tool ?? request.kind, inputOf(request));
+        const item = { ...begun, request, asking: true, byClient: call !== undefined };
         this.#byRequest.set(request.id, item);
         return [item];
       }
@@ -93,6 +108,8 @@ export class ToolCalls {
       const fallback = status === "resolved" ? "It was denied." : `The request was ${status}.`;
       return finish({ status: "denied", why: answer?.message ?? reason ?? fallback });
     }
+    if (item.byClient)
+      return finish({ status: "succeeded", result: outputOf(answer.answers?.[CLIENT_OUTPUT]) });
     if (kind !== "approval") return finish({ status: "allowed", result: answer });
     if (answer.updatedInput !== undefined) item.input = answer.updatedInput;
     // Another program may announce a call before it asks about it, and that item then shows the run.

@@ -14,6 +14,11 @@ export class TurnState {
     return this.#idle;
   }
 
+  /** The first mail that it has read and not answered. */
+  get inHand(): string | undefined {
+    return [...this.#open].find(([, read]) => read)?.[0];
+  }
+
   owes(mailId: string): boolean {
     return this.#open.has(mailId);
   }

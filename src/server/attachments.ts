@@ -13,7 +13,7 @@ const BYTES = "application/octet-stream";
 const uploadQuery = z.lazy(() => z.object({ name: fileNameSchema, media_type: z.optional(mediaTypeSchema) }));
 
 /** Nothing that an uploader chose is among them, so no browser runs or renders what it downloads. */
-const DOWNLOAD_HEADERS = {
+export const DOWNLOAD_HEADERS = {
   "content-type": BYTES,
   "content-disposition": "attachment",
   "content-security-policy": "sandbox; default-src 'none'",

@@ -214,14 +214,14 @@ test.each([true, false])(
   },
 );
 
-test("regenerate repeats no turn, and the same words again are a new one", async () => {
+test("regenerate replaces a turn, and the same words again are a new one", async () => {
   let turns = 0;
   const { say, chat, lines } = await start(() => `turn ${++turns}`);
   await say("more");
   await chat.regenerate();
   await say("more");
   await chat.regenerate();
-  expect(lines()).toEqual(["more", "turn 1", "more", "turn 2"]);
+  expect(lines()).toEqual(["more", "turn 2", "more", "turn 4"]);
 });
 
 test("bad input and a failed agent give the chat an error in words", async () => {
@@ -232,8 +232,8 @@ test("bad input and a failed agent give the chat an error in words", async () =>
   expect(await refusal("{")).toMatch(/^400 The body is not JSON/);
   expect(await refusal({ id: "s", messages: [] })).toMatch(/^400 Invalid body. messages/);
   expect(await refusal({ pad: "x".repeat(5000) })).toMatch(/^413 The body is over 5000 bytes/);
-  await chat.sendMessage({ files: [{ type: "file", mediaType: "image/png", url: "data:," }] });
-  expect(chat.error.message).toMatch(/only text/);
+  await chat.sendMessage({ files: [{ type: "file", mediaType: "image/png", url: "/a.png" }] });
+  expect(chat.error.message).toMatch(/as a data: URL/);
   await say("fine");
   expect(lines()).toEqual(["fine", "fine"]);
   await say("fail");

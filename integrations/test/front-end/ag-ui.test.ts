@@ -171,8 +171,8 @@ test("a client that loses its run gets the rest with the next, and no message is
     return "one two";
   });
   await say("hi");
-  const posted = [...agent.messages, { id: "mine", role: "user", content: "count" }];
   const lost = say("count");
+  const posted = [...agent.messages];
   await until(() => lines().includes("assistant: one "));
   await agent.detachActiveRun();
   await lost;
@@ -259,7 +259,7 @@ test("bad input gets an error that names the cause, and the thread goes on", asy
   expect(await refusal({ threadId: "s", runId: "r" })).toMatch(/^400 .*messages/);
   expect(await refusal({ pad: "x".repeat(5000) })).toMatch(/^413 .*5000 bytes/);
   expect((await say([{ type: "image", source: { type: "url", value: "a.png" } }])).message).toMatch(
-    /only text/,
+    /as a data: URL/,
   );
   expect(await say("x".repeat(101))).toMatchObject({
     code: "too_large",

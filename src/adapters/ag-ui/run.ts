@@ -1,12 +1,12 @@
 import type { AGUIEvent, Message, RunFinishedOutcome, TokenUsage } from "@ag-ui/core";
-import type { SentMessage, Stop } from "../../front-end/conversation.ts";
+import type { Conversation, Stop } from "../../front-end/conversation.ts";
 import type { AgentItem, AgentState, Change, TextItem, ToolItem, UserItem } from "../../front-end/items.ts";
 import type { Thread } from "../../front-end/thread.ts";
 import { isRecord } from "../../util/json.ts";
 import { isFinal } from "../../views/card.ts";
 import type { Spend } from "../../views/spend.ts";
 import { interruptOf } from "./interrupts.ts";
-import { type Attribution, argumentsOf, messagesOf, resultOf } from "./messages.ts";
+import { type Attribution, argumentsOf, attribution, resultOf } from "./messages.ts";
 
 type WithPlainType<E> = E extends { type: infer T extends string }
   ? Omit<E, "type"> & { type: `${T}` }
@@ -32,40 +32,43 @@ function usageBetween(before: Spend, after: Spend): TokenUsage[] {
 /** The events of one run. A client wants all that a run opens closed in it, so what goes on is opened again by the next. */
 export class Run {
   readonly #thread: Thread;
-  readonly #sent: readonly SentMessage[];
+  readonly #conversation: Conversation;
   readonly #spendBefore: Spend;
   readonly #openTexts = new Set<TextItem>();
   /** The input that the client has for each call. */
   readonly #inputs = new Map<ToolItem, unknown>();
   /** The sub-agents that this run has announced, and whether each is still open. */
   readonly #subagents = new Map<string, boolean>();
-  #agentCount = 0;
+  /** The ids of the agents in the client's state. */
+  readonly #agents: string[] = [];
+  #waiting = false;
   #spend: Spend;
 
-  readonly #by: Attribution = (id) => (id === this.#thread.agentId ? {} : { subagentRunId: id });
+  readonly #by: Attribution;
 
-  /** `sent` are the user's messages of this run, which the thread may not have read yet. */
-  constructor(thread: Thread, sent: readonly SentMessage[]) {
+  constructor(conversation: Conversation) {
+    const { thread } = conversation;
+    this.#conversation = conversation;
     this.#thread = thread;
-    this.#sent = sent.filter(({ id }) => !thread.items.has(id));
+    this.#by = attribution(thread.agentId);
     this.#spendBefore = this.#spend = thread.views.meter.subtree(thread.agentId);
   }
 
   /** The conversation so far. The client's own keys of `state` stay. */
-  begin(state: unknown): Event[] {
+  begin({ messages, before }: { messages: Message[]; before: number | undefined }, state: unknown): Event[] {
     const items = [...this.#thread.items.values()];
-    const agents = items.flatMap((item) => (item.kind === "agent" ? [item.state] : []));
-    const messages: Message[] = [
-      ...items.flatMap((item) => messagesOf(item, this.#by)),
-      ...this.#sent.map(({ id, text }) => ({ id, role: "user" as const, content: text })),
-    ];
-    this.#agentCount = agents.length;
+    const agents = this.#thread.agents.map(({ state }) => state);
+    this.#agents.push(...agents.map(({ id }) => id));
+    this.#waiting = this.#conversation.waiting;
     for (const item of items) if (item.kind === "tool") this.#inputs.set(item, item.input);
     return [
       { type: "MESSAGES_SNAPSHOT", messages },
       {
         type: "STATE_SNAPSHOT",
-        snapshot: { ...(isRecord(state) && state), sealbox: { agents, spend: this.#spend } },
+        snapshot: {
+          ...(isRecord(state) && state),
+          sealbox: { agents, spend: this.#spend, waiting: this.#waiting, before },
+        },
       },
       ...agents.flatMap((agent) => this.#lifecycle(agent)),
     ];
@@ -78,19 +81,22 @@ export class Run {
       case "text":
         return delta === undefined ? this.#endText(item) : this.#text(item, delta);
       case "tool":
-        return this.#tool(item);
+        return [...this.#tool(item), ...this.#waits()];
       case "agent":
-        return [...this.#state(item), ...this.#spent(), ...this.#lifecycle(item.state)];
+        return [...this.#state(item), ...this.#spent(), ...this.#waits(), ...this.#lifecycle(item.state)];
     }
   }
 
   finish(stop: Stop, ids: { threadId: string; runId: string }): Event[] {
-    const asks = stop.why === "asks" ? stop.asks : [];
+    // The client runs its own tools after a run that has ended well.
+    const asks = stop.why === "asks" ? stop.asks.filter(({ byClient }) => !byClient) : [];
+    const last = [...this.#thread.mails.values()].at(-1);
     const interrupts = asks.map((ask) => interruptOf(ask, this.#by(ask.agentId).subagentRunId));
     const outcome: RunFinishedOutcome =
-      stop.why === "asks"
+      asks.length > 0
         ? { type: "interrupt", interrupts }
-        : { type: stop.why === "done" ? "success" : "cancelled" };
+        : { type: stop.why === "cancelled" || last?.stopped ? "cancelled" : "success" };
+    const turn = { id: last?.id, stopped: last?.stopped === true, left_out: last?.leftOut };
     const suspend = (subagentRunId: string): Event => {
       const interruptIds = interrupts
         .filter((each) => each.subagentRunId === subagentRunId)
@@ -102,13 +108,13 @@ export class Run {
       ...[...this.#openTexts].flatMap((item) => this.#endText(item)),
       ...[...this.#subagents].reverse().flatMap(([id, open]) => (open ? [suspend(id)] : [])),
       ...this.#spent(),
+      { type: "STATE_DELTA", delta: [{ op: "add", path: "/sealbox/turn", value: turn }] },
       { type: "RUN_FINISHED", ...ids, outcome, usage: usageBetween(this.#spendBefore, this.#spend) },
     ];
   }
 
   /** A message that came by another way, such as another tab. */
   #user({ id: messageId, text }: UserItem): Event[] {
-    if (this.#sent.some(({ id }) => id === messageId)) return [];
     return [
       { type: "TEXT_MESSAGE_START", messageId, role: "user" },
       { type: "TEXT_MESSAGE_CONTENT", messageId, delta: text },
@@ -161,9 +167,17 @@ export class Run {
     return [...events, { type: "TOOL_CALL_RESULT", ...at, messageId, ...result }];
   }
 
-  #state({ index, state }: AgentItem): Event[] {
-    const op = index < this.#agentCount ? "replace" : "add";
-    this.#agentCount = Math.max(this.#agentCount, index + 1);
+  #waits(): Event[] {
+    const value = this.#conversation.waiting;
+    if (value === this.#waiting) return [];
+    this.#waiting = value;
+    return [{ type: "STATE_DELTA", delta: [{ op: "replace", path: "/sealbox/waiting", value }] }];
+  }
+
+  #state({ state }: AgentItem): Event[] {
+    const known = this.#agents.indexOf(state.id);
+    const [op, index] =
+      known < 0 ? (["add", this.#agents.push(state.id) - 1] as const) : (["replace", known] as const);
     return [{ type: "STATE_DELTA", delta: [{ op, path: `/sealbox/agents/${index}`, value: state }] }];
   }
 

@@ -128,7 +128,10 @@ async function summarise(
     const { text } = await generateText({
       ...bindRun(ctx, { ...own, id, limiter, retry }, undefined, { signal, quiet: true }),
       system: instructions,
-      prompt: `${summary ? `A summary of what came before:\n${summary}\n\n` : ""}${said}`.toWellFormed(),
+      prompt: `${summary ? `A summary of what came before:\n${summary}\n\n` : ""}${said}`.replace(
+        /\p{Cs}/gu,
+        "",
+      ),
     });
     return clip(text, Math.max(200, Math.floor(room * BYTES_PER_TOKEN * 0.2)));
   } catch (error) {

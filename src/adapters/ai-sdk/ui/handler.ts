@@ -1,16 +1,20 @@
-import { unescape as unescapePath } from "node:querystring";
 import { UI_MESSAGE_STREAM_HEADERS, type UIMessageChunk } from "ai";
 import type { Context } from "hono";
 import * as z from "zod/mini";
-import { verdictAnswer } from "../../../front-end/answers.ts";
-import { type Conversation, MAX_LISTED, type PostedMessage } from "../../../front-end/conversation.ts";
-import type { Change } from "../../../front-end/items.ts";
+import { outputAnswer, verdictAnswer } from "../../../front-end/answers.ts";
+import { type Conversation, MAX_LISTED } from "../../../front-end/conversation.ts";
+import type { Change, UserItem } from "../../../front-end/items.ts";
+import { type PostedMessage, trailingMessages } from "../../../front-end/sending.ts";
 import {
   type FetchHandler,
   type FrontEndOptions,
   frontEndServer,
+  pageQuery,
+  routeOf,
   type Send,
+  toolsSchema,
 } from "../../../front-end/server.ts";
+import { turnsOf } from "../../../front-end/turns.ts";
 import type { Env } from "../../../server/access.ts";
 import { bodyOf } from "../../../server/body.ts";
 import { statusOf } from "../../../server/failures.ts";
@@ -18,8 +22,7 @@ import { hasCode, SealboxError } from "../../../util/errors.ts";
 import { isRecord } from "../../../util/json.ts";
 import { nameSchema } from "../../../util/names.ts";
 import { clip } from "../../../util/text.ts";
-import { validate } from "../../../util/validate.ts";
-import { historyOf, turnsOf } from "./history.ts";
+import { historyOf } from "./history.ts";
 import { askFor, mailIdOf, type PartState, Reply } from "./reply.ts";
 
 const bodySchema = z.lazy(() => {
@@ -30,6 +33,11 @@ const bodySchema = z.lazy(() => {
     text,
     toolCallId: text,
     state: text,
+    url: text,
+    filename: text,
+    mediaType: text,
+    output: z.optional(z.unknown()),
+    errorText: text,
     approval: z.optional(approval),
   });
   const message = z.object({
@@ -43,6 +51,7 @@ const bodySchema = z.lazy(() => {
     messages: z.array(message).check(z.minLength(1), z.maxLength(MAX_LISTED)),
     trigger: text,
     messageId: text,
+    tools: z.catch(toolsSchema, undefined),
   });
 });
 
@@ -50,15 +59,12 @@ type Body = z.output<typeof bodySchema>;
 type Message = Body["messages"][number];
 type Out = Send<UIMessageChunk>;
 
-const MOVED_ON = { behavior: "deny", message: "The user did not answer, and sent a new message instead." };
-
 function posted({ id, role, parts }: Message): PostedMessage {
   const texts = parts.filter(({ type }) => type === "text").map(({ text }) => text);
-  return {
-    id: mailIdOf(id),
-    role,
-    text: parts.some(({ type }) => type === "file") ? undefined : texts.join("\n"),
-  };
+  const files = parts.flatMap(({ type, url = "", filename: name, mediaType }) =>
+    type === "file" ? { url, name, mediaType } : [],
+  );
+  return { id, role, text: texts.join("\n"), files };
 }
 
 function toolsOf({ parts }: Message): Map<string, PartState> {
@@ -79,12 +85,22 @@ function approvalsIn(messages: readonly Message[]): Map<string, Message["parts"]
   );
 }
 
-/** Gives the answers that the messages hold. If one is refused, its part asks again. */
+/** Gives the answers, and the outputs of the front end's tools, that the messages hold. If one is refused, its part asks again. */
 async function giveAnswers(
   conversation: Conversation,
   messages: readonly Message[],
   send?: Out,
 ): Promise<void> {
+  const parts = new Map(
+    messages.flatMap(({ parts }) => parts.map((part) => [part.toolCallId, part] as const)),
+  );
+  for (const { id, byClient, request } of conversation.asks) {
+    const { state, output, errorText = "" } = (byClient && parts.get(id)) || {};
+    if (state === "output-available" || state === "output-error")
+      await conversation.answer(request.id, () =>
+        outputAnswer(output, state === "output-error" ? errorText : undefined),
+      );
+  }
   for (const { state, approval } of approvalsIn(messages).values()) {
     if (state !== "approval-responded" || approval?.approved === undefined) continue;
     const { id, approved, reason } = approval;
@@ -99,13 +115,31 @@ async function giveAnswers(
   }
 }
 
+/**
+ * `useChat` adds a message anew if its stream goes on after a later one has begun. So a reply ends without a word once
+ * it is replaced, or once the person writes while it waits for someone else.
+ */
 async function follow(conversation: Conversation, reply: Reply, send: Out): Promise<void> {
+  const { items, mails } = conversation.thread;
+  const known = mails.size;
+  let overtaken = false;
+  const outdated = (): boolean => {
+    overtaken ||=
+      (reply.mail !== undefined && !items.has(reply.mail.id)) || (mails.size > known && conversation.waiting);
+    return overtaken;
+  };
+  let said = "";
   const show = (changes: readonly Change[]): Promise<void> | undefined => {
+    if (outdated()) return undefined;
     const chunks = changes.flatMap((change) => reply.show(change));
-    return chunks.length > 0 ? send([...chunks, reply.metadata()]) : undefined;
+    const [before, status] = [said, JSON.stringify(reply.status)];
+    said = status;
+    return chunks.length > 0 || status !== before ? send([...chunks, reply.metadata()]) : undefined;
   };
   try {
-    await send(reply.finish(await conversation.follow(show)));
+    await show([]);
+    const stop = await conversation.follow(show, outdated);
+    await send(outdated() ? [{ type: "finish" }] : reply.finish(stop));
   } catch (error) {
     await send(reply.close());
     throw error;
@@ -113,35 +147,48 @@ async function follow(conversation: Conversation, reply: Reply, send: Out): Prom
 }
 
 /** Sends the reply to a mail, by default the latest, from its start. */
-async function replay(conversation: Conversation, send: Out, mailId?: string): Promise<void> {
+async function replay(conversation: Conversation, send: Out, mail?: UserItem): Promise<void> {
   const turns = turnsOf(conversation.thread);
-  const from = turns.findIndex(({ mail }) => mailId !== undefined && mail?.id === mailId);
-  const shown = turns.slice(from);
-  const reply = new Reply(conversation.thread, shown[0]?.mail);
-  await send([...reply.begin(), ...reply.replay(shown.flatMap(({ items }) => items))]);
-  await follow(conversation, reply, send);
+  const shown = turns.slice(turns.findIndex((turn) => mail !== undefined && turn.mail === mail));
+  const [first] = shown;
+  // Later turns are no part of it, unless their messages came while it was still owed.
+  const isOver =
+    shown.length > 1 && first?.mail !== undefined && !conversation.thread.turn.owes(first.mail.id);
+  const reply = new Reply(conversation, first?.mail, undefined, !isOver);
+  await send([...reply.begin(), ...reply.replay(isOver ? first.items : shown.flatMap(({ items }) => items))]);
+  if (isOver) await send(reply.finish({ why: "done" }));
+  else await follow(conversation, reply, send);
 }
 
 async function startTurn(body: Body, conversation: Conversation, send: Out): Promise<void> {
-  await conversation.catchUp();
-  const sent = await conversation.send(body.messages.map(posted), body.trigger === "regenerate-message");
+  await conversation.load();
+  const mail = await conversation.send(body.messages.map(posted), {
+    edited: body.messageId === body.messages.at(-1)?.id,
+    regenerates: (known) => body.trigger === "regenerate-message" && conversation.isAnswered(known),
+    tools: body.tools ?? [],
+  });
   // `useChat` posts answers only from its last message, so a request that is left in an earlier one would wait for ever.
   await giveAnswers(conversation, body.messages);
-  for (const id of approvalsIn(body.messages).keys()) await conversation.answer(id, () => MOVED_ON);
+  const shown = approvalsIn(body.messages);
+  if (mail) await conversation.moveOn(mail, ({ byClient, request }) => byClient || shown.has(request.id));
   await conversation.catchUp();
-  await replay(conversation, send, sent.at(-1)?.id ?? body.messages.at(-1)?.id);
+  await replay(conversation, send, mail);
 }
 
 /** Adds to an assistant's message what has happened since its stream ended, beginning with its answers. */
 async function continueTurn(body: Body, conversation: Conversation, send: Out): Promise<void> {
-  const { thread } = conversation;
   const last = body.messages.at(-1) as Message;
   const message = body.messages.find(({ id, role }) => id === body.messageId && role === "assistant") ?? last;
   const { seq } = isRecord(message.metadata) ? message.metadata : { seq: undefined };
-  await conversation.catchUp(undefined, message === last && typeof seq === "number" ? seq : Infinity);
-  const mail = thread.items.get(mailIdOf(message.id));
+  const mailId = mailIdOf(message.id);
+  await conversation.load(
+    ({ mails }) => mails.has(mailId),
+    message === last && Number.isSafeInteger(seq) ? (seq as number) : Infinity,
+  );
+  const { thread } = conversation;
+  const mail = thread.mails.get(mailId);
   const tools = toolsOf(message);
-  const reply = new Reply(thread, mail, tools);
+  const reply = new Reply(conversation, mail, tools, message === last);
   if (reply.id !== message.id)
     throw new SealboxError(
       "not_found",
@@ -159,7 +206,7 @@ async function continueTurn(body: Body, conversation: Conversation, send: Out): 
 /**
  * A fetch handler for `useChat`, versions 6 and 7. A chat is the session of that id, and a user's message is a mail to
  * `agent`. A stream ends with the reply, or with approval parts whose responses answer the requests. Under any
- * path, it takes the POST, `GET ID/messages` for the history, and `GET ID/stream`, which replays and follows the latest reply.
+ * path, it takes the POST, `POST ID/stop`, `GET ID/messages` for the history, `GET ID/files/FILE`, and `GET ID/stream`, which replays and follows the latest reply.
  */
 export function uiMessageStream(options: FrontEndOptions): FetchHandler {
   // `useChat` makes the body of a refusal the message of its error.
@@ -185,23 +232,26 @@ export function uiMessageStream(options: FrontEndOptions): FetchHandler {
   server.app.post("*", async (c) => {
     const body = await bodyOf(c, bodySchema);
     const turn = body.messages.at(-1)?.role === "assistant" ? continueTurn : startTurn;
-    await server.open(c, body.id).checkCount(body.messages.map(posted));
+    trailingMessages(body.messages.map(posted));
     return stream(c, body.id, (conversation, send) => turn(body, conversation, send));
   });
   server.app.all("*", async (c) => {
-    const [, given, what] = /\/([^/]+)\/(messages|stream)$/.exec(new URL(c.req.url).pathname) ?? [];
-    if (given === undefined || c.req.method !== "GET")
+    const { id, what } = routeOf(c) ?? {};
+    if (id === undefined)
       throw new SealboxError(
         "not_found",
-        "There is no such route. POST a chat, or GET ID/messages or ID/stream.",
+        "There is no such route. POST a chat or ID/stop, or GET ID/messages or ID/stream.",
       );
-    const id = validate(nameSchema, unescapePath(given), "id of the chat");
     const conversation = server.open(c, id);
-    if (what === "messages")
-      return Response.json(await conversation.catchUp().then(() => historyOf(conversation)));
+    if (what === "messages") {
+      const [limit, before] = pageQuery(c);
+      return Response.json(
+        await historyOf(conversation, await conversation.page(limit, before), before === Infinity),
+      );
+    }
     if (!(await conversation.exists())) return new Response(null, { status: 204 });
     // A reply that is complete is sent too, since it may have ended after the front end last heard of it.
-    return stream(c, id, (following, send) => following.catchUp().then(() => replay(following, send)));
+    return stream(c, id, (following, send) => following.load().then(() => replay(following, send)));
   });
   return async (request) => server.app.fetch(request);
 }

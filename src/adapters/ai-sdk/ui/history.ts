@@ -1,27 +1,7 @@
 import { createUIMessageStream, type UIMessage, type UIMessageChunk } from "ai";
 import type { Conversation } from "../../../front-end/conversation.ts";
-import type { Item, UserItem } from "../../../front-end/items.ts";
-import type { Thread } from "../../../front-end/thread.ts";
+import type { Page } from "../../../front-end/turns.ts";
 import { Reply } from "./reply.ts";
-
-/** A user's message and what follows it. What an agent did before any message is a turn without one. */
-export interface Turn {
-  readonly mail: UserItem | undefined;
-  readonly items: Item[];
-}
-
-/** The last turn also has the agent itself, for its to-do list. */
-export function turnsOf(thread: Thread): Turn[] {
-  const own = thread.agentItem(thread.agentId);
-  if (!own) return [];
-  const turns: Turn[] = [{ mail: undefined, items: [] }];
-  for (const item of thread.items.values()) {
-    if (item.kind === "user") turns.push({ mail: item, items: [] });
-    else if (item !== own) turns.at(-1)?.items.push(item);
-  }
-  turns.at(-1)?.items.unshift(own);
-  return turns;
-}
 
 /** The SDK builds the message, so that it has the shape of the installed version. */
 function messageFrom(chunks: readonly UIMessageChunk[]): Promise<UIMessage> {
@@ -37,17 +17,32 @@ function messageFrom(chunks: readonly UIMessageChunk[]): Promise<UIMessage> {
   });
 }
 
-/** The conversation as the `messages` that `useChat` starts from. */
-export async function historyOf({ thread, asks }: Conversation): Promise<UIMessage[]> {
-  const turns = turnsOf(thread);
+/** A page of the conversation as the `messages` that `useChat` starts from. The first says where the page before it ends. */
+export async function historyOf(
+  conversation: Conversation,
+  { turns, before }: Page,
+  isLatest: boolean,
+): Promise<UIMessage[]> {
+  const { asks, fileUrl } = conversation;
   const messages: UIMessage[] = [];
   for (const turn of turns) {
     const { mail, items } = turn;
-    if (mail) messages.push({ id: mail.id, role: "user", parts: [{ type: "text", text: mail.text }] });
-    const reply = new Reply(thread, mail);
+    if (mail) {
+      const files = mail.attachments.map((file) => ({
+        type: "file" as const,
+        filename: file.name,
+        mediaType: file.media_type,
+        url: fileUrl(file),
+      }));
+      const text = mail.text === "" && files.length > 0 ? [] : [{ type: "text" as const, text: mail.text }];
+      const metadata = turn === turns[0] && before !== undefined && { metadata: { before } };
+      messages.push({ id: mail.id, role: "user", parts: [...files, ...text], ...metadata });
+    }
+    const isLast = isLatest && turn === turns.at(-1);
+    const reply = new Reply(conversation, mail, undefined, isLast);
     const shown = reply.replay(items);
-    const asking = turn === turns.at(-1) && asks.length > 0;
-    if (shown.length === 0 && !asking) continue;
+    const asking = isLast && asks.length > 0;
+    if (shown.length === 0 && !asking && !mail?.stopped && !(isLast && conversation.waiting)) continue;
     const end = reply.finish(asking ? { why: "asks", asks } : { why: "done" });
     messages.push(await messageFrom([...reply.begin(), ...shown, ...end]));
   }

@@ -1,5 +1,5 @@
 import type { UIMessageChunk } from "ai";
-import type { Stop } from "../../../front-end/conversation.ts";
+import type { Conversation, Stop } from "../../../front-end/conversation.ts";
 import type { AgentItem, Ask, Change, Item, TextItem, ToolItem, UserItem } from "../../../front-end/items.ts";
 import type { Thread } from "../../../front-end/thread.ts";
 import { defined } from "../../../util/json.ts";
@@ -19,7 +19,9 @@ const partType = ({ channel }: TextItem): "text" | "reasoning" =>
 /** The chunks of one assistant's message, which holds what follows a user's. They are those that versions 6 and 7 share. */
 export class Reply {
   readonly #thread: Thread;
-  readonly #mail: Pick<UserItem, "id" | "seq"> | undefined;
+  readonly #conversation: Conversation;
+  readonly mail: UserItem | undefined;
+  readonly #isLast: boolean;
   readonly #openTexts = new Set<TextItem>();
   /** The state of each tool part that the front end has. */
   readonly #tools: Map<string, PartState>;
@@ -27,17 +29,20 @@ export class Reply {
 
   /** Without a `mail`, it is what the agent did before the first. `tools` are the parts of a message that is continued. */
   constructor(
-    thread: Thread,
-    mail: Pick<UserItem, "id" | "seq"> | undefined,
+    conversation: Conversation,
+    mail: UserItem | undefined,
     tools = new Map<string, PartState>(),
+    isLast = true,
   ) {
-    this.#thread = thread;
-    this.#mail = mail;
+    this.#conversation = conversation;
+    this.#thread = conversation.thread;
+    this.#isLast = isLast;
+    this.mail = mail;
     this.#tools = tools;
   }
 
   get id(): string {
-    return `${this.#mail?.id ?? "first"}${REPLY}`;
+    return `${this.mail?.id ?? "first"}${REPLY}`;
   }
 
   /** The new step keeps `useChat` from posting the answers of the last one again. */
@@ -55,21 +60,27 @@ export class Reply {
   }
 
   show({ item, delta }: Change): UIMessageChunk[] {
-    if (item.kind === "agent" && item.index === 0) return this.#showTodo(item);
+    if (item.kind === "agent" && item.state.id === this.#thread.agentId) return this.#showTodo(item);
     if (item.kind === "tool" && this.#tools.has(item.id)) return this.#tool(item);
-    if (item.kind === "user" || item.seq < (this.#mail?.seq ?? 0)) return [];
+    if (item.kind === "user" || item.seq < (this.mail?.seq ?? 0)) return [];
     if (item.kind === "tool") return item.asking ? [] : this.#tool(item);
     if (item.kind === "agent") return this.#subagent(item.state.id);
     if (item.agentId !== this.#thread.agentId) return delta === undefined ? [] : this.#subagent(item.agentId);
     return delta === undefined ? this.#endText(item) : this.#text(item, delta);
   }
 
+  /** What the message says beside its parts. */
+  get status(): Record<string, unknown> {
+    const waiting = this.#isLast && this.#conversation.waiting;
+    return { waiting, stopped: this.mail?.stopped === true, left_out: this.mail?.leftOut };
+  }
+
   /** `seq` tells a later request how much of the log the message holds. */
   metadata(): UIMessageChunk {
-    const { seq, views } = this.#thread;
+    const thread = this.#thread;
     return {
       type: "message-metadata",
-      messageMetadata: { seq, spend: this.#mail && views.meter.mail(this.#mail.id) },
+      messageMetadata: { seq: thread.seq, spend: this.mail && thread.spendOn(this.mail.id), ...this.status },
     };
   }
 
@@ -85,7 +96,7 @@ export class Reply {
     return [
       ...this.close(),
       ...step,
-      ...fresh.flatMap((ask) => [this.#input(ask), askFor(ask)]),
+      ...fresh.flatMap((ask) => [this.#input(ask), ...(ask.byClient ? [] : [askFor(ask)])]),
       { type: "finish-step" },
       stop.why === "cancelled"
         ? { type: "abort" }
@@ -104,8 +115,8 @@ export class Reply {
     return this.#openTexts.delete(item) ? [{ type: `${partType(item)}-end`, id: item.id }] : [];
   }
 
-  /** `providerExecuted` keeps the browser from running the tool, and `null` stands for what the log does not hold. */
-  #input({ id, name, input = null, agentId, request }: ToolItem): UIMessageChunk {
+  /** `providerExecuted` keeps the browser from running any tool but its own that waits, and `null` stands for what the log does not hold. */
+  #input({ id, name, input = null, agentId, request, byClient, asking }: ToolItem): UIMessageChunk {
     this.#tools.set(id, "open");
     const touches = request?.touches as Record<string, string[]> | undefined;
     const about = defined({ agent_id: agentId, kind: request?.kind, why: request?.why, touches });
@@ -115,8 +126,8 @@ export class Reply {
       toolName: name,
       input,
       title: request?.title,
-      dynamic: true,
-      providerExecuted: true,
+      dynamic: !byClient,
+      providerExecuted: !(byClient && asking),
       providerMetadata: { sealbox: about },
     };
   }
@@ -129,7 +140,11 @@ export class Reply {
     this.#tools.set(toolCallId, "ended");
     // The SDK takes a part for denied only if the user said no in it, so any other denial is an error.
     if (end.status === "denied" && state === "refused") return [{ type: "tool-output-denied", toolCallId }];
-    const about = { toolCallId, dynamic: true, providerMetadata: { sealbox: { status: end.status } } };
+    const about = {
+      toolCallId,
+      dynamic: !item.byClient,
+      providerMetadata: { sealbox: { status: end.status } },
+    };
     return [
       ...start,
       "why" in end
@@ -141,7 +156,7 @@ export class Reply {
   /** A sub-agent's text is not the assistant's, so it goes with that agent's state. */
   #subagent(id: string): UIMessageChunk[] {
     const item = this.#thread.agentItem(id);
-    if (!item || item.seq < (this.#mail?.seq ?? 0)) return [];
+    if (!item || item.seq < (this.mail?.seq ?? 0)) return [];
     const { latest_text } = this.#thread.views.tree.get(id) ?? {};
     return [{ type: "data-agent", id, data: { ...item.state, latest_text } }];
   }
