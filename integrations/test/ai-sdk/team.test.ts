@@ -1,6 +1,6 @@
 import { defineAgent, localClient } from "sealbox";
 import { chatAgent, taskAgent, teamTools, withContext } from "sealbox/ai-sdk";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { gate, untilStopped } from "../../../test/support/harness.ts";
 import { modelOf, send, startAgent, stepsOf, WAIT } from "../../../test/support/team-model.js";
@@ -151,6 +151,13 @@ describe("a lead", () => {
         .slice(3, -2)
         .map((value) => (typeof value === "string" ? value : JSON.stringify(value))),
     ).toEqual(mistakes.map(([, pattern]) => expect.stringMatching(pattern)));
+  });
+
+  test("starts 50 members in one reply, and Node warns of nothing", async () => {
+    const warned = vi.spyOn(process, "emitWarning");
+    const model = stepsOf(Array(50).fill(startAgent("echo")), afterNews(50));
+    expect(new Set((await run(leadOf(model, [echo]))).split(" | ")).size).toBe(50);
+    expect(warned.mock.calls.filter(([{ name }]) => name === "MaxListenersExceededWarning")).toEqual([]);
   });
 
   test("fails, and does not return nothing, if it never finishes", async () => {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { systemClock } from "../../util/clock.ts";
 import { Countdown } from "../../util/countdown.ts";
 import { noop } from "../../util/errors.ts";
@@ -59,6 +60,8 @@ export class ToolTimer {
     this.#run = run;
     this.#steps = steps;
     if (given?.aborted) this.#abort();
+    // Each call of one reply listens to these, and Node warns of a leak from the eleventh on.
+    for (const signal of [given, run]) if (signal) setMaxListeners(0, signal);
     given?.addEventListener("abort", this.#onAbort);
     run?.addEventListener("abort", this.#abort);
   }

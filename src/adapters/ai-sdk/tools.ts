@@ -86,7 +86,7 @@ async function attempt(
  */
 async function recordOutcome(
   { ctx }: Binding,
-  known: { readonly id: string } | { readonly input: string },
+  options: Parameters<Binding["ctx"]["external"]["operation"]>[2],
   run: () => Promise<Outcome>,
 ): Promise<Outcome> {
   let live: Outcome | undefined;
@@ -95,7 +95,7 @@ async function recordOutcome(
     return "error" in live ? { error: keepError(live.error) } : live;
   };
   try {
-    const kept = await ctx.external.operation("tool call", keep, known);
+    const kept = await ctx.external.operation("tool call", keep, options);
     return live ?? ("error" in kept ? { error: keptError(kept.error) } : kept);
   } catch (error) {
     if (ctx.signal.aborted || !(hasCode(error, "invalid") || hasCode(error, "too_large"))) throw error;
@@ -121,7 +121,10 @@ async function callTool(
   // Runs with ids of their own are never taken for each other, so their tools cannot diverge from each other's.
   const known = origin && binding.id !== undefined ? { id: key } : { input: key };
   const outcome: Outcome =
-    origin?.old?.ending ?? (await (origin?.old ? run() : recordOutcome(binding, known, run)));
+    origin?.old?.ending ??
+    (await (origin?.old
+      ? run()
+      : recordOutcome(binding, { ...known, internal: builtInOf(named.tool)?.internal }, run)));
   if ("error" in outcome) throw outcome.error;
   if (outcome.note === undefined) binding.notes.delete(toolCallId);
   else binding.notes.set(toolCallId, outcome.note);

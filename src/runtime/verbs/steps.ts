@@ -36,6 +36,7 @@ const operationOptionsSchema = z.lazy(() =>
     id: z.optional(nameSchema),
     variant: z.optional(z.string()),
     billed: z.optional(z.boolean()),
+    internal: z.optional(z.boolean()),
     signal: z.optional(signalSchema),
   }),
 );
@@ -142,7 +143,7 @@ export async function operation(
     input: compared,
     variant,
     signal: options.signal,
-    durable: true,
+    durable: !options.internal,
     again: ifFailed,
   };
   // An operation in parallel may be the very variant that is recorded, and then gets to it first.

@@ -39,6 +39,8 @@ export interface OperationOptions extends CallOptions {
    * A replay takes the result of another variant only if there is no choice.
    */
   readonly variant?: string | undefined;
+  /** It has no effect outside the session, so the body goes on without waiting for its result to be committed. */
+  readonly internal?: boolean | undefined;
   /** It costs money, so it first waits as `ctx.ready` does. */
   readonly billed?: boolean | undefined;
   /** Ends its wait for a budget, a limiter or its next try. */

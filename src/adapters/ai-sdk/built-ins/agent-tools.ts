@@ -109,6 +109,7 @@ Waiting is free and has no time limit, so call this whenever you have nothing el
       const who = names ? "None of these agents" : "None of your agents";
       return `${who} is working, so there is nothing to wait for. You have been sent all that they had to say.`;
     },
+    { internal: true },
   );
 
 export const stopAgent = (agents: readonly AgentDefinition[]): Tool =>

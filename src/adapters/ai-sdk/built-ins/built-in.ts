@@ -17,6 +17,8 @@ export interface ToolCallContext {
 /** A tool that acts through the calling agent and needs no approval itself. */
 export interface BuiltIn<Input = unknown, Output = unknown> {
   run(input: Input, call: ToolCallContext): Promise<Output>;
+  /** It only waits, so the next model call need not wait for its result to be committed. */
+  readonly internal?: boolean | undefined;
   /** Set for a team's tool: the agents that the team may have. */
   readonly team?: readonly AgentDefinition[];
   /** What the model reads of the output, where that takes the agent to work out. */

@@ -1,7 +1,7 @@
 import type { FlexibleSchema, Tool } from "ai";
 import * as z from "zod/mini";
 import type { AgentDefinition } from "../../../index.ts";
-import { placeholderExecute, type ToolCallContext } from "./built-in.ts";
+import { type BuiltIn, placeholderExecute, type ToolCallContext } from "./built-in.ts";
 
 export const field = (description: string): z.ZodMiniString<string> =>
   z.string().check(z.minLength(1), z.describe(description));
@@ -12,10 +12,11 @@ export function teamTool<Input>(
   description: string,
   inputSchema: FlexibleSchema<Input>,
   run: (input: Input, call: ToolCallContext) => Promise<unknown>,
+  { internal }: Pick<BuiltIn, "internal"> = {},
 ): Tool {
   return {
     description,
     inputSchema,
-    execute: placeholderExecute("teamTools", { run, team: agents }),
+    execute: placeholderExecute("teamTools", { run, team: agents, internal }),
   } as Tool;
 }
