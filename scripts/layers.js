@@ -74,8 +74,9 @@ export const LAYERS = {
   "ui/web/data": [...OVER_CLIENT, "ui/web/parts"],
   "ui/web/requests": WEB,
   "ui/web/agents": WEB,
+  "ui/web/team": [...WEB, "ui/web/agents"],
   "ui/web/scope": [...WEB, "ui/web/requests"],
-  "ui/web": [...WEB, "ui/web/requests", "ui/web/agents", "ui/web/scope"],
+  "ui/web": [...WEB, "ui/web/requests", "ui/web/agents", "ui/web/team", "ui/web/scope"],
   "ui/web/page": [...WEB, "ui/web/scope", "ui/web"],
 
   adapters: [".", "util", "pricing", "policy"],

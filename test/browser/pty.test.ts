@@ -4,6 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { QUIET_MS } from "../../src/ui/terminal/key-guard.ts";
 import { AGENTS, CLI, ROOT, workspace } from "../support/cli.ts";
+import { member } from "../support/team.ts";
+import { served } from "./support.ts";
 
 /** The command line in a real pseudo-terminal, of a tmux server of its own. Afterwards the pane shows its exit code and mode. */
 function terminal(args, { cwd } = workspace(), { width = 80, env = "" } = {}) {
@@ -147,4 +149,24 @@ test("a row streams, and its transcript opens and closes with no line left behin
   await expect.poll(() => lines().length).toBe(3);
   type("C-c");
   await restored(1);
+});
+
+test("a team's board and messages are shown, and one member is steered and stopped", async () => {
+  const space = await served();
+  const ann = await member(space.lead, "ann");
+  space.lead.tasks.add([{ id: "a", title: "Fix the parser" }]);
+  ann.ctx.tasks.claim("a");
+  await expect.poll(async () => (await space.json("ls")).length).toBe(1);
+  const { sees, type, screen } = terminal(["watch", "s"], space);
+  await sees("b board");
+  type("b");
+  await sees("[>] a Fix the parser");
+  type("t", "End", "m");
+  await sees("to lead.ann:");
+  type("Be quick.", "Enter");
+  await sees("Sent to lead.ann.");
+  expect(ann.ctx.takeMail()?.text).toBe("Be quick.");
+  type("c", "y", "w");
+  await sees("ann → lead · cancelled");
+  expect(screen()).toContain("(user) → ann\n    Be quick.");
 });

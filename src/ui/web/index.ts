@@ -19,6 +19,7 @@ import { SealboxSchedules } from "./scope/schedules.ts";
 import { SealboxSessions } from "./scope/sessions.ts";
 import { SealboxSpend } from "./scope/spend.ts";
 import { SealboxStats } from "./scope/stats.ts";
+import { SealboxTeam } from "./team/team.ts";
 
 // The parts of the elements below. They are not for use on their own.
 define("sealbox-request", RequestCard);
@@ -30,6 +31,7 @@ define("sealbox-transcript", TranscriptView);
 
 define("sealbox-tree", SealboxTree);
 define("sealbox-timeline", SealboxTimeline);
+define("sealbox-team", SealboxTeam);
 define("sealbox-inbox", SealboxInbox);
 define("sealbox-cost", SealboxCost);
 define("sealbox-agent", SealboxAgent);
@@ -61,6 +63,7 @@ declare global {
   interface HTMLElementTagNameMap {
     "sealbox-tree": SealboxElement;
     "sealbox-timeline": SealboxElement;
+    "sealbox-team": SealboxElement;
     "sealbox-inbox": SealboxElement & { agent?: string | undefined; request?: string | undefined };
     "sealbox-cost": SealboxElement & { budget: number | undefined };
     "sealbox-agent": SealboxElement & { agent: string | undefined };

@@ -12,16 +12,14 @@ import { Query } from "../data/query.ts";
 import { SessionElement } from "../data/session-element.ts";
 import { costOf, shortAmounts } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
-import { recall } from "../parts/memory.ts";
 import { statusPill, timeIn, trueCounts, trueStatus } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
 import { ownerName } from "./budget-dialog.ts";
 import { renderEnding, renderTodo, trueActivity } from "./card-parts.ts";
-import type { MailDraft } from "./mail-form.ts";
+import { mailDraft } from "./mail-form.ts";
 import { readTranscript, type Transcript } from "./read-transcript.ts";
 
 const LISTED_CHILDREN = 12;
-const mailDrafts = new WeakMap<Client, Map<string, MailDraft>>();
 
 function ancestorsOf(card: Card, tree: TreeView): Card[] {
   const above: Card[] = [];
@@ -74,7 +72,7 @@ export class SealboxAgent extends SessionElement {
         <div class="stack">
           ${text ? panel(text.channel === "thought" ? "Live thought" : "Live text", html`<div class="live"><p class="prose">${plainText(text.text)}</p></div>`) : nothing}
           ${this.#renderTranscript()}
-          ${this.readonly || !this.#actions.value?.send.possible ? nothing : panel("Mail", html`<sealbox-mail-form .session=${this.feed?.session} .agent=${card.id} .draft=${this.#mailDraft(card.id)}></sealbox-mail-form>`)}
+          ${this.readonly || !this.#actions.value?.send.possible ? nothing : panel("Mail", html`<sealbox-mail-form .session=${this.feed?.session} .agent=${card.id} .draft=${mailDraft(this.client as Client, this.session as string, card.id)}></sealbox-mail-form>`)}
         </div>
         <div class="stack">
           <section class="panel requests"><h2>Requests</h2><sealbox-inbox .client=${this.client} .session=${this.session} .agent=${card.id} .readonly=${this.readonly} .link=${this.link}></sealbox-inbox></section>
@@ -160,14 +158,5 @@ export class SealboxAgent extends SessionElement {
         <p class="muted">${shortAmounts(formatSpend(spend))}${children.length > 0 ? `. Without the agents below it: ${costOf(meter.own(id))}` : ""}</p>
         ${above.map(({ agent_id, unit, spent, limit, left }) => html`<p class=${left === 0 ? "problem" : "muted"}>Budget of ${ownerName(agent_id, tree)}: ${formatAmount(unit, spent)} of ${formatAmount(unit, limit)}</p>`)}`,
     );
-  }
-
-  /** It outlives this element, so that a look at another agent loses nothing. */
-  #mailDraft(agent: string): MailDraft {
-    const [client, key] = [this.client as Client, JSON.stringify(["mail", this.session, agent])];
-    const drafts = mailDrafts.get(client) ?? new Map<string, MailDraft>();
-    const draft = drafts.get(key) ?? { key, text: "", files: [], ...recall<MailDraft>(key) };
-    mailDrafts.set(client, drafts.set(key, draft));
-    return draft;
   }
 }

@@ -1,9 +1,9 @@
 import { type CSSResultGroup, html, LitElement, type TemplateResult } from "lit";
 import { live } from "lit/directives/live.js";
-import type { SessionClient } from "../../../client/types.ts";
+import type { Client, SessionClient } from "../../../client/types.ts";
 import { Action } from "../parts/action.ts";
 import { renderFilePicker, upload } from "../parts/files.ts";
-import { remember } from "../parts/memory.ts";
+import { recall, remember } from "../parts/memory.ts";
 import { theme } from "../parts/theme.ts";
 
 /** Mail that is written and not yet sent. */
@@ -12,6 +12,17 @@ export interface MailDraft {
   readonly key: string;
   text: string;
   files: File[];
+}
+
+const mailDrafts = new WeakMap<Client, Map<string, MailDraft>>();
+
+/** It outlives any element, so that a look at another agent loses nothing. */
+export function mailDraft(client: Client, session: string, agent: string): MailDraft {
+  const key = JSON.stringify(["mail", session, agent]);
+  const drafts = mailDrafts.get(client) ?? new Map<string, MailDraft>();
+  const draft = drafts.get(key) ?? { key, text: "", files: [], ...recall<MailDraft>(key) };
+  mailDrafts.set(client, drafts.set(key, draft));
+  return draft;
 }
 
 /** Writes mail to an agent. Its properties are set once. */

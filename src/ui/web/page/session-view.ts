@@ -1,6 +1,7 @@
 import { type CSSResultGroup, css, html, nothing, type PropertyDeclarations, type TemplateResult } from "lit";
 import { plainLine } from "../../../util/text.ts";
 import type { Views } from "../../../views/views.ts";
+import { hasTeam } from "../../team.ts";
 import { SessionElement } from "../data/session-element.ts";
 import { ago } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
@@ -52,6 +53,7 @@ export class SessionView extends SessionElement {
       <div class="stack">
         <section class="panel"><h2>Agents</h2><sealbox-tree .client=${client} .session=${session} .readonly=${readonly} .link=${link}></sealbox-tree></section>
         <sealbox-events .client=${client} .session=${session}></sealbox-events>
+        ${hasTeam(views) ? html`<section class="panel"><h2>Team</h2><sealbox-team .client=${client} .session=${session} .readonly=${readonly} .link=${link}></sealbox-team></section>` : nothing}
         <section class="panel"><h2>Cost</h2><sealbox-cost .client=${client} .session=${session}></sealbox-cost></section>
         <section class="panel"><h2>Timeline</h2><sealbox-timeline .client=${client} .session=${session} .link=${link}></sealbox-timeline></section>
       </div>
