@@ -1,5 +1,4 @@
 import * as z from "zod/mini";
-import { _isoDateTime } from "zod/v4/core";
 import { isRecord } from "../util/json.ts";
 import { validate } from "../util/validate.ts";
 import { attachmentSchema, attachmentsSchema } from "./attachment-schema.ts";
@@ -26,8 +25,7 @@ export const routeSchema = z.lazy(() =>
     billing_surface: z.optional(text),
     endpoint_fingerprint: z.optional(text),
     billing_mode: z.optional(z.enum(["metered", "subscription", "local", "unknown"])),
-    // As `z.iso.datetime`, which would bring the other formats of `z.iso` into a browser's bundle.
-    dispatched_at: z.optional(_isoDateTime(z.ZodMiniISODateTime, { offset: true })),
+    dispatched_at: z.optional(z.iso.datetime({ offset: true })),
     /** The tier that served the call, such as `priority`, `flex` or `batch`. */
     service_tier: z.optional(text),
     /** Such as `fast`. */
