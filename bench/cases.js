@@ -1,3 +1,4 @@
+import { chatCases } from "./chat-cases.js";
 import { durableCases } from "./durable-cases.js";
 import { journalCases } from "./journal-cases.js";
 import { runCases } from "./run-cases.js";
@@ -250,6 +251,7 @@ export const cases = [
   ...runCases,
   ...scheduleCases,
   ...journalCases,
+  ...chatCases,
   ...teamCases,
   ...["everything", "filesystem"].map((server) => ({
     group: "mcp",

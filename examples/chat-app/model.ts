@@ -12,12 +12,25 @@ const POLICY =
   "the money goes back the way that you paid. That takes up to five working days. Sale items count too, but food does not.";
 
 function script(prompt: Prompt): { text: string; tool?: string; order?: number } {
-  const asked = JSON.stringify(prompt.findLast(({ role }) => role === "user")?.content).toLowerCase();
+  const parts = prompt.findLast((message) => message.role === "user")?.content ?? [];
+  const asked = parts
+    .map((part) => (part.type === "text" ? part.text : ""))
+    .join(" ")
+    .toLowerCase();
   const order = Number(/\d+/.exec(asked)?.[0] ?? 7);
   const last = prompt.at(-1);
   const result = last?.role === "tool" ? last.content.find((part) => part.type === "tool-result") : undefined;
   if (result?.output.type.startsWith("error")) return { text: "All right, I have changed nothing." };
   if (result?.toolName === "refund") return { text: `Order ${order} is refunded.` };
+  if (result?.toolName === "trace") return { text: `Order ${order} is at the depot.` };
+  if (result?.toolName === "voucher") return { text: "You have a voucher for $10." };
+  if (result?.toolName === "timeZone" && "value" in result.output)
+    return { text: `Your time zone is ${result.output.value}.` };
+  if (asked.includes("attached: "))
+    return { text: `Thank you for the ${parts.some(({ type }) => type === "file") ? "picture" : "file"}.` };
+  if (asked.includes("trace")) return { text: "I will ask the carrier.", tool: "trace", order };
+  if (asked.includes("voucher")) return { text: "I will ask a colleague.", tool: "voucher", order };
+  if (asked.includes("time zone")) return { text: "One moment.", tool: "timeZone" };
   if (result && asked.includes("refund"))
     return { text: "It was delivered, so I can refund it.", tool: "refund", order };
   if (result) return { text: `Order ${order} was delivered.` };
@@ -29,7 +42,19 @@ function script(prompt: Prompt): { text: string; tool?: string; order?: number }
   };
 }
 
+const usageOf = (words: number): Extract<Part, { type: "finish" }>["usage"] => ({
+  inputTokens: { total: 0, noCache: 0, cacheRead: 0, cacheWrite: 0 },
+  outputTokens: { total: words, text: words, reasoning: 0 },
+});
+
 export const model = new MockLanguageModelV3({
+  // Only the summary of old turns is not streamed.
+  doGenerate: async () => ({
+    content: [{ type: "text", text: "The customer has asked about orders and returns." }],
+    finishReason: { unified: "stop", raw: undefined },
+    usage: usageOf(10),
+    warnings: [],
+  }),
   async doStream({ prompt }) {
     if (/outage/i.test(JSON.stringify(prompt.at(-1))))
       throw new Error("503 from https://llm.example/v1?key=sk-demo");
@@ -45,10 +70,7 @@ export const model = new MockLanguageModelV3({
     chunks.push({
       type: "finish",
       finishReason: { unified: tool ? "tool-calls" : "stop", raw: undefined },
-      usage: {
-        inputTokens: { total: 0, noCache: 0, cacheRead: 0, cacheWrite: 0 },
-        outputTokens: { total: words.length, text: words.length, reasoning: 0 },
-      },
+      usage: usageOf(words.length),
     });
     return { stream: simulateReadableStream({ chunks, chunkDelayInMs: 70 }) };
   },

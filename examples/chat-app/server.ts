@@ -16,7 +16,7 @@ const store = sqliteStore(".sealbox/sealbox.db");
 const worker = await startWorker({
   store,
   agents: { support },
-  policy: { allow: ["findOrder"] },
+  policy: { allow: ["findOrder", "trace"] },
   record: true,
 });
 
@@ -45,6 +45,13 @@ const [script] = buildSync({
 
 const app = new Hono()
   .all("/api/chat/*", (c) => chat(c.req.raw))
+  // Only for the demo: it lets a visitor play the member of staff. Yours answer in the inbox, behind their own sign-in.
+  .post("/staff/allow", async (c) => {
+    const { inbox } = storeClient(store, { scope: `visitor-${getCookie(c, "visitor")}` });
+    for (const { id, tool } of await inbox.list({ status: "pending" }))
+      if (tool === "voucher") await inbox.answer(id, { behavior: "allow" }, { by: "staff" });
+    return c.body(null, 204);
+  })
   .get("/page.js", (c) => c.body(script?.text ?? "", 200, { "content-type": "text/javascript" }))
   .get("/", (c) => {
     setCookie(c, "visitor", getCookie(c, "visitor") ?? randomUUID(), { httpOnly: true, sameSite: "Lax" });

@@ -1,5 +1,5 @@
 import { uploadOf } from "../mailbox/attachment.ts";
-import type { Attachment } from "../mailbox/attachment-schema.ts";
+import type { Attachment, SendOptions } from "../mailbox/attachment-schema.ts";
 import type { Identity } from "../runtime/host/enqueue.ts";
 import { reading } from "../util/arguments.ts";
 import type { WaitOptions } from "../util/wait.ts";
@@ -16,6 +16,10 @@ import type { Client, SessionClient, SpawnOptions } from "./types.ts";
 /** A small part of a request as it will be sent. Throws `invalid` if JSON cannot hold it. */
 function asJson<T>(value: T, what: string): T {
   return reading(what, () => (JSON.parse(JSON.stringify({ value })) as { value: T }).value);
+}
+
+function mailOf(text: string, { attachments, key, replaces, tools }: SendOptions = {}): object {
+  return { text, attachments, key, replaces, tools };
 }
 
 function sessionOf(http: HttpTransport, name: string): SessionClient {
@@ -65,20 +69,7 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
       return (await post<{ agent_id: string }>(agent, "retry", body)).agent_id;
     },
     send: async (agent, text, options) =>
-      (
-        await post<{ mail_id: string }>(
-          agent,
-          "mail",
-          {
-            text,
-            attachments: options?.attachments,
-            key: options?.key,
-            replaces: options?.replaces,
-            tools: options?.tools,
-          },
-          "The attachments",
-        )
-      ).mail_id,
+      (await post<{ mail_id: string }>(agent, "mail", mailOf(text, options), "The attachments")).mail_id,
     async post(topic, data, options) {
       const request = { body: { topic, data, key: options?.key }, what: "The event's data" };
       return (await http.call<{ event_id: string }>("POST", [...path, "posts"], request)).event_id;
@@ -100,8 +91,7 @@ function sessionOf(http: HttpTransport, name: string): SessionClient {
     mail: (agent) => http.call("GET", [...path, "agents", agent, "mail"]),
     wait: (agent, options) => wait([agent, "outcome"], options),
     waitReply: (agent, id, options) => wait([agent, "mail", id, "reply"], options),
-    ask: (agent, text, options) =>
-      wait([agent, "ask"], options, { text, attachments: options?.attachments, key: options?.key }),
+    ask: (agent, text, options) => wait([agent, "ask"], options, mailOf(text, options)),
   };
 }
 

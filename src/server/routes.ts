@@ -184,14 +184,9 @@ export function addRoutes(
     waiting(c, (options) => session(c).waitReply(c.req.param("agent"), c.req.param("mail"), options)),
   );
   app.post(`${agent}/ask`, async (c) => {
-    const body = await bodyOf(c, mailBody);
+    const { text: mail, ...given } = await bodyOf(c, mailBody);
     return waiting(c, (options) =>
-      session(c).ask(c.req.param("agent"), body.text, {
-        ...options,
-        ...by(c),
-        attachments: body.attachments,
-        key: body.key,
-      }),
+      session(c).ask(c.req.param("agent"), mail, { ...options, ...given, ...by(c) }),
     );
   });
 

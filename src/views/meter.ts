@@ -192,6 +192,17 @@ export class MeterFold {
     this.listeners.changed = true;
   }
 
+  /** Forgets the spend by mail, and the single calls, of all but the last `keep` mails that an agent has spent on. Totals stay. */
+  forgetMail(agentId: string, keep: number): void {
+    const mails = new Set<string | undefined>();
+    for (const { agent_id, mail_id } of this.calls.values()) if (agent_id === agentId) mails.add(mail_id);
+    mails.delete(undefined);
+    const old = new Set([...mails].slice(0, -keep));
+    for (const [key, { mail_id }] of this.calls.entries()) if (old.has(mail_id)) this.calls.delete(key);
+    for (const id of old) this.#mails.delete(id as string);
+    if (old.size > 0) this.#snapshot = undefined;
+  }
+
   /** The latest calls, each as one change, oldest first. */
   *kept(): Generator<Charged> {
     for (const [, now] of this.calls.entries()) {

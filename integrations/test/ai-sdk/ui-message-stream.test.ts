@@ -1,9 +1,4 @@
-import {
-  AbstractChat,
-  DefaultChatTransport,
-  lastAssistantMessageIsCompleteWithApprovalResponses as sendAutomaticallyWhen,
-  validateUIMessages,
-} from "ai";
+import { validateUIMessages } from "ai";
 import { startWorker, storeClient } from "sealbox";
 import { chatAgent, uiMessageStream } from "sealbox/ai-sdk";
 import { expect, onTestFinished, test } from "vitest";
@@ -20,49 +15,7 @@ import {
   write,
 } from "../front-end/support.ts";
 import { say, scripted, use, writer } from "./script.ts";
-
-/** What `useChat` is without React, opened as a page would: with the history. */
-async function open(handler, { id = "s", headers = {} } = {}) {
-  const history = await fetchFrom(handler)(`${ADDRESS}/${encodeURIComponent(id)}/messages`, { headers });
-  const state = {
-    status: "ready",
-    messages: await history.json(),
-    snapshot: (value) => structuredClone(value),
-    pushMessage: (message) => state.replaceMessage(state.messages.length, message),
-    popMessage: () => state.messages.pop(),
-    replaceMessage(index, message) {
-      state.messages = state.messages.toSpliced(index, 1, structuredClone(message));
-    },
-  };
-  let requests = 0;
-  const fetch = (url, init) => ++requests && fetchFrom(handler)(url, init);
-  const transport = new DefaultChatTransport({ api: ADDRESS, fetch, headers });
-  const chat = new AbstractChat({
-    id,
-    state,
-    transport,
-    sendAutomaticallyWhen,
-    onToolCall: () => expect.unreachable(),
-  });
-  const parts = () => chat.messages.flatMap(({ parts }) => parts);
-  const asked = () => (chat.lastMessage?.parts ?? []).filter(({ state }) => state === "approval-requested");
-  return {
-    chat,
-    parts,
-    asked,
-    requests: () => requests,
-    say: (text) => chat.sendMessage({ text }),
-    lines: () =>
-      parts().flatMap(({ text, toolName, state }) => text ?? (toolName ? `${toolName} ${state}` : [])),
-    /** Presses a button on each approval part, and waits for the request that this causes. */
-    async respond(approved, reason) {
-      const before = requests;
-      for (const { approval } of asked())
-        await chat.addToolApprovalResponse({ id: approval.id, approved, reason });
-      await until(() => requests > before && ["ready", "error"].includes(chat.status));
-    },
-  };
-}
+import { open } from "./use-chat.ts";
 
 async function start(turn, ...options) {
   const world = served(uiMessageStream, replying(turn), ...options);

@@ -1,10 +1,10 @@
-import { HttpAgent } from "@ag-ui/client";
 import { startWorker, storeClient } from "sealbox";
 import { agUiHandler } from "sealbox/ag-ui";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { durable } from "../../../test/support/durable.ts";
 import { ALLOW, DENY, gate, tokens } from "../../../test/support/harness.ts";
-import { ADDRESS, fetchFrom, overRandomTrees, post, replying, served, until, write } from "./support.ts";
+import { connect } from "./http-agent.ts";
+import { overRandomTrees, post, replying, served, until, write } from "./support.ts";
 
 // The client only warns of a field that it strips and of a patch that fails.
 beforeEach(() => void vi.spyOn(console, "warn"));
@@ -12,24 +12,6 @@ afterEach(() => {
   expect(console.warn.mock.calls).toEqual([]);
   vi.restoreAllMocks();
 });
-
-function connect(handler, config = {}) {
-  const agent = new HttpAgent({ url: ADDRESS, threadId: "s", fetch: fetchFrom(handler), ...config });
-  const events = [];
-  agent.subscribe({ onEvent: ({ event }) => void events.push(event) });
-  const run = (parameters = {}) => agent.runAgent(parameters).then(() => events.at(-1));
-  const say = (content, parameters = {}) => {
-    agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
-    return run(parameters);
-  };
-  const resume = (payload, status = "resolved") =>
-    run({ resume: agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status, payload })) });
-  const lines = () =>
-    agent.messages.map(({ role, content, toolCalls }) =>
-      toolCalls ? `${toolCalls[0].function.name}(${toolCalls[0].function.arguments})` : `${role}: ${content}`,
-    );
-  return { agent, events, run, say, resume, lines };
-}
 
 const start = (turn, ...options) => {
   const world = served(agUiHandler, replying(turn), ...options);

@@ -34,7 +34,7 @@ test("the app chats, survives a reload in a reply, approves and denies, and goes
   const shot = (name) =>
     process.env.SCREENSHOTS && page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}.png` });
   const reply = async () => (await page.locator(".assistant").allInnerTexts()).at(-1) ?? "";
-  const button = (name) => page.getByRole("button", { name });
+  const button = (name) => page.getByRole("button", { name, exact: true });
   const say = async (text) => {
     await page.getByLabel("Message").fill(text);
     await button("Send").click();
@@ -60,8 +60,10 @@ test("the app chats, survives a reload in a reply, approves and denies, and goes
   await button("Approve").waitFor();
   await shot("asking");
   await server.stop("SIGKILL");
-  server = await start(server.url.port);
   await button("Approve").click();
+  await eventually(reply).toMatch(/your answer is waiting to be sent$/);
+  await shot("answer-unsent");
+  server = await start(server.url.port);
   await eventually(reply).toMatch(/Order 7 is refunded\.$/);
   const refunded = await reply();
   expect(refunded.match(/Let me look up/g)).toHaveLength(1);
@@ -84,6 +86,51 @@ test("the app chats, survives a reload in a reply, approves and denies, and goes
   await eventually(reply).toMatch(/^This message could not be answered\. \(error err_\w+\)$/);
   await eventually(() => output).toMatch(new RegExp(`${/err_\w+/.exec(await reply())[0]}: .*llm.example`));
   await shot("failed");
+
+  await say("Trace order 7");
+  await eventually(reply).toMatch(/running$/);
+  await button("Stop").click();
+  await eventually(reply).toMatch(/Stopped\.$/);
+  await eventually(reply).not.toContain("running");
+  await shot("stopped");
+
+  await button("Edit").last().click();
+  await say("What is my time zone?");
+  await eventually(reply).toMatch(/Your time zone is \S+\.$/);
+  await button("Retry").last().waitFor();
+  await server.stop("SIGKILL");
+  await button("Retry").last().click();
+  await page.getByRole("alert").waitFor();
+  server = await start(server.url.port);
+  await eventually(reply).toMatch(/Your time zone is \S+\.$/);
+
+  await say("Refund order 9");
+  await button("Approve").waitFor();
+  await page.getByLabel("Files").setInputFiles({
+    name: "parcel.png",
+    mimeType: "image/png",
+    buffer: await page.locator("h1").screenshot(),
+  });
+  await say("Never mind, look at this");
+  await eventually(reply).toContain("Thank you for the picture.");
+  await page.getByText("The user did not answer").waitFor();
+
+  await say("A voucher, please");
+  await eventually(reply).toContain("A member of staff");
+  await say("Is anyone there?");
+  await eventually(reply).toMatch(/^A member of staff/);
+  await shot("staff");
+  await button("Allow as staff").click();
+  await eventually(reply).toContain("That was your message");
+  await button("Retry").last().waitFor();
+  const asked = await page.locator(".user").allInnerTexts();
+  await page.reload();
+  await eventually(() => page.locator(".user").allInnerTexts()).toEqual(asked);
+  expect(asked).not.toContain("Trace order 7");
+  await eventually(() => page.getByAltText("parcel.png").evaluate((img) => img.naturalWidth)).toBeGreaterThan(
+    0,
+  );
+  await shot("all");
 
   const stranger = await visit(page.url());
   await stranger.getByText("Ask about the return policy").waitFor();

@@ -4,6 +4,7 @@ import { defined } from "../../util/json.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { AttemptsState } from "../kernel/parts/attempts.ts";
 import { BudgetAccount } from "../kernel/parts/budget-account.ts";
+import type { MailPosition } from "../kernel/parts/mail-queue.ts";
 import type { Ending } from "../kernel/parts/status.ts";
 import type { Budget, Limits, Outcome } from "../kernel/parts/types.ts";
 import type { StoredLimits } from "./session-limits.ts";
@@ -39,6 +40,8 @@ export interface AgentRecord {
   readonly opened_seq?: number;
   /** Mail up to this `seq` was read before its last checkpoint. Format 1 does not say, and so none is delivered again. */
   readonly mail_seq?: number;
+  /** For a conversation: a restart leaves in the store the answered mail before this place. */
+  readonly mail_from?: MailPosition | undefined;
   readonly type: string;
   readonly detached: boolean;
   readonly approver: boolean;
@@ -125,6 +128,7 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     body_kept: (agent.retryable && agent.body.run !== undefined) || undefined,
     awaited_in: agent.awaitedIn,
     mail_seq: agent.checkpointedMailSeq,
+    mail_from: (account.marks.converses && agent.mail.recentFrom) || undefined,
     type: agent.type,
     detached: agent.detached,
     approver: agent.approver,

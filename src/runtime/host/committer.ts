@@ -17,6 +17,8 @@ import type { SummarySource } from "./summary-source.ts";
 const RETRY_MS = [10, 50, 200, 500, 1000, 1500];
 /** A snapshot is saved once the events since the last one outnumber both this and half the entries in it. */
 const SNAPSHOT_AFTER = 4096;
+/** The same for a session that is closed, or whose snapshot each request of a chat reads. */
+const SNAPSHOT_SOON = 256;
 /** Past this many bytes that wait for a commit, agents wait too. */
 const MOST_UNCOMMITTED = 8 * 1024 * 1024;
 /** While a commit is under way, the next one's events are turned into JSON this many at a time. */
@@ -74,6 +76,7 @@ export class Committer implements History, Sink {
   onCommit: () => void = noop;
   /** Rows that it puts go into the snapshot's commit. */
   onSnapshot: () => void = noop;
+  isReadOften = false;
   failure: SealboxError | undefined;
   readonly #clock: Clock;
   #next: Batch | undefined;
@@ -183,7 +186,7 @@ export class Committer implements History, Sink {
 
   /** Takes nothing more. What it has is still committed, with a snapshot that makes the next opening quick. */
   close(): void {
-    if (this.folds.seq - this.#snapshotSeq > 256) this.#saveSnapshot();
+    if (this.folds.seq - this.#snapshotSeq > SNAPSHOT_SOON) this.#saveSnapshot();
     const due = this.#closed ? undefined : this.due?.change();
     const summary = this.#closed ? undefined : this.summary?.change(true, (due ?? this.#due).at);
     const last = (due || summary) && this.#batch();
@@ -236,7 +239,10 @@ export class Committer implements History, Sink {
   async #write(): Promise<void> {
     const batch = this.#next;
     if (!batch) return;
-    if (this.folds.seq - this.#snapshotSeq > Math.max(SNAPSHOT_AFTER, this.folds.size / 2))
+    if (
+      this.folds.seq - this.#snapshotSeq >
+      Math.max(this.isReadOften ? SNAPSHOT_SOON : SNAPSHOT_AFTER, this.folds.size / 2)
+    )
       this.#saveSnapshot();
     this.#writing = batch;
     this.#next = undefined;

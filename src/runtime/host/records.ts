@@ -10,7 +10,7 @@ import { blocks } from "../../views/requests.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { type Attachments, storedAttachments } from "../kernel/parts/attachments.ts";
 import type { EventEntry } from "../kernel/parts/event-queue.ts";
-import type { MailEntry } from "../kernel/parts/mail-queue.ts";
+import { type MailEntry, RECENT_MAILS } from "../kernel/parts/mail-queue.ts";
 import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
 import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persistence.ts";
 import { didNotComplete } from "../verbs/children.ts";
@@ -44,6 +44,8 @@ export class Records implements Persistence {
   readonly #positions = new WeakMap<Agent, SpawnPosition>();
   /** The agents whose rows lack some of their subtree's tool calls. */
   readonly #outdated = new Set<Agent>();
+  /** The ids of the agents that hold a conversation, whose snapshot must not grow with their turns. */
+  readonly #conversations = new Set<string>();
   #openedSeq: number | undefined;
 
   constructor(committer: Committer, schedule: Schedule, limits: SessionLimits) {
@@ -51,6 +53,7 @@ export class Records implements Persistence {
     this.schedule = schedule;
     this.log = committer;
     committer.onSnapshot = () => {
+      for (const id of this.#conversations) committer.folds.meter.forgetMail(id, RECENT_MAILS);
       for (const agent of this.#outdated) this.#putAgent(agent);
     };
   }
@@ -247,6 +250,10 @@ export class Records implements Persistence {
 
   #putAgent(agent: Agent): void {
     this.#outdated.delete(agent);
+    if (agent.account.marks.converses) {
+      this.#conversations.add(agent.id);
+      this.log.isReadOften = true;
+    }
     this.#openedSeq ??= agent.session.seq;
     this.log.put("agent", agent.id, () => ({
       state: rowStateOf(agent),

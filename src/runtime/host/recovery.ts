@@ -102,8 +102,27 @@ interface StoredMail {
 /** Each page looks up every agent of its query, so much mail is read for this many agents at a time. */
 const AGENTS_AT_ONCE = 512;
 
-async function* mailPages({ reader, ref }: Committer, ids: readonly string[]): AsyncGenerator<Row[]> {
-  const query = { session: ref.session, kind: "mail" };
+const mailFromOf = ({ data }: Row): AgentRecord["mail_from"] => (data as AgentRecord).mail_from;
+
+async function* mailPages({ reader, ref }: Committer, agents: readonly Row[]): AsyncGenerator<Row[]> {
+  const { scope, session } = ref;
+  const query = { session, kind: "mail" };
+  const ids: string[] = [];
+  for (const row of agents) {
+    const [agent, from] = [row.key, mailFromOf(row)];
+    if (!from) {
+      ids.push(agent);
+      continue;
+    }
+    yield* pagesOf(reader, scope, { ...query, agent, state: ["unread", "read"] });
+    // Without an agent, the query goes by an index that is in this order.
+    for await (const page of pagesOf(reader, scope, {
+      ...query,
+      state: "replied",
+      after: { ...from, session, key: "" },
+    }))
+      yield page.filter((mail) => mail.agent === agent);
+  }
   if (ids.length > AGENTS_AT_ONCE) {
     const few = await reader.find(ref.scope, { ...query, agent: ids, limit: FIRST_PAGE });
     if (few.length < FIRST_PAGE) return yield few;
@@ -115,7 +134,8 @@ async function* mailPages({ reader, ref }: Committer, ids: readonly string[]): A
 async function readMail(committer: Committer, agents: ReadonlyMap<string, Row>): Promise<StoredMail> {
   const [rows, incomplete, kept] = [new Set<Row>(), new Set<string>(), new Kept(OLD_MAIL_BYTES)];
   const keyed: Pick<Row, "agent" | "key">[] = [];
-  for await (const page of mailPages(committer, [...agents.keys()])) {
+  for (const [id, row] of agents) if (mailFromOf(row)) incomplete.add(id);
+  for await (const page of mailPages(committer, [...agents.values()])) {
     for (const row of page) {
       const { mail_seq = Infinity } = (agents.get(row.agent) as Row).data as AgentRecord;
       rows.add(row);

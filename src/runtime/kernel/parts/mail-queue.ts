@@ -8,10 +8,17 @@ import { Senders } from "./senders.ts";
 import type { MailRecord, Reply } from "./types.ts";
 
 const KEPT_READ = 10_000;
+/** Of a conversation's answered mail, a restart brings back this much. */
+export const RECENT_MAILS = 32;
 
 export function replyOf({ reply, reply_attachments: attachments }: MailRecord): Reply | undefined {
   if (reply === undefined) return undefined;
   return attachments ? { reply, attachments } : { reply };
+}
+
+export interface MailPosition {
+  readonly at: number;
+  readonly seq: number;
 }
 
 /** One mail, which goes from unread to read and perhaps to replied. */
@@ -109,6 +116,8 @@ export class MailQueue {
   /** By sender, the latest of a team's mail. */
   #lastFrom: Map<string, MailEntry> | undefined;
   #lastSeq = 0;
+  /** Where the latest mails that were read are listed in the store, oldest first. */
+  readonly #recent: MailPosition[] = [];
   #lastTaken: MailEntry | undefined;
   #lastTakenId: string | undefined;
   #checkpointedSeq = 0;
@@ -136,6 +145,11 @@ export class MailQueue {
   /** The `seq` of the latest mail that it has had. */
   get lastSeq(): number {
     return this.#lastSeq;
+  }
+
+  /** Where its recent mail begins, once it has read that much. */
+  get recentFrom(): MailPosition | undefined {
+    return this.#recent.length === RECENT_MAILS ? this.#recent[0] : undefined;
   }
 
   get unreadCount(): number {
@@ -342,6 +356,7 @@ export class MailQueue {
 
   #keepRead(entry: MailEntry): void {
     this.#readIds.push(entry.record.id);
+    if (this.#recent.push({ at: entry.record.at, seq: entry.seq }) > RECENT_MAILS) this.#recent.shift();
     this.senders.add(entry);
     this.countAsKept(entry);
     if (this.#readIds.size <= KEPT_READ) return;
