@@ -41,7 +41,11 @@ function project(files) {
     write(folder, {
       [file === "route.ts" ? ROUTE : file]: text.replace(/^declare function signedIn.*/m, SIGNED_IN),
     });
-  write(folder, { "package.json": '{ "private": true }', ...files });
+  // Without its own, the repository's tsconfig.json would lead imports to the source. Next.js fills in its other defaults.
+  const tsconfig = JSON.stringify({
+    compilerOptions: { strict: true, module: "esnext", moduleResolution: "bundler" },
+  });
+  write(folder, { "package.json": '{ "private": true }', "tsconfig.json": tsconfig, ...files });
   return folder;
 }
 

@@ -1,10 +1,10 @@
-import { type TimeoutConfiguration, ToolLoopAgent } from "ai";
+import { ToolLoopAgent } from "ai";
 import { StepTimer } from "./timeouts.ts";
 import type { Binding } from "./types.ts";
 
 interface CallOptions {
   readonly abortSignal?: AbortSignal | undefined;
-  readonly timeout?: TimeoutConfiguration<never> | undefined;
+  readonly timeout?: number | { readonly stepMs?: number | undefined } | undefined;
 }
 type Agent = {
   readonly settings?: CallOptions & { readonly model?: object; readonly prepareCall?: unknown };

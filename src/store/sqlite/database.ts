@@ -21,7 +21,7 @@ function loadDriver(): typeof Driver {
   if (file === undefined) {
     throw new SealboxError(
       "not_found",
-      `SQLite needs ${DRIVER}, which is in no node_modules above the running code. Run "npm install ${DRIVER}". It is native code, which no bundle holds, so install it also where a bundle is deployed.`,
+      `SQLite needs ${DRIVER}, which is in no node_modules above the running code. Run "npm install ${DRIVER}". It is native code, which no bundle holds, so install it also where a bundle is deployed. For Next.js with output: "standalone", add to its config: outputFileTracingIncludes: { "/**": ["node_modules/{${DRIVER},node-gyp-build}/**"] }`,
     );
   }
   try {
