@@ -157,6 +157,7 @@ hosting(
     async () => (await import("./commands/worker.ts")).worker,
   ),
 )
+  .option("--all-scopes", "take the sessions of every scope, whatever --scope says")
   .option("--max-sessions <n>", "how many it works on at once (default: 100)", wholeNumber)
   .option("--max-per-scope <n>", "how many of one scope all workers together hold at once", wholeNumber)
   .option("--retain <time>", "delete sessions this long after they have ended (default: keep them)", duration)
@@ -171,9 +172,7 @@ verb(
   "replay the unfinished runs against a file's agents, without running or changing anything",
   "check agents.ts --store postgres://db/agents",
   async () => (await import("./commands/check.ts")).check,
-)
-  .option("--all-scopes", "check every scope of the store")
-  .option("--timeout <time>", "how long the bodies of one session may take (default: 10s)", duration);
+).option("--timeout <time>", "how long the bodies of one session may take (default: 10s)", duration);
 budgeted(
   verb(
     "enqueue <name> [input]",

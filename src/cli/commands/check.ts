@@ -8,7 +8,6 @@ import { printJson, printText, usage } from "../output/print.ts";
 import { openStore, storeExists, storeLocationOf } from "../workspace/store-location.ts";
 
 interface CheckFlags extends CommonFlags {
-  readonly allScopes?: boolean;
   readonly timeout?: number;
 }
 
@@ -28,7 +27,8 @@ async function checkFile(file: string, flags: CheckFlags): Promise<ReplayCheck> 
   const { limiters, limits, maxAgents, maxDepth, prices, record } = options;
   const settings = { limiters, limits, maxAgents, maxDepth, prices, record, timeoutMs: flags.timeout };
   const store = await openStore(location, { migrate: false });
-  const scope = flags.allScopes ? undefined : location.scope;
+  // Every scope by default: an empty "default" must not pass for a store in which all is well, either.
+  const scope = flags.scope || undefined;
   return checkReplay({ ...settings, store, agents, scope }).finally(() => store.close());
 }
 
@@ -40,7 +40,7 @@ export async function check(file: string, flags: CheckFlags): Promise<number> {
   if (flags.json) printJson(result);
   else {
     for (const { scope, session, agent_id = session, message } of problems) {
-      const place = [...(flags.allScopes ? [scope] : []), ...new Set([session, agent_id])];
+      const place = [...(flags.scope || scope === "default" ? [] : [scope]), ...new Set([session, agent_id])];
       printText(plainLine(`${place.join(" ")}: ${message}`));
     }
     printText(`${counted(problems.length, "problem")} in ${counted(sessions, "unfinished session")}.`);

@@ -14,6 +14,7 @@ interface WorkerFlags
   extends CommonFlags,
     Omit<PolicyFlags, "approve">,
     Pick<StartFlags, "record" | "prices"> {
+  readonly allScopes?: boolean;
   readonly maxSessions?: number;
   readonly maxPerScope?: number;
   readonly idle?: number;
@@ -25,11 +26,12 @@ const stopSignal = (): Promise<unknown> =>
   Promise.race(["SIGINT", "SIGTERM"].map((signal) => once(process, signal)));
 
 /** Prints a line when the worker takes a session, and another when it is done with it. */
-function logSession({ session, mailbox }: Runtime, scope: string, json: boolean | undefined): void {
+function logSession({ session, mailbox }: Runtime, scope: string, flags: WorkerFlags): void {
+  const name = flags.allScopes ? `${scope} ${session}` : session;
   const log = (event: "took" | "left"): unknown =>
-    json
+    flags.json
       ? printJson({ event, scope, session, at: Date.now() })
-      : printText(`${new Date().toISOString()} ${event} ${plainLine(session)}`);
+      : printText(`${new Date().toISOString()} ${event} ${plainLine(name)}`);
   log("took");
   mailbox.signal.addEventListener("abort", () => log("left"));
 }
@@ -56,14 +58,15 @@ export async function worker(file: string, flags: WorkerFlags): Promise<number> 
         prices,
         record: options.record || flags.record,
         store,
-        scope,
+        scope: flags.allScopes ? undefined : scope,
         maxSessions: flags.maxSessions,
         maxPerScope: flags.maxPerScope,
         idleMs: flags.idle,
         retainMs: flags.retain,
-        onOpen: (runtime) => logSession(runtime, scope, flags.json),
+        onOpen: (runtime, itsScope) => logSession(runtime, itsScope, flags),
       });
-      note(`Working on the scope "${scope}" with the agents ${names}. Ctrl-C or SIGTERM stops it.`);
+      const served = flags.allScopes ? "every scope" : `the scope "${scope}"`;
+      note(`Working on ${served} with the agents ${names}. Ctrl-C or SIGTERM stops it.`);
       await stopped;
       note("Stopping. Running tools get their grace; another signal ends it at once.");
       // Dying is safe, but a tool that was running is then asked about again.

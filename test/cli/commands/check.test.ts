@@ -30,7 +30,7 @@ test("its exit code says whether the runs that wait go on under a file's code", 
       out: "0 problems in 1 unfinished session.\n",
     });
     write("courier");
-    const { code, out } = await sealbox("check", file, "--json", "--all-scopes");
+    const { code, out } = await sealbox("check", file, "--json");
     const problem = {
       scope: "default",
       session: "o1",
@@ -43,6 +43,22 @@ test("its exit code says whether the runs that wait go on under a file's code", 
     worker.child.kill("SIGKILL");
   }
 });
+
+test("it checks every tenant's runs, unless --scope names one", async () => {
+  const { sealbox, file, write } = withFile();
+  await sealbox("enqueue", "order", "--id", "o1", "--scope", "acme");
+  const worker = sealbox("worker", file, "--scope", "acme");
+  try {
+    await vi.waitUntil(async () => (await sealbox("inbox", "--scope", "acme")).out.includes("Ship"), {
+      timeout: 25_000,
+    });
+    write("courier");
+    expect(await sealbox("check", file)).toMatchObject({ code: 1, out: expect.stringMatching(/^acme o1: /) });
+    expect(await sealbox("check", file, "--scope", "globex")).toMatchObject({ code: 0 });
+  } finally {
+    worker.child.kill("SIGKILL");
+  }
+}, 60_000);
 
 test("a store that is not there does not pass, and one of an earlier format is left as it is", async () => {
   const { sealbox, file } = withFile();

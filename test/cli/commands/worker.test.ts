@@ -84,6 +84,18 @@ test("a run with --priority goes before an earlier one", async () => {
   ]);
 }, 60_000);
 
+test("with --all-scopes one worker serves every tenant, and its log names them", async () => {
+  const { sealbox, worker } = withFile();
+  const scopes = ["acme", "globex"];
+  const running = worker("--all-scopes");
+  for (const scope of scopes) {
+    await sealbox("enqueue", "spend", "--id", "s", "--scope", scope);
+    expect((await sealbox("wait", "s", "--scope", scope)).out).toBe("done\n");
+  }
+  running.child.kill("SIGTERM");
+  expect((await running).out.match(/took .*/g)).toEqual(["took acme s", "took globex s"]);
+}, 60_000);
+
 test("wrong arguments are refused with their names", async () => {
   const { sealbox, file } = withFile();
   for (const [args, words] of [
