@@ -15,6 +15,7 @@ async function start(options) {
   const runtime = await world.open();
   const spawn = async (id, parent = runtime, more = {}) => {
     parent.spawn("idle", { id, ...more });
+    await vi.waitFor(() => world.client.session("s").mail(id), { interval: 1 });
     await tick();
     return contexts.get(id);
   };

@@ -27,6 +27,8 @@ const evenPaced = (backend) => () => {
     new Proxy(target, {
       get(_, name) {
         if (name === "leases") return target.leases.map(paced);
+        // Each store has its own rule for when a claim brings the session along.
+        if (name === "contents") return undefined;
         if (name === "watch" || typeof target[name] !== "function")
           return target[name]?.bind?.(target) ?? target[name];
         return async (...args) => {
