@@ -27,6 +27,11 @@ test("the types in public signatures can be imported from sealbox", () => {
   expect(typeErrors({ "main.ts": main }, HOST)).toBe("");
 });
 
+test("sealbox/testing type-checks with its libraries", () => {
+  const main = `export { checkReplay, replayTest } from "sealbox/testing";`;
+  expect(typeErrors({ "main.ts": main }, HOST)).toBe("");
+});
+
 test("a program that declares no events may use any name with any data", () => {
   const main = `
     import { type Context, createMailbox, type MessageOf } from "sealbox";

@@ -22,7 +22,8 @@ const takenAt = (stored, { names, versions = {}, scope = stored.ref.scope, maxDe
   const newer = Object.entries(stored.due.versions ?? {}).some(([key, version]) => version > versions[key]);
   if (newer || scope !== stored.ref.scope || deathsOf(stored) > maxDeaths) return Infinity;
   const known = needs.filter((name) => names.includes(name)).length;
-  return known === needs.length ? at : known > 0 ? at + 2000 : Infinity;
+  if (known === needs.length) return stored.inLine ? -Infinity : at;
+  return known > 0 ? at + 2000 : Infinity;
 };
 const idOf = (...parts) => JSON.stringify(parts);
 const summaryRowOf = ({ ref, id, log, owner, temporary, summary }) => ({
@@ -187,6 +188,7 @@ export function memory() {
           owner: connection,
           temporary,
           placed,
+          inLine: false,
           generation: stored.generation + 1,
           due,
         }),
@@ -195,7 +197,8 @@ export function memory() {
     const create = (ref, { events, rows, due, summary }) => {
       if (sessions.has(idOf(ref.scope, ref.session))) return false;
       const log = events.map((envelope) => JSON.stringify(envelope));
-      Object.assign(add(ref), { log, due, summary: JSON.stringify(summary) });
+      // A new session is due at once, whatever a worker's clock says.
+      Object.assign(add(ref), { log, due, summary: JSON.stringify(summary), inLine: true });
       put(ref.scope, rows);
       return true;
     };
@@ -256,7 +259,7 @@ export function memory() {
           if (lastTries.length > 0) break;
         }
         const times = waiting().flatMap((stored) => [
-          stored.owner ? Infinity : stored.due.at,
+          stored.owner || stored.inLine ? Infinity : stored.due.at,
           takenAt(stored, query),
         ]);
         const nextAt = Math.min(...times.filter((at) => at > now));

@@ -12,7 +12,8 @@ import { randomIds } from "../../util/ids.ts";
 import { validate } from "../../util/validate.ts";
 import { DraftStore } from "./draft-store.ts";
 import { DryRun, type Finding } from "./dry-run.ts";
-import { type CheckedRuntimeOptions, openDraft, sharedShape } from "./open-draft.ts";
+import { openDraft } from "./open-draft.ts";
+import { type CheckedRuntimeOptions, sharedShape } from "./options.ts";
 import { pause } from "./pause.ts";
 
 /** Give it the runtime's options that your workers have, as far as the bodies need them, such as `limiters`. */

@@ -1,29 +1,13 @@
-import * as z from "zod/mini";
-import type { RuntimeOptions } from "../../runtime/api/types.ts";
 import { type Ownership, own } from "../../runtime/host/ownership.ts";
 import { type Observer, observers } from "../../runtime/journal/observer.ts";
-import { runtimeOptionsSchema, type Settings } from "../../runtime/kernel/options.ts";
+import type { Settings } from "../../runtime/kernel/options.ts";
 import type { Store } from "../../store/store.ts";
 import type { Clock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
-import { shapeOf } from "../../util/validate.ts";
 import type { DraftStore } from "./draft-store.ts";
 
 /** The options of a runtime that both checks take. */
 export type CheckedRuntimeOptions = Omit<RuntimeOptions, "session" | "signal" | "clock" | "ids" | "onError">;
-
-/** The fields of a schema for those, and for `timeoutMs`. */
-export function sharedShape() {
-  const {
-    session: _,
-    signal: __,
-    clock: ___,
-    ids: ____,
-    onError: _____,
-    ...shape
-  } = shapeOf(runtimeOptionsSchema);
-  return { ...shape, timeoutMs: z._default(z.number().check(z.positive()), 10_000) };
-}
 
 export interface OpenDraft {
   readonly ownership: Ownership;

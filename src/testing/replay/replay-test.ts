@@ -8,7 +8,7 @@ import type { OutcomeOf } from "../../runtime/kernel/parts/types.ts";
 import type { AgentDefinition } from "../../runtime/kernel/types.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
-import { type CheckedRuntimeOptions, sharedShape } from "./open-draft.ts";
+import { type CheckedRuntimeOptions, sharedShape } from "./options.ts";
 import type { ScriptOptions } from "./script.ts";
 import { type TestPlan, TestRun } from "./test-run.ts";
 import { endingInWords } from "./trace.ts";
