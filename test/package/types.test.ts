@@ -29,7 +29,8 @@ test("the types in public signatures can be imported from sealbox", () => {
 
 test("sealbox/testing type-checks with its libraries", () => {
   const main = `export { checkReplay, replayTest } from "sealbox/testing";`;
-  expect(typeErrors({ "main.ts": main }, HOST)).toBe("");
+  const paths = { "fast-check": [`${ROOT}/node_modules/fast-check/lib/fast-check.d.ts`] };
+  expect(typeErrors({ "main.ts": main }, { ...HOST, paths })).toBe("");
 });
 
 test("a program that declares no events may use any name with any data", () => {

@@ -82,6 +82,7 @@ export class Handle<T> implements AgentHandle<T> {
   }
 
   cancelMail(id: string): boolean {
+    requireText(id, "A mail's id");
     const op = { kind: "cancel mail", name: this.#target.id, input: id };
     return performNow(this.#actor, op, () => cancelMail(this.#actor, this.#target, id));
   }

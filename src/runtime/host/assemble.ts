@@ -4,9 +4,9 @@ import type { ScopeAccount } from "../kernel/parts/scope-account.ts";
 import { Session } from "../kernel/session.ts";
 import type { AgentRecord } from "./agent-record.ts";
 import type { Committer } from "./committer.ts";
+import { NextDue } from "./next-due.ts";
 import type { SessionPart } from "./partial.ts";
 import { Records } from "./records.ts";
-import { Schedule } from "./schedule.ts";
 import { type Opener, SessionLimits } from "./session-limits.ts";
 import { SummarySource } from "./summary-source.ts";
 
@@ -23,15 +23,15 @@ export function assemble(
   settings: Settings,
   committer: Committer,
   { temporary = false, opener, host, part, scopeAccount }: Setup,
-): { session: Session; schedule: Schedule; records: Records } {
+): { session: Session; nextDue: NextDue; records: Records } {
   const { folds, lease, partial } = committer;
-  const schedule = new Schedule(lease.due, temporary ? host?.workers : undefined, partial, host?.survivals);
-  committer.summary = new SummarySource(folds, part, schedule, temporary);
+  const nextDue = new NextDue(lease.due, temporary ? host?.workers : undefined, partial, host?.survivals);
+  committer.summary = new SummarySource(folds, part, nextDue, temporary);
   const limits = new SessionLimits(settings, host, opener);
-  const records = new Records(committer, schedule, limits);
+  const records = new Records(committer, nextDue, limits);
   const stored = { persistence: records, folds, rootAccount: limits.account, scopeAccount };
   const session = new Session(settings, SESSION_HOOKS, stored);
   limits.restrict(session.host.layer);
-  committer.due = { change: () => schedule.change(session), markStored: (due) => schedule.markStored(due) };
-  return { session, schedule, records };
+  committer.due = { change: () => nextDue.change(session), markStored: (due) => nextDue.markStored(due) };
+  return { session, nextDue, records };
 }

@@ -2,7 +2,7 @@ import type { Agent } from "../kernel/agent.ts";
 import type { Session } from "../kernel/session.ts";
 import { shutDown } from "../verbs/shutdown.ts";
 import type { WorkerState } from "./agent-record.ts";
-import type { Schedule } from "./schedule.ts";
+import type { NextDue } from "./next-due.ts";
 
 /** The runs that have had no body in this process, except those that end with a parent which has. */
 function neverRun({ agents, host }: Session): Set<Agent> {
@@ -23,11 +23,11 @@ function neverRun({ agents, host }: Session): Set<Agent> {
  */
 export function closeOwnRuns(
   session: Session,
-  schedule: Schedule,
+  nextDue: NextDue,
   workers: WorkerState | undefined,
   reason: unknown,
 ): Promise<void> {
   const spared = neverRun(session);
-  if (workers && spared.size > 0) schedule.setWorkers(session, schedule.workers ?? workers);
+  if (workers && spared.size > 0) nextDue.setWorkers(session, nextDue.workers ?? workers);
   return shutDown(session, reason, undefined, spared);
 }

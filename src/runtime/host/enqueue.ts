@@ -26,14 +26,14 @@ function leaveForWorker(
   name: string,
   options: SpawnOptions | undefined,
   identity: Identity,
-  { schedule, aliases }: Records,
+  { nextDue, aliases }: Records,
 ): string {
   const { session } = actor;
   return session.atomically(() => {
     const agent = spawn(actor, new Unregistered(name), options);
     agent.body.setVersion(identity.version);
     aliases.add(agent, identity.aliases);
-    schedule.setWorkers(session, schedule.workers ?? "active");
+    nextDue.setWorkers(session, nextDue.workers ?? "active");
     return agent.id;
   });
 }
@@ -116,7 +116,7 @@ export function enqueue(
       ? leaveForWorker(actor, name, options, identity, persistence)
       : spawnByName(actor, name, options, identity);
   inputHashes.set(session.agents.get(id) as Agent, inputHash);
-  if (priority !== undefined && persistence instanceof Records) persistence.schedule.setPriority(priority);
+  if (priority !== undefined && persistence instanceof Records) persistence.nextDue.setPriority(priority);
   return id;
 }
 
@@ -127,9 +127,9 @@ export function enqueue(
 export function resumeByWorker(agent: Agent, input: unknown, temporary: boolean): boolean {
   const { session, restart } = agent;
   const { persistence } = session;
-  if (!(persistence instanceof Records) || !persistence.schedule.workers) return false;
-  persistence.schedule.setWorkers(session, "active");
-  persistence.schedule.wakeDormant(session.clock.now());
+  if (!(persistence instanceof Records) || !persistence.nextDue.workers) return false;
+  persistence.nextDue.setWorkers(session, "active");
+  persistence.nextDue.wakeDormant(session.clock.now());
   // Stored even by a worker, which may let go of the session before the body has come to its `interrupt` again.
   if (restart?.parkedFor !== undefined) restart.queueResume(restart.queuedResume ?? { input });
   if (!temporary) return false;

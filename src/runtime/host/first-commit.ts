@@ -39,10 +39,10 @@ export async function firstCommit(
   };
   const committer = new Committer(store, lease, options.clock, new Folds(), 0);
   const settings = { ...defaults, ...options, session: ref.session };
-  const { session, schedule } = assemble(settings, committer, { temporary: true });
+  const { session, nextDue } = assemble(settings, committer, { temporary: true });
   const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
   const value = session.atomically(apply);
-  await letGo(session, schedule);
+  await letGo(session, nextDue);
   await committer.committed();
   return { commit: commits[0] as Commit, value };
 }

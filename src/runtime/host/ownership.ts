@@ -17,9 +17,9 @@ import { closeOwnRuns } from "./close.ts";
 import { CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
 import { Committer } from "./committer.ts";
+import type { NextDue } from "./next-due.ts";
 import { readPart, type SessionPart } from "./partial.ts";
 import { recover, reportMissingCode, restorePart } from "./recovery.ts";
-import type { Schedule } from "./schedule.ts";
 import { readSecrets, storeSecrets } from "./secret-rows.ts";
 import type { Opener } from "./session-limits.ts";
 import { readState, type StoredState } from "./stored-state.ts";
@@ -54,7 +54,7 @@ export interface Ownership {
   readonly ref: SessionRef;
   readonly runtime: DurableRuntime;
   readonly session: Session;
-  readonly schedule: Schedule;
+  readonly nextDue: NextDue;
   /** Resolves once the session is released, for whatever reason. */
   readonly released: Promise<void>;
   /** Whether `letGo` would lose nothing. */
@@ -143,7 +143,7 @@ export async function own(
       readSecrets(committer),
     ]);
     const { temporary, opener } = traits;
-    const { session, schedule, records } = assemble(effective, committer, {
+    const { session, nextDue, records } = assemble(effective, committer, {
       temporary,
       opener,
       host,
@@ -168,8 +168,7 @@ export async function own(
     const cancelAll = (reason?: unknown): Promise<void> => end(() => shutDown(session, reason));
     const close = traits.runsAll
       ? cancelAll
-      : (reason?: unknown): Promise<void> =>
-          end(() => closeOwnRuns(session, schedule, host?.workers, reason));
+      : (reason?: unknown): Promise<void> => end(() => closeOwnRuns(session, nextDue, host?.workers, reason));
     const consumer = new CommandConsumer(session, committer, { ...traits, close: cancelAll });
     // A command may have started an agent by the time that the opening fails.
     committer.onFailure = (error) => void shutDown(session, error, error).catch(noop);
@@ -194,14 +193,14 @@ export async function own(
       ref: lease.ref,
       runtime: Object.assign(runtimeOf(session, close), {
         resumeAll: () => resumeAll(session),
-        suspend: () => end(() => suspend(session, schedule)),
+        suspend: () => end(() => suspend(session, nextDue)),
       }),
       session,
-      schedule,
+      nextDue,
       released,
-      isIdle: () => schedule.isIdle(session) && session.activity.openTurns.size === 0 && !consumer.holdsWaits,
-      letGo: () => end(() => letGo(session, schedule)),
-      leave: (extraMs) => end(() => suspend(session, schedule, ownership.isIdle, extraMs)),
+      isIdle: () => nextDue.isIdle(session) && session.activity.openTurns.size === 0 && !consumer.holdsWaits,
+      letGo: () => end(() => letGo(session, nextDue)),
+      leave: (extraMs) => end(() => suspend(session, nextDue, ownership.isIdle, extraMs)),
     };
     traits.prepare?.(ownership);
     await (part ? consumer.apply(part.commands) : consumer.run());

@@ -19,7 +19,7 @@ import { Aliases } from "./aliases.ts";
 import type { Committer } from "./committer.ts";
 import { inputHashes } from "./enqueued-inputs.ts";
 import { type ExactOutcome, outcomeRows, restoreOutcome } from "./exact-outcome.ts";
-import type { Schedule } from "./schedule.ts";
+import type { NextDue } from "./next-due.ts";
 import type { SessionLimits } from "./session-limits.ts";
 
 /** The time and `seq` of an agent's spawn, by which its row is listed. */
@@ -38,7 +38,7 @@ function isProgress(kind: ScratchKind, data: unknown): boolean {
 /** Turns a session's agents, outcomes, mail and requests into rows of its commits, and reads them back. */
 export class Records implements Persistence {
   readonly log: Committer;
-  readonly schedule: Schedule;
+  readonly nextDue: NextDue;
   readonly aliases = new Aliases();
   readonly #limits: SessionLimits;
   readonly #positions = new WeakMap<Agent, SpawnPosition>();
@@ -48,9 +48,9 @@ export class Records implements Persistence {
   readonly #conversations = new Set<string>();
   #openedSeq: number | undefined;
 
-  constructor(committer: Committer, schedule: Schedule, limits: SessionLimits) {
+  constructor(committer: Committer, nextDue: NextDue, limits: SessionLimits) {
     this.#limits = limits;
-    this.schedule = schedule;
+    this.nextDue = nextDue;
     this.log = committer;
     committer.onSnapshot = () => {
       for (const id of this.#conversations) committer.folds.meter.forgetMail(id, RECENT_MAILS);
@@ -75,7 +75,7 @@ export class Records implements Persistence {
   }
 
   get leftToWorkers(): boolean {
-    return this.schedule.workers !== undefined;
+    return this.nextDue.workers !== undefined;
   }
 
   committed(): Promise<void> {
@@ -102,7 +102,7 @@ export class Records implements Persistence {
   saveSpawn(agent: Agent): void {
     const { session } = agent;
     this.#positions.set(agent, { at: session.clock.now(), seq: session.seq });
-    this.schedule.wakeDormant(session.clock.now());
+    this.nextDue.wakeDormant(session.clock.now());
   }
 
   /** The rows above it get their counts too, so all are up to date once no agent is at work. */
@@ -110,12 +110,12 @@ export class Records implements Persistence {
     this.#putAgent(agent);
     for (let above = agent.parent; above && this.#outdated.size > 0; above = above.parent)
       if (this.#outdated.has(above)) this.#putAgent(above);
-    this.schedule.agentChanged(agent);
+    this.nextDue.agentChanged(agent);
   }
 
   saveToolCall(agent: Agent): void {
     for (let each: Agent | undefined = agent; each; each = each.parent) this.markOutdated(each);
-    if (agent.status.atWork) this.schedule.agentChanged(agent);
+    if (agent.status.atWork) this.nextDue.agentChanged(agent);
     else this.saveAgent(agent);
   }
 
@@ -124,7 +124,7 @@ export class Records implements Persistence {
   }
 
   waitsChanged(agent: Agent): void {
-    this.schedule.agentChanged(agent);
+    this.nextDue.agentChanged(agent);
   }
 
   saveOutcome(agent: Agent, outcome: Outcome): void {
@@ -133,9 +133,9 @@ export class Records implements Persistence {
     if (exact) this.log.put("value", agent.id, () => exact);
     if (exact?.data.unavailable) agent.body.markUnkept();
     if (!agent.retryable) this.#purge(agent);
-    this.schedule.wakeDormant(agent.session.clock.now());
+    this.nextDue.wakeDormant(agent.session.clock.now());
     // An agent that was spawned anew in this process may be spawned anew in the next.
-    if (agent.restart) this.schedule.deaths.noteProgress(agent);
+    if (agent.restart) this.nextDue.deaths.noteProgress(agent);
   }
 
   async loadOutcome(agent: Agent): Promise<Outcome | undefined> {
@@ -159,8 +159,8 @@ export class Records implements Persistence {
       weigh(data),
       lazily,
     );
-    if (isProgress(kind, data)) this.schedule.deaths.noteProgress(agent);
-    this.schedule.agentChanged(agent);
+    if (isProgress(kind, data)) this.nextDue.deaths.noteProgress(agent);
+    this.nextDue.agentChanged(agent);
   }
 
   loadScratch<T>(kind: ScratchKind, key: string): Promise<T | undefined> {
@@ -205,7 +205,7 @@ export class Records implements Persistence {
       const record = { ...entry.record, text };
       return { state: record.state, agent: agent.id, at: record.at, seq, data: record };
     });
-    this.schedule.wakeDormant(agent.session.clock.now());
+    this.nextDue.wakeDormant(agent.session.clock.now());
   }
 
   loadMail(id: string): Promise<MailRecord | undefined> {
@@ -217,7 +217,7 @@ export class Records implements Persistence {
     const { id, state, key, at } = event;
     const data = state === "taken" && key === undefined ? undefined : event;
     this.log.put("event", id, () => ({ state, seq, data }), weigh(data));
-    if (state === "kept") this.schedule.wakeDormant(at);
+    if (state === "kept") this.nextDue.wakeDormant(at);
   }
 
   async hasEvent(id: string): Promise<boolean> {
@@ -227,8 +227,8 @@ export class Records implements Persistence {
   saveRequest(request: InboxRequest): void {
     const { id, status: state, agent_id: agent, created_at: at, seq } = request;
     this.log.put("request", id, () => ({ state, agent, at, seq, data: request }));
-    this.schedule.requestChanged(request);
-    if (request.settled_at !== undefined && blocks(request)) this.schedule.wakeDormant(request.settled_at);
+    this.nextDue.requestChanged(request);
+    if (request.settled_at !== undefined && blocks(request)) this.nextDue.wakeDormant(request.settled_at);
   }
 
   loadRequest(id: string): Promise<InboxRequest | undefined> {
@@ -260,12 +260,12 @@ export class Records implements Persistence {
       agent: agent.id,
       ...(this.#positions.get(agent) ?? ROOT_POSITION),
       data: {
-        ...recordOf(agent, this.schedule.workers),
+        ...recordOf(agent, this.nextDue.workers),
         input_hash: inputHashes.get(agent),
         aliases: this.aliases.of(agent),
         ...(!agent.parent && {
           session_limits: this.#limits.toStored(agent),
-          survivals: this.schedule.deaths.survivals || undefined,
+          survivals: this.nextDue.deaths.survivals || undefined,
           opened_seq: this.#openedSeq,
         }),
       },

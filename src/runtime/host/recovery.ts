@@ -84,7 +84,7 @@ function rebuild(
   if (row) records.restorePosition(agent, row);
   agent.restart?.queueResume(record?.queued_resume);
   restoreStatus(agent, state);
-  records.schedule.agentChanged(agent);
+  records.nextDue.agentChanged(agent);
   return agent;
 }
 
@@ -183,10 +183,10 @@ export function reportMissingCode(session: Session): void {
   });
 }
 
-function trackRequests({ requests, requestManager }: Session, { schedule }: Records): void {
+function trackRequests({ requests, requestManager }: Session, { nextDue }: Records): void {
   for (const request of requests.pending.values()) {
     requestManager.track(request);
-    schedule.requestChanged(request);
+    nextDue.requestChanged(request);
   }
   // Settles those that expired while no process ran.
   for (const id of requests.pending.keys()) requestManager.current(id);

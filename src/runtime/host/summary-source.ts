@@ -3,8 +3,8 @@ import type { Envelope } from "../../mailbox/schema.ts";
 import { blocks } from "../../views/requests.ts";
 import { type Custody, type StoredSummary, SummaryFold, unfinishedState } from "../../views/summary.ts";
 import type { Folds } from "../../views/views.ts";
+import type { NextDue } from "./next-due.ts";
 import type { SessionPart } from "./partial.ts";
-import type { Schedule } from "./schedule.ts";
 
 /** The stored summary less the requests that were settled, for a session of which only those are in memory. */
 function afterAnswers({ summary, requests, blocking, folds }: SessionPart, custody: Custody): StoredSummary {
@@ -31,13 +31,13 @@ function afterAnswers({ summary, requests, blocking, folds }: SessionPart, custo
 /** Gives a committer the summary to write with each commit. */
 export class SummarySource {
   readonly #from: SummaryFold | SessionPart;
-  readonly #schedule: Schedule;
+  readonly #nextDue: NextDue;
   readonly #temporary: boolean;
   #last: StoredSummary | undefined;
 
-  constructor(folds: Folds, part: SessionPart | undefined, schedule: Schedule, temporary: boolean) {
+  constructor(folds: Folds, part: SessionPart | undefined, nextDue: NextDue, temporary: boolean) {
     this.#from = part ?? new SummaryFold(folds);
-    this.#schedule = schedule;
+    this.#nextDue = nextDue;
     this.#temporary = temporary;
   }
 
@@ -48,8 +48,8 @@ export class SummarySource {
   /** `undefined` if it is the same as the last that it gave. `leaving` is for the owner's last commit. */
   change(leaving: boolean, dueAt: number | null): StoredSummary | undefined {
     const custody = {
-      held: !leaving && !this.#temporary && !this.#schedule.needsNoOwner,
-      workers: this.#schedule.workers === "active",
+      held: !leaving && !this.#temporary && !this.#nextDue.needsNoOwner,
+      workers: this.#nextDue.workers === "active",
       due: dueAt !== null,
     };
     const from = this.#from;

@@ -2,18 +2,18 @@ import { SealboxError } from "../../util/errors.ts";
 import { dropParkedBody, parkQuietly } from "../kernel/lifecycle.ts";
 import type { Session } from "../kernel/session.ts";
 import { leave, shutDown } from "../verbs/shutdown.ts";
+import type { NextDue } from "./next-due.ts";
 import { parkAll } from "./park-all.ts";
-import type { Schedule } from "./schedule.ts";
 
 /**
  * Closes the runtime of a session that only waits. The agents' signals abort, but their waits never return: an
  * agent must not take this for a denial, or for the end of its mail.
  */
-export async function letGo(session: Session, schedule: Schedule): Promise<void> {
+export async function letGo(session: Session, nextDue: NextDue): Promise<void> {
   const why = "It was waiting, so its worker let go of the session.";
   await session.atomically(() => {
     session.waitingFor.flush();
-    schedule.keepDueTime(session);
+    nextDue.keepDueTime(session);
     for (const agent of session.agents.values()) {
       const { state } = agent.status;
       if (!agent.status.inBody && state.tag !== "joining" && !(agent.body.held && state.tag === "queued"))
@@ -37,7 +37,7 @@ export async function letGo(session: Session, schedule: Schedule): Promise<void>
  */
 export async function suspend(
   session: Session,
-  schedule: Schedule,
+  nextDue: NextDue,
   mayLetGo?: () => boolean,
   extraMs = 0,
 ): Promise<void> {
@@ -48,12 +48,12 @@ export async function suspend(
   await activity.quiet(() => activity.idle && !session.overdue.busy, clock, settings.graceMs);
   const rests = (): boolean => activity.onlyWaits || persistence?.failure !== undefined;
   if (extraMs > 0 && !rests()) await activity.quiet(rests, clock, extraMs);
-  if (!persistence?.failure && mayLetGo?.()) return letGo(session, schedule);
+  if (!persistence?.failure && mayLetGo?.()) return letGo(session, nextDue);
   if (persistence?.failure) return shutDown(session, persistence.failure, persistence.failure);
   await session.atomically(() => {
     for (const fail of activity.openTurns) fail(error, "keep agents");
     session.waitingFor.flush();
-    schedule.keepDueTime(session);
+    nextDue.keepDueTime(session);
     parkAll(session, why);
     return leave(session, why, error);
   });

@@ -6,9 +6,6 @@ import type { Clock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
 import type { DraftStore } from "./draft-store.ts";
 
-/** The options of a runtime that both checks take. */
-export type CheckedRuntimeOptions = Omit<RuntimeOptions, "session" | "signal" | "clock" | "ids" | "onError">;
-
 export interface OpenDraft {
   readonly ownership: Ownership;
   /** When its first timer is due. */

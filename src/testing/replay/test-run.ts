@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import { isDormant } from "../../runtime/host/schedule.ts";
+import { isDormant } from "../../runtime/host/next-due.ts";
 import type { Agent } from "../../runtime/kernel/agent.ts";
 import type { Settings } from "../../runtime/kernel/options.ts";
 import type { Outcome } from "../../runtime/kernel/parts/types.ts";

@@ -8,9 +8,9 @@ import type { Settings } from "../../kernel/options.ts";
 import type { Session } from "../../kernel/session.ts";
 import { notify } from "../../verbs/requests.ts";
 import { isKnownOnlyToParent, resume } from "../../verbs/resume.ts";
+import { isDormant } from "../next-due.ts";
 import { type Ownership, type OwnerTraits, own } from "../ownership.ts";
 import { versionKeyOf } from "../run-versions.ts";
-import { isDormant } from "../schedule.ts";
 import { KeptWaits } from "./kept-waits.ts";
 
 /** A session is parked after this many deaths in a row that count, as `Deaths` tells. */
@@ -40,12 +40,12 @@ export interface Holder {
   readonly sole?: Pick<OwnerTraits, "load"> & { onStart(ownership: Ownership): void };
 }
 
-function parkIfFatal({ session, schedule }: Ownership): void {
-  const fatal = schedule.deaths.count >= MAX_DEATHS;
-  schedule.setWorkers(session, fatal ? "parked" : "active");
+function parkIfFatal({ session, nextDue }: Ownership): void {
+  const fatal = nextDue.deaths.count >= MAX_DEATHS;
+  nextDue.setWorkers(session, fatal ? "parked" : "active");
   if (!fatal) return;
   const first = [...session.agents.values()].find(isDormant)?.id;
-  schedule.forgetDeaths(session);
+  nextDue.forgetDeaths(session);
   notify(
     session.host,
     `Session "${session.name}" is parked`,
@@ -116,7 +116,7 @@ export class HeldSession {
   #checkIdle(): void {
     const ownership = this.#ownership;
     if (ownership?.session.phase !== "open") return;
-    const { session, schedule } = ownership;
+    const { session, nextDue } = ownership;
     const at = this.#letGoAt(session);
     if (at > session.clock.now()) {
       this.#checkLater(at);
@@ -128,9 +128,9 @@ export class HeldSession {
     }
     this.#keptWaits.clear(ownership);
     // Due from now, so that a worker that knows it gets the session before this one takes it again.
-    for (const agent of schedule.dormant)
-      if (!session.registry.has(agent.name as string)) schedule.leaveToOthers(agent, session.clock.now());
-    schedule.forgetDeaths(session);
+    for (const agent of nextDue.dormant)
+      if (!session.registry.has(agent.name as string)) nextDue.leaveToOthers(agent, session.clock.now());
+    nextDue.forgetDeaths(session);
     ownership.letGo().catch(session.report);
   }
 
@@ -156,10 +156,10 @@ export class HeldSession {
     try {
       const ownership = await own(settings, store, lease, traits);
       this.#ownership = ownership;
-      if (temporary || this.#stopping || ownership.schedule.workers === "parked") void this.stop();
+      if (temporary || this.#stopping || ownership.nextDue.workers === "parked") void this.stop();
       else this.#start(ownership);
       await ownership.released;
-      ownership.schedule.onChange = noop;
+      ownership.nextDue.onChange = noop;
     } catch (error) {
       settings.onError?.(error);
     } finally {
@@ -185,44 +185,44 @@ export class HeldSession {
   }
 
   #start(ownership: Ownership): void {
-    const { session, schedule } = ownership;
+    const { session, nextDue } = ownership;
     session.atomically(() => {
       for (const agent of [...session.agents.values()]) {
         const known = session.registry.has(agent.name as string);
         if (known && isDormant(agent)) resume(agent);
         else if (known) resumeWhenDue(agent);
-        if (!known && isKnownOnlyToParent(agent)) schedule.leaveToParent(agent);
+        if (!known && isKnownOnlyToParent(agent)) nextDue.leaveToParent(agent);
         else if (!known && this.#needs.includes(agent.name as string))
-          schedule.leaveToOthers(agent, session.clock.now() + RETRY_MS);
+          nextDue.leaveToOthers(agent, session.clock.now() + RETRY_MS);
       }
     });
     if (this.#holder.sole) {
       this.#holder.sole.onStart(ownership);
       return;
     }
-    schedule.onChange = () => this.#changed(ownership);
+    nextDue.onChange = () => this.#changed(ownership);
     this.#changed(ownership);
-    if (schedule.deaths.suspect) this.#watch(ownership);
+    if (nextDue.deaths.suspect) this.#watch(ownership);
   }
 
   /** Has the next death not count, once the session has gone on for a while. */
   #watch(ownership: Ownership): void {
-    const { session, schedule } = ownership;
+    const { session, nextDue } = ownership;
     const { activity, clock, persistence, host } = session;
-    this.#stopWatching = clock.setTimer(schedule.deaths.watchMs, () => {
-      if (!schedule.deaths.suspect || session.phase !== "open") return;
+    this.#stopWatching = clock.setTimer(nextDue.deaths.watchMs, () => {
+      if (!nextDue.deaths.suspect || session.phase !== "open") return;
       // It is still being read back.
       if (activity.runningTools === 0 && activity.underWay > 0) return this.#watch(ownership);
-      schedule.deaths.noteSurvival();
+      nextDue.deaths.noteSurvival();
       persistence?.saveAgent(host);
     });
   }
 
-  #changed({ session, schedule }: Ownership): void {
+  #changed({ session, nextDue }: Ownership): void {
     this.#changedAt = session.clock.now();
     this.#setKept(false);
     this.#checkLater(this.#letGoAt(session));
-    if (this.#deaths <= 0 || this.#clearing || schedule.deaths.count > 0) return;
+    if (this.#deaths <= 0 || this.#clearing || nextDue.deaths.count > 0) return;
     this.#clearing = true;
     // Until that is stored, a death that the next session causes would still count against this one.
     void Promise.resolve()

@@ -1,6 +1,6 @@
 import type { Agent } from "../../kernel/agent.ts";
+import { cannotComeBack } from "../next-due.ts";
 import type { Ownership } from "../ownership.ts";
-import { cannotComeBack } from "../schedule.ts";
 
 function waits({ status: { state }, waits }: Agent): boolean {
   return state.tag === "joining" || (waits.blocked && state.tag !== "queued" && state.tag !== "waking");
@@ -21,13 +21,13 @@ export class KeptWaits {
   #shown: readonly Agent[] = [];
 
   /** Whether the session only waits, although it is not idle. The cards then say why. Call it after `isIdle`. */
-  check({ session, schedule }: Ownership): boolean {
+  check({ session, nextDue }: Ownership): boolean {
     const { activity, overdue, waitingFor } = session;
     if (!activity.onlyWaits || overdue.busy) return false;
-    for (const agent of schedule.busy) if (!waits(agent)) return false;
+    for (const agent of nextDue.busy) if (!waits(agent)) return false;
     waitingFor.flush();
-    for (const agent of this.#shown) if (!schedule.busy.has(agent)) waitingFor.showKept(agent, undefined);
-    this.#shown = [...schedule.busy];
+    for (const agent of this.#shown) if (!nextDue.busy.has(agent)) waitingFor.showKept(agent, undefined);
+    this.#shown = [...nextDue.busy];
     for (const agent of this.#shown) waitingFor.showKept(agent, whyKept(agent));
     return true;
   }

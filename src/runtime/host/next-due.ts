@@ -42,7 +42,7 @@ function dueAtOf(agent: Agent): number | undefined {
  * Works out when a stored session next needs a process. It looks only at the agents that changed since it was
  * last asked, so its cost does not grow with those that wait.
  */
-export class Schedule {
+export class NextDue {
   /** Called whenever an agent changes, possibly in the middle of a change of the session. */
   onChange: () => void = noop;
   readonly deaths: Deaths;
