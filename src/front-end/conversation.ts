@@ -215,6 +215,12 @@ export class Conversation {
   #withoutErrors(envelope: Envelope, logId: string | undefined): Envelope {
     const { session, report } = this.#options;
     const { seq, message } = envelope;
+    // That a tool throws when it is stopped is no error to tell the host of.
+    if (message.kind === "tool_call_completed" && !message.ok && this.thread.stopping)
+      return {
+        ...envelope,
+        message: { ...message, error: [{ name: "Error", message: "The call was stopped." }] },
+      };
     const plain = withoutErrors(message, (code, detail, id) =>
       report(new SealboxError(code, `In session "${session}": ${detail}`), [logId, seq], id),
     );

@@ -49,6 +49,7 @@ export class Thread {
   readonly #dropped = new WeakSet<Item>();
   /** Until the agent has read this mail, what it says belongs to the turns that the mail replaces. */
   #replacing: string | undefined;
+  #stopping = false;
   readonly #changes: Change[] = [];
   #seq: number;
 
@@ -86,6 +87,11 @@ export class Thread {
   /** Whether a budget's question or a divergence is open. */
   get asksHost(): boolean {
     return this.#forHost.size > 0;
+  }
+
+  /** Whether the last turn that the agent began was stopped. */
+  get stopping(): boolean {
+    return this.#stopping;
   }
 
   spendOn(mailId: string): Spend {
@@ -149,6 +155,8 @@ export class Thread {
     if (message.kind === "mail_read" && message.mail_id === this.#replacing) this.#replacing = undefined;
     const stopped = message.kind === "mail_cancelled" && this.mails.get(message.mail_id);
     if (stopped) stopped.stopped = true;
+    if (stopped && this.turn.inHand !== undefined) this.#stopping = true;
+    if (message.kind === "mail_read") this.#stopping = false;
     const cut =
       message.kind === "custom" && message.name === LEFT_OUT_EVENT && this.mails.get(this.turn.inHand ?? "");
     if (cut) cut.leftOut = message.data as NonNullable<UserItem["leftOut"]>;

@@ -4,6 +4,13 @@ import * as z from "zod";
 const agents = {
   payee: (ctx) => ctx.waitFor("paid", { schema: z.object({ usd: z.number() }) }),
   reader: async (ctx) => (await ctx.receive().next()).value.reply("read"),
+  stoppable: async (ctx) => {
+    for await (const mail of ctx.receive()) {
+      const { signal, replaces, tools } = mail;
+      if (replaces === undefined) await ctx.waitFor("never", { signal }).catch(() => {});
+      mail.reply(JSON.stringify([signal.aborted, replaces, tools]));
+    }
+  },
 };
 
 export function postContract(make) {
@@ -27,6 +34,24 @@ export function postContract(make) {
       const ids = await Promise.all([1, 2].map((n) => session.send(agent, `${n}`, { key: "k" })));
       expect(await session.ask(agent, "3", { key: "k" })).toEqual({ reply: "read" });
       expect((await session.mail(agent)).flatMap(({ id }) => [id, id])).toEqual(ids);
+    });
+
+    test("a mail can be cancelled, and another can take its place", async () => {
+      const session = await start();
+      const agent = await session.spawn("stoppable");
+      const id = await session.send(agent, "first");
+      expect(await session.cancelMail(agent, id)).toBe(true);
+      expect(await session.waitReply(agent, id)).toEqual({ reply: "[true,null,null]" });
+      expect(await session.cancelMail(agent, id)).toBe(false);
+      const options = { replaces: id, tools: [{ name: "paint" }] };
+      expect(JSON.parse((await session.ask(agent, "second", options)).reply)).toEqual([
+        false,
+        id,
+        options.tools,
+      ]);
+      await expect(session.send(agent, "", { tools: [{ name: "a b" }] })).rejects.toMatchObject({
+        code: "invalid",
+      });
     });
   });
 }

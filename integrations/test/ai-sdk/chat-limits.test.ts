@@ -1,6 +1,7 @@
 import { APICallError } from "ai";
+import { startWorker } from "sealbox";
 import { chatAgent } from "sealbox/ai-sdk";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { durable } from "../../../test/support/durable.ts";
 import { say, scripted, start, use, writer } from "./script.ts";
 
@@ -48,6 +49,26 @@ test("a scope's daily cap refuses turns until the next day, across a restart", a
   expect(await ask(chat, "b")).toMatch(LIMIT);
   await clock.advance(86_400_000);
   expect(await ask(chat, "c")).toBe("R1");
+});
+
+test("under a worker, a conversation that begins when the cap is spent goes on the next day", async () => {
+  const { connect, clock, client } = durable();
+  const agents = { chat: chatAgent({ model: scripted(replies(2), PRICED) }) };
+  const worker = await startWorker({
+    store: connect(),
+    clock,
+    agents,
+    scopeBudget: { usd: 0.001, per: "day" },
+  });
+  onTestFinished(() => Promise.all([worker.stop(), clock.advance(60_000)]));
+  const write = async (name) => {
+    const session = client.session(name);
+    await session.enqueue("chat", { id: "chat" });
+    return (await session.ask("chat", "hi")).reply;
+  };
+  expect([await write("first"), await write("second")]).toEqual(["R0", expect.stringMatching(LIMIT)]);
+  await clock.advance(86_400_000);
+  expect(await write("second")).toBe("R1");
 });
 
 test("old turns give way whole and seldom, and the transcript says so", async () => {

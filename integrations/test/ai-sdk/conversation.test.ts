@@ -343,3 +343,29 @@ test("an AG-UI client's tools are offered if clientTools names them, and their r
     "assistant: Painted.",
   ]);
 });
+
+test("an approval of a request that a newer message has denied shows that, and runs nothing", async () => {
+  const { write, ran } = writer();
+  const { handler } = await serve(uiMessageStream, [[use("write", { file: "a" })], "Dropped."], {
+    agent: { tools: { write } },
+  });
+  const page = await open(handler);
+  await page.say("write");
+  await (await open(handler)).say("never mind");
+  await page.respond(true);
+  const { state, errorText } = page.parts().find(({ toolName }) => toolName);
+  expect([state, errorText, ran]).toEqual([
+    "output-error",
+    expect.stringContaining("sent a new message"),
+    [],
+  ]);
+});
+
+test("a long conversation shows no error of its agent, though it begins from a snapshot", async () => {
+  const onError = () => Promise.reject(new Error("key sk-secret"));
+  const { handler, client } = await serve(agUiHandler, Array(55).fill("ok"), { agent: { onError } });
+  for (let i = 0; i < 56; i++) await client.session("s").ask("chat", "more");
+  const { run, events } = connect(handler);
+  expect((await run()).message).toMatch(/^The agent failed\. \(error err_\w+\)$/);
+  expect(JSON.stringify(events)).not.toContain("sk-secret");
+});

@@ -91,7 +91,7 @@ test("the app chats, survives a reload in a reply, approves and denies, and goes
   await eventually(reply).toMatch(/running$/);
   await button("Stop").click();
   await eventually(reply).toMatch(/Stopped\.$/);
-  await eventually(reply).not.toContain("running");
+  await eventually(reply).toContain("The call was stopped.");
   await shot("stopped");
 
   await button("Edit").last().click();

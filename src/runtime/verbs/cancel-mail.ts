@@ -40,10 +40,10 @@ export function cancelMail(actor: Agent, agent: Agent, id: string): boolean {
 }
 
 /**
- * A mail's `signal`. Its abort has a place among the agent's results, which the call that took the mail records, so
+ * What aborts a mail's `signal`. The abort has a place among the agent's results, which the call that took the mail records, so
  * a replay sees it neither earlier nor later than the first run did.
  */
-export function signalOf(agent: Agent, id: string, call: Call | undefined): AbortSignal {
+export function controllerOf(agent: Agent, id: string, call: Call | undefined): AbortController {
   const controller = new AbortController();
   const abort = (): void => controller.abort(new SealboxError("cancelled", `Mail "${id}" was cancelled.`));
   const abortAt = (place: number): void => void call?.frame?.order.turn(place, true).then(abort);
@@ -59,7 +59,7 @@ export function signalOf(agent: Agent, id: string, call: Call | undefined): Abor
   else if (recorded !== undefined) abortAt(recorded);
   else if (entry?.record.cancelled) onCancel();
   else if (entry && entry.record.state !== "replied") entry.onCancel(onCancel);
-  return controller.signal;
+  return controller;
 }
 
 /** The signal for a tool or request: the caller's own, and that of the mail which the agent is handling. */

@@ -17,7 +17,7 @@ import { isInMember, nameFor } from "../kernel/members.ts";
 import type { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { Mail } from "../kernel/parts/types.ts";
 import { readReferences } from "./attachments.ts";
-import { signalOf } from "./cancel-mail.ts";
+import { controllerOf } from "./cancel-mail.ts";
 import { deliver } from "./deliver.ts";
 import { idForKey } from "./keys.ts";
 import { report } from "./reports.ts";
@@ -153,8 +153,12 @@ function mailOf(agent: Agent, letter: Letter): Mail {
   const entry = agent.mail.get(letter.id);
   const call = takenBy.get(agent)?.get(letter.id);
   takenBy.get(agent)?.delete(letter.id);
+  const controller = controllerOf(agent, letter.id, call);
   return {
-    signal: signalOf(agent, letter.id, call),
+    // Making a signal costs more than the rest of a mail, and few readers ask for it.
+    get signal() {
+      return controller.signal;
+    },
     reply(text, options) {
       checkMailText(agent, text);
       const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
