@@ -18,7 +18,7 @@ import type { Outcome, SessionSummary } from "./types.ts";
 interface Source {
   readonly summary: SessionSummary;
   readonly hasStore: boolean;
-  /** Whether the client starts a process for a session that the command line began. */
+  /** Whether the client starts a process for the session when it has none. */
   readonly startsProcess: boolean;
   read(agentId: string): AgentFacts | undefined | Promise<AgentFacts | undefined>;
   spentUnder(agentId: string): Spend | Promise<Spend>;
@@ -74,7 +74,7 @@ function resuming(lineage: Lineage, { summary, startsProcess }: Source): Possibi
     return no("Only its parent has its code, so it goes on when that is resumed.");
   if (summary.owned) return yes();
   if (workers) return yes("It goes on once a worker takes the session.");
-  if (startsProcess && summary.resume?.by === "cli") return yes("This starts a new process for the session.");
+  if (startsProcess) return yes("This starts a new process for the session.");
   return no(`No process runs its session. ${summary.resume ? resumeAdvice(summary.resume) : ""}`.trim());
 }
 
@@ -107,7 +107,9 @@ async function retrying(lineage: Lineage, source: Source): Promise<AgentActions[
     return { ...no(`${owner} has used up its budget. Raise that first.`), needs_budget: true };
   }
   return yes(
-    summary.owned || workers ? undefined : "No process runs its session, so it then has to be resumed.",
+    summary.owned || workers || source.startsProcess
+      ? undefined
+      : "No process runs its session, so it then has to be resumed.",
   );
 }
 
@@ -157,7 +159,7 @@ export async function actionsOf(source: Source, agentId: string): Promise<AgentA
   };
 }
 
-export function storedActions(
+export async function storedActions(
   { store, ref, startWorker }: StoredSession,
   summary: SessionSummary,
   agentId: string,
@@ -174,10 +176,9 @@ export function storedActions(
       ending: outcome?.status,
     };
   };
+  const startsProcess =
+    startWorker !== undefined && (await readRow(store, ref, "note", "launch")) !== undefined;
   const spentUnder = async (id: string): Promise<Spend> =>
     (await storedCost(store, scope, { session, under: id === ROOT ? undefined : id })).total;
-  return actionsOf(
-    { summary, hasStore: true, startsProcess: startWorker !== undefined, read, spentUnder },
-    agentId,
-  );
+  return actionsOf({ summary, hasStore: true, startsProcess, read, spentUnder }, agentId);
 }

@@ -6,6 +6,7 @@ import { isRecord } from "../util/json.ts";
 import { safeJson } from "../util/text.ts";
 import { formatError } from "../views/errors.ts";
 import { fateOf, formatCount, formatDuration, formatUsd, plural } from "../views/format.ts";
+import { readablePreview } from "../views/preview.ts";
 import type { EntryOf, TranscriptEntry } from "../views/transcript-types.ts";
 
 /** A label, which may be empty, and its text. */
@@ -148,7 +149,7 @@ function tell(entry: TranscriptEntry, before: TranscriptEntry | undefined): Told
         facts: [request.id, ...waited],
         failed: request.answer?.behavior === "deny" || request.status === "expired",
         details: [
-          ...detail("about", request.preview === request.title ? "" : request.preview),
+          ...detail("about", request.kind === "notification" ? "" : readablePreview(request)),
           ...detail("", request.kind === "notification" ? request.body : fateOf(request)),
           ...detail("answers", request.answer?.behavior === "allow" ? request.answer.answers : undefined),
         ],

@@ -82,7 +82,7 @@ test("links and an open page outlive a restart of the server, until the links ar
   await page.getByRole("heading", { name: "worker" }).waitFor();
   await again.stop();
   const renewed = await serve("--renew-links");
-  await see(page, "This link has been renewed.");
+  await see(page, "This link has been renewed");
   expect((await page.reload()).status()).toBe(401);
   await page.getByRole("heading", { name: "This link does not open the page" }).waitFor();
   const statuses = [read_only_url, renewed.url, renewed.read_only_url].map(

@@ -110,3 +110,16 @@ test("a function that an earlier process ran is not offered for a retry", async 
   await page.reload();
   await see(page.getByRole("note"), "its body is no longer in memory");
 });
+
+test("a run of the command line that its budget stopped goes on in a new process", async () => {
+  const { url, background, client } = await server();
+  const id = await background("spends", "--max-usd", "0.001");
+  const session = client().session(id);
+  await expect.poll(() => session.summary()).toMatchObject({ status: "failed", owned: false });
+  const page = await visit(`${url}#session=${id}&agent=${id}`);
+  await click(page, "Retry with more budget");
+  await page.getByLabel("Dollars").fill("1");
+  await click(page, "Save and retry");
+  await page.getByText("It is retried as").getByRole("link").click();
+  await see(page.locator("sealbox-agent"), /^spent$/);
+});

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { previewOf } from "../../src/views/preview.ts";
+import { previewOf, readablePreview } from "../../src/views/preview.ts";
 
 describe("a preview", () => {
   test.each([
@@ -26,4 +26,10 @@ describe("a preview", () => {
     expect(previewOf(full)).toMatch(/^.{239}x$/);
     expect(previewOf({ ...full, d: 1 })).toMatch(/^.{239}…$/);
   });
+});
+
+test("a reader gets a mark for a line break, and a backslash as it is", () => {
+  const input = { command: "cd C:\\new\nmake" };
+  const request = { kind: "approval", title: "Bash", input, preview: previewOf(input) };
+  expect(readablePreview(request)).toBe("command: cd C:\\new ↵ make");
 });

@@ -1,5 +1,6 @@
 import {
   type CSSResultGroup,
+  css,
   html,
   LitElement,
   nothing,
@@ -47,7 +48,7 @@ export class AgentControls extends LitElement {
     actions: { attribute: false },
     link: { attribute: false },
   };
-  static override styles: CSSResultGroup = theme;
+  static override styles: CSSResultGroup = [theme, css`.buttons:not(:has(button)) { display: none; }`];
   declare feed: SessionFeed;
   declare card: Card;
   declare summary: SessionSummary | undefined;
@@ -81,7 +82,7 @@ export class AgentControls extends LitElement {
     return html`<div class="stack" tabindex="-1" style="outline: none">
       ${retried ? html`<p role="status">It is retried as ${linkTo(this.link, { session: feed.session.name, agent: retried.id }, plainLine(nameOf(retried)))}.</p>` : nothing}
       ${wayOn && !wayOn.possible ? html`<p class="muted" role="note">${plainLine(wayOn.why)}</p>` : nothing}
-      <div class="bar">
+      <div class="bar buttons">
         ${button(resume?.possible, "Resume", () => this.#resume(), "primary")}
         ${button(retry?.needs_budget || (retry?.possible && limits.length > 0), "Retry with more budget", () => this.#changeBudgets(true), spent ? "primary" : "")}
         ${button(retry?.possible, "Retry", () => this.#action.run("Retrying…", () => this.#retry()), spent ? "" : "primary")}

@@ -34,6 +34,7 @@ function chart(
   models: readonly string[],
   top: number,
   budget: number | undefined,
+  budgetName: string,
 ): TemplateResult {
   const from = points[0]?.at ?? 0;
   const span = (points.at(-1)?.at ?? 0) - from || 1;
@@ -50,7 +51,7 @@ function chart(
   return html`<svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label="Spend over time, by model">
       ${layers.toReversed()}${budget ? svg`<line x1="0" x2="100" y1=${y(budget)} y2=${y(budget)}></line>` : nothing}
     </svg>
-    <p class="axis muted"><span>first call</span>${budget ? html`<span class="problem">╌ limit ${dollars(budget)}</span>` : nothing}<span>${formatDuration(span)} later</span></p>`;
+    <p class="axis muted"><span>first call</span>${budget ? html`<span class="problem">╌ ${budgetName} ${dollars(budget)}</span>` : nothing}<span>${formatDuration(span)} later</span></p>`;
 }
 
 /** `<sealbox-cost>`: spend over time and by model, against the budget. */
@@ -99,6 +100,7 @@ export class SealboxCost extends SessionElement {
               models.map(([model]) => model),
               top,
               ceiling,
+              earlier ? "stops at" : "budget",
             )}</div>`
           : nothing
       }

@@ -27,7 +27,7 @@ export abstract class RowsElement extends SessionElement {
       .row.more { cursor: pointer; color: var(--muted); }
       .fold { flex: none; width: 24px; line-height: ${ROW}px; text-align: center; color: var(--muted); cursor: pointer; }
       .stack { --name-width: 36%; }
-      @container (max-width: 520px) { .stack { --name-width: 58%; } .name { padding-left: calc(min(var(--depth), 5) * 8px); } }
+      @container (max-width: 520px) { .stack { --name-width: 42%; } .name { padding-left: calc(min(var(--depth), 5) * 8px); } }
     `,
   ];
   #outline = new Outline();

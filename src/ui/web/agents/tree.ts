@@ -27,7 +27,7 @@ export class SealboxTree extends RowsElement {
       .card { padding-top: 12px; border-top: 1px solid var(--border); }
       input[type="search"] { padding-block: 3px; flex-basis: 120px; }
       @container (max-width: 620px) { .todo { display: none; } }
-      @container (max-width: 520px) { .elapsed { display: none; } .name { flex-basis: 42%; } .cost { flex-basis: auto; } }
+      @container (max-width: 520px) { .elapsed { display: none; } .cost { flex-basis: auto; } }
     `,
   ];
   #search = "";

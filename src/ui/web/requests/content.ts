@@ -4,6 +4,7 @@ import type { SessionSummary } from "../../../client/types.ts";
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { isRecord, own } from "../../../util/json.ts";
 import { visibleLine, visibleText } from "../../../util/text.ts";
+import { budgetAskedAbout } from "../../../views/budget.ts";
 import { fateOf, fieldsOf, formatDuration } from "../../../views/format.ts";
 import { consequencesOf } from "../../../views/grants.ts";
 import { describeTerms } from "../../../views/terms-text.ts";
@@ -42,7 +43,7 @@ export function renderInput(input: unknown): TemplateResult | typeof nothing {
 /** All that bears on the decision. A check that no rule may answer, as for a call that may have run, leads with its reason. */
 export function renderContent(request: InboxRequest): TemplateResult {
   const { kind, body, why, asked_by, touches = {}, path, writable, input } = request;
-  const unusual = asked_by === "force" || asked_by === "unreadable";
+  const unusual = (asked_by === "force" && !budgetAskedAbout(request)) || asked_by === "unreadable";
   const touched = Object.entries(touches).flatMap(([verb, list]) =>
     list?.length
       ? html`<dt>${verb === "commands" ? "runs" : verb}</dt><dd>${longText(list.map(visibleLine).join("\n"))}</dd>`
@@ -94,7 +95,11 @@ export function renderOutcome(given: InboxRequest, summary: SessionSummary | und
   const miscarried = allowed && ["not_run", "failed", "unknown"].includes(execution?.status ?? "");
   const tone = !answer ? "cancelled" : miscarried ? "waiting" : allowed ? "completed" : "failed";
   const blocked = allowed && execution?.status === "not_run" ? ", but not run" : "";
-  const verdict = fateOf(answer ? { ...request, answer: { ...answer, message: undefined } } : request);
+  const verdict = fateOf({
+    ...request,
+    reason: undefined,
+    answer: answer && { ...answer, message: undefined },
+  });
   const answers = (request.questions ?? []).map(({ id, text, header = text }, _, { length }) => {
     const given = allowed ? own(answer.answers ?? {}, id) : undefined;
     return (
@@ -106,6 +111,7 @@ export function renderOutcome(given: InboxRequest, summary: SessionSummary | und
   return html`<span class="status ${tone}">${visibleLine(verdict)}${blocked}</span>${[
     ...answers,
     feedback,
+    request.status === "cancelled" && visibleText(request.reason ?? ""),
     ...consequencesOf(request),
   ].map((line) => (line ? html`<span class="consequence">${line}</span>` : nothing))}`;
 }

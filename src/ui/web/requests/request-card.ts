@@ -12,6 +12,7 @@ import type { AnswerResult, Client, ClientInbox } from "../../../client/types.ts
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { hasCode } from "../../../util/errors.ts";
 import { visibleLine } from "../../../util/text.ts";
+import { budgetAskedAbout } from "../../../views/budget.ts";
 import { offers } from "../../../views/format.ts";
 import { formatMasked } from "../../../views/grants.ts";
 import { type Person, shownTo, whyNotAllow, whyNotAnswer } from "../../../views/terms.ts";
@@ -51,8 +52,8 @@ export class RequestCard extends LitElement {
       label:has(code) { padding: 2px 0; }
       .terms { border: 1px solid var(--border); background: var(--sunken); }
       .terms p + p { margin-top: 2px; }
-      .files { margin-left: auto; }
-      .files > button:first-child { border-color: transparent; color: var(--muted); text-decoration: underline; padding-inline: 2px; }
+      input.grow { flex-basis: 100px; }
+      .chip { order: 1; }
       .caption { flex: none; }
       .fields:not(:has(*)) { display: none; }
     `,
@@ -96,7 +97,7 @@ export class RequestCard extends LitElement {
       ${guard([request.id, request.revision, pending, this.#revealed], () => renderContent(request))}
       ${renderTerms(this.request, now)}
       ${barrier ? html`<p class="barrier" role="note"><strong>${visibleLine(barrier)}</strong></p>` : nothing}
-      ${pending ? html`<fieldset class="stack fields" ?disabled=${!inbox || this.unreachable}>${renderFields(request, this.#draft)}</fieldset>` : renderAnswer(request)}
+      ${pending ? html`<fieldset class="stack fields" ?disabled=${!inbox || this.unreachable}>${this.unreachable && request.kind === "approval" ? nothing : renderFields(request, this.#draft)}</fieldset>` : renderAnswer(request)}
       ${pending && inbox ? this.#renderButtons() : nothing}
       ${pending && !this.#inbox && !request.terms && request.kind === "approval" ? html`<p class="muted small">It offers: ${request.options.join(", ")}.</p>` : nothing}
       ${this.#action.render()}
@@ -136,6 +137,10 @@ export class RequestCard extends LitElement {
       return html`<div class="bar buttons">${button(true, "dismiss", "Dismiss")}</div>`;
     if (this.unreachable)
       return html`<div class="bar buttons">${button(true, "dismiss", "Clear it away")}</div>`;
+    const attach = (files: File[]): void => {
+      draft.files = files;
+      this.#onInput();
+    };
     const approval = request.kind === "approval";
     const allow = {
       approval: draft.editing ? "Allow edited" : request.terms ? "Allow" : "Allow once",
@@ -151,13 +156,10 @@ export class RequestCard extends LitElement {
         ${button(approval && offers(request, "always"), "always", "Always")}
         ${button(approval && offers(request, "edit"), "edit", draft.editing ? "Stop editing" : "Edit")}
         ${button(request.response_capability === "message", "dismiss", "Dismiss")}
-        <span class="bar files">${renderFilePicker(draft.files, (files) => {
-          draft.files = files;
-          this.#onInput();
-        })}</span>
       </div>
       <div class="bar">
-        <input class="grow" type="text" name="message" dir="auto" aria-label="Feedback for the agent" placeholder="Feedback for the agent" .value=${draft.message} @input=${(event: Event) => (draft.message = (event.target as HTMLInputElement).value)}>
+        <input class="grow" type="text" name="message" dir="auto" aria-label="Feedback for the agent" placeholder="Feedback" .value=${draft.message} @input=${(event: Event) => (draft.message = (event.target as HTMLInputElement).value)}>
+        ${budgetAskedAbout(request) ? nothing : renderFilePicker(draft.files, attach)}
         ${button(true, "deny", "Deny", "danger")}
       </div>
     </div>`;

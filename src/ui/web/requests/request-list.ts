@@ -16,6 +16,7 @@ import { ROOT } from "../../../mailbox/subject.ts";
 import { visibleLine } from "../../../util/text.ts";
 import { plural } from "../../../views/format.ts";
 import { summaryOf } from "../../../views/grants.ts";
+import { readablePreview } from "../../../views/preview.ts";
 import { nextEscalation, type Person, waitsFor, whyNotAnswer } from "../../../views/terms.ts";
 import { personOf } from "../data/person.ts";
 import { Query } from "../data/query.ts";
@@ -262,14 +263,14 @@ export class RequestList extends LitElement {
   }
 
   #renderSettled(request: InboxRequest): TemplateResult {
-    const { id, session, preview, title, created_at, settled_at = created_at } = request;
+    const { id, session, created_at, settled_at = created_at } = request;
     const { originOf, unfolded = false } = this.listing;
     const open = (): void => {
       this.#opened.add(id);
       this.requestUpdate();
     };
     return html`<details class="past" ?open=${unfolded} @toggle=${open}>
-      <summary><strong>${titleOf(request)}</strong> <bdi>${preview === title ? "" : preview}</bdi> ${renderOutcome(request, originOf(request).summary)}</summary>
+      <summary><strong>${titleOf(request)}</strong> <bdi>${readablePreview(request)}</bdi> ${renderOutcome(request, originOf(request).summary)}</summary>
       ${this.#opened.has(id) ? html`<div class="bar spread">${this.#renderLineage(request)}<span class="muted small">${linkTo(this.link, { session, request: id }, ago(settled_at))}</span></div><sealbox-request .request=${request}></sealbox-request>` : nothing}
     </details>`;
   }
