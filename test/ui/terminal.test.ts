@@ -83,6 +83,16 @@ describe("the interactive view", () => {
     expect(await press("escape", "left", "left")).toContain("› ● top ▸ 60");
   });
 
+  test("before a cancel it says what else that ends", async () => {
+    const { runtime, actor } = setup();
+    const top = await actor({ id: "top" });
+    top.map([1, 2], (ctx) => ctx.sleep(1000)).catch(() => {});
+    await expect.poll(() => runtime.tree.children("top").length).toBe(2);
+    const { frame, press } = dashboard(runtime, { width: 200, height: 12 });
+    await press("end", "c");
+    await expect.poll(frame).toContain("the map's other agents are cancelled too");
+  });
+
   test.each([
     [["y"], { behavior: "allow" }],
     [["a", "y"], { behavior: "allow", remember: "always" }],
