@@ -22,6 +22,11 @@ import { PAGE_TURNS } from "./turns.ts";
 export interface FrontEndOptions extends ServerOptions {
   /** The registered name of the agent that people talk to. It is also that agent's id in each conversation's session. */
   readonly agent: string;
+  /**
+   * Gives the name of a chat's session. Default: its id, so that a person reaches every chat of their scope. Where people
+   * share a scope, put the person into the name.
+   */
+  readonly session?: ((grant: Grant, id: string) => string) | undefined;
   /** Gives a new conversation's agent its budget, tags, label or input. */
   readonly spawnOptions?:
     | ((grant: Grant, session: string) => Omit<SpawnOptions, "id"> | Promise<Omit<SpawnOptions, "id">>)
@@ -55,9 +60,9 @@ export interface Producer<Event> {
 
 export interface FrontEndServer {
   readonly app: Hono<Env>;
-  open(c: Context<Env>, session: string): Conversation;
+  open(c: Context<Env>, chatId: string): Conversation;
   /** Closing the response stops only the reading. The agents go on. */
-  stream<Event>(c: Context<Env>, session: string, producer: Producer<Event>): Response;
+  stream<Event>(c: Context<Env>, chatId: string, producer: Producer<Event>): Response;
 }
 
 /** A request below `BASE/ID/`, where `BASE` is wherever the handler is mounted. */
@@ -127,6 +132,7 @@ export function frontEndServer(
   const names = z.optional(z.union([z.boolean(), z.array(z.string())], "expected true, or a list of names"));
   const more = {
     agent: z.string(),
+    session: callback,
     spawnOptions: callback,
     mayAnswer: callback,
     mayEdit: callback,
@@ -138,8 +144,11 @@ export function frontEndServer(
     refuse,
   });
   app.post("*", limitBody);
-  const open = (c: Context<Env>, session: string, signal = c.req.raw.signal): Conversation => {
+  const open = (c: Context<Env>, chatId: string, signal = c.req.raw.signal): Conversation => {
     const grant = c.get("grant");
+    const session = options.session
+      ? validate(nameSchema, options.session(grant, chatId), "name of the chat's session")
+      : chatId;
     const person = personOf(grant);
     return new Conversation({
       client: clientFor(grant),
@@ -153,7 +162,7 @@ export function frontEndServer(
       mayEdit: mayEdit && (async (request, input) => (await mayEdit(request, input, grant)) === true),
       report: (error, place, id = errorIdOf(grant.scope, session, ...place)) => report(error, id),
       person,
-      fileUrl: fileUrl(routeOf(c)?.base ?? new URL(c.req.url).pathname, session),
+      fileUrl: fileUrl(routeOf(c)?.base ?? new URL(c.req.url).pathname, chatId),
       allowsTool: (tool) => (typeof clientTools === "boolean" ? clientTools : clientTools.includes(tool)),
       signal,
     });
@@ -166,12 +175,12 @@ export function frontEndServer(
   return {
     app,
     open,
-    stream: (c, session, producer) =>
+    stream: (c, chatId, producer) =>
       streams.open(c.req.raw, async (write, signal) => {
         const send: Send<unknown> = (events) =>
           write(events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
         try {
-          await producer.run(open(c, session, signal), send);
+          await producer.run(open(c, chatId, signal), send);
         } catch (error) {
           if (!signal.aborted) await send(producer.fail(explain(error).error));
         }

@@ -1,14 +1,16 @@
 import { cpSync } from "node:fs";
 import path from "node:path";
 import { tool } from "ai";
-import { localClient } from "sealbox";
+import { localClient, startWorker, storeClient } from "sealbox";
 import { agUiHandler } from "sealbox/ag-ui";
 import { chatAgent, uiMessageStream } from "sealbox/ai-sdk";
 import { openGateway } from "sealbox/chat";
+import { sqliteStore } from "sealbox/sqlite";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { memoryChannel } from "../../../test/chat/support.ts";
 import { durable, firstPending } from "../../../test/support/durable.ts";
+import { scratch } from "../../../test/support/files.ts";
 import { LARGEST_BODIES, survivesLargestBodies } from "../../../test/support/small-heap.ts";
 import { say, scripted, use } from "../ai-sdk/script.ts";
 import { install } from "./install.ts";
@@ -48,6 +50,26 @@ test.each(Object.entries(PROTOCOLS))(
     await runtime.inbox.answer(id, { behavior: "allow" }, { by: "bob" });
     expect([requested_by, await shown]).toEqual([["ann"], expect.stringContaining("paid")]);
     expect(await shown).not.toMatch(/interrupt|tool-approval-request/);
+    expect(await shown).not.toContain("approval rule");
+  },
+);
+
+test.each(Object.entries(PROTOCOLS))(
+  "%s keeps apart the chats of two people in one scope, who give the same id",
+  async (_, { create, send, reload }) => {
+    const store = sqliteStore(path.join(scratch(), "store.db"));
+    const worker = await startWorker({ store, agents: { chat: replying((_ctx, text) => `Noted ${text}`) } });
+    onTestFinished(() => worker.stop().then(() => store.close()));
+    const client = storeClient(store);
+    const session = ({ by }, id) => `${by}:${id}`;
+    const [ann, bob] = ["ann", "bob"].map((by) =>
+      create({ client, agent: "chat", session, authorize: () => ({ by }) }),
+    );
+    expect(await textOf(send(ann, ["my address"]))).toContain("Noted my address");
+    expect(await textOf(reload(bob))).not.toContain("my address");
+    expect(await textOf(send(bob, ["hello"]))).toContain("Noted hello");
+    expect(await textOf(reload(ann))).toContain("my address");
+    expect((await client.sessions()).map(({ session }) => session).sort()).toEqual(["ann:s", "bob:s"]);
   },
 );
 
