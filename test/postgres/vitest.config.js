@@ -7,6 +7,7 @@ export default defineConfig({
     include: [
       "test/postgres/*.test.ts",
       "test/cli/commands/sessions.test.ts",
+      "test/docs/service.test.ts",
       "test/browser/stopped.test.ts",
     ],
     globalSetup: "test/postgres/setup.js",
