@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import type { Runtime } from "../../runtime/api/types.ts";
-import { startWorker } from "../../runtime/host/worker/worker.ts";
+import type { Runtime, RuntimeOptions } from "../../runtime/api/types.ts";
+import { startWorker, type WorkerOptions } from "../../runtime/host/worker/worker.ts";
 import { messageOf } from "../../util/errors.ts";
 import { plainLine } from "../../util/text.ts";
 import { loadAgentFile } from "../hosting/agent-file.ts";
@@ -40,7 +40,7 @@ export async function worker(file: string, flags: WorkerFlags): Promise<number> 
   if (flags.maxSessions === 0) usage("--max-sessions starts at 1.");
   if (flags.maxPerScope === 0) usage("--max-per-scope starts at 1.");
   const { agents, options } = await loadAgentFile(file);
-  const { session: _, ...settings } = options;
+  const { session: _, ...settings }: RuntimeOptions & Partial<WorkerOptions> = options;
   const names = Object.keys(agents).join(", ");
   if (!names) usage(`${file} exports no agent. Add a default export, or \`agents\`.`);
   const policy = mergePolicies(options.policy, policyOf(flags));
@@ -59,11 +59,14 @@ export async function worker(file: string, flags: WorkerFlags): Promise<number> 
         record: options.record || flags.record,
         store,
         scope: flags.allScopes ? undefined : scope,
-        maxSessions: flags.maxSessions,
-        maxPerScope: flags.maxPerScope,
-        idleMs: flags.idle,
-        retainMs: flags.retain,
-        onOpen: (runtime, itsScope) => logSession(runtime, itsScope, flags),
+        maxSessions: flags.maxSessions ?? settings.maxSessions,
+        maxPerScope: flags.maxPerScope ?? settings.maxPerScope,
+        idleMs: flags.idle ?? settings.idleMs,
+        retainMs: flags.retain ?? settings.retainMs,
+        onOpen(runtime, itsScope) {
+          logSession(runtime, itsScope, flags);
+          return settings.onOpen?.(runtime, itsScope);
+        },
       });
       const served = flags.allScopes ? "every scope" : `the scope "${scope}"`;
       note(`Working on ${served} with the agents ${names}. Ctrl-C or SIGTERM stops it.`);

@@ -96,6 +96,20 @@ test("with --all-scopes one worker serves every tenant, and its log names them",
   expect((await running).out.match(/took .*/g)).toEqual(["took acme s", "took globex s"]);
 }, 60_000);
 
+test("a worker's own options count in the file too", async () => {
+  const { sealbox, worker, file, client } = withFile();
+  const onOpen = `(runtime) => runtime.setPolicy({ deny: ["Refund"] })`;
+  writeFileSync(file, `${FILE} export const options = { maxPerScope: 1, onOpen: ${onOpen} };`);
+  for (const id of ["a", "b"])
+    await client()
+      .session(id)
+      .enqueue("refund", { id, input: { order: 7 } });
+  const running = worker();
+  expect(await sealbox("wait", "b", "--timeout", "20s")).toMatchObject({ code: 1 });
+  running.child.kill("SIGTERM");
+  expect((await running).out.match(/took \w+|left a/g)).toEqual(["took a", "left a", "took b"]);
+}, 60_000);
+
 test("wrong arguments are refused with their names", async () => {
   const { sealbox, file } = withFile();
   for (const [args, words] of [
