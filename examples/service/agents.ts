@@ -1,7 +1,7 @@
-import { type Context, defineAgent } from "sealbox";
+import { type Context, defineAgent, type WorkerOptions } from "sealbox";
 import * as z from "zod";
 
-export const options = {
+export const options: Partial<WorkerOptions> = {
   policy: {
     allow: ["Refund"],
     approvals: [
@@ -15,7 +15,7 @@ export const options = {
   },
   limiters: { model: { concurrency: 4, perMinute: 600 } }, // for all tenants and workers together
   scopeBudget: { usd: 20, per: "month" }, // for each tenant
-} as const;
+};
 
 /** Stands in for your model call. It costs a cent. */
 function askModel(ctx: Context, name: string, answer: string): Promise<string> {

@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { storeClient } from "sealbox";
 import { agUiHandler } from "sealbox/ag-ui";
 import { createApp, type Grant } from "sealbox/server";
+import * as z from "zod";
 import { agents } from "./agents.ts";
 
 const url = process.env.SEALBOX_STORE;
@@ -46,13 +47,17 @@ const chat = agUiHandler({
   session: ({ by }, id) => `${by}:${id}`,
 });
 
+const delivery = z.object({ id: z.string().min(1), claim: z.string().min(1), intact: z.boolean() });
+
 const app = new Hono()
   .route("/staff", staff)
   .all("/chat/*", (c) => chat(c.req.raw))
   .post("/webhooks/returned", async (c) => {
     const carrier = signedIn(c.req.raw); // a real one checks the sender's signature
     if (carrier?.by !== "carrier") return c.body(null, 401);
-    const { id, claim, intact } = await c.req.json();
+    const { data, error } = delivery.safeParse(await c.req.json().catch(() => undefined));
+    if (error) return c.text(z.prettifyError(error), 400);
+    const { id, claim, intact } = data;
     // The key makes a second delivery harmless. The answer goes out once the event is stored.
     await client(carrier).session(claim).post("returned", { intact }, { key: id });
     return c.body(null, 204);

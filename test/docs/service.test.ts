@@ -41,6 +41,7 @@ test("the example service pays each tenant's claim once, through a kill and a de
   for (const [tenant, usd] of Object.entries({ acme: 900, globex: 40 }))
     await staff(`${tenant}.sam`).session("c7").enqueue("claim", { id: "claim", input: { usd } });
   expect((await returned("acme.eve")).status).toBe(401);
+  expect((await post("acme.carrier", "webhooks/returned", { claim: "c7" })).status).toBe(400);
   for (const _ of ["once", "again"]) expect((await returned("acme.carrier")).status).toBe(204);
   expect(await chat("acme.eve", "my refund")).toContain("acme will look into");
   expect(await chat("acme.max")).not.toContain("my refund");
