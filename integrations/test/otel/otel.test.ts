@@ -174,6 +174,7 @@ test("a suspension ends the spans, and those of the next process hold only what 
   const top = async (ctx) => {
     ctx.usage(call(undefined));
     await ctx.permit({ tool: "T", callId: "c" });
+    ctx.usage(call(undefined));
   };
   const { open } = durable(undefined, { agents: { top } });
   const first = await open();

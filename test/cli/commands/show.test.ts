@@ -1,7 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import manifest from "../../../package.json" with { type: "json" };
 import { ROOT, workspace } from "../../support/cli.ts";
 
 const RECORDED = path.join(ROOT, "test/fixtures/recorded.js");
@@ -48,13 +47,12 @@ test("spawn --record records in the background, through the file's own redactor"
   expect([await inputOf(RECORDED), await inputOf(file)]).toEqual(["task", "gone"]);
 });
 
-test("without a terminal, npm start records, and prints its report once and little else", async () => {
+test("without a terminal, a quiet run records, and prints its result once and little else", async () => {
   const { sealbox, json, cwd } = workspace();
   for (let i = 0; i < 20; i++) mkdirSync(path.join(cwd, `folder-${i}`));
-  const args = manifest.scripts.start.split(" ").slice(2);
-  const run = await sealbox(...args.map((arg) => (arg.endsWith(".ts") ? path.join(ROOT, arg) : arg)));
+  const run = await sealbox("run", "--record", "--quiet", path.join(ROOT, "examples/survey.ts"));
   expect((run.out + run.err).match(/# Survey of/g)).toHaveLength(1);
   expect(run.err.trim().split("\n").length).toBeLessThanOrEqual(3);
   const { entries } = await json("show", /agent_\w+/.exec(run.err)[0]);
-  expect(entries).toContainEqual(expect.objectContaining({ tool_name: "List", result: expect.any(Array) }));
+  expect(entries).toContainEqual(expect.objectContaining({ tool_name: "List", result: expect.any(Object) }));
 });

@@ -1,3 +1,4 @@
+import { defineAgent } from "sealbox";
 import { describe, expect, test } from "vitest";
 import { gate } from "../../support/harness.ts";
 import { completed, HELD_AND_LET_GO, HOUR, question, range, site } from "./site.ts";
@@ -178,4 +179,19 @@ describe.each([
     expect(seen).toEqual([seen[0], seen[0]]);
     expect(seen[0].message).toContain("None left.");
   });
+});
+
+test("a resume of a child whose code has gone with its parent does not keep workers busy", async () => {
+  const { start, deploy, session, settled, pass, store, outcome } = site();
+  const unlisted = defineAgent({ name: "unlisted", run: (child) => child.interrupt("later") });
+  const main = async (ctx) => {
+    await ctx.spawn(unlisted, { id: "left" }).wait();
+    return "done";
+  };
+  await start({ main });
+  await deploy({ main });
+  expect(await outcome()).toEqual(completed("done"));
+  await settled(session.resume("left"));
+  await pass(HOUR);
+  expect(await store.claimDue({ now: Infinity, names: [] })).toMatchObject({ leases: [] });
 });

@@ -156,6 +156,9 @@ export class HeldSession {
     try {
       const ownership = await own(settings, store, lease, traits);
       this.#ownership = ownership;
+      // Nothing here can resume these, so they must not make the session due again at once.
+      for (const agent of temporary ? ownership.session.agents.values() : [])
+        if (isKnownOnlyToParent(agent)) ownership.nextDue.leaveToParent(agent);
       if (temporary || this.#stopping || ownership.nextDue.workers === "parked") void this.stop();
       else this.#start(ownership);
       await ownership.released;
