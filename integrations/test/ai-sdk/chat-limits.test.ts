@@ -100,6 +100,10 @@ test.each([
   [400, "Input is too long for requested model."],
   [400, "This model's maximum prompt length is 131072 but the request contains 537812 tokens."],
   [400, "Please reduce the length of the messages or completion."],
+  [400, "Too many input tokens. Max input tokens: 8192, request input token count: 9279"],
+  [400, "prompt token count of 131835 exceeds the limit of 128000"],
+  [400, "The number of tokens to keep from the initial prompt is greater than the context length"],
+  [400, "invalid params, context window exceeds limit"],
   [413, "Request exceeds the maximum size"],
 ])("a turn is answered though the provider says %i %s", async (statusCode, message) => {
   const model = scripted(replies(12));

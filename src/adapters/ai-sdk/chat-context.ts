@@ -40,12 +40,13 @@ const SUMMARISE =
 const TOO_LONG = new RegExp(
   [
     "context[_ ]length[_ ]exceeded|maximum context length|exceeds? (the )?(available |model's )?context (window|size|limit|length)", // OpenAI and those like it, llama.cpp
-    "(prompt|input) (is )?too long|request_too_large", // Anthropic, Bedrock, Ollama
+    "(prompt|input) (is )?too long|request_too_large|too many input tokens", // Anthropic, Bedrock, Ollama
     "input token count.{0,40}exceeds the maximum", // Gemini
     "maximum prompt length", // xAI
     "reduce the length of the (messages|prompt)", // Groq
     "too large for model with", // Mistral
-    "too many (input )?tokens:|longer than the model's context|exceeded model token limit", // Cohere, Together, Moonshot
+    "prompt token count of \\d+ exceeds|greater than the context length|context window exceeds limit", // Copilot, LM Studio, MiniMax
+    "too many tokens:|longer than the model's context|exceeded model token limit", // Cohere, Together, Moonshot
   ].join("|"),
   "i",
 );
