@@ -10,9 +10,11 @@ import { type IdSource, randomIds } from "../util/ids.ts";
 import { nameSchema } from "../util/names.ts";
 import { validate } from "../util/validate.ts";
 import type { WaitOptions } from "../util/wait.ts";
+import { weigh } from "../util/weigh.ts";
 import { commandData } from "./command-data.ts";
 
 const OWNER_TIMEOUT_MS = 30_000;
+const LARGE_COMMAND = 64 * 1024;
 
 let posted = 0;
 let firstCommit: typeof import("../runtime/host/first-commit.ts").firstCommit | undefined;
@@ -72,10 +74,12 @@ export class StoredSession {
     const key = this.#ids("command");
     const remove = (): Promise<void> =>
       store.write(ref.scope, [row(ref.session, "command", key, {})]).catch(noop);
+    // To parse a large command again at each commit of its session would hold up an owner in the same process.
+    const state = weigh(data) > LARGE_COMMAND ? "done" : undefined;
     const read = async (): Promise<CommandResult | undefined> => {
-      const [found] = await store.find(ref.scope, { session: ref.session, kind: "command", key });
-      if (!found) throw unknownSession(ref);
-      return found.state === "done" ? (found.data as CommandResult) : undefined;
+      const [found] = await store.find(ref.scope, { session: ref.session, kind: "command", key, state });
+      if (!found && !state) throw unknownSession(ref);
+      return found?.state === "done" ? (found.data as CommandResult) : undefined;
     };
     let leftToWorker = false;
     const check = async (): Promise<CommandResult | undefined> => {

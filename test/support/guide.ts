@@ -35,7 +35,11 @@ function matches(shown, printed) {
 /** A project with the built package and the given ones installed. */
 export function install(packages) {
   const folder = scratch();
-  const link = (target, name) => symlinkSync(target, path.join(folder, "node_modules", name));
+  const link = (target, name) => {
+    const place = path.join(folder, "node_modules", name);
+    mkdirSync(path.dirname(place), { recursive: true });
+    symlinkSync(target, place);
+  };
   mkdirSync(path.join(folder, "node_modules/.bin"), { recursive: true });
   // A copy, so that its adapters find the project's frameworks.
   for (const name of ["package.json", "dist"])

@@ -60,7 +60,7 @@ async function mockProvider(script) {
 
 /** Runs the example in a small repository, as its comment says, with these lines typed. */
 async function run(worker, typed) {
-  const folder = install(["integrations/node_modules/ai", "integrations/node_modules/@ai-sdk"]);
+  const folder = install(["integrations/node_modules/ai", "integrations/node_modules/@ai-sdk/anthropic"]);
   const cwd = path.join(folder, "repo");
   mkdirSync(cwd);
   cpSync(
