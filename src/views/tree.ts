@@ -58,7 +58,8 @@ export class TreeFold {
   restore({ agents, counts }: TreeSnapshot): void {
     for (const card of agents) this.#add(card.id, card.parent_id, card.spawned_at).restore(card);
     // A snapshot of format 1 or 2 links a retry only to the try before it.
-    for (const { id, retry_of } of agents) this.#linkRetry(this.#nodes.get(id) as TreeNode, retry_of);
+    for (const { id, retry_of, try_number } of agents)
+      if (try_number === undefined) this.#linkRetry(this.#nodes.get(id) as TreeNode, retry_of);
     this.#tally = new Tally(counts);
     const ended = agents.filter((card) => card.ended_at !== undefined);
     ended.sort(
