@@ -67,7 +67,7 @@ export function sendMail(
   }
   const isTeams = kind !== undefined || (isInMember(from) && !to.isBelow(from));
   const team = isTeams ? ({ kind: kind ?? "mail", sender: nameFor(to, from) } as const) : undefined;
-  return deliver(to, from.id, text, { ...more, id, by: joinNames(from.requesters, by), team });
+  return deliver(to, from.id, text, { id, by: joinNames(from.requesters, by), team, ...more });
 }
 
 /** Sends a mail and gives its id. `check` may refuse it first. */
