@@ -148,6 +148,8 @@ function findAgain(
   const { state } = old.status;
   old.body.setSpawn(call);
   old.restart?.markRespawned();
+  // A child that began before this replay had come to it may have counted as one that cannot come back.
+  old.session.persistence?.waitsChanged(old);
   if (state.tag !== "parked" || state.wake) return old;
   if (turn && !old.detached) old.joinTurn(turn);
   if (typeof given === "function" && old.name === undefined) {

@@ -195,3 +195,23 @@ test("a resume of a child whose code has gone with its parent does not keep work
   await pass(HOUR);
   expect(await store.claimDue({ now: Infinity, names: [] })).toMatchObject({ leases: [] });
 });
+
+test("a worker lets go of a child that began to wait before its parent's replay had come to it", async () => {
+  const { start, answer, pass, owned } = site();
+  const [slow, runs] = [gate(), []];
+  // The worker learns this definition from the top's replay, and resumes both agents that have it.
+  const node = defineAgent({
+    name: "node",
+    async run(ctx) {
+      if (ctx.input === "leaf") return asker(ctx).then(() => asker(ctx));
+      if (runs.push(1) > 1) await slow;
+      return ctx.spawn(node, { input: "leaf" }).result();
+    },
+  });
+  await start({ main: (ctx) => ctx.spawn(node).result() });
+  await answer();
+  slow.open();
+  await pass(1000);
+  await pass(1000);
+  expect([runs.length, await owned()]).toEqual([2, false]);
+});
