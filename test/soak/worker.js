@@ -8,9 +8,9 @@ const [file, notes, given] = process.argv.slice(2);
 const release = Number(given);
 const note = (ctx, what, value) =>
   appendFileSync(notes, `${JSON.stringify({ session: ctx.input.session, what, value })}\n`);
-/** The second release renames each agent. Either resumes the other's, as a rollback needs. */
+/** The second release renames each agent. Both have one version, so that either resumes the other's, as a rollback needs. */
 const define = (name, run) =>
-  defineAgent({ name: `${name}-${release}`, aliases: [`${name}-${3 - release}`], version: release, run });
+  defineAgent({ name: `${name}-${release}`, aliases: [`${name}-${3 - release}`], run });
 
 /** A step with another value each time that it runs. */
 async function draw(ctx, id, options, check = () => {}) {
