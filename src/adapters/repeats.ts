@@ -1,7 +1,5 @@
 import { type Context, type PermitSpec, SealboxError } from "../index.ts";
-
-export const MAY_HAVE_RUN =
-  "This call started before a restart and did not finish, so it may have run. Allowing it runs it again.";
+import { MAY_HAVE_RUN } from "../util/may-have-run.ts";
 
 type Call = Pick<PermitSpec, "tool" | "input" | "touches">;
 

@@ -6,8 +6,8 @@ import type { Context, Permit, PermitSpec } from "../index.ts";
 import { toolNamed } from "../policy/tool-table.ts";
 import { handled } from "../util/errors.ts";
 import { canonicalJson, isRecord } from "../util/json.ts";
+import { MAY_HAVE_RUN } from "../util/may-have-run.ts";
 import { keyOf } from "./recorded.ts";
-import { MAY_HAVE_RUN } from "./repeats.ts";
 
 /** For the model, after a prompt that is sent again. */
 export const GO_ON =

@@ -1,4 +1,4 @@
-import { WHOLE_SCOPE } from "./rows.ts";
+import { isOneOf, WHOLE_SCOPE } from "./rows.ts";
 import type { Contents, OneOf, Row, RowQuery, SessionRef, Store } from "./store.ts";
 
 /** A claim brings along no row that is longer than this. */
@@ -6,9 +6,6 @@ export const CONTENTS_ROW_BYTES = 4 * 1024;
 
 /** The reads that open a session and its agents. */
 export type SessionReader = Pick<Store, "find" | "events">;
-
-const has = (wanted: OneOf | undefined, value: string): boolean =>
-  wanted === undefined || (typeof wanted === "string" ? wanted === value : wanted.includes(value));
 
 const listOf = (wanted: OneOf): readonly string[] => (typeof wanted === "string" ? [wanted] : wanted);
 
@@ -56,7 +53,11 @@ export class ContentsReader implements SessionReader {
       return undefined;
     if (kinds.some((each) => this.#changedKinds.has(each))) return undefined;
     const found = this.#rows.filter(
-      (row) => has(kind, row.kind) && has(key, row.key) && has(state, row.state) && has(agent, row.agent),
+      (row) =>
+        isOneOf(kind, row.kind) &&
+        isOneOf(key, row.key) &&
+        isOneOf(state, row.state) &&
+        isOneOf(agent, row.agent),
     );
     const page = found
       .filter(({ at, seq }) => !after || (at - after.at || seq - after.seq) >= 0)

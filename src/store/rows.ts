@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../util/errors.ts";
-import type { Row, SessionRef, Store } from "./store.ts";
+import type { OneOf, Row, SessionRef, Store } from "./store.ts";
 
 /** The kinds of row, each with what its key is. Their names and shapes are part of the stored format. */
 export type RowKind =
@@ -53,3 +53,7 @@ export async function readRow<T>(
   const [found] = await store.find(scope, { session, kind, key });
   return found?.data as T | undefined;
 }
+
+/** Whether a field of a row is as a query wants it. */
+export const isOneOf = (wanted: OneOf | undefined, value: string): boolean =>
+  wanted === undefined || (typeof wanted === "string" ? wanted === value : wanted.includes(value));

@@ -22,10 +22,8 @@ import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { Tags, TodoItem } from "../../mailbox/schema.ts";
 import type { MailboxOptions, MailboxReader } from "../../mailbox/types.ts";
 import type { PolicyOptions } from "../../policy/layer.ts";
-import type { Touches } from "../../policy/tool-call.ts";
 import type { PriceSource } from "../../pricing/price-call.ts";
 import type { RecordOptions } from "../../record/recorder.ts";
-import type { Feedback } from "../../util/feedback.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import type { BoardView } from "../../views/board.ts";
 import type { TreeView } from "../../views/card.ts";
@@ -45,11 +43,13 @@ import type {
   Reply,
 } from "../kernel/parts/types.ts";
 import type { AgentDefinition, SpawnOptions, StartArguments } from "../kernel/types.ts";
-import type { ModelCall, ModelCallSpec, ToolEnd } from "../verbs/record.ts";
+import type { ModelCall, ModelCallSpec } from "../verbs/record.ts";
 import type { Tasks } from "../verbs/tasks.ts";
 import type { Team } from "../verbs/team.ts";
 import type { TextOptions } from "../verbs/text.ts";
 import type {
+  ExternalToolCall,
+  ExternalToolOptions,
   MapOptions,
   OperationOptions,
   ReceiveOptions,
@@ -199,26 +199,7 @@ export interface External {
   /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
    * Given the `input` of a call that has yet to run, it throws `permission_denied` if a deny rule matches
    * (its `cause` is `{ decision: "deny" }`) or cannot check it (`{ decision: "ask" }`). */
-  tool(
-    name: string,
-    options?: {
-      readonly callId?: string | undefined;
-      /** The `callId` that its `permit` had, if that was another. The request then shows how the call went. */
-      readonly askedAs?: string | undefined;
-      readonly input?: unknown;
-      /** Shell lines and files that `input` does not show where rules look. The deny rules apply to each. */
-      readonly touches?: Touches | undefined;
-      /** In place of `input`, for a call that has run already: it is recorded, and no rule checks it. */
-      readonly recordInput?: unknown;
-      /** The `start` of a call that goes on, also after a restart. It is not checked or counted again. */
-      readonly continues?: string | undefined;
-    },
-  ): {
-    readonly start: string;
-    complete(ok: boolean, end?: ToolEnd): void;
-    /** The edit or message that came with the allow of a `permit` with the same `callId`. */
-    readonly feedback?: Feedback | undefined;
-  };
+  tool(name: string, options?: ExternalToolOptions): ExternalToolCall;
 }
 
 /** What a body works with. Once the agent has ended, only `usage` is still recorded. */

@@ -5,6 +5,7 @@ import { ToolCall } from "../../policy/tool-call.ts";
 import { noop } from "../../util/errors.ts";
 import { feedbackOf } from "../../util/feedback.ts";
 import { copyJson, defined } from "../../util/json.ts";
+import { MAY_HAVE_RUN } from "../../util/may-have-run.ts";
 import { validate } from "../../util/validate.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
 import {
@@ -76,9 +77,6 @@ export function lastCheck(
 }
 
 const NOT_STARTED = Object.freeze({ status: "pending" } as const);
-
-const MAY_HAVE_RUN =
-  "This call started before a restart and did not finish, so it may have run. Allowing it runs it again.";
 
 export interface Permission {
   readonly permit: Permit;

@@ -4,7 +4,7 @@ import type { PermitSpec } from "../../inbox/types.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { touchesSchema } from "../../mailbox/request-schema.ts";
 import type { Decision } from "../../policy/layer.ts";
-import { ToolCall, type Touches } from "../../policy/tool-call.ts";
+import { ToolCall } from "../../policy/tool-call.ts";
 import { readFields, reading, readOptions, requireText } from "../../util/arguments.ts";
 import { hasCode, SealboxError } from "../../util/errors.ts";
 import { type Feedback, feedbackOf } from "../../util/feedback.ts";
@@ -24,7 +24,7 @@ import { retrySchema } from "../kernel/options.ts";
 import { lastCheck, operationOf, permission, readSpec, reportDenied } from "./approvals.ts";
 import { entryOf, recordedToolEnd, type ToolEnd } from "./record.ts";
 import { report } from "./reports.ts";
-import type { ToolOptions } from "./types.ts";
+import type { ExternalToolCall, ExternalToolOptions, ToolOptions } from "./types.ts";
 
 type Run = (input: unknown, signal: AbortSignal) => unknown;
 
@@ -120,22 +120,7 @@ function judgeExternal(agent: Agent, call: ToolCall, allowedBy: () => InboxReque
 }
 
 /** Reports a call that another program runs. Given its `input`, the deny and approval rules apply, and no others. */
-export function externalTool(
-  agent: Agent,
-  name: string,
-  given?: {
-    readonly callId?: string | undefined;
-    readonly askedAs?: string | undefined;
-    readonly input?: unknown;
-    readonly touches?: Touches | undefined;
-    readonly recordInput?: unknown;
-    readonly continues?: string | undefined;
-  },
-): {
-  readonly start: string;
-  complete(ok: boolean, end?: ToolEnd): void;
-  readonly feedback: Feedback | undefined;
-} {
+export function externalTool(agent: Agent, name: string, given?: ExternalToolOptions): ExternalToolCall {
   requireText(name, "A tool's name");
   const options = readOptions(given, EXTERNAL_FIELDS);
   const { callId, askedAs = callId, continues } = options;

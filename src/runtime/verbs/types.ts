@@ -1,10 +1,12 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { PermitOptions } from "../../inbox/types.ts";
 import type { Route, Usage } from "../../mailbox/schema.ts";
+import type { Touches } from "../../policy/tool-call.ts";
 import type { Feedback } from "../../util/feedback.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import type { CallOptions } from "../journal/retries.ts";
 import type { SpawnOptions } from "../kernel/types.ts";
+import type { ToolEnd } from "./record.ts";
 
 export interface UsageReport {
   /** The provider's response id. Reports with the same provider and id are one call. */
@@ -80,4 +82,25 @@ export interface WaitForOptions<T = unknown> extends WaitOptions {
 export interface TakeOptions extends Pick<ReceiveOptions, "redeliver"> {
   /** Takes only a mail that may join the work under way: none that `replaces` another, and none once that work is cancelled. */
   readonly steering?: boolean | undefined;
+}
+
+export interface ExternalToolOptions {
+  readonly callId?: string | undefined;
+  /** The `callId` that its `permit` had, if that was another. The request then shows how the call went. */
+  readonly askedAs?: string | undefined;
+  readonly input?: unknown;
+  /** Shell lines and files that `input` does not show where rules look. The deny rules apply to each. */
+  readonly touches?: Touches | undefined;
+  /** In place of `input`, for a call that has run already: it is recorded, and no rule checks it. */
+  readonly recordInput?: unknown;
+  /** The `start` of a call that goes on, also after a restart. It is not checked or counted again. */
+  readonly continues?: string | undefined;
+}
+
+/** A tool call that another program runs. */
+export interface ExternalToolCall {
+  readonly start: string;
+  complete(ok: boolean, end?: ToolEnd): void;
+  /** The edit or message that came with the allow of a `permit` with the same `callId`. */
+  readonly feedback?: Feedback | undefined;
 }

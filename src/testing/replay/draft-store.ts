@@ -1,4 +1,5 @@
 import type { Envelope } from "../../mailbox/schema.ts";
+import { isOneOf } from "../../store/rows.ts";
 import type { Commit, Lease, Row, RowQuery, SessionRef, Store, StoredFile } from "../../store/store.ts";
 import { noop } from "../../util/errors.ts";
 
@@ -22,12 +23,10 @@ const copyOf = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
 
 function matches(row: Row, query: RowQuery): boolean {
   const { prefix = "", after } = query;
-  const fits = (field: "kind" | "session" | "key" | "state" | "agent"): boolean => {
-    const wanted = query[field];
-    return typeof wanted === "string" ? wanted === row[field] : (wanted?.includes(row[field]) ?? true);
-  };
   return (
-    (["kind", "session", "key", "state", "agent"] as const).every(fits) &&
+    (["kind", "session", "key", "state", "agent"] as const).every((field) =>
+      isOneOf(query[field], row[field]),
+    ) &&
     row.key.startsWith(prefix) &&
     (!after || inOrder(row, after) > 0)
   );
