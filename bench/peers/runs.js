@@ -57,6 +57,7 @@ export const queues = {
     return {
       enqueue: (input) => boss.send(names[0], input),
       ended: `SELECT count(*) FROM job WHERE name = '${names.at(-1)}' AND state = 'completed'`,
+      stop: () => boss.stop({ graceful: false }),
     };
   },
 };

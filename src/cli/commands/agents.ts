@@ -59,10 +59,13 @@ export function retry(given: string, flags: CommonFlags & BudgetFlags): Promise<
   return inWorkspace(flags, async (workspace) => {
     const { session, agent: failed } = await findAgent(workspace, given);
     const client = startingClient(workspace).session(session);
+    const { agents } = (await client.snapshot()).tree;
     const target = { session, agent: await client.retry(failed, { budget: budgetOf(flags) }) };
     const outcome = await outcomeWithin(workspace, target, 0);
     if (outcome?.status === "interrupted") await client.resume(target.agent);
-    if (outcome && outcome.status !== "interrupted") showOutcome(target, outcome, flags);
+    // A new retry is reported as running however quickly it ends, so that a script always gets the same output.
+    const isRepeat = agents.some(({ id }) => id === target.agent);
+    if (isRepeat && outcome && outcome.status !== "interrupted") showOutcome(target, outcome, flags);
     else showUnderWay(target, "running", flags);
     return 0;
   });

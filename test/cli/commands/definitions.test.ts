@@ -19,8 +19,10 @@ test("T5 retry goes on from the step that failed, in a new process", async () =>
   const failed = await sealbox("run", FILE, "--input", '{"item":"tea"}', "--record");
   const [, id] = /Next: sealbox show (\w+)/.exec(failed.err);
   writeFileSync(path.join(cwd, "fixed"), "");
-  const { agent_id } = await json("retry", id);
+  const { agent_id, status } = await json("retry", id);
+  expect(status).toBe("running");
   expect((await sealbox("wait", agent_id)).out).toBe("1 tea\n");
+  expect(await json("retry", id)).toMatchObject({ agent_id, status: "completed" });
   expect(readFileSync(path.join(cwd, "ran"), "utf8")).toBe("pack\npost\npost\n");
 });
 
