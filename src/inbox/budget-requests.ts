@@ -12,7 +12,7 @@ const LIMITS = { valueBytes: Infinity, nesting: 16 };
 const usedOf = ({ unit, spent, limit }: BudgetUse): string =>
   `${unit === "usd" ? formatAmount(unit, spent) : spent.toLocaleString("en-US")} of ${formatAmount(unit, limit)}`;
 
-/** Half as much again and twice as much, of the limit or else of a spend that is far past it. */
+/** The new limits on offer: 1.5 and 2 times the limit, or times the spend if that is far past the limit. */
 function offersOf({ unit, limit, spent }: BudgetUse): string[] {
   const base = Math.max(spent < 1.25 * limit ? limit : spent, unit === "usd" ? 0.0001 : 0.5);
   const perUnit = unit !== "usd" ? 1 : base < 0.5 ? 10_000 : 100;

@@ -3,7 +3,7 @@ import { setAlarm } from "../util/clock.ts";
 import { matches, type RequestFilter } from "../views/requests.ts";
 import type { RequestManager } from "./request-manager.ts";
 
-/** For someone who follows one inbox: the requests that escalate to it. An escalation is only a time, and no event tells of it. */
+/** Tells a reader of one inbox when a request escalates to it. No event marks an escalation, so this sets a timer for each. */
 export class Escalations {
   readonly #manager: RequestManager;
   readonly #filter: RequestFilter;

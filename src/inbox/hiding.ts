@@ -42,7 +42,8 @@ export function hide(request: InboxRequest): [shown: InboxRequest, hidden: Hidde
       if (whole && typeof value === "string" && value.length >= SHORTEST_REPEATED) secrets.push(value);
     }),
   );
-  // Only the words about a call lose a repeated secret. In the input, a field named `token` could hide a command so.
+  // A secret of the input is also masked where the title, the body or a vote repeats it. Not so in the input itself:
+  // an agent could then hide its command from the person by copying it into a field named `token`.
   const words = (text: string): string =>
     secrets.slice(0, MAX_NAMED).reduce((rest, secret) => rest.replaceAll(secret, MASK), maskCallText(text));
   const { saves, questions, votes } = request;

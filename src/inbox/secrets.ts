@@ -7,9 +7,9 @@ import { maskRule } from "../views/masking.ts";
 import { type Hidden, hide, maskAnswer, maskedChanges, unhide } from "./hiding.ts";
 import type { RequestContext, Settlement } from "./request-manager.ts";
 
-/** Where a session with a store keeps what its log lacks. A `save` joins the commit of the events around it. */
+/** Stores the real values of what is masked in the log. A `save` is committed with the events around it. */
 export interface SecretStore {
-  /** Without `hidden`, it removes them. Those of a request that is not `pending` go when its asker has ended. */
+  /** Without `hidden`, it removes the values. Those of a settled request are removed when its asker has ended. */
   save(request: Pick<InboxRequest, "id" | "agent_id" | "status">, hidden: Hidden | undefined): void;
   /** Call it after `rule_remembered`, whose rule is masked. */
   saveRule(rule: RememberedRule): void;
@@ -68,7 +68,8 @@ export class Secrets {
     const shown = answer && maskAnswer(real, answer);
     const edit = answer?.behavior === "allow" ? answer.updatedInput : undefined;
     const hidden = this.#kept.get(request.id)?.hidden;
-    // An agent has its own input, and needs this one only to be told how an edit differs.
+    // An agent still has the input that it asked with, so the real one is kept only to describe an edit.
+    // The host reads the input of its own request back from `wait`, so it is kept for any allow.
     const needed = edit !== undefined || (request.agent_id === ROOT && answer?.behavior === "allow");
     if (shown !== answer) this.#keep({ ...request, status }, { ...hidden, answer });
     else if (hidden) this.#keep({ ...request, status }, needed ? hidden : undefined);

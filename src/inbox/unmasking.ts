@@ -25,7 +25,10 @@ function restoreText(real: string, edited: string, path: string): string {
   });
 }
 
-/** Items may have been moved or removed, so one is known by its place only if no other item has left its own. */
+/**
+ * Matches each edited item to the one that it was made from: by position if no item was added, moved or removed,
+ * and otherwise by being equal to exactly one item that was shown.
+ */
 function restoreList(real: unknown[], shown: unknown[], edited: unknown[], path: string): unknown[] {
   const [before, after] = [shown.map(canonicalJson), edited.map(canonicalJson)];
   const places = new Map<string, number | undefined>();
@@ -57,7 +60,7 @@ function restore(real: unknown, shown: unknown, edited: unknown, path: string): 
   return real === shown && real.includes(MASK) ? edited : restoreText(real, edited, path);
 }
 
-/** The answer to `shown`, as one to `real`. Throws `invalid` for a mask that stands for no one value. */
+/** The answer with each mask replaced by its value in `real`. Throws `invalid` if it is unclear which value that is. */
 export function unmaskAnswer(real: InboxRequest, shown: InboxRequest, answer: Answer): Answer {
   if (!shown.masked || answer.behavior !== "allow") return answer;
   const initials = ({ questions = [] }: InboxRequest): unknown =>

@@ -2,6 +2,7 @@
 import * as z from "zod/mini";
 import { nameSchema } from "../util/names.ts";
 
+/** Sends the calls that match to the people of one inbox. No agent or remembered rule can answer for them. */
 export interface ApprovalRule {
   /** A rule such as `Refund(usd:>500)`. It is read as an ask rule is, so a call that it cannot check matches. */
   readonly when: string;
@@ -9,7 +10,7 @@ export interface ApprovalRule {
   readonly inbox: string;
   /** How many different people must allow the call. Default 1. */
   readonly count?: number | undefined;
-  /** Each adds an inbox, `afterMs` after the request opened. */
+  /** Each step lets the people of one more `inbox` answer, from `afterMs` after the request opened. */
   readonly escalate?: readonly { readonly afterMs: number; readonly inbox: string }[] | undefined;
 }
 

@@ -4,11 +4,15 @@ import { parseRule, type RuleSource, type ToolShapes } from "./rule.ts";
 import { RuleSet } from "./rule-set.ts";
 import type { ToolShape } from "./tool-call.ts";
 
+/** Rules such as `Bash(git *)`, `Read(src/**)` and `Refund(usd:>500)`. They apply in the order deny, approvals, ask, allow. */
 export interface PolicyOptions {
   /** What happens to a call that no rule matches. Default `ask`. */
   readonly mode?: "ask" | "allow" | "deny" | undefined;
+  /** Calls that run without asking. An agent's list replaces the one that it would inherit. */
   readonly allow?: readonly string[] | undefined;
+  /** Calls that ask, even if an allow rule matches. An agent's list adds to those that it inherits. */
   readonly ask?: readonly string[] | undefined;
+  /** Calls that never run, whoever allows them. An agent's list adds to those that it inherits. */
   readonly deny?: readonly string[] | undefined;
   /** Calls that always ask, with who may answer them. A call that several match must meet each. */
   readonly approvals?: readonly ApprovalRule[] | undefined;
@@ -41,18 +45,18 @@ export interface CompiledPolicy {
   readonly pathContext: PathContext;
   readonly shapes: ToolShapes;
   readonly allow: RuleSet | undefined;
-  /** One set for each policy on the way down that has such rules. */
+  /** One set for each ancestor's policy that has such rules, topmost first, and then this policy's. */
   readonly ask: readonly RuleSet[];
   readonly deny: readonly RuleSet[];
   /** Its own and those of the policies above it. */
   readonly approvals: readonly { readonly rule: ApprovalRule; readonly when: RuleSet }[];
-  /** Another process's policy, of which the deny, ask and approval rules still bind. */
+  /** The deny, ask and approval rules that a stored session had in an earlier process. They still apply. */
   readonly kept: KeptPolicies | undefined;
 }
 
 export interface KeptPolicies {
   readonly policies: readonly CompiledPolicy[];
-  /** The folder of the policy that they were put beside. */
+  /** The working folder of this process's topmost policy. */
   readonly cwd: string;
 }
 

@@ -5,8 +5,11 @@ import type { Restriction, Rule } from "./rule.ts";
 import type { RuleSet } from "./rule-set.ts";
 import type { ToolCall } from "./tool-call.ts";
 
+/** What a policy says of one call. */
 export interface Decision {
+  /** With `ask`, the call waits for an answer from the inbox. */
   readonly decision: "allow" | "ask" | "deny";
+  /** The rule or the mode that decided, as a sentence. */
   readonly why: string;
 }
 
@@ -17,6 +20,7 @@ export interface DecidingRule {
 }
 
 export interface Verdict extends Decision {
+  /** `unreadable` means that a deny rule cannot tell whether it matches, so only a person may allow the call. */
   readonly source: "rule" | "mode" | "unreadable";
   /** The policy's rules behind the decision. None for the mode or a remembered rule. */
   readonly rules: readonly DecidingRule[];
@@ -33,7 +37,7 @@ function named({ text, source }: Rule): DecidingRule {
 
 type List = "ask" | "deny" | "approvals";
 
-/** What a set of rules says of the call. `owner` is the policy that has the set: `policy` itself, or one that it keeps. */
+/** What a set of rules says of the call. The set belongs to `owner`: `policy` itself, or one of `policy.kept`. */
 function* restrictionsIn(
   set: RuleSet,
   owner: CompiledPolicy,
@@ -42,7 +46,8 @@ function* restrictionsIn(
   cwd: string,
 ): Iterable<Restriction | undefined> {
   if (owner === policy) return yield set.restriction(call, cwd, policy.shapes);
-  // Either policy may be the one that is right about where the tool's paths start, and about its arguments.
+  // The stored policy and the current one may disagree on the working folder, and on which argument of the tool
+  // is a path or a shell line. Either may be right, so the rules are tried with each.
   const folders = new Set([cwd, cwd === policy.kept?.cwd ? owner.pathContext.cwd : cwd]);
   const declaring = [owner.shapes, policy.shapes].filter((shapes) => shapes.has(call.tool));
   for (const folder of folders)

@@ -10,6 +10,7 @@ import { ToolCall } from "./tool-call.ts";
 
 export type { Decision, FindRemembered, PolicyOptions, Verdict };
 
+/** A policy that is used without a runtime. */
 export interface Policy {
   /** Decides at once, in the order deny, approvals, ask, allow, mode. It runs nothing. */
   decide(tool: string, input?: unknown): Decision;
@@ -89,7 +90,10 @@ export class PolicyLayer {
     return this.#kept !== undefined;
   }
 
-  /** Makes another process's deny, ask and approval rules bind beside those of this layer, which must be the topmost. */
+  /**
+   * Adds the deny, ask and approval rules that a stored session had in an earlier process. This layer must be the
+   * topmost. With `untilSet`, the next `set` drops them.
+   */
   keep(rules: StoredRestrictions, { untilSet }: { readonly untilSet: boolean }): void {
     const { pathContext } = this.#compiled;
     const kept = { policies: compileRestrictions(rules, pathContext), cwd: pathContext.cwd };
@@ -116,7 +120,10 @@ export class PolicyLayer {
     return cwd === this.pathContext.cwd ? there : stricter(there, this.decide(call, recall));
   }
 
-  /** The approval rules that bind the call, whatever is decided. Each policy above reads the call in its own way too. */
+  /**
+   * The approval rules that match the call, whatever is decided. The ancestors are asked too, so that an agent
+   * cannot escape a rule by changing its own `cwd` or `tools`.
+   */
   approvalsFor(call: ToolCall, cwd: string = this.pathContext.cwd): ApprovalRule[] {
     const current = this.#current();
     if (current.approvals.length === 0 && !current.kept) return [];
@@ -153,7 +160,7 @@ export class PolicyLayer {
   #current(): CompiledPolicy {
     const above = this.#parent ? this.#parent.#current() : undefined;
     const { options, shapes } = this.#compiled;
-    // Its rules were written for the tools known then, which the new policy above may leave out.
+    // An ancestor's policy was replaced. This layer keeps the `tools` that it had, since its rules may need them to parse.
     if (above !== this.#compiled.above) {
       this.#compiled = compilePolicy({ ...options, tools: Object.fromEntries(shapes) }, above);
     }

@@ -32,7 +32,7 @@ function allowsWhole(rule: Rule, call: ToolCall): boolean {
   return test.type === "text" || (call.touches?.commands ?? []).every((line) => allowsText(rule, line));
 }
 
-/** Every file of the call needs a rule. What a search's glob spells out only has to stay in the search's folder. */
+/** Every file of the call needs a rule. A search's glob needs none of its own unless it can leave the search's folder. */
 function allowFiles(rules: readonly Rule[], key: string, call: ToolCall, cwd: string): AllowingRules {
   const used = new Set<Rule>();
   if (call.touches?.commands?.length) return NONE;
@@ -82,7 +82,7 @@ function allowLines(patterns: ReadonlyMap<CommandPattern, Rule>, key: string, ca
   const used = new Set<Rule>();
   const allows = (command: Command, candidates: readonly CommandPattern[]): boolean => {
     const claudes = candidates.filter((each) => patterns.get(each)?.source?.claude);
-    // There, a rule for a package runner covers whatever it runs.
+    // In Claude Code, a rule for a package runner such as `npx` covers whatever that runs.
     const runner = PACKAGE_RUNNER.test(`${command.words[0]?.value} ${command.words[1]?.value} `);
     const pattern =
       allowsCommand(candidates, command) ?? (runner && allowsCommand(claudes, { ...command, wraps: [] }));

@@ -30,7 +30,7 @@ const exactKey = (coverage: Coverage, folder: string): string =>
     canonicalJson(coverage.touches),
   );
 
-/** What every call that the rule covers must begin with. */
+/** The key that a rule is filed under: its tool, and the leading words or the folder of every call that it covers. */
 function anchorOf({ tool, test, pathContext }: Rule, folder: string): string {
   if (tool.length > 1) return keyOf(folder);
   const anchor =
@@ -70,7 +70,7 @@ export class RememberedRules {
     const shapes = new Map([[saved.tool, saved.shape ?? {}]]);
     const pathContext = { ...context, cwd: saved.cwd };
     const rule = saved.rule === undefined ? undefined : parseRule(saved.rule, shapes, pathContext);
-    // Each call looks under only one of the two.
+    // A call that names a path is looked up under its folder, and any other under ANYWHERE.
     const keys = [saved.cwd, ANYWHERE].map((folder) =>
       rule ? anchorOf(rule, folder) : exactKey(saved, folder),
     );
@@ -93,7 +93,8 @@ export class RememberedRules {
     const shape = layer.shapes.get(call.tool);
     const coverage = coverageOf(call, shape, pathContext);
     const folder = coverage.any_folder ? ANYWHERE : coverage.cwd;
-    // A call may have been remembered whole before its tool's path was known. A shell line could pass for such JSON.
+    // A call may have been remembered by its whole input before `tools` declared its path, so that is looked up too.
+    // Not for a shell tool: a remembered line that is JSON would be taken for a whole input.
     const whole =
       coverage.literal === undefined || shape?.command === undefined
         ? wholeInputOf(call, coverage)

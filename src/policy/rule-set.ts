@@ -67,7 +67,7 @@ export class RuleSet {
     this.#wildcardTools = wildcards.length > 0 ? new LiteralIndex(wildcards, literalsOf) : undefined;
   }
 
-  /** At least the rules that help to allow a call made in `cwd`, in the order of the list. */
+  /** The rules that may help to allow a call made in `cwd`, in the order of the list. Some may not match it. */
   candidates(call: ToolCall, cwd: string): Rule[] {
     const found = new Set<Rule>();
     const add = (rules: Iterable<Rule>): void => {
@@ -87,7 +87,7 @@ export class RuleSet {
           .flatMap(({ path }) => (path && call.resolve(path, context)?.names) || []);
         add(pathsIn(group).candidates(names));
       } else add(textsOf(group).candidates(call.text(test.key) ?? ""));
-      // With any pattern among them, the decision can say why no pattern allows a line.
+      // One pattern is always a candidate, so that the decision can say why no pattern allows the line.
       if (test.type === "command") found.add(group.rules[0]);
     }
     const rules = [...found];
@@ -151,7 +151,7 @@ function* numberRestrictions({ rules }: Group, { input }: ToolCall): Iterable<Re
   }
 }
 
-/** What rules about shell lines say of those in the argument `key`, or without it of those that count as `Bash`. */
+/** What the rules say of the shell lines in the argument `key`. Without `key`, of the lines that `Bash` rules apply to. */
 function* lineRestrictions(group: Group, call: ToolCall, key?: string): Iterable<Restriction> {
   const [first] = group.rules;
   const lines = call.lines(key);

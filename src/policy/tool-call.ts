@@ -7,17 +7,22 @@ import { toolNamed } from "./tool-table.ts";
 
 /** Which argument of a tool is a shell line or a path. */
 export interface ToolShape {
+  /** The argument that holds a shell line. */
   readonly command?: string | undefined;
+  /** The argument that holds a path. */
   readonly path?: string | undefined;
 }
 
 /**
- * The shell lines and files of a call whose input does not show them where rules look. The deny and ask
+ * The shell lines and files that a call uses, where rules cannot find them in its input. The deny and ask
  * rules of `Bash`, `Read` and `Edit` apply to them, whatever the tool is called.
  */
 export interface Touches {
+  /** Shell lines that the call runs. */
   readonly commands?: readonly string[] | undefined;
+  /** Files and folders whose contents it reads. */
   readonly reads?: readonly string[] | undefined;
+  /** Files and folders that it creates, changes or removes. */
   readonly writes?: readonly string[] | undefined;
   /** Paths of which the call sees only names and sizes. A denied file inside such a folder does not stop it. */
   readonly lists?: readonly string[] | undefined;
@@ -88,7 +93,7 @@ export class ToolCall {
     const own: unknown[] = name === "commands" && Array.isArray(value) ? value : [value];
     if (own.every((text) => typeof text === "string")) return [...own, ...touched].map(readShell);
     if (touched.length === 0) return key === undefined && value == null ? [] : undefined;
-    // `touches` may come from another argument, so it never speaks for one that is there.
+    // `touches` may describe another argument, so an argument that is present is still checked itself.
     return [...(value == null ? [] : [lineOfWords(name as string, value)]), ...touched.map(readShell)];
   }
 
