@@ -89,6 +89,7 @@ test.each(["sealbox", "sealbox/client"])("events declared in %s type every sende
 });
 
 test("the example of typed events compiles", () => {
-  const [, code] = /```ts\n(.*?)```/s.exec(readFileSync(`${ROOT}/docs/custom-events.md`, "utf8"));
+  const page = readFileSync(`${ROOT}/docs/api.md`, "utf8");
+  const [, code] = /```ts\n([^`]*interface CustomEvents[^`]*)```/.exec(page);
   expect(typeErrors({ "main.ts": code }, HOST)).toBe("");
 });
