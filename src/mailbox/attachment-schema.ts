@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import type { Describes } from "./describes.ts";
 
 export const MAX_ATTACHMENT_BYTES = 64 * 1024 * 1024;
 /** On one answer or mail. */
@@ -18,10 +19,8 @@ export const mediaTypeSchema = z.lazy(() =>
 export const attachmentSchema = z.lazy(() =>
   z.object({
     id: z.string().check(z.regex(/^att_[0-9a-f]{32}$/, "expected the id of an attachment")),
-    /** Only a label. It may hold anything, so never use it as a path. */
     name: fileNameSchema,
     media_type: mediaTypeSchema,
-    /** In bytes. */
     size: z.number(),
   }),
 );
@@ -31,7 +30,17 @@ export const attachmentsSchema = z.lazy(() =>
 );
 
 /** A reference to a file that a session keeps. It is small, and is JSON. */
-export type Attachment = Readonly<z.infer<typeof attachmentSchema>>;
+export interface Attachment {
+  readonly id: string;
+  /** Only a label, of up to 255 characters. It may hold anything, so never use it as a path. */
+  readonly name: string;
+  /** Such as `image/png`. */
+  readonly media_type: string;
+  /** In bytes. */
+  readonly size: number;
+}
+
+true satisfies Describes<typeof attachmentSchema, Attachment>;
 
 export interface AttachmentContent extends Attachment {
   readonly bytes: Uint8Array;

@@ -7,12 +7,6 @@
 // biome-ignore lint/suspicious/noEmptyInterface: a host can add to an interface, and not to a type alias
 export interface CustomEvents {}
 
-/** What sealbox's own adapters emit, so a reader meets these beside the host's. */
-interface AdapterEvents {
-  text: string;
-  thought: string;
-}
-
 type MessagesOf<Events> = {
   [Name in keyof Events & string]: Readonly<
     { kind: "custom"; agent_id: string; name: Name } & (undefined extends Events[Name]
@@ -29,8 +23,8 @@ type ArgumentsOf<Events> = {
 
 export type CustomMessage = [keyof CustomEvents] extends [never]
   ? Readonly<{ kind: "custom"; agent_id: string; name: string; data?: unknown }>
-  : MessagesOf<CustomEvents> | MessagesOf<AdapterEvents>;
+  : MessagesOf<CustomEvents>;
 
 export type EmitArguments = [keyof CustomEvents] extends [never]
   ? [name: string, data?: unknown]
-  : ArgumentsOf<CustomEvents> | ArgumentsOf<AdapterEvents>;
+  : ArgumentsOf<CustomEvents>;

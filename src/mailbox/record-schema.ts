@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
+import type { Describes } from "./describes.ts";
 
-/** One error of a chain. `stack`, its frames, is there only with `record`. */
 export const errorInfoSchema = z.lazy(() =>
   z.object({
     name: z.string(),
@@ -13,10 +13,6 @@ export const errorInfoSchema = z.lazy(() =>
 /** An error, and then its causes. */
 export const errorChainSchema = z.lazy(() => z.readonly(z.array(errorInfoSchema)));
 
-/**
- * An agent's prompts hold each distinct message once. The messages are numbered as they first appear, and
- * `{ from, count }` stands for a run of earlier ones.
- */
 export const promptItemSchema = z.lazy(() =>
   z.union([
     z.object({ from: z.int().check(z.nonnegative()), count: z.int().check(z.positive()) }),
@@ -24,8 +20,24 @@ export const promptItemSchema = z.lazy(() =>
   ]),
 );
 
-export type ErrorInfo = Readonly<z.infer<typeof errorInfoSchema>>;
-export type PromptItem = Readonly<z.infer<typeof promptItemSchema>>;
+/** One error of a chain of causes. */
+export interface ErrorInfo {
+  readonly name: string;
+  readonly message: string;
+  readonly code?: string | number | undefined;
+  /** Its stack frames. Only with `record`. */
+  readonly stack?: string | undefined;
+}
+
+/**
+ * An agent's prompts hold each distinct message once. The messages are numbered as they first appear, and
+ * `{ from, count }` stands for a run of earlier ones.
+ */
+export type PromptItem =
+  { readonly from: number; readonly count: number } | { readonly number: number; readonly message: unknown };
+
+true satisfies Describes<typeof errorInfoSchema, ErrorInfo>;
+true satisfies Describes<typeof promptItemSchema, PromptItem>;
 
 export type TextChannel = "answer" | "thought";
 

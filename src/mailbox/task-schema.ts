@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import type { Describes } from "./describes.ts";
 
 const text = z.lazy(() => z.string());
 
@@ -10,15 +11,25 @@ export const taskSchema = z.lazy(() =>
     title: text,
     description: z.optional(text),
     status: taskStatusSchema,
-    /** The tasks that must be completed or cancelled before this one can be claimed. */
     blocked_by: z.readonly(z.array(text)),
-    /** The agent that works on it, or that finished it. */
     owner: z.optional(text),
     result: z.optional(text),
   }),
 );
 
-export type TaskStatus = z.infer<typeof taskStatusSchema>;
+export type TaskStatus = "pending" | "in_progress" | "completed" | "cancelled";
 
 /** A task as the log has it. */
-export type LoggedTask = Readonly<z.infer<typeof taskSchema>>;
+export interface LoggedTask {
+  readonly id: string;
+  readonly title: string;
+  readonly description?: string | undefined;
+  readonly status: TaskStatus;
+  /** The tasks that must be completed or cancelled before this one can be claimed. */
+  readonly blocked_by: readonly string[];
+  /** The agent that works on it, or that finished it. */
+  readonly owner?: string | undefined;
+  readonly result?: string | undefined;
+}
+
+true satisfies Describes<typeof taskSchema, LoggedTask>;

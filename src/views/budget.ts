@@ -1,6 +1,6 @@
+import type { CardBudget } from "../mailbox/message.ts";
 import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { defined } from "../util/json.ts";
-import type { Card } from "./card.ts";
 import { formatUsd, plural } from "./format.ts";
 
 /** Shared by an agent's whole subtree. */
@@ -15,8 +15,7 @@ export interface Budget {
   readonly onLimit?: "stop" | "ask" | undefined;
 }
 
-/** A budget as cards, messages and HTTP bodies spell it. */
-export type CardBudget = NonNullable<Card["budget"]>;
+export type { CardBudget };
 
 /** A field that it does not know is kept, so that a server refuses a misspelt one. */
 export function toCardBudget({ toolCalls, warnAt, onLimit, ...rest }: Budget): CardBudget {

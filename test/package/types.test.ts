@@ -56,7 +56,6 @@ test.each(["sealbox", "sealbox/client"])("events declared in %s type every sende
     declare const ctx: Context;
     ctx.emit("found", { file: "a" });
     ctx.emit("idle");
-    ctx.emit("text", "hello");
     // @ts-expect-error
     ctx.emit("fuond", { file: "a" });
     // @ts-expect-error
@@ -76,7 +75,6 @@ test.each(["sealbox", "sealbox/client"])("events declared in %s type every sende
 
     mailbox.subscribe(({ message }) => {
       if (message.name === "found") same<typeof message.data, { file: string }>(true);
-      if (message.name === "thought") same<typeof message.data, string>(true);
       // @ts-expect-error
       message.data.file;
       // @ts-expect-error
