@@ -15,7 +15,7 @@ export type {
 export type { Attachment } from "./mailbox/attachment-schema.ts";
 export type { CustomEvents } from "./mailbox/custom-events.ts";
 export { createMailbox } from "./mailbox/mailbox.ts";
-export type { PostedEvent } from "./mailbox/posted-event.ts";
+// For those who write an adapter: what `ctx.external` takes and gives.
 export type { ErrorInfo, ModelMessage, ModelPart } from "./mailbox/record-schema.ts";
 export type { Answer, Coverage, InboxRequest, Question, RememberedRule } from "./mailbox/request-schema.ts";
 export {
@@ -39,7 +39,6 @@ export type {
   Receiver,
   Subscription,
 } from "./mailbox/types.ts";
-export type { ApprovalRule } from "./policy/approvals.ts";
 export { createPolicy, type Decision, type Policy, type PolicyOptions } from "./policy/layer.ts";
 export { gitSafe, readOnly } from "./policy/presets.ts";
 export { loadPolicy } from "./policy/settings/load.ts";
@@ -69,24 +68,19 @@ export type {
   Reply,
   RetryOptions,
 } from "./runtime/kernel/parts/types.ts";
-export type { AgentDefinition, EnqueueOptions, SpawnOptions } from "./runtime/kernel/types.ts";
+export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
 export type { ModelCall } from "./runtime/verbs/record.ts";
-export type { Tasks } from "./runtime/verbs/tasks.ts";
 export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";
-export type { Schedule } from "./schedules/types.ts";
-export type { Stats } from "./store/stats.ts";
 export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";
 export { type ErrorCode, SealboxError } from "./util/errors.ts";
 export type { Feedback } from "./util/feedback.ts";
 export type { WaitOptions } from "./util/wait.ts";
-export type { BoardView, Task } from "./views/board.ts";
+export type { Task } from "./views/board.ts";
 export type { AgentStatus, Card, TreeView } from "./views/card.ts";
 export type { CostQuery, CostReport } from "./views/cost-report.ts";
-export type { MessagesView, TeamMessage } from "./views/messages.ts";
 export type { MeterView } from "./views/meter.ts";
 export type { RequestsView } from "./views/requests.ts";
 export type { Spend } from "./views/spend.ts";
-export type { Person } from "./views/terms.ts";
 export type { TranscriptEntry, TranscriptPage } from "./views/transcript-types.ts";
 export { createViews, type Snapshot, type Views } from "./views/views.ts";

@@ -11,9 +11,11 @@ import { takeStreamSlot } from "./stream-slot.ts";
 import type { EventsOptions } from "./types.ts";
 
 export interface HttpClientOptions {
+  /** Sent as a bearer token. By default, the `token` in the query of `url`. */
   readonly token?: string | undefined;
-  /** For other ways to sign in, or to call an app without a socket. */
+  /** For other ways to sign in, or to call an app without a socket. By default the global `fetch`. */
   readonly fetch?: ((url: string, init: RequestInit) => Response | Promise<Response>) | undefined;
+  /** Times reconnections. By default the system's. */
   readonly clock?: Clock | undefined;
 }
 

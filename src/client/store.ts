@@ -39,9 +39,11 @@ import type {
 import { storedUntaken } from "./untaken.ts";
 
 export interface StoreClientOptions extends ClientOptions {
-  /** Default `default`. */
+  /** The scope whose sessions it reaches. Default `default`. */
   readonly scope?: string | undefined;
+  /** Replaces the system's clock and timers, as `manualClock` of `sealbox/testing` does in a test. */
   readonly clock?: Clock | undefined;
+  /** Makes the ids that you do not give. By default they are random. */
   readonly ids?: IdSource | undefined;
   /** @internal For the command line, which can start a process for a session. */
   readonly startWorker?: StartWorker | undefined;

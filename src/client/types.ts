@@ -60,7 +60,7 @@ export interface SessionSummary extends SessionInfo {
   /** That of its first agent. */
   readonly label: string;
   readonly status: SessionStatus;
-  /** Its agents by status, as of its last event. */
+  /** Its agents by status, as of its last message. */
   readonly counts: StatusCounts;
   /** Notifications included. */
   readonly pending_requests: number;
@@ -87,12 +87,15 @@ export interface ClientStats extends SessionCounts {
 }
 
 export interface RequestQuery extends RequestFilter {
+  /** Only those of this session. */
   readonly session?: string | undefined;
-  /** Only those that opened from `since` to before `until`, in epoch milliseconds. */
+  /** Only those that opened at this time or later, in epoch milliseconds. */
   readonly since?: number | undefined;
+  /** Only those that opened before this time, in epoch milliseconds. */
   readonly until?: number | undefined;
   /** Only the pending ones that this person may allow, and has not. Over HTTP the server decides who that is. */
   readonly waitingFor?: Person | undefined;
+  /** The most requests to give. By default all. */
   readonly limit?: number | undefined;
   /** The id of the last request of the page before. */
   readonly after?: string | undefined;
@@ -143,7 +146,7 @@ export interface ClientSchedules {
 }
 
 export interface EventsOptions {
-  /** Default 0, the start of the session. */
+  /** Start after this `seq`. Default 0, the start of the session. */
   readonly after?: number | undefined;
   /** The `log_id` of the summary that was read before `after` was. For another log, the iteration throws `lagged`. */
   readonly logId?: string | undefined;
@@ -161,7 +164,7 @@ export interface SessionClient {
   snapshot(): Promise<Snapshot>;
   /** Every committed envelope in order, and then new ones as they come. */
   events(options?: EventsOptions): AsyncIterableIterator<Envelope>;
-  /** One page of what the agent has done, step by step. Inputs, prompts and results are there only with `record`. */
+  /** One page of what the agent has done, in order. Inputs, prompts and results are there only with `record`. */
   transcript(agentId: string, options?: TranscriptOptions): Promise<TranscriptPage>;
   /** What can be done to the agent now, and why not. It does not consider the rights of `as`. `root` has only a budget. */
   actions(agentId: string): Promise<AgentActions>;
@@ -189,6 +192,7 @@ export interface SessionClient {
   waitReply(agentId: string, mailId: string, options?: WaitOptions): Promise<Reply>;
   /** Aborts the mail's `signal`, and stops the tools, requests and children that work for it. The agent goes on. Resolves with whether it was still open. */
   cancelMail(agentId: string, mailId: string): Promise<boolean>;
+  /** The mail that was sent to the agent, with each one's state and reply, oldest first. */
   mail(agentId: string): Promise<MailRecord[]>;
   /**
    * Leaves an event for `ctx.waitFor`, and resolves with its id once it is committed. `data` is JSON. It needs no owner
@@ -205,16 +209,25 @@ export interface SessionClient {
   /** Resumes the agent and what a restart interrupted below it. Needs a live owner, or workers. Resolves with whether it was parked. */
   resume(agentId: string, input?: unknown, options?: Pick<SendOptions, "by">): Promise<boolean>;
   /**
-   * Starts an agent that failed under `record` again as a new one, and resolves with that one's id. It reuses the completed
-   * steps, tools and children. A repeat gives the same retry. With no owner and no workers, it is `interrupted` until resumed.
-   * `budget` replaces the given fields of its budget, and needs the rights that `setBudget` does.
+   * Starts a failed agent again as a new one, which reuses the completed steps, tools and children, and resolves with
+   * its id. That takes a store and a name in `agents`, or else `record`. A repeat gives the same retry. With no owner
+   * and no workers, it is `interrupted` until it is resumed.
    */
-  retry(agentId: string, options?: { readonly budget?: Budget | undefined }): Promise<string>;
-  /**
-   * Cancels its agents and requests, and removes it. `erase` also removes its names from the spend, the rules that were
-   * remembered in it, its chat threads, and its text from a SQLite file. That still works after a plain deletion.
-   */
-  delete(options?: { readonly erase?: boolean | undefined }): Promise<void>;
+  retry(
+    agentId: string,
+    options?: {
+      /** Replaces the given fields of its budget, and needs the rights that `setBudget` does. */
+      readonly budget?: Budget | undefined;
+    },
+  ): Promise<string>;
+  /** Cancels its agents and requests, and removes it. Its spend stays in the cost reports. */
+  delete(options?: {
+    /**
+     * Also removes its names from the spend, the rules that were remembered in it, its chat threads, and its text from a
+     * SQLite file. That still works after a plain deletion. Default `false`.
+     */
+    readonly erase?: boolean | undefined;
+  }): Promise<void>;
 }
 
 /** The same reach into sessions from the same process, through a store or over HTTP. */

@@ -55,12 +55,13 @@ export interface AttachOptions {
 }
 
 export interface MailOptions {
-  /** Up to 32, of the same session. */
+  /** Up to 32 files that `attach` has kept with the same session. */
   readonly attachments?: readonly Attachment[] | undefined;
 }
 
 /** A tool that a mail's sender runs itself, such as one in a browser. */
 export interface ClientTool {
+  /** Up to 64 letters, digits, `_` and `-`. */
   readonly name: string;
   readonly description?: string | undefined;
   /** The JSON Schema of its input. */
@@ -82,10 +83,16 @@ export const clientToolsSchema = z.lazy(() =>
 export interface SendOptions extends MailOptions {
   /** The id of an earlier mail. In a conversation, this one takes the place of that and of all that followed it. */
   readonly replaces?: string | undefined;
-  /** Says that the sender runs tools, and which it offers. A `chatAgent` also leaves it the tools that have no `execute`. */
+  /**
+   * Says that the sender runs tools, and lists up to 128 that it offers. A `chatAgent` also leaves it the tools that
+   * have no `execute`.
+   */
   readonly tools?: readonly ClientTool[] | undefined;
-  /** A repeat with the same key to the same agent sends nothing, and gives the first mail's id. */
+  /** Up to 256 characters. A repeat with the same key to the same agent sends nothing, and gives the first mail's id. */
   readonly key?: string | undefined;
-  /** The person who sends it, who cannot answer for the calls that it leads to and `policy.approvals` matches. */
+  /**
+   * The person who sends it. They cannot approve a call that this mail leads to, if `policy.approvals` matches that
+   * call.
+   */
   readonly by?: string | undefined;
 }

@@ -1,5 +1,5 @@
 /**
- * The host's own `custom` events: each name, with the type of its `data`. Declare them once, in any module:
+ * The host's own `custom` messages: each name, with the type of its `data`. Declare them once, in any module:
  * `declare module "sealbox" { interface CustomEvents { found: { file: string } } }`.
  * `emit` and `send` then take only these, and a reader's `data` has its type once `name` is compared.
  * While none is declared, any name goes with any data. Nothing is checked at run time.

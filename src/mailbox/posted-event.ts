@@ -1,7 +1,7 @@
 import { SealboxError } from "../util/errors.ts";
 import { copyJson, type JsonLimits } from "../util/json.ts";
 
-/** Mail to a whole session, which is kept until one agent takes it with `ctx.waitFor`. */
+/** Data that was posted to a session, and is kept until one agent takes it with `ctx.waitFor`. */
 export interface PostedEvent {
   readonly id: string;
   readonly topic: string;
@@ -17,14 +17,20 @@ export interface PostedEvent {
 }
 
 export interface PostOptions {
-  /** Such as a webhook's delivery id. A repeat with the same topic and key changes nothing, and gives the same id. */
+  /**
+   * Such as a webhook's delivery id, of up to 256 characters. A repeat with the same topic and key changes nothing, and
+   * gives the same id.
+   */
   readonly key?: string | undefined;
-  /** The person who posts it. */
+  /**
+   * The person who posts it. They cannot approve a call of the agent that takes it, if `policy.approvals` matches that
+   * call.
+   */
   readonly by?: string | undefined;
 }
 
 export interface UntakenQuery {
-  /** Default 100. */
+  /** The most events to give. Default 100. */
   readonly limit?: number | undefined;
   /** The id of the last event of the page before. */
   readonly after?: string | undefined;

@@ -11,7 +11,9 @@ export interface MailboxOptions {
   readonly signal?: AbortSignal | undefined;
   /** Gets what handlers throw or reject with. By default it is logged. */
   readonly onError?: ((error: unknown) => void) | undefined;
+  /** Replaces the system's clock and timers, as `manualClock` of `sealbox/testing` does in a test. */
   readonly clock?: Clock | undefined;
+  /** Makes the ids that you do not give. By default they are random. */
   readonly ids?: IdSource | undefined;
 }
 
@@ -24,6 +26,7 @@ export interface Gap {
 export interface ReaderOptions<K extends MessageKind = MessageKind> {
   /** Start after this `seq`. By default a reader starts at the present. */
   readonly after?: number | undefined;
+  /** Only messages of these kinds. By default all. */
   readonly kinds?: readonly K[] | undefined;
   /** Only messages about this agent. */
   readonly agentId?: string | undefined;
@@ -36,7 +39,7 @@ export interface ReaderOptions<K extends MessageKind = MessageKind> {
 export interface SubscribeOptions<K extends MessageKind = MessageKind> extends ReaderOptions<K> {
   /** Names the subscriber when it holds up a seal. */
   readonly name?: string | undefined;
-  /** `false` lets a seal finish without this handler, as one that itself awaits a seal needs. */
+  /** `false` lets a seal finish without this handler, which one that itself awaits a seal needs. Default `true`. */
   readonly barrier?: boolean | undefined;
 }
 
@@ -102,7 +105,10 @@ export interface MailboxTurn extends Gate {
 
 export interface Mailbox extends MailboxReader, Gate {
   /** Opens a turn. Throws `closed` once sealed, and `duplicate_id` for the id of an open turn. */
-  turn(options?: { readonly id?: string | undefined }): MailboxTurn;
+  turn(options?: {
+    /** The `turn_id` of its envelopes. By default it is random. */
+    readonly id?: string | undefined;
+  }): MailboxTurn;
 }
 
 /** A durable copy of the log. */

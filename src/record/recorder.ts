@@ -4,7 +4,7 @@ import { validate } from "../util/validate.ts";
 import { errorChain } from "./error-chain.ts";
 import { plainCopy } from "./plain-copy.ts";
 
-/** What an entry of the record is. */
+/** What `redact` is told of the value that it is given. */
 export interface RecordSource {
   readonly agent_id: string;
   /** A `prompt` is one message of a prompt. An `error` is a list: what was thrown, and then its causes. */

@@ -31,11 +31,13 @@ export interface SummaryRow extends SessionInfo {
 }
 
 export interface SessionQuery {
+  /** Only the sessions with this status. */
   readonly status?: SessionStatus | undefined;
   /** Text that the session's name or label contains, in any letter case. */
   readonly search?: string | undefined;
   /** By the time of creation. Default `oldest` first. */
   readonly order?: "oldest" | "newest" | undefined;
+  /** The most sessions to give. By default all. */
   readonly limit?: number | undefined;
   /** The name of the last session of the page before. */
   readonly after?: string | undefined;

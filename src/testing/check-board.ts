@@ -1,7 +1,7 @@
 import type { Message, MessageOf } from "../mailbox/schema.ts";
 import { BoardFold, findCycle } from "../views/board.ts";
 
-/** Holds each change of a task to the rules of the board. */
+/** Checks each change of a task against the rules of the board. */
 export class BoardChecker {
   readonly #fold = new BoardFold((id) => id);
   readonly #isAbove: (agentId: string, other: string) => boolean;

@@ -5,6 +5,11 @@ import { callKey } from "../views/meter.ts";
 import { blocks } from "../views/requests.ts";
 import { BoardChecker } from "./check-board.ts";
 
+interface CheckLogOptions {
+  /** For a log that starts late, the `seq` that it comes after. Default 0. */
+  readonly after?: number | undefined;
+}
+
 export interface Violation {
   /** The guarantee that was broken, such as `M1`, or `format` for what is not an envelope. */
   readonly rule: string;
@@ -209,7 +214,7 @@ class Checker {
         return (
           !agent.tools.delete(message.step) && [
             "R1",
-            `Step ${message.step} of "${id}" completes, and it is not running.`,
+            `Tool call ${message.step} of "${id}" completes, and it is not running.`,
           ]
         );
       case "mail_sent":
@@ -285,11 +290,11 @@ class Checker {
 
 /**
  * The first broken guarantee in a runtime's log, or `undefined` if there is none. A log that stops
- * early breaks nothing. For one that starts late, give the `seq` that it comes `after`.
+ * early breaks nothing.
  */
 export function checkLog(
   envelopes: Iterable<Envelope>,
-  { after = 0 }: { readonly after?: number | undefined } = {},
+  { after = 0 }: CheckLogOptions = {},
 ): Violation | undefined {
   const checker = new Checker(after === 0);
   let expected = after;

@@ -6,6 +6,5 @@ export {
   type CheckReplayOptions,
   checkReplay,
   type ReplayCheck,
-  type ReplayProblem,
 } from "./replay/check-replay.ts";
 export { type ReplayTestOptions, type ReplayTestResult, replayTest } from "./replay/replay-test.ts";

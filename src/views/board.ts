@@ -71,8 +71,8 @@ interface BoardState {
 }
 
 /**
- * A task goes back with its owner's ending, and returns to a retry of that agent if nobody has taken it since.
- * Neither has a message of its own, so both hold however the agent was ended.
+ * When an agent ends, its unfinished tasks become pending again. A retry of that agent gets back those that nobody has
+ * claimed since. Both follow from the agent's own messages, with no `task_changed`, so no way of ending can leave them out.
  */
 export class BoardFold {
   readonly listeners = new Listeners();

@@ -3,15 +3,20 @@ import type { InboxRequest } from "../mailbox/request-schema.ts";
 import { defined } from "../util/json.ts";
 import { formatUsd, plural } from "./format.ts";
 
-/** Shared by an agent's whole subtree. */
+/**
+ * What an agent's whole subtree may spend. A model call counts when it ends, so calls under way can take the total past
+ * a limit.
+ */
 export interface Budget {
-  /** Input plus output. */
+  /** Input plus output. No limit by default. */
   readonly tokens?: number | undefined;
+  /** Dollars. A call with no known price counts as reaching it. No limit by default. */
   readonly usd?: number | undefined;
+  /** How many tool calls may start. No limit by default. */
   readonly toolCalls?: number | undefined;
-  /** A fraction, such as 0.8. One notification is sent when that share of a limit is used. */
+  /** A fraction up to 1, such as 0.8. One notification is sent when that share of a limit is used. By default none is. */
   readonly warnAt?: number | undefined;
-  /** At a limit, `stop` (the default) fails the subtree. `ask` holds it, and asks a person for more. */
+  /** At a limit, `stop` (the default) fails the subtree. `ask` puts it on hold, and asks a person for more. */
   readonly onLimit?: "stop" | "ask" | undefined;
 }
 

@@ -5,9 +5,11 @@ export const COST_GROUPS = ["day", "tag", "agent", "model", "session", "mail", "
 export interface CostQuery {
   /** What each row stands for. Default `session`. */
   readonly by?: (typeof COST_GROUPS)[number] | undefined;
-  /** Epoch milliseconds, by the clock of the runtime that reported the call. `until` is exclusive. */
+  /** Only calls at this time or later, in epoch milliseconds by the clock of the runtime that reported them. */
   readonly since?: number | undefined;
+  /** Only calls before this time, in epoch milliseconds. */
   readonly until?: number | undefined;
+  /** Only the calls of this session. */
   readonly session?: string | undefined;
   /** With `session`: only this agent and its descendants. */
   readonly under?: string | undefined;
@@ -15,7 +17,7 @@ export interface CostQuery {
   readonly tag?: string | undefined;
 }
 
-/** A row has the names that its grouping needs: see `COST_NAMES`. */
+/** A row has only the names that the query's `by` groups it by. */
 export interface CostRow extends Spend {
   /** `2026-03-01`, in UTC. */
   readonly day?: string;

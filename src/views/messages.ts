@@ -22,7 +22,7 @@ export interface TeamMessage {
   readonly status?: AgentStatus;
   /** The mail's id, until its recipient has read it. */
   readonly unread?: string;
-  /** The mail's id, while a reply to it would be no mail of its own. */
+  /** For mail from outside the team, such as a person's: its id, until it has a reply. */
   readonly unanswered?: string;
 }
 

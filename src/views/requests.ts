@@ -13,12 +13,15 @@ import { inboxesOf, underTerms } from "./terms.ts";
 import { cutsOffCalls } from "./tool-runs.ts";
 
 export interface RequestFilter {
+  /** Only those with this status. */
   readonly status?: RequestStatus | undefined;
+  /** Only those of this agent. */
   readonly agentId?: string | undefined;
-  /** This agent and its descendants. */
+  /** Only those of this agent and its descendants. */
   readonly under?: string | undefined;
-  /** Also those that have escalated to it. */
+  /** Only those in this named inbox, or that have escalated to it. */
   readonly inbox?: string | undefined;
+  /** `inline` gives those that were opened while the runtime was `attended`, and `inbox` the others. */
   readonly visibility?: InboxRequest["visibility"] | undefined;
 }
 

@@ -53,7 +53,7 @@ export interface StoredSummary {
 
 /** What a summary depends on that is not in the log. */
 export interface Custody {
-  /** Whether its agents need the process that holds the session. */
+  /** Whether its agents need the process that owns the session. */
   readonly held: boolean;
   readonly workers?: boolean | undefined;
   /** Whether it has a due time. */

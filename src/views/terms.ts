@@ -5,7 +5,7 @@ import { previewOf } from "./preview.ts";
 
 /** Someone who answers. */
 export interface Person {
-  /** Their name, for the record. A request with `terms` can be allowed only by someone who has one. */
+  /** Their name, which the log keeps. A request with `terms` can be allowed only by someone who has one. */
   readonly by?: string | undefined;
   /** They answer these inboxes, and no other. */
   readonly inboxes?: readonly string[] | undefined;

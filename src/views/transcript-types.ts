@@ -77,7 +77,7 @@ export type EntryOf<T extends keyof Entries> = {
   readonly at: number;
 } & Entries[T];
 
-/** One step of an agent. Inputs, prompts, replies, results and stacks are there only with `record`. More types may come. */
+/** One thing that an agent did. Inputs, prompts, replies, results and stacks are there only with `record`. More types may come. */
 export type TranscriptEntry = { [T in keyof Entries]: EntryOf<T> }[keyof Entries];
 
 export interface TranscriptOptions {

@@ -16,7 +16,7 @@ export function textOfContent(reply: unknown): string {
   return reply.map((part) => textOfContent((part as { text?: unknown } | null)?.text)).join("");
 }
 
-/** One agent's steps, as a fold of the log. A step's start, end and cost are separate envelopes, and one entry here. */
+/** What one agent did, as a fold of the log. A call's start, end and cost are separate envelopes, and one entry here. */
 export class TranscriptFold {
   /** Whether the agent's `child_spawned` was among the envelopes. */
   spawned = false;

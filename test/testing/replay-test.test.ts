@@ -145,7 +145,7 @@ describe("the first difference is named, with its likely cause", () => {
     [
       "a result that changes",
       async (ctx) => `ticket ${++count} ${await pass(ctx)}`,
-      /Held.*ticket.*Let go.*ticket/,
+      /Without a replay.*ticket.*With one.*ticket/,
     ],
     ["a report that changes", (ctx) => ctx.progress(`run ${++count}`) ?? pass(ctx), /the report "progress"/],
     [

@@ -17,20 +17,24 @@ type OutputOf<S extends Schema, Otherwise> = S extends StandardSchemaV1
 
 /** `Input` and `Value` are inferred from `run` where there is no schema. */
 interface AgentSpec<In extends Schema, Out extends Schema, Input, Value> {
-  /** What a store knows it by. */
+  /** What a store and its workers know it by, in up to 256 characters. */
   readonly name: string;
   /** What it is good for, in words for a model that may start it. */
   readonly description?: string | undefined;
   /** Its earlier names, so that runs which began under one of them resume. */
   readonly aliases?: readonly string[] | undefined;
-  /** Kept with each run, which reads it as `ctx.version`. Default 1. */
+  /**
+   * A whole number from 1 up, which each run keeps and reads as `ctx.version`. A lower version never resumes that run.
+   * Default 1.
+   */
   readonly version?: number | undefined;
   /** Checks the input before the agent is spawned. The body gets what the schema makes of it. */
   readonly input?: In;
   /** Checks what the body returns. A wrong value fails the agent. */
   readonly output?: Out;
-  /** In place of the runtime's. */
+  /** In place of the runtime's option of this name. */
   readonly onDiverge?: OnDiverge | undefined;
+  /** The body. */
   readonly run: (ctx: Context<OutputOf<In, Input>>) => InputOf<Out, Value> | Promise<InputOf<Out, Value>>;
 }
 

@@ -24,7 +24,7 @@ import type { AgentHandle } from "./types.ts";
 const NO_LIMITS: WaitOptions = {};
 const ASK_FIELDS = { ...WAIT_FIELDS, ...SEND_FIELDS };
 
-/** `target` as `actor` sees it. The actor is who waits, and whose rights apply. */
+/** A handle on the agent `target`, in the hands of the agent `actor`: it is the actor that waits, and whose rights apply. */
 export class Handle<T> implements AgentHandle<T> {
   readonly id: string;
   readonly #actor: Agent;
@@ -106,7 +106,7 @@ export class Handle<T> implements AgentHandle<T> {
       const { attachments, by, key, replaces, tools, ...options } = readWaitOptions(given, ASK_FIELDS);
       const check = (): unknown => target.ended || this.#checkWait("reply", options);
       try {
-        // In one step, so that a handler's reply finds the asker waiting.
+        // Atomically, so that a subscriber which replies at once finds the asker already waiting.
         return target.session.atomically(() =>
           this.waitReply(
             send(this.#actor, target, text, { attachments, by, key, replaces, tools }, check),

@@ -48,7 +48,7 @@ export const SESSION_HOOKS: SessionHooks = {
   reviewTeam,
 };
 
-/** The object that the host holds. */
+/** The public `Runtime` over a session. */
 export function runtimeOf(session: Session, close: (reason?: unknown) => Promise<void>): Runtime {
   const { host, folds, mailbox } = session;
   const runtime: Runtime = {

@@ -28,7 +28,7 @@ export async function runTurn<T>(
     onCompleted = resolve;
   });
 
-  /** Ends the turn in the very step in which its last agent ends or parks, so that nothing gets in between. */
+  /** Ends the turn synchronously when its last agent ends or parks, so that no other message gets in before the seal. */
   const completeIfIdle = (): void => {
     if (!result || completed || scope.agents.activeAttached > 0) return;
     completed = true;

@@ -60,6 +60,7 @@ import type {
   WaitForOptions,
 } from "../verbs/types.ts";
 
+/** The function that an agent runs. What it returns is the agent's value, and what it throws fails the agent. */
 export type AgentBody<T = unknown, I = unknown> = (ctx: Context<I>) => T | Promise<T>;
 
 /** Written as a method, so that a body may declare a narrower input. */
@@ -68,50 +69,63 @@ type RegisteredBody = { body(ctx: Context): unknown }["body"];
 export interface RuntimeOptions extends MailboxOptions {
   /** How many agents work at once. One that waits does not count. Default 64. */
   readonly concurrency?: number | undefined;
-  /** Default 3. An agent spawned by the host has depth 1. */
+  /** How deep the tree may grow. An agent that the host spawns has depth 1. Default 3. */
   readonly maxDepth?: number | undefined;
-  /** Live agents. Default 1,024. */
+  /** How many agents may be live at once. Past that, `spawn` throws `agent_limit`. Default 1,024. */
   readonly maxAgents?: number | undefined;
   /**
    * How many bytes of finished things stay in memory: values, results, settled requests, read mail and envelopes. Past that the
    * oldest go, and are read back from the store if there is one. By default, two fifths of the heap's limit.
    */
   readonly keptBytes?: number | undefined;
-  /** How long a stopped agent may take to return before it is given up. Default 5,000. */
+  /** How many milliseconds a stopped agent may take to return before it is given up. Default 5,000. */
   readonly graceMs?: number | undefined;
+  /** What all its agents together may spend. No limit by default. A store keeps it with the session, and `{}` lifts it. */
   readonly budget?: Budget | undefined;
+  /** Which tool calls are allowed, asked or denied. By default each is asked. */
   readonly policy?: PolicyOptions | undefined;
-  /** A table that adds to the price list and overrides it, or a function that replaces it. */
+  /** A table that adds to the bundled price list and overrides it, or a function that replaces it. */
   readonly prices?: PriceSource | undefined;
   /** The agents that can be spawned by name, and resumed after a restart: a list of definitions, or bodies by name. */
   readonly agents?:
     | readonly AgentDefinition[]
     | Readonly<Record<string, RegisteredBody | AgentDefinition>>
     | undefined;
-  /** What a resumed agent does when it uses a recorded id for something else. Default `ask`. */
+  /**
+   * What happens when a replay makes another call in the place of a recorded one: `ask` a person (the default), `fail`
+   * the agent, or `continue` the new way.
+   */
   readonly onDiverge?: OnDiverge | undefined;
-  /** By name, for the `limiter` option of steps and tools. All processes of a store share them by name. Without one, runtimes that are given the same object do. */
+  /**
+   * The limiters that steps and tools name in their `limiter` option. With a store, all its processes share a limiter by
+   * its name. Without one, runtimes share a limiter if they are given the same object.
+   */
   readonly limiters?: Readonly<Record<string, LimiterOptions>> | undefined;
   /** Keeps inputs, prompts, replies, results and stacks in the log, for all who may read it. Default `false`. */
   readonly record?: boolean | RecordOptions | undefined;
   /** `false` keeps what agents give `ctx.text` out of the log. Default `true`. */
   readonly streamText?: boolean | undefined;
-  /** Whether a person is watching. Default `true`. */
+  /** Whether a person is watching, which makes the `visibility` of new requests `inline`. Default `true`. */
   readonly attended?: boolean | undefined;
-  /** The name that its requests carry. Default `default`. */
+  /** The session's name, of up to 256 characters. Default `default`. */
   readonly session?: string | undefined;
-  /** The named inbox of the session. Default `default`. */
+  /** The named inbox that the session's requests go to, unless their agent has another. Default `default`. */
   readonly inbox?: string | undefined;
+  /** The sizes of mail and values. What is past one is refused with `too_large`. */
   readonly limits?: Partial<Limits> | undefined;
 }
 
 /** An agent as seen by whoever got the handle. Inside a body, use those from `ctx`. */
 export interface AgentHandle<T = unknown> {
   readonly id: string;
+  /** Aborted when the agent is cancelled, stopped by a limit, or fails. */
   readonly signal: AbortSignal;
   /** Resolves once it has ended or is parked. Never rejects for the agent's own failure. */
   wait(options?: WaitOptions): Promise<OutcomeOf<T>>;
-  /** Its value. Rejects with what it threw, or with `cancelled` or `agent_failed`. Waits on while it is parked. */
+  /**
+   * Its value. Rejects with what it threw, or with `cancelled` or `agent_failed`. While the agent is parked, it goes on
+   * waiting.
+   */
   result(options?: WaitOptions): Promise<T>;
   /** Aborts its signal and those of its attached descendants before it returns. Idempotent. */
   cancel(reason?: string): void;
@@ -126,9 +140,11 @@ export interface AgentHandle<T = unknown> {
   send(text: string, options?: SendOptions): string;
   /** Aborts the mail's `signal`, and stops the tools, requests and children that work for it. Returns whether it was still open. */
   cancelMail(mailId: string): boolean;
+  /** Resolves with the reply to the mail with this id, or with the agent's `outcome` if it ends without one. */
   waitReply(id: string, options?: WaitOptions): Promise<Reply>;
   /** `send`, then `waitReply`. If that would be a `deadlock`, nothing is sent. */
   ask(text: string, options?: WaitOptions & SendOptions): Promise<Reply>;
+  /** The mail that was sent to it, with each one's state and reply, oldest first. */
   mail(): MailRecord[];
 }
 
@@ -154,6 +170,7 @@ export interface ExternalAgent {
 export interface External {
   /** Whether `record` is on. If not, prompts and results are ignored, and need not be built. */
   readonly recording: boolean;
+  /** What a framework's tools for leading a team are built from. */
   readonly team: Team;
   /** Records the start of a model call. It does nothing without `record`, and does not replace `ctx.usage`. */
   model(call: ModelCallSpec): ModelCall;
@@ -165,7 +182,7 @@ export interface External {
   /** Waits for a turn at one of the runtime's `limiters`, for a call that the adapter makes itself. */
   limit(name: string, options?: WaitOptions): Promise<LimiterTurn>;
   /**
-   * As `ctx.step`, for work that a framework does, such as a model call. It sends no event, is never a divergence, and
+   * As `ctx.step`, for work that a framework does, such as a model call. It sends no message, is never a divergence, and
    * its name may repeat anywhere: give an `input` that tells parallel calls apart.
    */
   operation<T>(
@@ -177,11 +194,11 @@ export interface External {
   count(): number;
   /** What the operation with this `id` and no input gave, if it has ended. Call it before the body's other calls. */
   recall(id: string): Promise<unknown>;
-  /** What `sealbox/ai-sdk` had saved in format 1 or 2, until the next checkpoint. */
+  /** @internal What `sealbox/ai-sdk` had saved in format 1 or 2, until the next checkpoint. */
   oldReplies(): unknown;
   /**
-   * Says why a replay would not bring the agent back to where it is. A worker keeps it until the operation around this
-   * call has ended, or outside one until its next checkpoint.
+   * Has the worker keep the agent in memory, where a replay could not bring it back to this point. That lasts until the
+   * operation around this call has ended, or outside one until the next checkpoint. The card shows `why`.
    */
   hold(why: string): void;
   /**
@@ -193,18 +210,21 @@ export interface External {
   agent(options?: SpawnOptions): ExternalAgent;
   /**
    * As `agent`, for one that a framework runs inside this agent's body. Its calls are replayed with this agent's, so
-   * it holds no worker. The same `key` gives the same child, also after a restart, unless it had failed by then.
+   * a worker can let go of it. The same `key` gives the same child, also after a restart, unless it had failed by then.
    */
   nested(key: string, options?: Omit<SpawnOptions, "id">): ExternalAgent;
-  /** Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
+  /**
+   * Counts a tool call and sends its start. Throws if the agent is stopped, or this call stops it.
    * Given the `input` of a call that has yet to run, it throws `permission_denied` if a deny rule matches
-   * (its `cause` is `{ decision: "deny" }`) or cannot check it (`{ decision: "ask" }`). */
+   * (its `cause` is `{ decision: "deny" }`) or cannot check it (`{ decision: "ask" }`).
+   */
   tool(name: string, options?: ExternalToolOptions): ExternalToolCall;
 }
 
-/** What a body works with. Once the agent has ended, only `usage` is still recorded. */
+/** What a body works with. Once the agent has ended, only `usage` still has an effect. */
 export interface Context<I = unknown> extends Spawner {
   readonly id: string;
+  /** The `input` that it was spawned with. */
   readonly input: I;
   /** The name of its session. */
   readonly session: string;
@@ -218,19 +238,24 @@ export interface Context<I = unknown> extends Spawner {
   readonly restored: unknown;
   /** The `version` of the definition that began this run, which a deploy does not change. Default 1. */
   readonly version: number;
+  /** The requests of its descendants, which it may answer within its own rights. */
   readonly inbox: AgentInbox;
+  /** The board of tasks that it shares with its whole tree. */
   readonly tasks: Tasks;
+  /** For those who write an adapter. */
   readonly external: External;
+  /** The handle of its own child with this id, or else of any agent of the session that has it. */
   agent<T = unknown>(id: string): AgentHandle<T> | undefined;
+  /** Says in a line what it is doing, for its card. */
   progress(status: string): void;
   /**
    * Streams a piece of what the agent says or thinks. Pieces are joined into about ten `text` messages a second,
-   * and all are sent before the agent's next event.
+   * and all are sent before the agent's next message of another kind.
    */
   text(delta: string, options?: TextOptions): void;
   /** Replaces its to-do list. An unchanged list sends nothing. */
   todo(items: readonly TodoItem[]): void;
-  /** Records one model call. If that reaches a budget that stops, `signal` is aborted before this returns. */
+  /** Reports what one model call used. If that reaches a budget that stops, `signal` is aborted before this returns. */
   usage(report: UsageReport): void;
   /**
    * Await it before each model call. It waits while a budget above asks for more, checks the scope's budget with
@@ -242,7 +267,7 @@ export interface Context<I = unknown> extends Spawner {
   /** Sends a `custom` message with a copy of `data`. Declare `CustomEvents` to have both arguments typed. */
   emit(...event: EmitArguments): void;
   /**
-   * `permit`, then `run` between the two tool events. `run` gets a copy of the input that was allowed.
+   * `permit`, then `run` between `tool_call_started` and `tool_call_completed`. `run` gets a copy of the input that was allowed.
    * A denial throws `permission_denied`. Calls with the same `callId` and input run once and share the result.
    */
   tool<Input, Result>(
@@ -300,25 +325,37 @@ export interface Context<I = unknown> extends Spawner {
   checkpoint(data: unknown): Promise<void>;
 }
 
+/** Spawns the agents of one `runtime.turn`, whose envelopes carry its id as `turn_id`. */
 export interface Turn extends Spawner {
   readonly id: string;
+  /** Aborted when the turn is cancelled. */
   readonly signal: AbortSignal;
 }
 
 export interface TurnOptions extends WaitOptions {
+  /** The `turn_id` of its envelopes, and its key in the meter. No open turn may have the same. By default it is random. */
   readonly id?: string | undefined;
 }
 
+/** Runs the agents of one session in this process. */
 export interface Runtime extends Spawner, AsyncDisposable {
+  /** The session's name. */
   readonly session: string;
+  /** Every message of the session, in one order. */
   readonly mailbox: MailboxReader;
+  /** The requests of all its agents, to list and answer. */
   readonly inbox: Inbox;
+  /** A card for each agent. */
   readonly tree: TreeView;
+  /** What was spent, by agent, subtree, turn and model. */
   readonly meter: MeterView;
+  /** The pending and the settled requests, to show. */
   readonly requests: RequestsView;
+  /** The tasks of each tree. */
   readonly board: BoardView;
   /** Who said what to whom in its teams. */
   readonly messages: MessagesView;
+  /** The handle of the agent with this id, if there is one. */
   agent<T = unknown>(id: string): AgentHandle<T> | undefined;
   /**
    * Runs `body`, waits for the attached agents that it spawned, and seals the turn. If `body` throws,
@@ -331,6 +368,6 @@ export interface Runtime extends Spawner, AsyncDisposable {
   setBudget(change: Budget): void;
   /** Decides the `visibility` of requests opened from now on. */
   setAttended(attended: boolean): void;
-  /** Cancels every agent that it ran, lets them send their last events, and closes the mailbox. Idempotent. */
+  /** Cancels every agent that it ran, lets them send their last messages, and closes the mailbox. Idempotent. */
   close(reason?: string): Promise<void>;
 }

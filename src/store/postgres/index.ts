@@ -50,9 +50,15 @@ import { addWorker, removeWorker, statsOf } from "./stats.ts";
 import { listSummaries, totalsOf } from "./summaries.ts";
 
 export interface PostgresStoreOptions {
-  /** A schema for sealbox alone, which is created if need be. Default: the URL's `?schema=`, or `sealbox`. */
+  /**
+   * A schema for sealbox alone, which is created if need be: up to 63 of `a-z`, `0-9` and `_`. By default the URL's
+   * `?schema=`, or `sealbox`.
+   */
   readonly schema?: string | undefined;
-  /** How long a silent host keeps its sessions. A call waits three times that for a server that went away. Default 10 s. */
+  /**
+   * How long a silent host keeps its sessions, from 100 ms to an hour. A call waits three times that for a server that
+   * went away. Default 10,000.
+   */
   readonly leaseMs?: number | undefined;
   /** `false` refuses a store of an earlier format, and an empty one, with `store_format`. Default `true`. */
   readonly migrate?: boolean | undefined;

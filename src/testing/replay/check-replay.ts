@@ -18,11 +18,13 @@ import { pause } from "./pause.ts";
 
 /** Give it the runtime's options that your workers have, as far as the bodies need them, such as `limiters`. */
 export interface CheckReplayOptions extends CheckedRuntimeOptions {
+  /** The store whose unfinished runs are replayed. Open it with `migrate: false`, so that the check changes nothing. */
   readonly store: Store;
+  /** The code to check, as workers are given it. */
   readonly agents: NonNullable<RuntimeOptions["agents"]>;
-  /** By default, every scope. */
+  /** Only the sessions of this scope. By default, those of every scope. */
   readonly scope?: string | undefined;
-  /** How long the bodies of one session may take. Default 10 s. */
+  /** How many milliseconds the bodies of one session may take. Default 10,000. */
   readonly timeoutMs?: number | undefined;
 }
 
@@ -51,7 +53,7 @@ async function replaySession(
   ref: SessionRef,
   seq: number,
 ): Promise<Finding[]> {
-  // Time goes on from the session's last event, so that no deadline stops an agent before it is replayed.
+  // Time goes on from the session's last message, so that no deadline stops an agent before it is replayed.
   const [last] = await store.events(ref, seq - 1, 1);
   const behind = last ? Date.now() - last.at : 0;
   const settings: Omit<Settings, "session"> = {

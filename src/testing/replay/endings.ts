@@ -39,7 +39,7 @@ export class Endings {
   readonly #first: Endings | undefined;
   readonly #labels = new Map<string, string>();
   readonly #counts = new Map<string, number>();
-  /** By their index in the first run, the functions that have ended too early. */
+  /** The functions that ended sooner than in the first run, and wait for their turn, by their place in that run. */
   readonly #early = new Map<number, () => void>();
   #next = 0;
 

@@ -14,7 +14,7 @@ const hasFunction = ({ kind }: Operation): boolean =>
   kind === "step" || kind === "tool" || kind === "operation";
 
 /**
- * Watches one opening of a test's session, and adds what its agents do to the trace. Each new step or tool waits here
+ * Watches a test's session from when it is opened until it is let go, and adds what its agents do to the trace. Each new step or tool waits here
  * before it starts, so that the session can be let go between any two.
  */
 export class Gate implements Observer {
@@ -30,7 +30,7 @@ export class Gate implements Observer {
   readonly #replays = new Map<Frame, Unreached>();
   readonly #firstNew = new WeakMap<Frame, Operation>();
 
-  /** `saved` outlives the opening. It has the keys of the calls that are in the journal, and have yet to pass the gate. */
+  /** `saved` is shared with the gates of later replays: the keys of the calls that are in the journal, and have yet to pass a gate. */
   constructor(trace: Trace, endings: Endings, saved: Set<string>) {
     this.#saved = saved;
     this.#trace = trace;
@@ -101,7 +101,7 @@ export class Gate implements Observer {
     this.divergence ??= `On a replay, agent "${agent.id}" diverges at ${callInWords(recorded.entry)}, which was ${was} and is now ${now}${op.input === undefined ? "" : `: ${show(op.input)}`}.`;
   }
 
-  /** What a step or a tool reports belongs to its answer, which may change. */
+  /** What a step or a tool reports is not compared, since like its result it may change from run to run. */
   reported({ call, agent }: Frame, [kind, ...content]: readonly unknown[]): void {
     if (!call && kind !== "value")
       this.#trace.add(agent.id, `the report "${kind}"`, content.length === 1 ? content[0] : content);

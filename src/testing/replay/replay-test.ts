@@ -14,10 +14,11 @@ import { type TestPlan, TestRun } from "./test-run.ts";
 import { endingInWords } from "./trace.ts";
 
 export interface ReplayTestOptions<I = unknown> extends CheckedRuntimeOptions, ScriptOptions {
+  /** The agent's `ctx.input`. */
   readonly input?: I;
-  /** An agent that never ends is compared up to here. Default 200. */
+  /** How many calls through `ctx` are compared, for an agent that never ends. Default 200. */
   readonly maxOperations?: number | undefined;
-  /** The real time that a step, a tool or an await outside `ctx` may take. Default 10 s. */
+  /** How many real milliseconds a step, a tool or an await outside `ctx` may take. Default 10,000. */
   readonly timeoutMs?: number | undefined;
 }
 
@@ -47,7 +48,10 @@ const CHANGING =
 const SKIPPED =
   "Most likely it reads a variable that an earlier step or tool sets, which a replay skips. Have that one return the value.";
 
-/** Whether each further run lets go. They follow no period, so that no answer which comes in turns fits them. */
+/**
+ * Whether each further run has replays. The order has no period, so a function whose results merely alternate cannot
+ * match it.
+ */
 const CONTROL_RUNS = [
   false,
   false,
@@ -98,38 +102,40 @@ function fail(difference: string, cause: string): never {
 }
 
 /**
- * A function may well give another answer in each run. It is the replay's doing only if it gives the first run's
- * answer in every run that is held, and in none that is let go.
+ * Finds a step or a tool whose result depends on a replay. Since a function may give another result in any run, it is
+ * run further times, and is at fault only if its result changes in every run with replays and in none without.
  */
-async function compareFunctions(plan: TestPlan, held: TestRun, letGo: TestRun): Promise<void> {
+async function compareFunctions(plan: TestPlan, unbroken: TestRun, letGo: TestRun): Promise<void> {
   let suspects = [...letGo.endings.own.keys()].filter((label) => letGo.endings.differs(label));
   for (const letsGo of CONTROL_RUNS) {
     if (suspects.length === 0) return;
-    const control = new TestRun(plan, letsGo, held);
+    const control = new TestRun(plan, letsGo, unbroken);
     await control.play();
     suspects = suspects.filter((label) => control.endings.differs(label) === letsGo);
   }
-  const [first, other] = [held, letGo].map(({ endings }) => endings.own.get(suspects[0] ?? ""));
+  const [first, other] = [unbroken, letGo].map(({ endings }) => endings.own.get(suspects[0] ?? ""));
   if (first && other)
     fail(
-      `Held, ${first.call} of agent "${first.agent}" ${endingInWords(first.ending)}. Let go, it ${endingInWords(other.ending)}.`,
+      `Without a replay, ${first.call} of agent "${first.agent}" ${endingInWords(first.ending)}. With one, it ${endingInWords(other.ending)}.`,
       SKIPPED,
     );
 }
 
 /**
- * Runs an agent held, and again let go and replayed at every operation, on a store in memory and a clock that skips
- * every wait. Rejects with the first difference. Its steps and tools really run, in each run, so give it fakes.
+ * Checks that an agent does the same when it is replayed. It runs the agent once without a break, and again with a
+ * replay before each call, on a store in memory and a clock that skips every wait. Rejects with the first difference.
+ * Its steps and tools really run, in each run, so give it fakes.
  */
 export async function replayTest<I, T>(
   agent: AgentDefinition<I, T> | AgentBody<T, I>,
   options: ReplayTestOptions<NoInfer<I>> = {},
 ): Promise<ReplayTestResult<T>> {
   const plan = planOf(agent, options);
-  const held = new TestRun(plan, false);
-  const letGo = new TestRun(plan, true, held);
-  const difference = (await held.play()) ?? (await letGo.play()) ?? held.trace.differenceTo(letGo.trace);
+  const unbroken = new TestRun(plan, false);
+  const letGo = new TestRun(plan, true, unbroken);
+  const difference =
+    (await unbroken.play()) ?? (await letGo.play()) ?? unbroken.trace.differenceTo(letGo.trace);
   if (difference) fail(difference, CHANGING);
-  await compareFunctions(plan, held, letGo);
-  return { outcome: held.outcome as OutcomeOf<T> | undefined, replays: letGo.replays };
+  await compareFunctions(plan, unbroken, letGo);
+  return { outcome: unbroken.outcome as OutcomeOf<T> | undefined, replays: letGo.replays };
 }

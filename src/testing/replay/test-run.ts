@@ -82,7 +82,7 @@ export class TestRun {
 
   async #playOn(): Promise<string | undefined> {
     const script = new Script(this.#plan);
-    // `known` is how many new calls the opening had made before anything was done to it.
+    // `known` is how many new calls the agents had made since the session was last opened, before a person or the clock acted.
     for (let operations = 0, known = 0; ; ) {
       await this.#rest();
       const gate = this.#gate;

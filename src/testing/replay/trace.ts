@@ -44,23 +44,24 @@ export class Trace {
     const [missing, extra] = [this.#beyond(other), other.#beyond(this)];
     const [first] = extra;
     if (first) {
-      const held = missing.find(({ agent }) => agent === first.agent);
+      const unbroken = missing.find(({ agent }) => agent === first.agent);
       const again = this.#facts.some(({ key }) => key === first.key);
-      const instead = held
-        ? `in place of ${inWords(held)}`
+      const instead = unbroken
+        ? `in place of ${inWords(unbroken)}`
         : again
-          ? "once more than when held"
-          : "which it does not when held";
-      return `Let go, agent "${first.agent}" makes ${inWords(first)}, ${instead}.`;
+          ? "once more than without one"
+          : "which it does not without one";
+      return `With a replay, agent "${first.agent}" makes ${inWords(first)}, ${instead}.`;
     }
-    if (missing[0]) return `Let go, agent "${missing[0].agent}" leaves out ${inWords(missing[0])}.`;
+    if (missing[0]) return `With a replay, agent "${missing[0].agent}" leaves out ${inWords(missing[0])}.`;
     for (const agent of new Set([...this.#endings.keys(), ...other.#endings.keys()])) {
-      const [held, letGo] = [this.#endings.get(agent), other.#endings.get(agent)];
+      const [unbroken, letGo] = [this.#endings.get(agent), other.#endings.get(agent)];
       const same =
-        held && letGo && "error" in held
-          ? endingInWords(held) === endingInWords(letGo)
-          : isDeepStrictEqual(held, letGo);
-      if (!same) return `Held, agent "${agent}" ${endingInWords(held)}. Let go, it ${endingInWords(letGo)}.`;
+        unbroken && letGo && "error" in unbroken
+          ? endingInWords(unbroken) === endingInWords(letGo)
+          : isDeepStrictEqual(unbroken, letGo);
+      if (!same)
+        return `Without a replay, agent "${agent}" ${endingInWords(unbroken)}. With one, it ${endingInWords(letGo)}.`;
     }
     return undefined;
   }
