@@ -7,6 +7,10 @@ const docs = readdirSync(path.join(ROOT, "docs"), { recursive: true })
   .filter((name) => name.endsWith(".md"))
   .map((name) => path.join("docs", name));
 
+const exampleReadmes = readdirSync(path.join(ROOT, "examples"))
+  .map((name) => path.join("examples", name, "README.md"))
+  .filter((page) => existsSync(path.join(ROOT, page)));
+
 const proseOf = (page) => readFileSync(path.join(ROOT, page), "utf8").replace(/^```.*?^```$/gms, "");
 
 /** As GitHub makes them. */
@@ -26,7 +30,7 @@ const linksOf = (page) =>
   }));
 
 test("every link in the docs leads to a file, and to a heading of it", () => {
-  const broken = ["README.md", ...docs]
+  const broken = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", ...docs, ...exampleReadmes]
     .flatMap(linksOf)
     .filter(
       ({ target, anchor }) =>
@@ -37,5 +41,5 @@ test("every link in the docs leads to a file, and to a heading of it", () => {
 
 test("the README links to every page", () => {
   const linked = linksOf("README.md").map(({ target }) => target);
-  expect(docs.filter((page) => !linked.includes(page))).toEqual([]);
+  expect([...docs, "CONTRIBUTING.md"].filter((page) => !linked.includes(page))).toEqual([]);
 });
