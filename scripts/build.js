@@ -20,11 +20,25 @@ const INSPECTED = [
   "views/reply",
 ];
 
+function write(file, text) {
+  mkdirSync(path.dirname(file), { recursive: true });
+  writeFileSync(file, text);
+}
+
 rmSync("dist", { recursive: true, force: true });
 // Only types, and without checking, because the frameworks that the adapters import are not installed here.
 execFileSync(process.execPath, [path.join(typescript, "bin/tsc"), "-p", "tsconfig.build.json"], {
   stdio: "inherit",
 });
+// Of the declarations, only those that an entry leads to are published.
+const declarations = new Set(exported.map((name) => path.join("dist", `${name}.d.ts`)));
+for (const file of declarations)
+  for (const [, name] of readFileSync(file, "utf8").matchAll(/(?:from |import ?\(?)"(\.[^"]+)\.[jt]s"/g))
+    declarations.add(path.join(file, "..", `${name}.d.ts`));
+const kept = [...declarations].map((file) => [file, readFileSync(file)]);
+rmSync("dist", { recursive: true });
+for (const [file, text] of kept) write(file, text);
+
 // Node takes longer to load many small files than a few large ones. Each module is in one chunk only.
 const { outputFiles } = buildSync({
   entryPoints: [...exported, ...PROGRAMS, ...INSPECTED].map((name) => `src/${name}.ts`),
@@ -41,19 +55,15 @@ const { outputFiles } = buildSync({
   write: false,
 });
 for (const { path: file, text } of outputFiles) {
-  mkdirSync(path.dirname(file), { recursive: true });
   const onDemand = path.relative(path.dirname(file), ON_DEMAND).replaceAll(path.sep, "/");
   const code = text
     // No chunk has side effects, and a user's bundler would warn of each import that is there for them.
     .replace(/^import "[./\w]+\/chunk-\w+\.js";\n/gm, "")
     .replace(/"[./\w]+\/on-demand\.cjs"/g, `"${onDemand.replace(/^(?!\.)/, "./")}"`);
-  writeFileSync(file, code);
+  write(file, code);
 }
 // unbash is an ES module, which Node 21 and Node 22 before 22.12 cannot `require`.
-writeFileSync(
-  ON_DEMAND,
-  readFileSync("src/util/on-demand.cjs", "utf8").replace('"unbash"', '"./unbash.cjs"'),
-);
+write(ON_DEMAND, readFileSync("src/util/on-demand.cjs", "utf8").replace('"unbash"', '"./unbash.cjs"'));
 const unbash = createRequire(import.meta.url).resolve("unbash");
 buildSync({
   entryPoints: [unbash],
