@@ -15,8 +15,7 @@ export type {
 export type { Attachment } from "./mailbox/attachment-schema.ts";
 export type { CustomEvents } from "./mailbox/custom-events.ts";
 export { createMailbox } from "./mailbox/mailbox.ts";
-// For those who write an adapter: what `ctx.external` takes and gives.
-export type { ErrorInfo, ModelMessage, ModelPart } from "./mailbox/record-schema.ts";
+export type { ErrorInfo } from "./mailbox/record-schema.ts";
 export type { Answer, Coverage, InboxRequest, Question, RememberedRule } from "./mailbox/request-schema.ts";
 export {
   type Envelope,
@@ -51,7 +50,6 @@ export type {
   AgentBody,
   AgentHandle,
   Context,
-  ExternalAgent,
   Runtime,
   RuntimeOptions,
   Turn,
@@ -69,7 +67,6 @@ export type {
   RetryOptions,
 } from "./runtime/kernel/parts/types.ts";
 export type { AgentDefinition, SpawnOptions } from "./runtime/kernel/types.ts";
-export type { ModelCall } from "./runtime/verbs/record.ts";
 export type { ToolOptions, UsageReport } from "./runtime/verbs/types.ts";
 export type { Store } from "./store/store.ts";
 export type { Clock } from "./util/clock.ts";
@@ -84,3 +81,9 @@ export type { RequestsView } from "./views/requests.ts";
 export type { Spend } from "./views/spend.ts";
 export type { TranscriptEntry, TranscriptPage } from "./views/transcript-types.ts";
 export { createViews, type Snapshot, type Views } from "./views/views.ts";
+
+// For those who write an adapter: what `ctx.external` takes and gives.
+
+export type { ModelMessage, ModelPart } from "./mailbox/record-schema.ts";
+export type { ExternalAgent } from "./runtime/api/types.ts";
+export type { ModelCall } from "./runtime/verbs/record.ts";
