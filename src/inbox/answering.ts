@@ -21,8 +21,8 @@ export function decide(manager: RequestManager, { layer }: Principal, call: Tool
   return layer.decide(call, () => manager.remembered.recall(call, layer));
 }
 
-export function finalInput(request: { readonly input?: unknown }, answer: Answer | undefined): unknown {
-  return answer?.behavior === "allow" && answer.updatedInput !== undefined
+export function finalInput(request: { readonly input?: unknown }, answer: Answer): unknown {
+  return answer.behavior === "allow" && answer.updatedInput !== undefined
     ? answer.updatedInput
     : request.input;
 }

@@ -198,7 +198,7 @@ export class RequestManager {
 
   /** Drops the listeners of a principal that has ended, whose iterators may never be closed. */
   forget(principal: Principal): void {
-    if (this.#arrivals.size > 0) this.#arrivals.delete(principal);
+    this.#arrivals.delete(principal);
   }
 
   isWatched(principal: Principal | undefined): boolean {

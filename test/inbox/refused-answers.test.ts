@@ -122,3 +122,23 @@ test("who answers, and the message of denyAll, must be text", async () => {
   await expect(inbox.denyAll({ message: 7 })).rejects.toEqual(error("invalid", /^message must/));
   expect(inbox.get(id).status).toBe("pending");
 });
+
+test.each([
+  [{ behavior: "maybe" }, 'expected { behavior: "allow" } or { behavior: "deny" }'],
+  [{ ...ALLOW, mode: "fast" }, "takes behavior, message, attachments, and not mode"],
+])("the answer %j to a notification is told what would do", async (answer, words) => {
+  const { inbox } = setup().runtime;
+  const { id } = inbox.open({ kind: "notification", title: "Done" });
+  expect((await inbox.answer(id, answer)).message).toContain(words);
+});
+
+test("a request in place of its id is told that an id is a string", async () => {
+  const { inbox } = setup().runtime;
+  const request = inbox.open({ kind: "notification", title: "Done" });
+  expect((await inbox.answer(request, ALLOW)).message).toContain("id is a string, and not");
+});
+
+test("an empty name is refused as a wrong option", async () => {
+  const { inbox } = setup().runtime;
+  await expect(inbox.answer("req", ALLOW, { inboxes: [""] })).rejects.toThrow(/options/);
+});

@@ -87,3 +87,25 @@ describe("request ids", () => {
     }
   });
 });
+
+test("what a request touches cannot change after it was shown", () => {
+  const touches = { writes: ["a.txt"] };
+  const request = setup().runtime.inbox.open({ kind: "approval", tool: "T", touches });
+  touches.writes.push("b.txt");
+  expect(request.touches).toEqual({ writes: ["a.txt"] });
+  expect(() => request.touches.writes.push("c.txt")).toThrow(TypeError);
+});
+
+test("a question may say that its asker waits, as it does by default", () => {
+  const spec = { kind: "question", questions: [{ id: "q", text: "Why?" }], response_capability: "live" };
+  expect(setup().runtime.inbox.open(spec).response_capability).toBe("live");
+});
+
+test("only an approval names the people who led to it", async () => {
+  const { runtime, pending } = setup();
+  const main = (ctx) =>
+    Promise.all([ctx.permit({ tool: "T" }), ctx.request({ kind: "plan", title: "Plan", body: "" })]);
+  runtime.spawn(main, { by: "ann" });
+  const named = Object.fromEntries((await pending()).map(({ kind, requested_by }) => [kind, requested_by]));
+  expect(named).toEqual({ approval: ["ann"], plan: undefined });
+});

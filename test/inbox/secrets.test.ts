@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { consequencesOf } from "../../src/views/grants.ts";
-import { ALLOW, setup } from "../support/harness.ts";
+import { ALLOW, DENY, setup } from "../support/harness.ts";
 
 /** Has an agent ask about a call. `ran` resolves with the input that the tool got. */
 async function asking(input, options, settings) {
@@ -195,4 +195,135 @@ test("a denial's message reaches the asker as it was written", async () => {
   await runtime.inbox.answer(request.id, { behavior: "deny", message: "Use TOKEN=swordfish." });
   await expect(ran).rejects.toThrow("TOKEN=swordfish");
   expect(logged()).not.toContain("fish");
+});
+
+describe("the list of what is masked", () => {
+  test.each([
+    [20, "19.password"],
+    [23, "3 more"],
+  ])("for %i secrets ends with %s", async (length, last) => {
+    const { request } = await asking(Array.from({ length }, () => ({ password: "a" })));
+    expect([request.masked.length, request.masked.at(-1)]).toEqual([Math.min(length, 21), last]);
+  });
+
+  test.each([
+    [
+      { kind: "question", title: "Hello", questions: [{ id: "q", text: "Name?", initial: "Ada" }] },
+      undefined,
+    ],
+    [{ kind: "question", title: "TOKEN=abc?", questions: [{ id: "q", text: "Name?" }] }, ["title"]],
+    [{ kind: "question", title: "Hello", questions: [{ id: "q", text: "Use TOKEN=abc?" }] }, ["questions"]],
+    [{ kind: "approval", tool: "T", input: {}, data: { password: "abc" } }, ["data"]],
+  ])("for %j is %j", (spec, masked) => {
+    const request = setup().runtime.inbox.open(spec);
+    expect(request.masked).toEqual(masked);
+    expect(JSON.stringify(request)).not.toContain('abc"');
+  });
+});
+
+test.each([
+  ["tunaxy", "Log in with ••• now"],
+  ["now", "Log in with now now"],
+])("a title that repeats the password %s reads: %s", async (password, title) => {
+  const { request } = await asking({ password }, { permit: { title: `Log in with ${password} now` } });
+  expect(request.title).toBe(title);
+});
+
+test("a title keeps the command that it repeats, but for the secret in it", async () => {
+  const command = "TOKEN=abc deploy prod";
+  const { request } = await asking({ command }, { permit: { title: command } });
+  expect(request.title).toBe("TOKEN=••• deploy prod");
+});
+
+test("a secret that is typed beside an offered option is masked", async () => {
+  const { inbox } = setup().runtime;
+  const options = [{ label: "none" }];
+  const { id } = inbox.open({
+    kind: "question",
+    questions: [{ id: "password", text: "Which?", options, multi: true, allow_text: true }],
+  });
+  const { request } = await inbox.answer(id, { ...ALLOW, answers: { password: ["none", "swordfish"] } });
+  expect(JSON.stringify(request)).not.toContain("fish");
+});
+
+test("the reason for which a request was withdrawn loses its secret", async () => {
+  const { runtime, request, logged } = await asking({});
+  runtime.agent(request.agent_id).cancel("TOKEN=swordfish has leaked.");
+  expect(runtime.inbox.get(request.id).reason).toContain("TOKEN=••• has leaked.");
+  expect(logged()).not.toContain("fish");
+});
+
+test("a settled request is revealed to nobody, although its asker still needs the edit", async () => {
+  const { runtime, request, edit } = await asking({ password: "swordfish" });
+  await edit({ password: "tunafish" });
+  expect(JSON.stringify(runtime.inbox.reveal(request.id))).not.toContain("fish");
+});
+
+test.each([
+  [ALLOW, "swordfish"],
+  [DENY, "•••"],
+])("after %j of the host's own request, wait gives its password as %s", async (answer, password) => {
+  const { inbox } = setup().runtime;
+  const { id } = inbox.open({ kind: "approval", tool: "Login", input: { password: "swordfish" } });
+  await inbox.answer(id, answer);
+  expect((await inbox.wait(id)).input).toEqual({ password });
+});
+
+describe("the history of an edit", () => {
+  test.each([
+    [{ db: { password: "a" } }, { db: { password: "b" } }, ["db.password"]],
+    ["TOKEN=a run", "TOKEN=b run", ["input"]],
+    [{ user: "ann" }, { user: "ann", password: "b" }, undefined],
+    [{ user: "ann", password: "a" }, { user: "bob", password: "•••" }, undefined],
+    [{ db: null }, { db: { password: "b" } }, ["db"]],
+    [{ credentials: { pin: "a" } }, { credentials: { pin: "b" } }, ["credentials"]],
+  ])("of %j into %j says that secrets changed in %j", async (input, edited, places) => {
+    const { edit } = await asking(input);
+    expect((await edit(edited)).request.masked_changes).toEqual(places);
+  });
+
+  test("is empty for a plain allow", async () => {
+    const { edit } = await asking({ password: "a" });
+    expect((await edit(undefined)).request).not.toHaveProperty("masked_changes");
+  });
+});
+
+describe("a mask in an edit", () => {
+  test.each([
+    [{ command: "A_TOKEN=abc run" }, { command: "B_TOKEN=••• run" }, "command"],
+    [{ command: 'run --db-password "abc"' }, { command: 'run --ftp-password "•••"' }, "command"],
+    [{ list: [{ password: "a" }] }, { list: [{ password: "•••1" }] }, "list.0.password"],
+    [{ password: "a" }, { password: "•••", list: ["•••"] }, "list.0"],
+    [{ credentials: ["a"] }, { credentials: ["•••"] }, "credentials.0"],
+    [{ password: "TOKEN=a" }, { password: "TOKEN=•••" }, "password"],
+    [{ password: "a", note: "see •••" }, { password: "•••", note: "see •••", more: "•••" }, "more"],
+  ])("of %j into %j is refused, and the refusal names %s", async (input, edited, place) => {
+    const { edit } = await asking(input);
+    expect((await edit(edited)).message).toContain(`answer.updatedInput.${place} holds •••`);
+  });
+
+  test("is refused in an item that has both moved and changed", async () => {
+    const [ann, bob, cy] = ["ann", "bob", "cy"].map((user) => ({ user, password: "•••" }));
+    const { edit } = await asking([ann, bob, cy].map(({ user }) => ({ user, password: `of ${user}` })));
+    expect(await edit([ann, cy, { ...bob, admin: true }])).toMatchObject({ reason: "invalid" });
+  });
+
+  test.each([
+    [{ note: "a" }, { note: "a ••• b" }],
+    [
+      { password: "a", note: "wait •••" },
+      { password: "b", note: "••• or go •••" },
+    ],
+    [{ command: "TOKEN=abc echo •••" }, { command: "TOKEN=abc echo •••" }],
+  ])("of %j into %j is only text, since nothing was masked there", async (input, edited) => {
+    const { edit, ran } = await asking(input);
+    await edit(edited);
+    expect(await ran).toEqual(edited);
+  });
+
+  test("may follow other words than before, if the one next to it is the same", async () => {
+    const { edit, ran } = await asking({ command: "deploy --password def" });
+    await edit({ command: "sudo release --password •••" });
+    expect(await ran).toEqual({ command: "sudo release --password def" });
+  });
 });

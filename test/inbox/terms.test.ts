@@ -345,3 +345,169 @@ describe("a denial says why", () => {
     expect([(await result).reason, stopped.reason]).toEqual(["cancelled", "policy"]);
   });
 });
+
+describe("the votes of a request", () => {
+  test("say who allowed when, and the last one settles it and lets the call run", async () => {
+    const { answer, clock } = await asked();
+    await answer(ANN);
+    await clock.advance(5);
+    const last = await answer(BOB);
+    expect(last).toMatchObject({ ok: true, request: { status: "resolved", by: "bob" } });
+    expect(last.request.execution?.status).not.toBe("not_run");
+    expect(last.request.masked).toBeUndefined();
+    expect(last.request.votes).toEqual([
+      { by: "ann", at: clock.now() - 5, revision: 0, inboxes: ["managers"] },
+      { by: "bob", at: clock.now(), revision: 0, inboxes: ["managers"] },
+    ]);
+  });
+
+  test("show each message, without the secret that one of them holds", async () => {
+    const { answer, log } = await asked();
+    await answer(ANN, { ...ALLOW, message: "Fine." });
+    const { request } = await answer(BOB, { ...ALLOW, message: "Use TOKEN=swordfish now" });
+    expect(request.votes.map(({ message }) => message)).toEqual(["Fine.", "Use TOKEN=••• now"]);
+    expect(JSON.stringify(log)).not.toContain("fish");
+  });
+
+  test("give the asker the one message that there is as it was written", async () => {
+    const { answer } = await asked();
+    await answer(ANN);
+    expect((await answer(BOB, { ...ALLOW, message: "Be quick." })).request.answer.message).toBe("Be quick.");
+  });
+
+  test("give the asker each attached file once, and no more files than one answer may have", async () => {
+    const { answer, ctx } = await asked();
+    const files = await Promise.all(Array.from({ length: 33 }, (_, i) => ctx.attach(`${i}.txt`, `${i}`)));
+    await answer(ANN, { ...ALLOW, attachments: files.slice(0, 31) });
+    expect(await answer(BOB, { ...ALLOW, attachments: files.slice(30) })).toMatchObject({
+      reason: "invalid",
+      message: expect.stringContaining("32 files"),
+    });
+    const { request } = await answer(BOB, { ...ALLOW, attachments: files.slice(30, 32) });
+    expect(request.answer.attachments).toEqual(files.slice(0, 32));
+  });
+
+  test("say which secrets an edit changed, and not how", async () => {
+    const { answer } = await asked({ usd: 900, token: "a", password: "b" });
+    const { request } = await answer(ANN, {
+      ...ALLOW,
+      updatedInput: { usd: 800, token: "c", password: "d" },
+    });
+    expect(request.votes[0].changes).toEqual([
+      "usd changed from 900 to 800",
+      "a masked value was changed in token, password",
+    ]);
+  });
+
+  test.each([
+    [20, "f19 set to 1"],
+    [23, "3 more changes"],
+  ])("list an edit of %i fields up to: %s", async (length, last) => {
+    const { answer } = await asked();
+    const added = Object.fromEntries(Array.from({ length }, (_, i) => [`f${i}`, 1]));
+    const { request } = await answer(ANN, { ...ALLOW, updatedInput: { usd: 900, ...added } });
+    expect(request.votes[0].changes.slice(19).at(-1)).toBe(last);
+  });
+
+  test("take 100 edits, and after that only allows and denials", async () => {
+    const { runtime, id } = await asked();
+    const edit = (revision) =>
+      runtime.inbox.answer(id, { ...ALLOW, revision, updatedInput: { usd: 1000 + revision } }, ANN);
+    for (let revision = 0; revision < 100; revision++) expect((await edit(revision)).ok).toBe(true);
+    expect(await edit(100)).toMatchObject({
+      reason: "invalid",
+      message: expect.stringContaining("100 times"),
+    });
+    expect((await runtime.inbox.answer(id, { ...ALLOW, revision: 100 }, BOB)).request.status).toBe(
+      "resolved",
+    );
+  });
+
+  test("refuse an allow of a revision that does not exist", async () => {
+    const { answer } = await asked();
+    const refused = { reason: "invalid", message: expect.stringContaining("has not been edited") };
+    expect(await answer(ANN, { ...ALLOW, revision: 1 })).toMatchObject(refused);
+    await answer(ANN);
+    expect(await answer(BOB, { ...ALLOW, revision: 1 })).toMatchObject(refused);
+  });
+
+  test("refuse a second allow of the same person, and say so", async () => {
+    const { answer } = await asked();
+    await answer(ANN);
+    expect(await answer(ANN)).toMatchObject(forbidden(/^You have allowed this/));
+  });
+});
+
+test("one whose edit would need other people is told which", async () => {
+  const { answer } = await asked({ usd: 1 }, { force: true });
+  const edit = { ...ALLOW, updatedInput: { usd: 6000 } };
+  expect(await answer({ by: "eve", trusted: false }, edit)).toMatchObject(
+    forbidden(/^With this edit, the call needs managers and legal\./),
+  );
+});
+
+test("a reader cannot change a request's terms", async () => {
+  const { request } = await asked();
+  expect(() => Object.assign(request().terms[0], { count: 1 })).toThrow(TypeError);
+});
+
+test("a question has no terms, although every tool has", () => {
+  const { runtime } = setup({ policy: { approvals: [{ when: "*", inbox: "legal" }] } });
+  const request = runtime.inbox.open({ kind: "question", questions: [{ id: "q", text: "Why?" }] });
+  expect(request.terms).toBeUndefined();
+});
+
+describe("a request that escalates in several steps", () => {
+  const escalate = [
+    { afterMs: 3 * HOUR, inbox: "board" },
+    { afterMs: HOUR, inbox: "directors" },
+    { afterMs: 2 * HOUR, inbox: "owners" },
+  ];
+  const policy = { approvals: [{ ...MANAGERS, escalate }] };
+
+  /** Collects the ids that a reader of this inbox is given. */
+  function follow({ runtime }, inbox, signal) {
+    const ids = [];
+    void (async () => {
+      for await (const { id } of runtime.inbox.pending({ inbox, signal })) ids.push(id);
+    })();
+    return ids;
+  }
+
+  test("lists them in the order of their times", async () => {
+    const { request } = await asked(undefined, { policy });
+    expect(request().terms[0].escalations.map(({ inbox }) => inbox)).toEqual([
+      "directors",
+      "owners",
+      "board",
+    ]);
+  });
+
+  test("reaches the reader of each inbox once, at that inbox's time", async () => {
+    const world = await asked(undefined, { policy });
+    const readers = ["directors", "owners", "board", "legal"].map((inbox) => follow(world, inbox));
+    await tick();
+    const counts = [];
+    for (let hour = 0; hour < 3; hour++) {
+      await world.clock.advance(HOUR);
+      await tick();
+      counts.push(readers.map((ids) => ids.length).join(""));
+    }
+    expect(counts).toEqual(["1000", "1100", "1110"]);
+  });
+
+  test.each([
+    ["it is settled", ({ answer }) => answer(ANN, DENY)],
+    ["its reader leaves", (_, reader) => reader.abort()],
+  ])("leaves no timer that keeps the process alive once %s", async (_, end) => {
+    const [world, reader] = [await asked(undefined, { policy }), new AbortController()];
+    const before = world.clock.timers;
+    follow(world, "board", reader.signal);
+    follow(world, "legal");
+    await tick();
+    expect(world.clock.timers).toBe(before + 1);
+    await end(world, reader);
+    await tick();
+    expect(world.clock.timers).toBe(before);
+  });
+});

@@ -1,5 +1,5 @@
 // Compiles the tests and the source into one function. Each call of it makes a new copy of every module, in
-// milliseconds, so a mutant also reaches code that runs only once: a constant, or a schema that is built on first use.
+// milliseconds, so that a mutant also reaches code that runs only once: a constant, or a schema that is built on first use.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
@@ -10,6 +10,34 @@ import * as vitest from "./collect.js";
 
 const { exports } = JSON.parse(readFileSync("package.json", "utf8"));
 const require = createRequire(path.resolve("package.json"));
+
+/**
+ * Has instrumented code add to `reached` of its copy, in place of Stryker's coverage. A mutant that makes an
+ * expression `true` or `false` is reached only where that has another value, which spares it most of the tests.
+ */
+function withReach(code) {
+  if (!code.includes("stryCov_9fa48")) return code;
+  const constants = [...code.matchAll(/stryMutAct_9fa48\(("\d+")\) \? (true|false) :/g)];
+  const lists = [];
+  const named = (ids) => `stryLists[${lists.push(`[${ids}]`) - 1}]`;
+  const changed = code
+    .replace(/: \(stryCov_9fa48\(([^)]+)\), /g, (_, ids) => `: stryValue(stryReach(${named(ids)}, true), `)
+    .replace(/stryCov_9fa48\(("[^)]+)\)/g, (_, ids) => `stryReach(${named(ids)})`);
+  return `
+    var stryLists = [${lists}];
+    var stryConstants = new Map([${constants.map(([, id, value]) => `[${id}, ${value}]`)}]);
+    function stryReach(ids, untilValue) {
+      const { reached } = stryNS_9fa48();
+      if (reached) for (const id of ids) if (!(untilValue && stryConstants.has(id))) reached.add(id);
+      return ids;
+    }
+    function stryValue(ids, value) {
+      const { reached } = stryNS_9fa48();
+      if (reached) for (const id of ids) if (stryConstants.get(id) !== value) reached.add(id);
+      return value;
+    }
+    ${changed}`;
+}
 
 /** The package's name gives its source, and `import.meta` stays that of each file. */
 const source = {
@@ -25,7 +53,7 @@ const source = {
       const meta = JSON.stringify({ url: pathToFileURL(file.path), dirname: path.dirname(file.path) });
       return {
         loader: "ts",
-        contents: readFileSync(file.path, "utf8").replaceAll("import.meta", `(${meta})`),
+        contents: withReach(readFileSync(file.path, "utf8")).replaceAll("import.meta", `(${meta})`),
       };
     });
   },

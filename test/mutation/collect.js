@@ -22,6 +22,9 @@ const titles = [];
 
 const withEach = (declare) =>
   Object.assign(declare, {
+    // A test with a condition needs another program, whose time the runner cannot measure.
+    skipIf: () => withEach(() => {}),
+    runIf: () => withEach(() => {}),
     each: (table) => (title, body) => {
       for (const [i, row] of table.entries())
         declare(`${title} (${i})`, () => (table.every(Array.isArray) ? body(...row) : body(row)));

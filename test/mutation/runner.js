@@ -1,20 +1,23 @@
-// A Stryker test runner that compiles the tests once, and gives each mutant a new copy of the modules.
+// A Stryker test runner that compiles the tests once and keeps the modules loaded from one mutant to the next.
 // Stryker's own runner starts Vitest anew for each mutant, which takes hours for thousands of them.
-// Tests are left out here in three ways, each of which can only lower the score.
+// Each way in which it leaves a test out can only lower the score.
 import { readdirSync } from "node:fs";
 import path from "node:path";
 import { bundle } from "./bundle.js";
 import { cleanups, collected, vi } from "./collect.js";
+import { partOf } from "./parts.js";
 
-const TEST_FILES = new RegExp(
-  process.env.SEALBOX_TESTS ?? "^(mailbox|views|inbox|runtime|record|store|client)/(?!odd-values)",
-);
+const CHOSEN = process.env.SEALBOX_TESTS && new RegExp(process.env.SEALBOX_TESTS);
 /** A test that takes more CPU than this is left out. */
-const SLOWEST_MS = 500;
-/** A mutant meets every test of its own folder that reaches it, and this much CPU of the others, quickest first. */
-const OTHERS_MS = Number(process.env.SEALBOX_OTHERS_MS ?? 10_000);
+const SLOWEST_MS = 300;
+/** A mutant meets every test of its own folder that it can affect, and this much CPU of the others, quickest first. */
+const OTHERS_MS = Number(process.env.SEALBOX_OTHERS_MS ?? 500);
+/** The id of a stand-in test. It reaches the code that runs only once, such as a constant or a lazy schema. */
+const ONCE = "once";
 
 const idleMs = () => performance.eventLoopUtilization().idle;
+const belowSrc = (file) => file.split(`${path.sep}src${path.sep}`).at(-1).replaceAll(path.sep, "/");
+const testPatternOf = (sourceFile) => CHOSEN || partOf(`src/${belowSrc(sourceFile)}`).tests;
 
 /** One copy of the modules. It is also the object that Stryker's switches in them read. */
 class Copy {
@@ -22,11 +25,12 @@ class Copy {
   steps = 0;
   maxSteps = Infinity;
   mutant;
+  /** While it is set, it collects the mutants that would have changed what ran. */
+  reached;
   #loaders;
   #tests = new Map();
 
-  constructor(makeLoaders, fields) {
-    Object.assign(this, fields);
+  constructor(makeLoaders) {
     this.#loaders = makeLoaders();
   }
 
@@ -35,9 +39,8 @@ class Copy {
     return this.mutant;
   }
 
-  /** What a failed test left running goes on without the mutant. */
-  switchOff() {
-    Object.assign(this, { mutant: undefined, maxSteps: Infinity });
+  has(file) {
+    return file in this.#loaders;
   }
 
   testsOf(file) {
@@ -54,8 +57,9 @@ class Copy {
 class Runner {
   static inject = ["logger"];
   #log;
+  #files;
   #makeLoaders;
-  #unmutated;
+  #resident;
   #onStray;
   /** For each source file, the tests that killed its latest mutants. They go first. */
   #killers = new Map();
@@ -71,91 +75,122 @@ class Runner {
   async init() {
     for (const event of ["unhandledRejection", "uncaughtException"])
       process.removeAllListeners(event).on(event, (error) => this.#onStray?.(error));
-    const files = readdirSync("test", { recursive: true }).filter(
-      (file) => file.endsWith(".test.ts") && TEST_FILES.test(file),
-    );
-    this.#makeLoaders = await bundle(files);
-    this.#unmutated = new Copy(this.#makeLoaders);
+    this.#files = readdirSync("test", { recursive: true })
+      .filter((file) => file.endsWith(".test.ts"))
+      .sort();
   }
 
-  async dryRun() {
-    const tests = [];
-    for (const file of Object.keys(this.#makeLoaders())) tests.push(...(await this.measure(file)));
-    const perTest = Object.fromEntries(tests.map(({ id, reaches }) => [id, reaches]));
+  /** Compiles the tests of these source files, unless that has been done, and gives their names. */
+  async #load(sourceFiles) {
+    const patterns = sourceFiles.map(testPatternOf);
+    const files = this.#files.filter((file) => patterns.some((pattern) => pattern.test(file)));
+    if (!files.every((file) => this.#resident?.has(file))) {
+      this.#makeLoaders = await bundle(files);
+      this.#resident = new Copy(this.#makeLoaders);
+    }
+    return files;
+  }
+
+  async dryRun({ files: sourceFiles }) {
+    const files = await this.#load(sourceFiles);
+    const [measured, ever] = [[], new Set()];
+    for (const file of files) {
+      this.#resident.reached = ever;
+      for (const [index, { name }] of this.#resident.testsOf(file).entries())
+        measured.push(await this.#measure({ file, index }, `${file} > ${name}`, ever));
+    }
+    const once = new Set(ever);
+    for (const { reached } of measured) for (const mutant of reached) once.delete(mutant);
+    const usable = measured.filter(({ id }) => id !== undefined);
+    const tests = [...usable, { id: ONCE, name: ONCE, reached: [] }];
+    const hits = (reached) => Object.fromEntries([...reached, ...once].map((mutant) => [mutant, 1]));
     return {
       status: "complete",
-      tests: tests.map(({ id, name, timeSpentMs }) => ({ id, name, timeSpentMs, status: 0 })),
-      mutantCoverage: { static: {}, perTest },
+      tests: tests.map(({ id, name }) => ({ id, name, timeSpentMs: 1, status: 0 })),
+      mutantCoverage: {
+        static: {},
+        perTest: Object.fromEntries(tests.map(({ id, reached }) => [id, hits(reached)])),
+      },
     };
   }
 
-  /** Runs each test of a file in a copy of its own. Its id holds what it cost, because mutants run in other processes. */
-  async measure(file) {
-    const tests = [];
-    for (const [index, { name }] of this.#unmutated.testsOf(file).entries()) {
-      const mutantCoverage = { static: {}, perTest: {} };
-      const copy = new Copy(this.#makeLoaders, { mutantCoverage });
-      const [cpu, idle, wall] = [process.cpuUsage(), idleMs(), performance.now()];
-      const failure = await this.#failureOf(copy, { file, index, idleMs: 1000 });
+  /**
+   * Runs a test twice, so that the second run shows what it costs and reaches without the code that runs only once.
+   * Its id holds the cost, because mutants run in other processes. One that is left out has no id.
+   */
+  async #measure(test, name, ever) {
+    const copy = this.#resident;
+    const run = async (reached) => {
+      copy.reached = reached;
+      const [cpu, idle] = [process.cpuUsage(), idleMs()];
+      const failure = await this.#failureOf(copy, { ...test, idleMs: 1000, steps: Infinity });
       const { user, system } = process.cpuUsage(cpu);
-      const cost = {
-        cpuMs: Math.round((user + system) / 1000),
-        idleMs: Math.round(idleMs() - idle),
-        steps: copy.steps,
-      };
-      if (failure) this.#log.warn(`Left out, because it fails with no mutant: ${file} > ${name}: ${failure}`);
-      tests.push({
-        id: JSON.stringify({ file, index, ...cost }),
-        name: `${file} > ${name}`,
-        timeSpentMs: performance.now() - wall,
-        reaches: failure || cost.cpuMs > SLOWEST_MS ? {} : mutantCoverage.static,
-      });
-    }
-    return tests;
+      const cpuMs = Math.round((user + system) / 1000);
+      return { failure, reached, cost: { cpuMs, idleMs: Math.round(idleMs() - idle), steps: copy.steps } };
+    };
+    const first = await run(new Set());
+    for (const mutant of first.reached) ever.add(mutant);
+    const hopeless = first.failure || first.cost.cpuMs > 4 * SLOWEST_MS;
+    const { failure, reached, cost } = hopeless ? first : await run(new Set());
+    copy.reached = undefined;
+    if (failure) this.#log.warn(`Left out, because it fails with no mutant: ${name}: ${failure}`);
+    else if (cost.cpuMs > SLOWEST_MS) this.#log.info(`Left out, because it takes ${cost.cpuMs} ms: ${name}`);
+    else return { id: JSON.stringify({ ...test, ...cost }), name, reached };
+    return { reached };
   }
 
-  async mutantRun({ activeMutant, testFilter }) {
-    const killers = this.#killers.get(activeMutant.fileName) ?? [];
+  async mutantRun({ activeMutant: { id: mutant, fileName }, testFilter }) {
+    await this.#load([fileName]);
+    const killers = this.#killers.get(fileName) ?? [];
     const ids = new Set([
       ...killers.filter((id) => testFilter.includes(id)),
-      ...testsFor(activeMutant.fileName, testFilter),
+      ...testsFor(fileName, testFilter),
     ]);
-    const copy = new Copy(this.#makeLoaders, { mutant: activeMutant.id });
-    try {
-      for (const id of ids) {
-        const test = JSON.parse(id);
-        Object.assign(copy, { steps: 0, maxSteps: 20 * test.steps + 1e6 });
-        const failureMessage = await this.#failureOf(copy, test);
-        if (!failureMessage) continue;
-        copy.switchOff();
-        // Throwing has Stryker try again in a new process.
-        if (await this.#failureOf(this.#unmutated, test))
-          throw new Error(`${id} also fails without the mutant.`);
-        this.#killers.set(activeMutant.fileName, [...new Set([id, ...killers])]);
-        return { status: "killed", killedBy: [id], failureMessage, nrOfTests: ids.size };
-      }
-      return { status: "survived", nrOfTests: ids.size };
-    } finally {
-      copy.switchOff();
+    const fresh = testFilter.includes(ONCE) ? new Copy(this.#makeLoaders) : undefined;
+    for (const id of ids) {
+      const test = JSON.parse(id);
+      const mutated = () => this.#failureOf(fresh ?? this.#resident, test, mutant);
+      if (!(await mutated())) continue;
+      // Neither chance nor what an earlier mutant left behind may count: it must pass without the mutant, and fail again with it.
+      await this.#requirePass(test);
+      const failureMessage = await mutated();
+      if (!failureMessage) continue;
+      this.#killers.set(fileName, [...new Set([id, ...killers])].slice(0, 20));
+      return { status: "killed", killedBy: [id], failureMessage, nrOfTests: ids.size };
     }
+    return { status: "survived", nrOfTests: ids.size };
   }
 
-  async #failureOf(copy, test) {
+  async #requirePass(test) {
+    if (!(await this.#failureOf(this.#resident, test))) return;
+    // A mutant has spoiled the state of some module.
+    this.#resident = new Copy(this.#makeLoaders);
+    // Throwing has Stryker try again in a new process.
+    if (await this.#failureOf(this.#resident, test))
+      throw new Error(`${JSON.stringify(test)} also fails without the mutant.`);
+  }
+
+  async #failureOf(copy, test, mutant) {
+    Object.assign(copy, { mutant, steps: 0, maxSteps: 20 * test.steps + 2e5 });
     const failure = await this.#watch(() => copy.testsOf(test.file)[test.index].body(), test);
+    // What a failed test left running goes on without the mutant.
+    const switchOff = () => Object.assign(copy, { mutant: undefined, maxSteps: Infinity });
+    if (failure) switchOff();
     const undo = cleanups.splice(0).reverse();
     const late = await this.#watch(async () => {
       for (const cleanup of undo) await cleanup();
       await new Promise(setImmediate);
     }, test);
+    switchOff();
     vi.useRealTimers();
     return failure ?? late;
   }
 
   /** A test hangs once the process has been idle for much longer than in the dry run, which a busy machine cannot fake. */
   async #watch(run, test) {
-    const limit = idleMs() + 150 + 3 * test.idleMs;
+    const limit = idleMs() + 100 + 3 * test.idleMs;
     const stray = new Promise((_, reject) => (this.#onStray = reject));
-    const watch = setInterval(() => idleMs() > limit && this.#onStray(new Error("It hangs.")), 50);
+    const watch = setInterval(() => idleMs() > limit && this.#onStray(new Error("It hangs.")), 25);
     try {
       await Promise.race([stray, (async () => run())()]);
     } catch (error) {
@@ -167,8 +202,12 @@ class Runner {
 }
 
 function testsFor(sourceFile, ids) {
-  const folder = path.dirname(sourceFile.split(`${path.sep}src${path.sep}`).at(-1));
-  const tests = ids.map((id) => ({ id, ...JSON.parse(id) })).sort((a, b) => a.cpuMs - b.cpuMs);
+  const [folder, pattern] = [path.dirname(belowSrc(sourceFile)), testPatternOf(sourceFile)];
+  const tests = ids
+    .filter((id) => id !== ONCE)
+    .map((id) => ({ id, ...JSON.parse(id) }))
+    .filter(({ file }) => pattern.test(file))
+    .sort((a, b) => a.cpuMs - b.cpuMs);
   const isOwn = ({ file }) => path.dirname(file) === folder;
   let spent = 0;
   const others = tests.filter((test) => {
