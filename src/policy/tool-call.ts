@@ -1,3 +1,4 @@
+import type { Touches } from "../mailbox/request.ts";
 import { shellQuote } from "../util/shell-words.ts";
 import type { PathContext } from "./file-system.ts";
 import { argumentOf, type NamedFile, namedFiles } from "./known-tools.ts";
@@ -13,20 +14,7 @@ export interface ToolShape {
   readonly path?: string | undefined;
 }
 
-/**
- * The shell lines and files that a call uses, where rules cannot find them in its input. The deny and ask
- * rules of `Bash`, `Read` and `Edit` apply to them, whatever the tool is called.
- */
-export interface Touches {
-  /** Shell lines that the call runs. */
-  readonly commands?: readonly string[] | undefined;
-  /** Files and folders whose contents it reads. */
-  readonly reads?: readonly string[] | undefined;
-  /** Files and folders that it creates, changes or removes. */
-  readonly writes?: readonly string[] | undefined;
-  /** Paths of which the call sees only names and sizes. A denied file inside such a folder does not stop it. */
-  readonly lists?: readonly string[] | undefined;
-}
+export type { Touches };
 
 /** A list of words as the one command that it is. Any other value is a line that cannot be read. */
 function lineOfWords(key: string, value: unknown): ShellLine {
