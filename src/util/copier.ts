@@ -20,6 +20,12 @@ export function isPlain(item: object): boolean {
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+/** As an assignment, except that `__proto__` is a field like any other. */
+function setField(fields: Record<string, unknown>, name: string, value: unknown): void {
+  if (name !== "__proto__") fields[name] = value;
+  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
 /**
  * Makes one deep copy, and throws `too_large` as soon as a limit is passed. It copies what JSON holds as it is.
  * A subclass says what becomes of everything else. `key` is always the nearest property name, for messages.
@@ -79,13 +85,14 @@ export abstract class Copier {
   /** Refuses an instance of a class. */
   protected copyFields(item: object, key: string, depth: number, keepUndefined: boolean): object {
     if (!isPlain(item)) throw this.refuse(`a ${item.constructor?.name || "class instance"}`, key);
-    const fields: [string, unknown][] = [];
-    for (const [name, field] of Object.entries(item)) {
+    const fields: Record<string, unknown> = {};
+    for (const name of Object.keys(item)) {
+      const field = (item as typeof fields)[name];
       if (field === undefined && !keepUndefined) continue;
       this.grow(name.length + 3);
-      fields.push([name, this.copy(field, name, depth)]);
+      setField(fields, name, this.copy(field, name, depth));
     }
-    return Object.fromEntries(fields);
+    return fields;
   }
 
   protected grow(by: number): void {

@@ -9,6 +9,12 @@ interface Finder {
   readonly accepts?: (secret: string, groups: Groups) => boolean;
 }
 
+interface Finders {
+  /** Matches every text in which any of them finds something. Most texts do not match, and need no other search. */
+  readonly sign: RegExp;
+  readonly all: readonly Finder[];
+}
+
 /** A variable, a placeholder, a path or a flag: it says where a secret is, and is none. */
 const REFERENCE =
   /^(?:\$[{(A-Z_a-z]|[{<~=-]|\.{0,2}\/[\w.-]*(?:\/|$))|\.\.\/|^(?:true|false|null|undefined|none)$/i;
@@ -39,19 +45,32 @@ const finder = (source: string, accepts?: Finder["accepts"], flags = "dgi"): Fin
 });
 
 /** Called on first use, so that a bundler can leave the patterns out of a program that masks nothing. */
-function makeFinders(): readonly Finder[] {
-  const namePattern =
-    /(?:secret|passw(?:or)?d|passphrase|credentials?|authorization|token|key|auth|pass|pwd|jwt)(?<=(?<name>[\w-]{1,64}))/
-      .source;
+function makeFinders(): Finders {
+  const names = /secret|passw(?:or)?d|passphrase|credentials?|authorization|token|key|auth|pass|pwd|jwt/
+    .source;
+  const namePattern = `(?:${names})(?<=(?<name>[\\w-]{1,64}))`;
   const scheme = /(?<scheme>(?:bearer|basic|token|bot|api-?key|key) )?/.source;
   const word = /[^\s"'`\\,;&|<>(){}[\]]/.source;
-  const issued = [
-    /(?:sk|rk)[-_](?:ant|proj|live|test|or|svcacct)[-_][\w-]{8,}|sk-[\w-]{20,}/,
-    /(?:gh[pousr]|github_pat|npm|hf|gsk|whsec)_[A-Za-z\d]{20}\w*|(?:glpat|xox[abeprs]|xapp|xai)-[\w-]{16,}/,
-    /A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}/,
-    /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
-  ].map(({ source }) => source);
-  return [
+  const webhook =
+    /hooks\.slack\.com\/services\/\w+\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/\d+\/|\/bot\d+:/.source;
+  /** How the keys of well-known issuers begin, and how they go on. */
+  const issued: readonly (readonly [RegExp, RegExp])[] = [
+    [/[sr]k[-_](?:ant|proj|live|test|or|svcacct)[-_]/, /[\w-]{8,}/],
+    [/sk-/, /[\w-]{20,}/],
+    [/(?:gh[pousr]|github_pat|npm|hf|gsk|whsec)_/, /[A-Za-z\d]{20}\w*/],
+    [/(?:glpat|xox[abeprs]|xapp|xai)-/, /[\w-]{16,}/],
+    [/A[KS]IA/, /[A-Z\d]{16}/],
+    [/AIza/, /[\w-]{30,}/],
+    [/ya29\./, /[\w.-]{20,}/],
+    [/eyJ/, /[\w-]{8,}\.[\w-]{8,}\.[\w-]*/],
+  ];
+  const signs = [
+    /=|:\/\/|bearer |headers\.|curl /.source,
+    names,
+    webhook,
+    ...issued.map(([start]) => start.source),
+  ];
+  const all = [
     finder(/:\/\/[^\s/:"'\\]*:(?<secret>[^\s/"'\\]+)@/.source, (secret) => !/^\$[{(A-Z]/.test(secret)),
     finder(
       `[?&#](?<name>[\\w-]{1,64})=(?<secret>${word.replace("^", "^#?")}+)`,
@@ -82,29 +101,36 @@ function makeFinders(): readonly Finder[] {
       ` (?:-u|--user) (?<=curl [^\\n]{0,300})["']?[\\w.@-]+:(?<secret>${word}+)`,
       (secret) => !REFERENCE.test(secret),
     ),
+    finder(`(?:${webhook})(?<secret>[\\w-]{16,})`),
     finder(
-      /(?:hooks\.slack\.com\/services\/\w+\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/\d+\/|\/bot\d+:)(?<secret>[\w-]{16,})/
-        .source,
+      `(?<![\\w-])(?<secret>${issued.map(([start, rest]) => start.source + rest.source).join("|")})`,
+      looksGenerated,
+      "dg",
     ),
-    finder(`(?<![\\w-])(?<secret>${issued.join("|")})`, looksGenerated, "dg"),
     finder(
       /PRIVATE KEY-----(?:\s|\\[rn]){1,16}(?<secret>[\w+/=]{16,4096}(?:(?:\r?\n|\\n)[\w+/=]{16,128}){0,256})/
         .source,
     ),
   ];
+  return { sign: new RegExp(signs.join("|"), "i"), all };
 }
 
-let finders: readonly Finder[] | undefined;
+let finders: Finders | undefined;
 
-/** Every finder needs one of these, and most texts have none. */
-const SIGN = /[:=_]|--|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
+/** Every finder needs one of these. Plain words have none, and this is quicker to rule out than `Finders.sign`. */
+const NOT_PLAIN = /[:=_]|--|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
+
+function mayHoldSecret(text: string): boolean {
+  if (!NOT_PLAIN.test(text)) return false;
+  finders ??= makeFinders();
+  return finders.sign.test(text);
+}
 
 /** The text cut at its secrets, which are the pieces at the odd places. */
 export function splitAtSecrets(text: string, mayMask?: (secret: string) => boolean): string[] {
-  if (!SIGN.test(text)) return [text];
+  if (!mayHoldSecret(text)) return [text];
   const spans: (readonly [number, number])[] = [];
-  finders ??= makeFinders();
-  for (const { pattern, accepts } of finders) {
+  for (const { pattern, accepts } of (finders as Finders).all) {
     pattern.lastIndex = 0;
     for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
       const { groups = {}, indices } = match;
@@ -132,5 +158,5 @@ export function joinMasked(pieces: readonly string[]): string {
 
 /** The text with `•••` for each secret: in a URL, a header, an assignment or a flag, or in a well-known format. */
 export function maskText(text: string): string {
-  return joinMasked(splitAtSecrets(text));
+  return mayHoldSecret(text) ? joinMasked(splitAtSecrets(text)) : text;
 }

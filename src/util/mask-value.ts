@@ -1,4 +1,4 @@
-import { isRecord } from "./json.ts";
+import { isPlain } from "./copier.ts";
 import { maskText } from "./mask-text.ts";
 import { isSecret, looksGenerated, MASK, namesSecret } from "./secrets.ts";
 
@@ -53,19 +53,22 @@ export function maskValue<T>(
       if (masked !== item) onMask?.(path, item, whole);
       return masked;
     }
-    const at = (key: string | number): string => (path ? `${path}.${key}` : String(key));
+    if (typeof item !== "object" || item === null) return item;
+    const at = (key: string | number): string => (path && onMask ? `${path}.${key}` : String(key));
     if (Array.isArray(item)) {
       const list = item.map((each, i) => mask(each, at(i), nameBefore(item, i, inList), true));
       return list.every((each, i) => Object.is(each, item[i])) ? item : Object.freeze(list);
     }
-    if (!isRecord(item)) return item;
-    const prototype: unknown = Object.getPrototypeOf(item);
-    if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return other(item);
-    const fields = Object.keys(item).map(
-      (key) => [key, mask(item[key], at(key), nameOfField(item, key), false)] as const,
-    );
-    const same = fields.every(([key, field]) => Object.is(field, item[key]));
-    return same ? item : Object.freeze(Object.fromEntries(fields));
+    if (!isPlain(item)) return other(item);
+    const fields = item as Record<string, unknown>;
+    let masked: Record<string, unknown> | undefined;
+    for (const key of Object.keys(fields)) {
+      const field = mask(fields[key], at(key), nameOfField(fields, key), false);
+      if (Object.is(field, fields[key])) continue;
+      masked ??= { ...fields };
+      masked[key] = field;
+    }
+    return masked ? Object.freeze(masked) : item;
   };
   return mask(value, "", undefined, false) as T;
 }

@@ -8,7 +8,9 @@ function partsOf(item: object): readonly unknown[] {
   if (Array.isArray(item)) return item;
   if (item instanceof Map) return [...item.keys(), ...item.values()];
   if (item instanceof Set) return [...item];
-  return item instanceof Error ? [item.message, item.cause, ...Object.values(item)] : Object.values(item);
+  // On Node 20, `Object.values` takes several times as long.
+  const fields = Object.keys(item).map((key) => item[key as keyof object]);
+  return item instanceof Error ? [item.message, item.cause, ...fields] : fields;
 }
 
 /** Roughly how many bytes of memory a value holds. It never throws, and takes a bounded time for each object. */

@@ -30,14 +30,17 @@ export function maskRule<R extends Coverage>(rule: R): R {
 /** Masks the texts in which a message tells of an agent's state. Requests and rules are masked by the inbox. */
 export function maskMessage(message: Message): Message {
   switch (message.kind) {
-    case "progress":
-      return { ...message, status: maskText(message.status) };
+    case "progress": {
+      const status = maskText(message.status);
+      return status === message.status ? message : { ...message, status };
+    }
     case "completed":
-      return { ...message, summary: maskText(message.summary) };
+      return message.summary ? { ...message, summary: maskText(message.summary) } : message;
     case "child_spawned":
       return message.label ? { ...message, label: maskText(message.label) } : message;
-    case "failed":
     case "cancelled":
+      return message.reason ? { ...message, reason: maskText(message.reason) } : message;
+    case "failed":
     case "interrupted":
     case "tool_call_denied":
     case "work_state":

@@ -45,7 +45,6 @@ export class TreeNode {
   endedSeq: number | undefined;
   budget: Card["budget"];
   tags: Card["tags"];
-  actions = NONE;
   latestText: Card["latest_text"];
   todo: Todo = NO_TODO;
   causes: Card["causes"];
@@ -56,6 +55,11 @@ export class TreeNode {
   /** The agent ended long enough ago to be dropped, and stays only while its descendants have cards. */
   overdue = false;
   card: Card | undefined;
+  /** Its last three actions, which become a list only when a card is built. */
+  #oldestAction: string | undefined;
+  #middleAction: string | undefined;
+  #lastAction: string | undefined;
+  #actionList: readonly string[] | undefined = NONE;
   #children: Set<string> | undefined;
   #childList: readonly string[] | undefined;
   #tally: Tally | undefined;
@@ -100,11 +104,12 @@ export class TreeNode {
   }
 
   addAction(action: string): void {
-    const { actions } = this;
-    const last = actions.length - 1;
-    this.actions =
-      last < 1 ? [...actions, action] : [actions[last - 1] as string, actions[last] as string, action];
-    if (this.latestText) this.latestText = { ...this.latestText, superseded: true };
+    this.#oldestAction = this.#middleAction;
+    this.#middleAction = this.#lastAction;
+    this.#lastAction = action;
+    this.#actionList = undefined;
+    if (this.latestText && !this.latestText.superseded)
+      this.latestText = { ...this.latestText, superseded: true };
   }
 
   setStatus(status: AgentStatus, at: number): void {
@@ -133,7 +138,7 @@ export class TreeNode {
       member: this.member,
       try_number: this.tryNumber,
       retried_as: this.retriedAs,
-      recent_actions: this.actions,
+      recent_actions: this.#actions(),
       latest_text: this.latestText,
       todo: this.todo,
       causes: this.causes,
@@ -167,7 +172,7 @@ export class TreeNode {
     this.endedSeq = card.ended_seq;
     this.budget = card.budget;
     this.tags = card.tags;
-    this.actions = card.recent_actions;
+    for (const action of card.recent_actions) this.addAction(action);
     this.latestText = card.latest_text;
     this.todo = card.todo;
     this.causes = card.causes;
@@ -176,6 +181,13 @@ export class TreeNode {
     this.startedAt = card.started_at;
     this.#tally = new Tally(card.counts);
     this.#latest = linked(card.timeline);
+  }
+
+  #actions(): readonly string[] {
+    this.#actionList ??= [this.#oldestAction, this.#middleAction, this.#lastAction].filter(
+      (each) => each !== undefined,
+    );
+    return this.#actionList;
   }
 
   #waitingFor(): WaitingFor | undefined {

@@ -11,18 +11,23 @@ const DEPTH = 4;
 /** A secret that begins in the part which is shown is known only by all of it. */
 const SEARCHED = 8192;
 
-function entriesOf(value: unknown, room: number, depth: number, lineBreak: string): string {
+function entriesOf(value: object, room: number, depth: number, lineBreak: string): string {
   let text = "";
-  for (const [i, [key, field]] of Object.entries(value as object).entries()) {
+  let comma = "";
+  for (const key of Object.keys(value)) {
     if (text.length > room) break;
     const shown =
-      isSecret(key) || isNamedSecret(value as object, key) ? MASK : previewValue(field, lineBreak, depth + 1);
-    text += `${i > 0 ? ", " : ""}${Array.isArray(value) ? "" : `${previewValue(key, lineBreak)}: `}${shown}`;
+      isSecret(key) || isNamedSecret(value, key)
+        ? MASK
+        : previewValue(value[key as keyof object], lineBreak, depth + 1);
+    text += `${comma}${Array.isArray(value) ? "" : `${previewValue(key, lineBreak)}: `}${shown}`;
+    comma = ", ";
   }
   return text;
 }
 
 function previewValue(value: unknown, lineBreak: string, depth = 0): string {
+  if (typeof value === "number" || typeof value === "boolean") return String(value);
   // Listing the entries of a few megabytes takes many seconds.
   if (ArrayBuffer.isView(value)) return `${value.byteLength} bytes`;
   if (depth > DEPTH && typeof value === "object" && value !== null) return "…";

@@ -140,7 +140,10 @@ export class TreeFold {
       default:
         return;
     }
-    if (isFinal(node.status)) [node.endedSeq, node.keptBecause] = [seq, undefined];
+    if (isFinal(node.status)) {
+      node.endedSeq = seq;
+      node.keptBecause = undefined;
+    }
     this.#touch(node);
   }
 

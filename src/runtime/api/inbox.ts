@@ -17,7 +17,7 @@ import type { Session } from "../kernel/session.ts";
 import { underWay, wait } from "../kernel/waits.ts";
 import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
 import type { Source } from "../verbs/stream.ts";
-import { END, ifOver, stream } from "../verbs/stream.ts";
+import { END, ifOver, Stream } from "../verbs/stream.ts";
 
 function pending(
   viewer: Agent,
@@ -73,7 +73,7 @@ function pending(
     },
     listen: (listener: () => void) => changed.add(listener),
   };
-  return stream(viewer, source, { timeoutMs }, (request) => {
+  return new Stream(viewer, source, { timeoutMs }, (request) => {
     lastGiven = Math.max(lastGiven, request.seq);
     return request;
   });

@@ -308,11 +308,7 @@ export class Agent implements Principal {
   }
 
   get text(): TextBuffer {
-    const { session, id: agent_id } = this;
-    this.#text ??= new TextBuffer(session.clock, (text, channel) => {
-      const message = { kind: "text", agent_id, text } as const;
-      session.atomically(() => session.emit(this, channel === "answer" ? message : { ...message, channel }));
-    });
+    this.#text ??= new TextBuffer(this.session.clock, this.id, (message) => this.session.emit(this, message));
     return this.#text;
   }
 
@@ -385,7 +381,11 @@ export class Agent implements Principal {
     const { thrown, input } = this.body;
     const value = state.tag === "ended" ? state.outcome.value : undefined;
     if ((value ?? thrown ?? input) !== undefined)
-      this.session.kept.add(this, weigh([value, thrown?.error, input]), () => this.#dropValues());
+      this.session.kept.add(
+        this,
+        weigh(value) + weigh(thrown?.error) + (input === value ? 0 : weigh(input)),
+        () => this.#dropValues(),
+      );
     this.#mail?.close();
     this.#outcomes = this.#observers = this.#prompts = undefined;
   }

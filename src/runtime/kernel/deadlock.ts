@@ -87,7 +87,9 @@ export function checkCycleOfChildren(parent: Agent): void {
 
 /** Records a wait, and returns the function that removes it. `refuse` ends the wait if it becomes a deadlock later. */
 export function addEdge(waiter: Agent, target: Agent, need: Need, refuse: Edge["refuse"]): () => void {
-  return waiter.parent ? target.observers.addEdge({ need, refuse, ...edgeStart(waiter) }) : noop;
+  return waiter.parent
+    ? target.observers.addEdge({ from: waiter, need, mailWaitsBefore: waiter.mail.waitsFinished, refuse })
+    : noop;
 }
 
 /** Once an agent can no longer reply, an `ask` from someone that its end depends on is a cycle too. */

@@ -143,9 +143,7 @@ function end(agent: Agent, ending: Ending): void {
   const { session } = agent;
   const { returned } = agent.body;
   if (agent.hasChildren) for (const child of agent.children) detach(child);
-  const outcome = returned
-    ? { agent_id: agent.id, ...ending, value: returned.value }
-    : { agent_id: agent.id, ...ending };
+  const outcome = Object.assign({ agent_id: agent.id }, ending, returned && { value: returned.value });
   transition(agent, { tag: "ended", outcome });
   endWaits(agent);
   session.requestManager.forget(agent);

@@ -191,19 +191,27 @@ export class Session implements RequestContext {
     this.emit(this.principal(agentId), message);
   }
 
-  /** Appends a message to the log, behind the text that the agent has streamed, and within its turn while that is open. */
+  /**
+   * Appends a message to the log, behind the text that the agent has streamed, and within its turn while that is open.
+   * Outside `atomically` it is a change of its own.
+   */
   emit(agent: Agent | undefined, message: Message): void {
-    agent?.flushText();
-    const shown = maskMessage(message);
-    if (agent?.turn?.log.send(shown) === undefined) this.log.append(shown);
+    this.#beginChange();
+    try {
+      agent?.flushText();
+      const shown = maskMessage(message);
+      if (agent?.turn?.log.send(shown) === undefined) this.log.append(shown);
+    } finally {
+      this.#endChange();
+    }
   }
 
   atomically<T>(change: () => T): T {
-    if (this.#depth++ === 0) this.log.hold();
+    this.#beginChange();
     try {
       return change();
     } finally {
-      if (--this.#depth === 0) this.#finishChange();
+      this.#endChange();
     }
   }
 
@@ -226,7 +234,12 @@ export class Session implements RequestContext {
     if (agent?.parent?.parent && !agent.parent.ended) agent.parent.outcomes.drop(agent);
   }
 
-  #finishChange(): void {
+  #beginChange(): void {
+    if (this.#depth++ === 0) this.log.hold();
+  }
+
+  #endChange(): void {
+    if (--this.#depth > 0) return;
     if (this.#toAbort.length > 0) {
       const due = this.#toAbort;
       this.#toAbort = [];

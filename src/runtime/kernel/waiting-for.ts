@@ -94,16 +94,10 @@ export class WaitingForReporter {
   }
 
   #send(agent: Agent, waiting_for: WaitingFor | undefined, kept_because?: string): void {
-    this.#session.atomically(() =>
-      this.#session.emit(agent, {
-        kind: "waiting",
-        agent_id: agent.id,
-        ...defined({
-          waiting_for,
-          kept_because,
-          topics: waiting_for === "event" ? topicsOf(agent) : undefined,
-        }),
-      }),
+    const topics = waiting_for === "event" ? topicsOf(agent) : undefined;
+    this.#session.emit(
+      agent,
+      defined({ kind: "waiting", agent_id: agent.id, waiting_for, kept_because, topics }),
     );
   }
 }

@@ -4,6 +4,7 @@ import { blocks } from "../../views/requests.ts";
 import type { Call } from "../journal/call.ts";
 import { checkMayControl } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
+import type { MailEntry } from "../kernel/parts/mail-queue.ts";
 import { StopReason } from "../kernel/parts/status.ts";
 import { stopAgents } from "../kernel/stopping.ts";
 
@@ -40,22 +41,27 @@ export function cancelMail(actor: Agent, agent: Agent, id: string): boolean {
 }
 
 /**
- * What aborts a mail's `signal`. The abort has a place among the agent's results, which the call that took the mail records, so
- * a replay sees it neither earlier nor later than the first run did.
+ * What has a mail's `signal`. If `call` took the mail, it records where among the agent's results the abort came, so
+ * that a replay sees it neither earlier nor later than the first run did.
  */
-export function controllerOf(agent: Agent, id: string, call: Call | undefined): AbortController {
+export function signalSource(
+  id: string,
+  entry: MailEntry | undefined,
+  call: Call | undefined,
+): { readonly signal: AbortSignal } {
+  if (!call) return entry ?? new AbortController();
   const controller = new AbortController();
   const abort = (): void => controller.abort(new SealboxError("cancelled", `Mail "${id}" was cancelled.`));
-  const abortAt = (place: number): void => void call?.frame?.order.turn(place, true).then(abort);
+  const abortAt = (place: number): void => void call.frame?.order.turn(place, true).then(abort);
   const onCancel = (): void => {
-    if (call?.inReplay) {
+    if (call.inReplay) {
       const place = call.journal.nextPlace();
       call.save({ cancelled_at: place });
       abortAt(place);
     } else abort();
   };
-  const [recorded, entry] = [call?.entry.cancelled_at, agent.mail.get(id)];
-  if (recorded === 0 || (!call && entry?.record.cancelled)) abort();
+  const recorded = call.entry.cancelled_at;
+  if (recorded === 0) abort();
   else if (recorded !== undefined) abortAt(recorded);
   else if (entry?.record.cancelled) onCancel();
   else if (entry && entry.record.state !== "replied") entry.onCancel(onCancel);

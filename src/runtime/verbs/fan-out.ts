@@ -94,11 +94,7 @@ class Awaited {
         throw error;
       }
     };
-    const [origin, value] = await perform<[string, unknown]>(
-      this.#waiter,
-      { ...op, again: ifFailed },
-      first as never,
-    );
+    const [origin, value] = await perform<[string, unknown]>(this.#waiter, op, first as never);
     const agent = this.#left.get(origin) as Agent;
     this.#left.delete(origin);
     this.#outcomes.delete(agent);
@@ -149,7 +145,7 @@ export async function map(
   // Its first child tells it from the agent's other maps.
   let name: string | undefined;
   const collect = async (): Promise<void> => {
-    const { agent, value } = await running.next({ kind: "map", name });
+    const { agent, value } = await running.next({ kind: "map", name, again: ifFailed });
     values[positions.get(agent) as number] = value;
     positions.delete(agent);
     parent.outcomes.remove(agent);
@@ -159,9 +155,9 @@ export async function map(
       if (running.size >= concurrency) await collect();
       const position = values.push(undefined) - 1;
       const child = spawn(parent, body, {
-        ...options,
         input,
         id: id && `${parent.origin}.${id}.${position}`,
+        ...options,
       });
       name ??= child.origin;
       positions.set(child, position);
@@ -196,7 +192,13 @@ export async function race(
   };
   try {
     for (const entrant of new Set(entrants)) running.add(entrant);
-    const op = { kind: "race", name, input: entrants.map(({ origin }) => origin), durable: true };
+    const op = {
+      kind: "race",
+      name,
+      input: entrants.map(({ origin }) => origin),
+      durable: true,
+      again: ifFailed,
+    };
     return (await running.next(op, decide)).value;
   } finally {
     cancelLosers();

@@ -17,12 +17,12 @@ import { isInMember, nameFor } from "../kernel/members.ts";
 import type { MailEntry } from "../kernel/parts/mail-queue.ts";
 import type { Mail } from "../kernel/parts/types.ts";
 import { readReferences } from "./attachments.ts";
-import { controllerOf } from "./cancel-mail.ts";
+import { signalSource } from "./cancel-mail.ts";
 import { deliver } from "./deliver.ts";
 import { idForKey } from "./keys.ts";
 import { report } from "./reports.ts";
 import type { Source } from "./stream.ts";
-import { END, ifOver, stream } from "./stream.ts";
+import { END, ifOver, Stream } from "./stream.ts";
 import { tell } from "./team-news.ts";
 import type { ReceiveOptions, TakeOptions } from "./types.ts";
 
@@ -34,8 +34,8 @@ export const SEND_FIELDS = {
   replaces: "string",
   tools: "any",
 } as const;
-const TAKE_FIELDS = { redeliver: "boolean" } as const;
-const RECEIVE_FIELDS = { ...WAIT_FIELDS, ...TAKE_FIELDS, background: "boolean" } as const;
+const TAKE_FIELDS = { redeliver: "boolean", steering: "boolean" } as const;
+const RECEIVE_FIELDS = { ...WAIT_FIELDS, redeliver: "boolean", background: "boolean" } as const;
 
 export function checkMailText(agent: Agent, text: string): void {
   requireText(text, "A mail");
@@ -47,7 +47,7 @@ export function sendMail(
   from: Agent,
   to: Agent,
   text: string,
-  { by, kind, ...more }: SendOptions & { readonly kind?: "message" },
+  { by, kind, attachments, replaces, tools }: SendOptions & { readonly kind?: "message" },
   id?: string,
 ): MailEntry {
   const { unreadMails } = to.session.limits;
@@ -67,7 +67,14 @@ export function sendMail(
   }
   const isTeams = kind !== undefined || (isInMember(from) && !to.isBelow(from));
   const team = isTeams ? ({ kind: kind ?? "mail", sender: nameFor(to, from) } as const) : undefined;
-  return deliver(to, from.id, text, { id, by: joinNames(from.requesters, by), team, ...more });
+  return deliver(to, from.id, text, {
+    id,
+    by: joinNames(from.requesters, by),
+    team,
+    attachments,
+    replaces,
+    tools,
+  });
 }
 
 /** Sends a mail and gives its id. `check` may refuse it first. */
@@ -149,26 +156,37 @@ function noteTaker(agent: Agent, call: Call | undefined): void {
     takenBy.set(agent, (takenBy.get(agent) ?? new Map<string, Call>()).set(id, call));
 }
 
-function mailOf(agent: Agent, letter: Letter): Mail {
-  const entry = agent.mail.get(letter.id);
-  const call = takenBy.get(agent)?.get(letter.id);
-  takenBy.get(agent)?.delete(letter.id);
-  const controller = controllerOf(agent, letter.id, call);
-  return {
-    // Making a signal costs more than the rest of a mail, and few readers ask for it.
-    get signal() {
-      return controller.signal;
-    },
-    reply(text, options) {
+/** A mail as the body gets it. */
+class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
+  readonly reply: Mail["reply"];
+  readonly #source: { readonly signal: AbortSignal };
+  #signal: AbortSignal | undefined;
+
+  constructor(agent: Agent, { id, text: received }: Letter, call: Call | undefined) {
+    const entry = agent.mail.get(id);
+    this.#source = signalSource(id, entry, call);
+    this.reply = (text, options) => {
       checkMailText(agent, text);
       const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
-      return performNow(agent, { kind: "reply", name: letter.id }, () => {
-        if (!agent.ended) entry?.restoreText(letter.text);
+      return performNow(agent, { kind: "reply", name: id }, () => {
+        if (!agent.ended && entry?.textDropped) entry.restoreText(received);
         return entry !== undefined && sendReply(agent, entry, text, attachments);
       });
-    },
-    ...letter,
-  };
+    };
+  }
+
+  /** Making a signal costs more than the rest of a mail, and few readers ask for it. */
+  get signal(): AbortSignal {
+    this.#signal ??= this.#source.signal;
+    return this.#signal;
+  }
+}
+
+function mailOf(agent: Agent, letter: Letter): Mail {
+  const calls = takenBy.get(agent);
+  const call = calls?.get(letter.id);
+  calls?.delete(letter.id);
+  return Object.assign(new ReceivedMail(agent, letter, call), letter);
 }
 
 function takeLetter(
@@ -185,17 +203,19 @@ function takeLetter(
   noteTaker(agent, call);
   if (first) {
     session.persistence?.saveMail(agent, entry);
-    // Its row must say from now on which mail a checkpoint has followed.
+    // The agent's row says how far it had read at its last checkpoint, once it has had any mail.
     if (mail.checkpointedSeq === 0) session.persistence?.saveAgent(agent);
     report(agent, { kind: "mail_read", agent_id: agent.id, mail_id: id });
   }
   return defined({ id, from, text, attachments, request_id, team, replaces, tools });
 }
 
-function taking(agent: Agent, kind: string): Operation {
+function taking(agent: Agent, kind: "take" | "mail", beginsRound?: boolean): Operation {
   const parent = agent.parent as Agent;
   return {
     kind,
+    beginsRound,
+    again: kind === "mail" ? ifOver : undefined,
     // A parent's next try sends its mail again, to the child that it has started again.
     outdated: ({ mail, seq = 0 }) =>
       mail !== undefined &&
@@ -211,7 +231,7 @@ function taking(agent: Agent, kind: string): Operation {
 
 /** The next mail, if one is there. */
 export function takeMail(agent: Agent, options?: TakeOptions): Mail | undefined {
-  const { redeliver, steering } = readOptions(options, { ...TAKE_FIELDS, steering: "boolean" });
+  const { redeliver, steering } = readOptions(options, TAKE_FIELDS);
   if (!agent.active) return undefined;
   const letter = performNow(agent, taking(agent, "take"), (call) =>
     steering && !agent.mail.maySteer ? undefined : takeLetter(agent, redeliver, call),
@@ -220,8 +240,8 @@ export function takeMail(agent: Agent, options?: TakeOptions): Mail | undefined 
 }
 
 /**
- * Tells a loop with `redeliver` when all that the journal holds is over: it has answered its mail, and nothing has
- * ever run beside it. Only a body's first such loop is asked, since a replay comes to that one.
+ * Gives the test of whether a loop with `redeliver` may begin a new round by itself: it has answered all its mail, and
+ * no other call has ever run beside it. Only a body's first such loop begins rounds, since a replay comes to that one.
  */
 function roundsOf(agent: Agent): () => boolean {
   const frame = frameOf(agent);
@@ -241,14 +261,15 @@ function roundsOf(agent: Agent): () => boolean {
 }
 
 export function receive(agent: Agent, given?: ReceiveOptions): AsyncIterableIterator<Mail> {
-  const { redeliver, background, ...options } = readWaitOptions(given, RECEIVE_FIELDS);
+  const options = readWaitOptions(given, RECEIVE_FIELDS);
+  const { redeliver, background } = options;
   const isOver = redeliver && !background ? roundsOf(agent) : undefined;
   const source: Source<Letter> = {
     what: `mail to "${agent.id}"`,
     waitingFor: background ? undefined : "mail",
-    // A wait that no work began before never blocks the agent.
+    // With -1, all of the agent's work counts as running beside the loop, so the wait never blocks the agent.
     workBefore: background ? -1 : agent.waits.workBegun,
-    operation: () => ({ again: ifOver, beginsRound: isOver?.(), ...taking(agent, "mail") }),
+    operation: () => taking(agent, "mail", isOver?.()),
     open() {
       const removeReader = agent.mail.addReader();
       return () => {
@@ -260,5 +281,5 @@ export function receive(agent: Agent, given?: ReceiveOptions): AsyncIterableIter
     take: (call) => (agent.active ? takeLetter(agent, redeliver, call) : END),
     listen: (changed) => agent.mail.onPush(changed),
   };
-  return stream(agent, source, options, (letter) => mailOf(agent, letter));
+  return new Stream(agent, source, options, (letter) => mailOf(agent, letter));
 }

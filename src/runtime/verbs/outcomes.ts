@@ -9,7 +9,7 @@ import { checkCycleOfChildren } from "../kernel/deadlock.ts";
 import type { Limits, Outcome } from "../kernel/parts/types.ts";
 import { underWay } from "../kernel/waits.ts";
 import type { Source } from "./stream.ts";
-import { END, ifOver, stream } from "./stream.ts";
+import { END, ifOver, Stream } from "./stream.ts";
 
 /** The outcome of an agent that has ended or is parked. A value that is no longer in memory comes from the store. */
 export function outcomeOf(agent: Agent): Outcome | Promise<Outcome> | undefined {
@@ -111,5 +111,5 @@ export function outcomes(parent: Agent, options?: WaitOptions): AsyncIterableIte
     take: (call) => takeOutcome(parent, call),
     listen: (changed: () => void) => parent.outcomes.onPush(changed),
   };
-  return stream(parent, source, readWaitOptions(options, WAIT_FIELDS));
+  return new Stream(parent, source, readWaitOptions(options, WAIT_FIELDS));
 }

@@ -18,10 +18,8 @@ const todoListSchema = z.lazy(() => z.array(todoItemSchema));
 /** Sends one of the agent's own events. Nothing follows its ending. */
 export function report(agent: Agent, message: Message): void {
   if (agent.ended) return;
-  agent.session.atomically(() => {
-    agent.session.emit(agent, message);
-    restartStall(agent);
-  });
+  restartStall(agent);
+  agent.session.emit(agent, message);
 }
 
 export function progress(agent: Agent, status: string): void {

@@ -30,16 +30,16 @@ async function askByMail(agent: Agent, draft: Draft, spec: RequestSpec): Promise
 async function askAndWait(
   agent: Agent,
   draft: Draft,
-  spec: RequestSpec,
+  limits: WaitOptions,
   call: Call | undefined,
 ): Promise<Answer> {
   const earlier = call?.resumed ? await earlierRequest(agent, call.entry.request_id, true) : undefined;
-  const refused = withdrawn(agent, spec);
+  const refused = withdrawn(agent, limits);
   if (refused) return refused;
   const answer = await (earlier
-    ? answerToOwn(agent, earlier, spec)
-    : ask(agent, draft, spec, (request_id) => call?.save({ request_id })).answer);
-  return answer.behavior === "allow" ? (withdrawn(agent, spec) ?? answer) : answer;
+    ? answerToOwn(agent, earlier, limits)
+    : ask(agent, draft, limits, (request_id) => call?.save({ request_id })).answer);
+  return answer.behavior === "allow" ? (withdrawn(agent, limits) ?? answer) : answer;
 }
 
 export async function request(agent: Agent, spec: RequestSpec): Promise<Answer | InboxRequest> {
@@ -53,10 +53,9 @@ export async function request(agent: Agent, spec: RequestSpec): Promise<Answer |
   const draft = draftOf(spec, agent.session.limits);
   if (draft.response_capability === "message") return askByMail(agent, draft, spec);
   const op = { kind: "request", input: draft, durable: true };
-  const signal = withMailSignal(agent, (spec as WaitOptions).signal);
-  const answer = await perform(agent, op, (call) =>
-    askAndWait(agent, draft, { ...spec, signal } as RequestSpec, call),
-  );
+  const { signal, timeoutMs } = spec as WaitOptions;
+  const limits = { signal: withMailSignal(agent, signal), timeoutMs };
+  const answer = await perform(agent, op, (call) => askAndWait(agent, draft, limits, call));
   return answer.behavior === "allow" && !agent.active ? denyStopped(agent) : answer;
 }
 

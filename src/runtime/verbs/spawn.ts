@@ -301,13 +301,8 @@ export function spawn(
 ): Agent {
   const options: SpawnOptions =
     raw === undefined ? NO_OPTIONS : validate(spawnOptionsSchema, raw, "spawn options");
-  const spawning: Spawn = {
-    parent,
-    given,
-    definition: definitionOf(parent.session, given),
-    options,
-    ...place,
-  };
+  const definition = definitionOf(parent.session, given);
+  const spawning: Spawn = { parent, given, definition, options, turn: place?.turn, member: place?.member };
   if (given === EXTERNAL) holdFor(parent, "It reports on an agent that another program runs.");
   return given !== EXTERNAL && given !== NESTED && parent.active && frameOf(parent)
     ? spawnInJournal(spawning)

@@ -27,9 +27,10 @@ export function streamText(agent: Agent, delta: string, options?: TextOptions): 
     );
   }
   if (agent.ended || session.log.sealed) return;
-  session.atomically(() => {
-    restartStall(agent);
-    if (delta !== "" && session.settings.streamText && !isRepeat(agent, [channel, delta]))
-      agent.text.add(delta, channel);
-  });
+  restartStall(agent);
+  if (delta === "" || !session.settings.streamText || isRepeat(agent, [channel, delta])) return;
+  const { text } = agent;
+  // A change of channel sends the earlier text, and no subscriber may end the agent before this piece is in.
+  if (text.channel === channel) text.add(delta, channel);
+  else session.atomically(() => text.add(delta, channel));
 }

@@ -25,7 +25,7 @@ export interface MailPosition {
 export class MailEntry {
   /** The `seq` of its `mail_sent` message. */
   readonly seq: number;
-  readonly #waiters = new Waiters();
+  #waiters: Waiters | undefined;
   #record: MailRecord;
   #textDropped = false;
   #controller: AbortController | undefined;
@@ -85,17 +85,18 @@ export class MailEntry {
   }
 
   reply(text: string, attachments?: readonly Attachment[]): void {
-    this.#record = {
-      ...this.#record,
-      state: "replied",
-      reply: text,
-      ...(attachments && { reply_attachments: attachments }),
-    };
+    this.#record = Object.assign(
+      {},
+      this.#record,
+      { state: "replied", reply: text } as const,
+      attachments && { reply_attachments: attachments },
+    );
     this.#controller = this.#onCancel = undefined;
-    this.#waiters.wake();
+    this.#waiters?.wake();
   }
 
   onReply(listener: () => void): () => void {
+    this.#waiters ??= new Waiters();
     return this.#waiters.add(listener);
   }
 }
@@ -111,8 +112,8 @@ export class MailQueue {
   #lost: Set<MailEntry> | undefined;
   /** Such mail, queued again ahead of the unread. Oldest first. */
   #again: MailEntry[] = [];
-  /** What this run of the body has taken since its last checkpoint, and not answered. */
-  readonly #unanswered = new Set<MailEntry>();
+  /** What this run of the body has taken since its last checkpoint, from the first that has no reply. */
+  readonly #takenIds = new Fifo<string>();
   /** By sender, the latest of a team's mail. */
   #lastFrom: Map<string, MailEntry> | undefined;
   #lastSeq = 0;
@@ -174,10 +175,8 @@ export class MailQueue {
 
   /** Whether it has answered every mail that it has taken since its last checkpoint. */
   get allAnswered(): boolean {
-    for (const entry of this.#unanswered) {
-      if (entry.record.state !== "replied") return false;
-      this.#unanswered.delete(entry);
-    }
+    for (const ids = this.#takenIds; ids.size > 0; ids.shift())
+      if (this.#entries.get(ids.peek() as string)?.record.state === "read") return false;
     return true;
   }
 
@@ -188,9 +187,13 @@ export class MailQueue {
 
   /** Whether the next mail may join the work under way: that is not cancelled, and the mail replaces none. */
   get maySteer(): boolean {
-    const isStopped = ({ record }: MailEntry): boolean =>
-      record.cancelled === true && record.state === "read";
-    return this.next?.record.replaces === undefined && ![...this.#unanswered].some(isStopped);
+    const isStopped = (id: string): boolean => {
+      const record = this.#entries.get(id)?.record;
+      return record?.cancelled === true && record.state === "read";
+    };
+    return (
+      this.next?.record.replaces === undefined && (this.allAnswered || ![...this.#takenIds].some(isStopped))
+    );
   }
 
   /** Whether a `receive()` loop is open. */
@@ -251,7 +254,7 @@ export class MailQueue {
     const again = this.#again.shift();
     const entry = again ?? this.#unread.shift();
     if (!entry) return undefined;
-    this.noteTaken(entry.record.id);
+    this.noteTaken(entry.record.id, entry);
     if (again) {
       this.countAsKept(entry);
       return { entry, first: false };
@@ -262,12 +265,12 @@ export class MailQueue {
   }
 
   /** The body has got this mail, now or from its journal. */
-  noteTaken(id: string): void {
-    const entry = this.#entries.get(id);
+  noteTaken(id: string, entry = this.#entries.get(id)): void {
     this.#lastTaken = entry;
     this.#lastTakenId = id;
     this.#takenSeq = Math.max(this.#takenSeq, entry?.seq ?? 0);
-    if (entry) this.#unanswered.add(entry);
+    this.#takenIds.push(id);
+    if (this.#takenIds.size > KEPT_READ) this.#takenIds.shift();
   }
 
   /** For a mail that the journal gives again in its place, and that therefore is not lost. */
@@ -277,7 +280,7 @@ export class MailQueue {
 
   /** Returns whether that covers any more mail. */
   checkpoint(seq = this.#takenSeq): boolean {
-    this.#unanswered.clear();
+    this.#takenIds.takeAll();
     this.#lastTakenId = undefined;
     const more = seq > this.#checkpointedSeq;
     if (more) this.#checkpointedSeq = seq;
@@ -286,7 +289,7 @@ export class MailQueue {
 
   /** For a body that has lost what it had read, to a restart or a failed try. */
   beginRun(): void {
-    this.#unanswered.clear();
+    this.#takenIds.takeAll();
     this.#lastTaken = this.#lastTakenId = undefined;
     this.#takenSeq = 0;
     this.#again = [];
@@ -327,14 +330,13 @@ export class MailQueue {
 
   /** For a mail that has been read, and again once it has its reply. */
   countAsKept(entry: MailEntry): void {
-    this.#kept.add(entry, weigh([entry.record.text, entry.record.reply]), () => {
+    this.#kept.add(entry, weigh(entry.record.text) + weigh(entry.record.reply), () => {
       this.#complete = false;
       this.#lost?.delete(entry);
       if (entry.record.state !== "replied") return entry.dropText();
       this.#entries.delete(entry.record.id);
       if (this.lastFrom(entry.record.from) === entry) this.#lastFrom?.delete(entry.record.from);
       this.senders.remove(entry);
-      this.#unanswered.delete(entry);
     });
   }
 
@@ -364,7 +366,6 @@ export class MailQueue {
     const gone = this.#entries.get(oldest);
     this.#complete = false;
     if (!gone) return;
-    this.#unanswered.delete(gone);
     this.#kept.remove(gone);
     this.senders.remove(gone);
     this.#entries.delete(oldest);

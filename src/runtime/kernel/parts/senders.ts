@@ -11,7 +11,8 @@ export class Senders {
   readonly #taken = new Map<string, Set<Sent>>();
   #last: Sent | undefined;
 
-  get names(): string[] {
+  get names(): readonly string[] | undefined {
+    if (this.#taken.size === 0) return this.#last?.record.by;
     for (const [name, mails] of this.#taken) {
       for (const mail of mails) {
         if (mail.record.state !== "replied") break;

@@ -1,4 +1,5 @@
 import type { TextChannel } from "../../../mailbox/record-schema.ts";
+import type { Message } from "../../../mailbox/schema.ts";
 import type { Clock } from "../../../util/clock.ts";
 
 const INTERVAL_MS = 100;
@@ -8,15 +9,21 @@ const MAX_WAITING = 256 * 1024;
 /** Joins the pieces of an agent's streamed text. A piece that follows a pause is sent at once, and the others every 100 ms. */
 export class TextBuffer {
   readonly #clock: Clock;
-  readonly #send: (text: string, channel: TextChannel) => void;
+  readonly #agentId: string;
+  readonly #send: (message: Message) => void;
   #waiting = "";
   #channel: TextChannel = "answer";
   #sentAt = -Infinity;
   #stopTimer: (() => void) | undefined;
 
-  constructor(clock: Clock, send: (text: string, channel: TextChannel) => void) {
+  constructor(clock: Clock, agentId: string, send: (message: Message) => void) {
+    this.#agentId = agentId;
     this.#clock = clock;
     this.#send = send;
+  }
+
+  get channel(): TextChannel {
+    return this.#channel;
   }
 
   add(piece: string, channel: TextChannel): void {
@@ -38,6 +45,9 @@ export class TextBuffer {
     this.#stopTimer?.();
     this.#stopTimer = undefined;
     this.#sentAt = this.#clock.now();
-    this.#send(text, this.#channel);
+    const [agent_id, channel] = [this.#agentId, this.#channel];
+    this.#send(
+      channel === "answer" ? { kind: "text", agent_id, text } : { kind: "text", agent_id, text, channel },
+    );
   }
 }
