@@ -5,7 +5,7 @@ import { noop, SealboxError } from "./errors.ts";
 export interface WaitOptions {
   /** Aborting it ends the wait with its reason, and cancels nothing else. */
   readonly signal?: AbortSignal | undefined;
-  /** How long to wait. No limit by default. */
+  /** How many milliseconds to wait. No limit by default. */
   readonly timeoutMs?: number | undefined;
 }
 

@@ -4,27 +4,42 @@ import type { PolicyOptions } from "../../policy/layer.ts";
 import type { Budget, OnDiverge, RetryOptions } from "./parts/types.ts";
 
 export interface SpawnOptions<I = unknown> {
+  /** Its name, of up to 256 characters. If another parent has used it, the agent is `PARENT.ID`. By default it is random. */
   readonly id?: string | undefined;
+  /** What kind of agent it is, for its card. */
   readonly type?: string | undefined;
+  /** What people see it as. By default its id. */
   readonly label?: string | undefined;
+  /** Becomes its `ctx.input`. */
   readonly input?: I;
-  /** It outlives its parent and its turn. */
+  /** It outlives its parent and its turn. Default `false`. */
   readonly detached?: boolean | undefined;
-  /** Does not run while it or a descendant waits for a person, nor while it is parked. */
+  /**
+   * How many milliseconds it may take before it fails. Time in which it or a descendant waits for a person, or in which
+   * it is parked, does not count. No limit by default.
+   */
   readonly deadlineMs?: number | undefined;
-  /** The longest it may work without sending an event. */
+  /**
+   * How many milliseconds it may work without sending a message, also during a model call, before it fails. No limit by
+   * default.
+   */
   readonly stallMs?: number | undefined;
-  /** Runs its body again if that throws. What completed in an earlier try is reused. */
+  /** Runs its body again if that throws. What completed in an earlier try is reused. By default there is one try. */
   readonly retry?: RetryOptions | undefined;
+  /** What it and its descendants may spend together. The budgets above it bind too. */
   readonly budget?: Budget | undefined;
-  /** Names that its spend is reported under, such as `{ customer: "acme" }`. Its descendants inherit them. */
+  /**
+   * Up to 32 names that its spend is reported under, such as `{ customer: "acme" }`. A name has up to 64 characters, and
+   * a value 256. Its descendants inherit them.
+   */
   readonly tags?: Tags | undefined;
+  /** Its own rules, for its whole subtree. The deny rules above it bind too. */
   readonly policy?: PolicyOptions | undefined;
-  /** It may allow its descendants what it could not do itself. Only the host and approvers grant this. */
+  /** It may allow its descendants what it could not do itself. Only the host and approvers grant this. Default `false`. */
   readonly approver?: boolean | undefined;
-  /** The named inbox of its subtree. */
+  /** The named inbox that the requests of its subtree go to. By default its parent's. */
   readonly inbox?: string | undefined;
-  /** The person who starts it, who cannot answer for those calls of its subtree that `policy.approvals` matches. */
+  /** The person who starts it. They cannot approve a call of its subtree, if `policy.approvals` matches that call. */
   readonly by?: string | undefined;
 }
 

@@ -13,6 +13,7 @@ import type { Agent } from "../kernel/agent.ts";
 import { report } from "./reports.ts";
 
 export interface ModelCallSpec {
+  /** The model's name, for the transcript. */
   readonly model?: string | undefined;
   /** The whole prompt, with its instructions as a `system` message. */
   readonly prompt: readonly ModelMessage[];

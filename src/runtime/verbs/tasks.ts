@@ -13,9 +13,11 @@ import type { Agent } from "../kernel/agent.ts";
 import { report } from "./reports.ts";
 
 export interface NewTask {
-  /** By default its number on the board. */
+  /** Up to 100 characters. By default its number on the board. */
   readonly id?: string | undefined;
+  /** Up to 500 characters. */
   readonly title: string;
+  /** Up to 8,000 characters. */
   readonly description?: string | undefined;
   /** Ids of tasks on the board, or in the same call. */
   readonly blockedBy?: readonly string[] | undefined;
@@ -24,6 +26,7 @@ export interface NewTask {
 export interface TaskChange {
   /** `pending` gives the task back, and `in_progress` claims it. */
   readonly status?: TaskStatus | undefined;
+  /** What came of it, in up to 8,000 characters. */
   readonly result?: string | undefined;
   readonly title?: string | undefined;
   readonly description?: string | undefined;

@@ -19,6 +19,7 @@ export interface TeamWaitOptions {
   readonly names?: readonly string[] | undefined;
   /** A member goes on waiting, for its lead or a sibling, when it has none of its own at work. */
   readonly forMessage?: boolean | undefined;
+  /** Aborting it ends the wait. */
   readonly signal?: AbortSignal | undefined;
 }
 

@@ -9,7 +9,7 @@ import type { SpawnOptions } from "../kernel/types.ts";
 import type { ToolEnd } from "./record.ts";
 
 export interface UsageReport {
-  /** The provider's response id. Reports with the same provider and id are one call. */
+  /** The provider's response id, of up to 512 characters. Reports with the same provider and id are one call. */
   readonly source_id?: string | undefined;
   readonly route: Route;
   readonly usage: Usage;
@@ -65,7 +65,7 @@ export interface ReceiveOptions extends WaitOptions {
 }
 
 export interface ToolOptions extends PermitOptions, CallOptions {
-  /** Running it twice does no harm, so after a crash it is run again without asking. */
+  /** Running it twice does no harm, so after a crash it is run again without asking. Default `false`. */
   readonly idempotent?: boolean | undefined;
   /**
    * Called before the tool runs if the allow came with an edit or a message. A repeat of the call that runs
@@ -85,9 +85,11 @@ export interface TakeOptions extends Pick<ReceiveOptions, "redeliver"> {
 }
 
 export interface ExternalToolOptions {
+  /** The framework's id of the call. Give its `permit` the same, and the request shows how the call went. */
   readonly callId?: string | undefined;
   /** The `callId` that its `permit` had, if that was another. The request then shows how the call went. */
   readonly askedAs?: string | undefined;
+  /** The input of a call that has yet to run, which the deny rules check. */
   readonly input?: unknown;
   /** Shell lines and files that `input` does not show where rules look. The deny rules apply to each. */
   readonly touches?: Touches | undefined;

@@ -4,6 +4,7 @@ import { noop } from "../../../util/errors.ts";
 
 /** Dollars for all the sessions of a scope together, whichever hosts run them. */
 export interface ScopeBudget {
+  /** Dollars for each period. Once they are spent, `spawn` throws `budget_exhausted`. */
   readonly usd: number;
   /** A calendar day or month, in UTC. */
   readonly per: "day" | "month";

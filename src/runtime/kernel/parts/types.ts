@@ -5,13 +5,16 @@ import type { StoppedBy, TeamMailKind } from "../../../mailbox/schema.ts";
 export type { Budget } from "../../../views/budget.ts";
 
 export interface Limits {
-  /** A mail or a reply. Default 256 KiB. */
+  /** The size of a mail, a reply or a posted event's data. Default 256 KiB. */
   readonly mailBytes: number;
-  /** A tool input, request, event or checkpoint, as JSON. A larger result is stored by reference. Default 8 MiB. */
+  /**
+   * The size of a tool's input, a request, a custom message or a checkpoint, as JSON. A larger result is stored by
+   * reference, up to 64 MiB. Default 8 MiB.
+   */
   readonly valueBytes: number;
-  /** Default 64. */
+  /** How deep a value may be nested, up to 1,000. Default 64. */
   readonly nesting: number;
-  /** For each agent. Default 1,024. */
+  /** The unread mails of each agent, and the untaken events of each topic. Default 1,024. */
   readonly unreadMails: number;
 }
 
@@ -38,19 +41,20 @@ export type OutcomeOf<T = unknown> = Outcome<T> &
     | { readonly status: "interrupted"; readonly reason: string }
   );
 
-/** What a resumed agent does when it uses a recorded id for something else. */
+/** What happens when a replay makes another call in the place of a recorded one. */
 export type OnDiverge = "ask" | "fail" | "continue";
 
 /** A denial, a cancel and a spent budget are never tried again, nor is an error with `retryable: false`. */
 export interface RetryOptions {
   /** How many tries in all. */
   readonly attempts: number;
-  /** The first pause, which then doubles. An error's `Retry-After` takes its place. Default 1,000. */
+  /** The first pause in milliseconds, which then doubles. An error's `Retry-After` takes its place. Default 1,000. */
   readonly delayMs?: number | undefined;
   /** Where the doubling stops. Default 60,000. */
   readonly maxDelayMs?: number | undefined;
 }
 
+/** Each limit is a whole number from 1 up, and one that is left out does not apply. */
 export interface LimiterOptions {
   /** How many calls run at once. */
   readonly concurrency?: number | undefined;
