@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { handled, noop, reporter, SealboxError } from "../util/errors.ts";
 import { type IdSource, randomIds } from "../util/ids.ts";
+import { LazyAbortController } from "../util/lazy-abort.ts";
 import { validate } from "../util/validate.ts";
 import { isSignal, onAbort, type WaitOptions } from "../util/wait.ts";
 import { Log } from "./log.ts";
@@ -43,13 +44,13 @@ export class LogMailbox extends LogReader implements Mailbox {
   readonly send: (message: Message) => number | undefined;
   readonly #log: Log;
   readonly #ids: IdSource;
-  readonly #controller: AbortController;
+  readonly #controller: LazyAbortController;
   readonly #turns = new Map<string, LogTurn>();
   #unlisten: () => void = noop;
 
   constructor(log: Log, ids: IdSource, outer?: AbortSignal) {
-    const controller = new AbortController();
-    super(log, controller.signal);
+    const controller = new LazyAbortController();
+    super(log, controller);
     this.#log = log;
     this.#ids = ids;
     this.#controller = controller;

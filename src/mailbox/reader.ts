@@ -1,6 +1,7 @@
 // The same class as in "rxjs", whose main entry makes Node load over 200 files.
 import { Observable } from "rxjs/internal/Observable";
 import { SealboxError } from "../util/errors.ts";
+import type { HasSignal } from "../util/lazy-abort.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { Log, Sink } from "./log.ts";
 import { LogReceiver } from "./receiver.ts";
@@ -9,12 +10,16 @@ import { type Handler, Subscriber } from "./subscriber.ts";
 import type { MailboxReader, ReaderOptions, Receiver, SubscribeOptions, Subscription } from "./types.ts";
 
 export class LogReader implements MailboxReader {
-  readonly signal: AbortSignal;
   readonly #log: Log;
+  readonly #owner: HasSignal;
 
-  constructor(log: Log, signal: AbortSignal) {
+  constructor(log: Log, owner: HasSignal) {
     this.#log = log;
-    this.signal = signal;
+    this.#owner = owner;
+  }
+
+  get signal(): AbortSignal {
+    return this.#owner.signal;
   }
 
   get seq(): number {

@@ -1,4 +1,5 @@
 import { handled } from "../util/errors.ts";
+import { LazyAbortController } from "../util/lazy-abort.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import type { Log } from "./log.ts";
 import type { Message } from "./schema.ts";
@@ -7,7 +8,7 @@ import type { MailboxTurn } from "./types.ts";
 export class LogTurn implements MailboxTurn {
   readonly id: string;
   readonly #log: Log;
-  readonly #controller = new AbortController();
+  readonly #controller = new LazyAbortController();
   readonly #onCompleted: () => void;
   #last: number | undefined;
 

@@ -71,3 +71,8 @@ export function defined<T extends object>(fields: T): T {
   for (const key in fields) if (fields[key] !== undefined) kept[key] = fields[key];
   return kept as T;
 }
+
+/** As `{ ...base, ...more }`, which takes Node 20 many times as long if `more` has a field that `base` lacks. */
+export function extended<T extends object, const M extends object>(base: T, more: M): T & M {
+  return Object.assign({}, base, more);
+}

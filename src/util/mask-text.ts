@@ -51,6 +51,7 @@ function makeFinders(): Finders {
   const namePattern = `(?:${names})(?<=(?<name>[\\w-]{1,64}))`;
   const scheme = /(?<scheme>(?:bearer|basic|token|bot|api-?key|key) )?/.source;
   const word = /[^\s"'`\\,;&|<>(){}[\]]/.source;
+  const gap = /[ \t]{1,16}/.source;
   const webhook =
     /hooks\.slack\.com\/services\/\w+\/\w+\/|discord(?:app)?\.com\/api\/webhooks\/\d+\/|\/bot\d+:/.source;
   /** How the keys of well-known issuers begin, and how they go on. */
@@ -65,7 +66,7 @@ function makeFinders(): Finders {
     [/eyJ/, /[\w-]{8,}\.[\w-]{8,}\.[\w-]*/],
   ];
   const signs = [
-    /=|:\/\/|bearer |headers\.|curl /.source,
+    /=|:\/\/|bearer |headers\.|curl/.source,
     names,
     webhook,
     ...issued.map(([start]) => start.source),
@@ -86,7 +87,7 @@ function makeFinders(): Finders {
       isAssignedSecret,
     ),
     finder(
-      `${namePattern} ["']?(?<=--[\\w-]{1,64} ["']?)(?<secret>${word}+)`,
+      `${namePattern}${gap}["']?(?<=--[\\w-]{1,64}${gap}["']?)(?<secret>${word}+)`,
       (secret, groups) =>
         !/^--(?:no|with|use|skip)-/.test(groups.name ?? "") && isNamedSecret(secret, groups),
     ),
@@ -98,7 +99,7 @@ function makeFinders(): Finders {
       `=(?<=cookie["']?: ?["']?(?:[\\w.-]{1,64}=[^\\s;]{0,512}; ?){0,16}[\\w.-]{1,64}=)(?<secret>${word}+)`,
     ),
     finder(
-      ` (?:-u|--user) (?<=curl [^\\n]{0,300})["']?[\\w.@-]+:(?<secret>${word}+)`,
+      `[ \\t](?:-u|--user)${gap}(?<=curl[ \\t][^\\n]{0,300})["']?[\\w.@-]+:(?<secret>${word}+)`,
       (secret) => !REFERENCE.test(secret),
     ),
     finder(`(?:${webhook})(?<secret>[\\w-]{16,})`),

@@ -27,19 +27,22 @@ export function maskRule<R extends Coverage>(rule: R): R {
   return { ...rule, ...masked, ...(literal && { literal: maskedLiteral }) };
 }
 
+function maskField<M extends Message>(message: M, field: keyof M, text: string | undefined): M {
+  const masked = text && maskText(text);
+  return masked === text ? message : { ...message, [field]: masked };
+}
+
 /** Masks the texts in which a message tells of an agent's state. Requests and rules are masked by the inbox. */
 export function maskMessage(message: Message): Message {
   switch (message.kind) {
-    case "progress": {
-      const status = maskText(message.status);
-      return status === message.status ? message : { ...message, status };
-    }
+    case "progress":
+      return maskField(message, "status", message.status);
     case "completed":
-      return message.summary ? { ...message, summary: maskText(message.summary) } : message;
+      return maskField(message, "summary", message.summary);
     case "child_spawned":
-      return message.label ? { ...message, label: maskText(message.label) } : message;
+      return maskField(message, "label", message.label);
     case "cancelled":
-      return message.reason ? { ...message, reason: maskText(message.reason) } : message;
+      return maskField(message, "reason", message.reason);
     case "failed":
     case "interrupted":
     case "tool_call_denied":

@@ -3,7 +3,7 @@ import type { Envelope, Message, MessageOf } from "../mailbox/schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
 import type { Clock } from "../util/clock.ts";
 import { noop } from "../util/errors.ts";
-import { defined } from "../util/json.ts";
+import { defined, extended } from "../util/json.ts";
 import { Kept } from "../util/kept.ts";
 import { Recent } from "../util/recent.ts";
 import { weigh } from "../util/weigh.ts";
@@ -167,12 +167,14 @@ export class RequestsFold {
     const { status, answer, by, reason, not_resumable, remembered, masked_changes } = message;
     const refused = request.execution && answer?.behavior !== "allow";
     const execution = refused ? { status: "not_run" as const } : message.execution;
-    const settled: InboxRequest = {
-      ...request,
-      ...defined({ status, answer, by, reason, remembered, execution, settled_at: at, settled_seq: seq }),
+    const settled: InboxRequest = extended(request, {
+      status,
+      ...defined({ answer, by, reason, remembered, execution }),
+      settled_at: at,
+      settled_seq: seq,
       ...(masked_changes && { masked_changes }),
-      ...(not_resumable && { response_capability: "not_resumable" }),
-    };
+      ...(not_resumable && { response_capability: "not_resumable" as const }),
+    });
     this.pending.delete(request.id);
     this.#addSettled(Object.freeze(settled));
     return request;

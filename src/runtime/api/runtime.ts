@@ -53,7 +53,7 @@ export function runtimeOf(session: Session, close: (reason?: unknown) => Promise
   const { host, folds, mailbox } = session;
   const runtime: Runtime = {
     session: session.name,
-    mailbox: new LogReader(session.log, mailbox.signal),
+    mailbox: new LogReader(session.log, mailbox),
     inbox: hostInbox(session),
     tree: folds.tree.view,
     meter: folds.meter.view,
@@ -80,7 +80,7 @@ export function runtimeOf(session: Session, close: (reason?: unknown) => Promise
   const { signal } = session.settings;
   const aborted = (): void => void close(signal?.reason).catch(session.report);
   if (signal?.aborted) aborted();
-  else onAbort(mailbox.signal, onAbort(signal, aborted));
+  else if (signal) onAbort(mailbox.signal, onAbort(signal, aborted));
   return runtime;
 }
 

@@ -143,7 +143,9 @@ function end(agent: Agent, ending: Ending): void {
   const { session } = agent;
   const { returned } = agent.body;
   if (agent.hasChildren) for (const child of agent.children) detach(child);
-  const outcome = Object.assign({ agent_id: agent.id }, ending, returned && { value: returned.value });
+  const outcome = returned
+    ? { agent_id: agent.id, ...ending, value: returned.value }
+    : { agent_id: agent.id, ...ending };
   transition(agent, { tag: "ended", outcome });
   endWaits(agent);
   session.requestManager.forget(agent);

@@ -110,7 +110,13 @@ export class Session implements RequestContext {
     this.registry = new Registry(settings.agents);
     this.hooks = hooks;
     this.#attended = settings.attended;
-    this.log = new Log({ ...settings, report: this.report, history: persistence?.log, seq: folds.seq });
+    this.log = new Log({
+      capacity: settings.capacity,
+      clock: this.clock,
+      report: this.report,
+      history: persistence?.log,
+      seq: folds.seq,
+    });
     this.kept = folds.requests.kept = new Kept(settings.keptBytes ?? defaultKeptBytes);
     folds.requests.clock = this.clock;
     const envelopes = new KeptEnvelopes(this.log.ring, this.kept);

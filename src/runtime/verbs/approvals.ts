@@ -4,7 +4,7 @@ import type { Denial, Permit, PermitSpec } from "../../inbox/types.ts";
 import { ToolCall } from "../../policy/tool-call.ts";
 import { noop } from "../../util/errors.ts";
 import { feedbackOf } from "../../util/feedback.ts";
-import { copyJson, defined } from "../../util/json.ts";
+import { copyJson, defined, extended } from "../../util/json.ts";
 import { MAY_HAVE_RUN } from "../../util/may-have-run.ts";
 import { validate } from "../../util/validate.ts";
 import { hold, isHeld } from "../budgets/hold.ts";
@@ -118,7 +118,7 @@ export async function permission(agent: Agent, spec: PermitSpec, asker: Asker): 
   const draft = (): Draft => {
     const forcedWhy = mayHaveRun ? MAY_HAVE_RUN : "The agent forced this check, so no rule answers it.";
     const made = approvalDraft(spec, forced ? forcedWhy : why, forced ? "force" : source, session.limits);
-    return runs ? { ...made, execution: NOT_STARTED } : made;
+    return runs ? extended(made, { execution: NOT_STARTED }) : made;
   };
   const opened = (request_id: string): void => {
     // The request puts the input in the log, so a divergence may show it.

@@ -1,5 +1,6 @@
 // Stopping the work for one mail, while its agent goes on.
 import { SealboxError } from "../../util/errors.ts";
+import type { HasSignal } from "../../util/lazy-abort.ts";
 import { blocks } from "../../views/requests.ts";
 import type { Call } from "../journal/call.ts";
 import { checkMayControl } from "../kernel/access.ts";
@@ -44,11 +45,7 @@ export function cancelMail(actor: Agent, agent: Agent, id: string): boolean {
  * What has a mail's `signal`. If `call` took the mail, it records where among the agent's results the abort came, so
  * that a replay sees it neither earlier nor later than the first run did.
  */
-export function signalSource(
-  id: string,
-  entry: MailEntry | undefined,
-  call: Call | undefined,
-): { readonly signal: AbortSignal } {
+export function signalSource(id: string, entry: MailEntry | undefined, call: Call | undefined): HasSignal {
   if (!call) return entry ?? new AbortController();
   const controller = new AbortController();
   const abort = (): void => controller.abort(new SealboxError("cancelled", `Mail "${id}" was cancelled.`));

@@ -1,4 +1,4 @@
-import { canonicalJson } from "../../util/json.ts";
+import { canonicalJson, extended } from "../../util/json.ts";
 import type { StoredValue } from "../../util/stored-value.ts";
 import { storeValue } from "../../util/stored-value.ts";
 import { type Frame, frameOf } from "../journal/frame.ts";
@@ -24,7 +24,7 @@ export async function checkpoint(agent: Agent, given: unknown): Promise<void> {
   const current = frameOf(agent);
   const frame = current?.agent === agent && !current.ended ? current : undefined;
   if (!frame || !isSavedAlready(frame, value)) {
-    frame?.journal.beginRound(frame, { ...value, seq: session.seq + 1 });
+    frame?.journal.beginRound(frame, extended(value, { seq: session.seq + 1 }));
     if (agent.checkpointedMailSeq !== undefined && agent.mail.checkpoint())
       session.persistence?.saveAgent(agent);
     report(agent, { kind: "checkpointed", agent_id: agent.id });

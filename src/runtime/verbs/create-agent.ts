@@ -1,6 +1,7 @@
 import { PolicyLayer } from "../../policy/layer.ts";
 import type { CountdownState } from "../../util/countdown.ts";
 import { Countdown, endOf } from "../../util/countdown.ts";
+import { extended } from "../../util/json.ts";
 import { stopAtLimit } from "../budgets/enforce.ts";
 import { Agent, type AgentSetup } from "../kernel/agent.ts";
 import { Timers } from "../kernel/parts/timers.ts";
@@ -36,7 +37,7 @@ export function createAgent(parent: Agent, id: string, options: SpawnOptions, se
       stopAtLimit(agent, "stall", why),
     );
   }
-  const timed = deadline || stall ? { ...setup, timers: new Timers(deadline, stall) } : setup;
+  const timed = deadline || stall ? extended(setup, { timers: new Timers(deadline, stall) }) : setup;
   const agent: Agent = new Agent(session, id, parent, layer, options, timed);
   if (!agent.detached) setup.turn?.agents.add(agent);
   parent.addChild(agent);

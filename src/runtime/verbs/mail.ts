@@ -2,6 +2,7 @@ import { type Attachment, clientToolsSchema, type SendOptions } from "../../mail
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { copyJson, defined } from "../../util/json.ts";
+import type { HasSignal } from "../../util/lazy-abort.ts";
 import { checkMailSize } from "../../util/limits.ts";
 import { joinNames, nameSchema, personSchema } from "../../util/names.ts";
 import { validate } from "../../util/validate.ts";
@@ -159,7 +160,7 @@ function noteTaker(agent: Agent, call: Call | undefined): void {
 /** A mail as the body gets it. */
 class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
   readonly reply: Mail["reply"];
-  readonly #source: { readonly signal: AbortSignal };
+  readonly #source: HasSignal;
   #signal: AbortSignal | undefined;
 
   constructor(agent: Agent, { id, text: received }: Letter, call: Call | undefined) {

@@ -1,5 +1,5 @@
 import { SealboxError } from "../../util/errors.ts";
-import { copyJson } from "../../util/json.ts";
+import { copyJson, extended } from "../../util/json.ts";
 import type { WaitOptions } from "../../util/wait.ts";
 import { readWaitOptions, WAIT_FIELDS } from "../../util/wait.ts";
 import type { Call } from "../journal/call.ts";
@@ -65,7 +65,9 @@ export function resultOf({ body: { thrown } }: Agent, outcome: Outcome): unknown
 /** The outcome as JSON. A value that cannot be stored is marked as unavailable. */
 export function storableOutcome({ value, ...outcome }: Outcome, limits: Limits): Outcome {
   try {
-    return value === undefined ? outcome : { ...outcome, value: copyJson(value, "The result", limits) };
+    return value === undefined
+      ? outcome
+      : extended(outcome, { value: copyJson(value, "The result", limits) });
   } catch {
     return { ...outcome, value_unavailable: true };
   }

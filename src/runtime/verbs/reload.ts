@@ -1,4 +1,5 @@
 import { handled, SealboxError } from "../../util/errors.ts";
+import { extended } from "../../util/json.ts";
 import { restoreValue, type StoredValue, storeValue } from "../../util/stored-value.ts";
 import type { Entry } from "../journal/entry.ts";
 import { journalOf } from "../journal/journal.ts";
@@ -50,7 +51,7 @@ export function prepareInput(
   const stored = storeInput(session, name, value);
   return {
     value: stored ? restoreValue(stored) : value,
-    stored: stored && (ready ? stored : { ...stored, unparsed: true }),
+    stored: stored && (ready ? stored : extended(stored, { unparsed: true })),
     parsed: ready !== undefined,
     parsing,
   };

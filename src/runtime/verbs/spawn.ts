@@ -1,7 +1,7 @@
 import type { MessageOf } from "../../mailbox/schema.ts";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
-import { defined } from "../../util/json.ts";
+import { defined, extended } from "../../util/json.ts";
 import { clip } from "../../util/text.ts";
 import { validate } from "../../util/validate.ts";
 import { toCardBudget } from "../../views/budget.ts";
@@ -93,15 +93,13 @@ export function spawnedMessage(
   { type, label, budget, tags }: SpawnOptions,
   retryOf: Agent | undefined,
 ): MessageOf<"child_spawned"> {
-  const message = {
-    kind: "child_spawned",
-    parent_id: agent.parent?.id as string,
-    child_id: agent.id,
-  } as const;
+  const [kind, parent_id, child_id] = ["child_spawned", agent.parent?.id as string, agent.id] as const;
   if (type === undefined && label === undefined && !budget && !tags && !agent.detached && !retryOf)
-    return message;
+    return { kind, parent_id, child_id };
   return defined({
-    ...message,
+    kind,
+    parent_id,
+    child_id,
     agent_type: type,
     label: label && clip(label, MAX_LABEL_LENGTH),
     detached: agent.detached || undefined,
@@ -123,8 +121,8 @@ function definitionOf({ registry }: Session, given: Spawnable): Definition | und
       "spawn takes a function, a definition or the name of a registered agent, and then the options.",
     );
   }
-  if (!registry.has(given.name)) registry.add(given.name, { ...given, inline: true });
-  return { ...given, inline: registry.get(given.name).inline };
+  if (!registry.has(given.name)) registry.add(given.name, extended(given, { inline: true }));
+  return extended(given, { inline: registry.get(given.name).inline });
 }
 
 /** One call of `spawn`. */
@@ -176,8 +174,8 @@ function start(
   const nested = given === NESTED;
   const external = given === EXTERNAL || nested;
   const input = name === undefined ? undefined : prepareInput(session, name, definition, asked.input);
-  let options = id === asked.id ? asked : { ...asked, id };
-  if (input) options = { ...options, input: input.value, type: options.type ?? name };
+  let options = id === asked.id ? asked : extended(asked, { id });
+  if (input) options = extended(options, { input: input.value, type: options.type ?? name });
   const child = session.atomically(() => {
     session.requireOpen();
     checkParent(parent);
@@ -199,7 +197,8 @@ function start(
     agent.body.setVersion(definition?.version);
     agent.body.setSpawn(call);
     const spawned = spawnedMessage(agent, options, earlier);
-    const message = given instanceof Unregistered ? { ...spawned, needs_worker_for: given.name } : spawned;
+    const message =
+      given instanceof Unregistered ? extended(spawned, { needs_worker_for: given.name }) : spawned;
     // A detached agent belongs to no turn, but its spawning does.
     if (turn) turn.log.send(message);
     else session.emit(parent, message);

@@ -1,10 +1,10 @@
-import { LinkedQueue, type QueueNode } from "../../../util/linked-queue.ts";
 import { Waiters } from "../../../util/wait.ts";
 
 /** The children that have ended or parked, and whose outcome their parent has not read through `ctx.outcomes()`. */
 export class OutcomeQueue<Child> {
-  readonly #unread = new LinkedQueue<Child>();
-  readonly #nodes = new Map<Child, QueueNode<Child>>();
+  #unread = new Set<Child>();
+  /** Kept from one `shift` to the next, since a new one would first pass the places of all that were taken. */
+  #cursor: Iterator<Child> | undefined;
   /** Set while the queue is not in the order of its children's ends. */
   #sortBy: ((child: Child) => number) | undefined;
   readonly #waiters = new Waiters();
@@ -18,8 +18,8 @@ export class OutcomeQueue<Child> {
 
   /** A child that is queued already, because it parked earlier, moves to the end. */
   push(child: Child): void {
-    this.#unread.remove(this.#nodes.get(child));
-    this.#nodes.set(child, this.#unread.push(child));
+    this.remove(child);
+    this.#unread.add(child);
     this.#waiters.wake();
   }
 
@@ -29,19 +29,21 @@ export class OutcomeQueue<Child> {
   }
 
   remove(child: Child): boolean {
-    this.#unread.remove(this.#nodes.get(child));
-    return this.#nodes.delete(child);
+    if (!this.#unread.delete(child)) return false;
+    // A cursor that stands still holds on to every table that the set has had.
+    this.#cursor = undefined;
+    return true;
   }
 
   /** Keeps only the children for which `wanted` holds. */
   filter(wanted: (child: Child) => boolean): void {
-    for (const child of this.#nodes.keys()) if (!wanted(child)) this.remove(child);
+    for (const child of this.#unread) if (!wanted(child)) this.remove(child);
   }
 
   /** The lowest `endOf` of the children in it. */
   firstEnd(endOf: (child: Child) => number): number {
     let first = Infinity;
-    for (const child of this.#nodes.keys()) {
+    for (const child of this.#unread) {
       first = Math.min(first, endOf(child));
       if (first < Infinity && !this.#sortBy) break;
     }
@@ -52,12 +54,13 @@ export class OutcomeQueue<Child> {
     const order = this.#sortBy;
     this.#sortBy = undefined;
     if (order) {
-      const children = Array.from({ length: this.#unread.size }, () => this.#unread.shift() as Child);
-      for (const child of children.sort((a, b) => order(a) - order(b) || 0))
-        this.#nodes.set(child, this.#unread.push(child));
+      this.#unread = new Set([...this.#unread].sort((a, b) => order(a) - order(b) || 0));
+      this.#cursor = undefined;
     }
-    const child = this.#unread.shift();
-    if (child !== undefined) this.#nodes.delete(child);
+    if (this.#unread.size === 0) return undefined;
+    this.#cursor ??= this.#unread.values();
+    const child: Child = this.#cursor.next().value;
+    this.#unread.delete(child);
     return child;
   }
 

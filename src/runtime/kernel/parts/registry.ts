@@ -36,9 +36,12 @@ export class Registry {
   /** A name that is taken keeps its agent. A definition under another name also answers to its own. */
   add(name: string, agent: BodyFunction | Definition): void {
     if (this.#byName.has(name)) return;
-    const definition = isDefinition(agent) ? { ...agent, name } : { name, run: agent, bare: true };
+    if (!isDefinition(agent)) {
+      this.#byName.set(name, { name, run: agent, bare: true });
+      return;
+    }
+    const definition = agent.name === name ? agent : { ...agent, name };
     this.#byName.set(name, definition);
-    if (!isDefinition(agent)) return;
     for (const alias of [agent.name, ...(agent.aliases ?? [])])
       if (!this.#byAlias.has(alias)) this.#byAlias.set(alias, definition);
   }

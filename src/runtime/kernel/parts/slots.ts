@@ -47,14 +47,15 @@ export class Ticket {
  * Tickets wait outside it, because a waiting task weighs about as much as an agent, and takes linear time to withdraw.
  */
 export class Slots {
-  /** None when there is a slot for every agent that can be live. */
-  readonly #tasks: PQueue | undefined;
+  /** `undefined` when there is a slot for every agent that can be live. */
+  readonly #limit: number | undefined;
+  #tasks: PQueue | undefined;
   readonly #urgent = new LinkedQueue<Ticket>();
   readonly #normal = new LinkedQueue<Ticket>();
   #adding = false;
 
   constructor(concurrency: number, maxAgents: number) {
-    this.#tasks = concurrency < maxAgents ? new PQueue({ concurrency }) : undefined;
+    this.#limit = concurrency < maxAgents ? concurrency : undefined;
   }
 
   get queued(): number {
@@ -63,7 +64,8 @@ export class Slots {
 
   /** `granted` may be called before this returns. */
   take(ticket: Ticket, granted: () => void): void {
-    if (this.#tasks) {
+    if (this.#limit) {
+      this.#tasks ??= new PQueue({ concurrency: this.#limit });
       ticket.queue(ticket.urgent ? this.#urgent : this.#normal, granted);
       this.#addTasks();
     } else {
@@ -74,7 +76,7 @@ export class Slots {
 
   /** Resolves once the ticket has its slot. */
   whenGranted(ticket: Ticket): Promise<void> {
-    if (this.#tasks) return new Promise((granted) => this.take(ticket, granted));
+    if (this.#limit) return new Promise((granted) => this.take(ticket, granted));
     ticket.grant(noop);
     return GRANTED;
   }
