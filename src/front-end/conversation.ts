@@ -55,7 +55,7 @@ export class Conversation {
   readonly #answered = new Set<string>();
 
   constructor(options: ConversationOptions) {
-    const { agent, signal, spawnOptions, person } = options;
+    const { agent, mayAnswer, signal, spawnOptions, person } = options;
     const session = options.client.session(options.session);
     this.fileUrl = options.fileUrl;
     this.#options = options;
@@ -63,6 +63,7 @@ export class Conversation {
     this.#log = new LogWindow({
       session,
       agent,
+      mayAnswer,
       signal,
       censor: (envelope, logId) => this.#withoutErrors(envelope, logId),
     });

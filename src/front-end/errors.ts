@@ -51,11 +51,10 @@ export function withoutErrors(message: Message, report: ReportLogged): Message {
       return { ...message, reason: "" };
     case "request_opened": {
       // A `chatAgent` replies to a failed turn with an id, and leaves the detail in a notification.
-      const { kind, title, body, terms } = message.request;
+      const { kind, title, body } = message.request;
       const id = kind === "notification" ? errorIdIn(title) : undefined;
       if (id) report("agent_failed", `${title}: ${body}`, id);
-      // The reason for a call that staff must approve quotes their rule, such as the amount up to which nobody looks.
-      return terms ? { ...message, request: { ...message.request, why: "It needs approval." } } : message;
+      return message;
     }
     default:
       return message;

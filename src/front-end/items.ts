@@ -46,6 +46,8 @@ export interface ToolItem extends Placed {
   /** Known only from a request, or with `record`. */
   input: unknown;
   readonly request?: InboxRequest;
+  /** Its request is not put to the person, who is told the call and how it ended, and nothing that staff read or wrote. */
+  readonly forStaff?: boolean;
   /** The front end runs it, and the output is the answer to its request. */
   readonly byClient?: boolean;
   /** Whether its request is pending. */

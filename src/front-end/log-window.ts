@@ -4,6 +4,7 @@ import { hasCode, SealboxError } from "../util/errors.ts";
 import { createViews, type Snapshot } from "../views/views.ts";
 import type { Change } from "./items.ts";
 import { Thread } from "./thread.ts";
+import type { MayAnswer } from "./tool-calls.ts";
 
 export type OnChanges = (changes: readonly Change[]) => Promise<void> | undefined;
 
@@ -13,6 +14,7 @@ const FIRST_READ = 64;
 interface Options {
   readonly session: SessionClient;
   readonly agent: string;
+  readonly mayAnswer: MayAnswer;
   readonly signal: AbortSignal;
   /** Gives what the person may see of an envelope about the conversation's agents. */
   readonly censor: (envelope: Envelope, logId: string | undefined) => Envelope;
@@ -29,7 +31,7 @@ export class LogWindow {
 
   constructor(options: Options) {
     this.#options = options;
-    this.#thread = new Thread(options.agent);
+    this.#thread = new Thread(options.agent, options.mayAnswer);
   }
 
   /** `reachBack` replaces it. */
@@ -49,7 +51,7 @@ export class LogWindow {
 
   /** Reads earlier and earlier envelopes until the thread has `enough`, or the whole log. The first call sets where it ends: now, or at `limit`. */
   async reachBack(enough: (thread: Thread) => boolean, limit = Infinity): Promise<void> {
-    const { session, agent } = this.#options;
+    const { session, agent, mayAnswer } = this.#options;
     const known = this.#thread.seq > 0;
     const end = known ? this.#thread.seq : Math.min((await this.summary())?.seq ?? 0, limit);
     for (
@@ -64,7 +66,7 @@ export class LogWindow {
       }
       this.#envelopes = earlier.concat(this.#envelopes ?? []);
       if (from > 0) this.#snapshot ??= await session.snapshot();
-      this.#thread = new Thread(agent, from, from > 0 ? createViews(this.#snapshot) : undefined);
+      this.#thread = new Thread(agent, mayAnswer, from, from > 0 ? createViews(this.#snapshot) : undefined);
       for (const envelope of this.#envelopes) this.#apply(envelope);
     }
   }

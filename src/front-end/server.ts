@@ -23,8 +23,8 @@ export interface FrontEndOptions extends ServerOptions {
   /** The registered name of the agent that people talk to. It is also that agent's id in each conversation's session. */
   readonly agent: string;
   /**
-   * Gives the name of a chat's session. Default: its id, so that a person reaches every chat of their scope. Where people
-   * share a scope, put the person into the name.
+   * Gives the name of a chat's session. Default: its id. A grant's `by` keeps nobody out, so a person reaches every
+   * chat of their scope. Where people share a scope, put an id of the person that never changes into the name.
    */
   readonly session?: ((grant: Grant, id: string) => string) | undefined;
   /** Gives a new conversation's agent its budget, tags, label or input. */

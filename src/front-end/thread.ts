@@ -8,7 +8,7 @@ import type { Spend } from "../views/spend.ts";
 import { createViews, type Views } from "../views/views.ts";
 import { isForHost } from "./answers.ts";
 import type { AgentItem, AgentState, Ask, Change, Item, TextItem, UserItem } from "./items.ts";
-import { ToolCalls } from "./tool-calls.ts";
+import { type MayAnswer, ToolCalls } from "./tool-calls.ts";
 import { TurnState } from "./turn-state.ts";
 
 const ENDS_TEXT: ReadonlySet<string> = new Set([
@@ -42,6 +42,7 @@ export class Thread {
   readonly mails = new Map<string, UserItem>();
   /** For a thread that begins late: the views of its own envelopes, which know the spend of each of its turns. */
   readonly #recent: Views | undefined;
+  readonly #mayAnswer: MayAnswer;
   readonly #aheadUntil: number;
   readonly #members = new Map<string, Member>();
   readonly #asking = new Set<Ask>();
@@ -53,8 +54,9 @@ export class Thread {
   readonly #changes: Change[] = [];
   #seq: number;
 
-  constructor(agentId: string, from = 0, views?: Views) {
+  constructor(agentId: string, mayAnswer: MayAnswer, from = 0, views?: Views) {
     this.agentId = agentId;
+    this.#mayAnswer = mayAnswer;
     this.from = this.#seq = from;
     this.views = views ?? createViews();
     this.#recent = views && createViews();
@@ -198,7 +200,7 @@ export class Thread {
     if (!state) return;
     if (parent && seq > 0) this.#endText(parent);
     const item: AgentItem = { kind: "agent", id: `agent-${seq || id}`, seq, state };
-    this.#members.set(id, { item, calls: new ToolCalls(id) });
+    this.#members.set(id, { item, calls: new ToolCalls(id, this.#mayAnswer) });
     this.#put(item);
   }
 

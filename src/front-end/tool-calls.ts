@@ -7,8 +7,10 @@ import { CUT_OFF, ToolRuns } from "../views/tool-runs.ts";
 import { clientCallOf } from "./answers.ts";
 import type { ToolEnd, ToolItem } from "./items.ts";
 
-function inputOf({ kind, input, title, body, questions, path, writable, options }: InboxRequest): unknown {
+function inputOf(request: InboxRequest, forStaff: boolean): unknown {
+  const { kind, input, title, body, questions, path, writable, options } = request;
   if (kind === "approval") return input;
+  if (forStaff) return undefined;
   return defined({ title, body, questions, path, writable, modes: kind === "plan" ? options : undefined });
 }
 
@@ -21,15 +23,20 @@ function outputOf(answered: unknown): unknown {
   }
 }
 
+/** Whether a request is put to the person who chats. */
+export type MayAnswer = (request: InboxRequest) => boolean;
+
 /** Joins one agent's requests, and the starts, ends and denials of its tools, into one item for each call. */
 export class ToolCalls {
   readonly #agentId: string;
+  readonly #mayAnswer: MayAnswer;
   /** The calls that wait for an answer, or were allowed and have not started. */
   readonly #byRequest = new Map<string, ToolItem>();
   readonly #runs = new ToolRuns<ToolItem>();
 
-  constructor(agentId: string) {
+  constructor(agentId: string, mayAnswer: MayAnswer) {
     this.#agentId = agentId;
+    this.#mayAnswer = mayAnswer;
   }
 
   /** Gives the calls that the envelope begins or changes. */
@@ -55,10 +62,11 @@ export class ToolCalls {
         const { request } = message;
         if (!blocks(request)) return [];
         const call = clientCallOf(request);
+        const forStaff = !this.#mayAnswer(request);
         const begun = call
           ? begin(call.name, call.input)
-          : begin(request.tool ?? request.kind, inputOf(request));
-        const item = { ...begun, request, asking: true, byClient: call !== undefined };
+          : begin(request.tool ?? request.kind, inputOf(request, forStaff));
+        const item = { ...begun, request, forStaff, asking: true, byClient: call !== undefined };
         this.#byRequest.set(request.id, item);
         return [item];
       }
@@ -103,14 +111,15 @@ export class ToolCalls {
     if (!item?.request) return [];
     const { kind, call_id } = item.request;
     const finish = (how: ToolEnd): ToolItem[] => end(this.#take(request_id), how);
+    const shown = item.forStaff ? undefined : answer;
     item.asking = false;
     if (answer?.behavior !== "allow") {
       const fallback = status === "resolved" ? "It was denied." : `The request was ${status}.`;
-      return finish({ status: "denied", why: answer?.message ?? reason ?? fallback });
+      return finish({ status: "denied", why: shown?.message ?? reason ?? fallback });
     }
     if (item.byClient)
       return finish({ status: "succeeded", result: outputOf(answer.answers?.[CLIENT_OUTPUT]) });
-    if (kind !== "approval") return finish({ status: "allowed", result: answer });
+    if (kind !== "approval") return finish({ status: "allowed", result: shown });
     if (answer.updatedInput !== undefined) item.input = answer.updatedInput;
     // Another program may announce a call before it asks about it, and that item then shows the run.
     const announced =

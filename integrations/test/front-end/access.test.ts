@@ -73,6 +73,62 @@ test.each(Object.entries(PROTOCOLS))(
   },
 );
 
+test.each(Object.entries(PROTOCOLS))(
+  "%s keeps a chat in its scope, whatever name a grant has",
+  async (_, { create, send, reload }) => {
+    const store = sqliteStore(path.join(scratch(), "store.db"));
+    const worker = await startWorker({ store, agents: { chat: replying((_ctx, text) => `Noted ${text}`) } });
+    onTestFinished(() => worker.stop().then(() => store.close()));
+    const as = (scope, by) =>
+      create({
+        client: () => storeClient(store, { scope }),
+        agent: "chat",
+        authorize: () => ({ scope, by }),
+      });
+    await textOf(send(as("user-1", "Ann Lee"), ["my address"]));
+    expect(await textOf(reload(as("user-1", "Ann Park")))).toContain("my address");
+    expect(await textOf(reload(as("user-2", "Ann Lee")))).not.toContain("my address");
+  },
+);
+
+describe.each(Object.entries(PROTOCOLS))("%s, of a request for staff,", (_, { create, send, reload }) => {
+  const policy = { ask: ["refund(usd:>100)"] };
+  const refund = (ctx) =>
+    ctx.tool("refund", { usd: 900 }, () => "paid", { touches: { reads: ["/private"] } });
+
+  test.each([
+    ["why a rule asks", refund, { behavior: "allow" }],
+    ["the note with a denial", refund, { behavior: "deny", message: "private: fraud" }],
+    [
+      "a question or its answer",
+      (ctx) =>
+        ctx.request({ kind: "question", title: "private", questions: [{ id: "q", text: "private?" }] }),
+      { behavior: "allow", answers: { q: "private" } },
+    ],
+    [
+      "a plan",
+      (ctx) => ctx.request({ kind: "plan", title: "private", body: "private" }),
+      { behavior: "allow" },
+    ],
+    ["a directory", (ctx) => ctx.request({ kind: "directory", path: "/private" }), { behavior: "allow" }],
+  ])("does not show %s", async (_, ask, answer) => {
+    const turn = (ctx) => Promise.allSettled([ask(ctx)]).then(() => "Settled.");
+    const mayAnswer = ({ kind, why }) => kind === "approval" && !why.includes("usd:>100");
+    const { handler, runtime } = served(create, replying(turn), { policy }, { mayAnswer });
+    const streamed = textOf(send(handler, ["go"]));
+    expect((await runtime.inbox.answer((await firstPending(runtime)).id, answer)).ok).toBe(true);
+    for (const shown of [await streamed, await textOf(reload(handler))]) {
+      expect(shown).toContain("Settled.");
+      expect(shown).not.toMatch(/private|usd:>100/);
+    }
+  });
+
+  test("says why only if the person may answer after all", async () => {
+    const { handler } = served(create, replying(refund), { policy });
+    expect(await textOf(send(handler, ["go"]))).toContain("usd:>100");
+  });
+});
+
 describe("an answer over AG-UI", () => {
   const mayAnswer = (request) => request.tool !== "refund" || request.input.usd <= 100;
 

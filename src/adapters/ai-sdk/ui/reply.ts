@@ -116,16 +116,18 @@ export class Reply {
   }
 
   /** `providerExecuted` keeps the browser from running any tool but its own that waits, and `null` stands for what the log does not hold. */
-  #input({ id, name, input = null, agentId, request, byClient, asking }: ToolItem): UIMessageChunk {
+  #input(item: ToolItem): UIMessageChunk {
+    const { id, name, input = null, agentId, request, forStaff, byClient, asking } = item;
+    const shown = forStaff ? undefined : request;
     this.#tools.set(id, "open");
-    const touches = request?.touches as Record<string, string[]> | undefined;
-    const about = defined({ agent_id: agentId, kind: request?.kind, why: request?.why, touches });
+    const touches = shown?.touches as Record<string, string[]> | undefined;
+    const about = defined({ agent_id: agentId, kind: request?.kind, why: shown?.why, touches });
     return {
       type: "tool-input-available",
       toolCallId: id,
       toolName: name,
       input,
-      title: request?.title,
+      title: shown?.title,
       dynamic: !byClient,
       providerExecuted: !(byClient && asking),
       providerMetadata: { sealbox: about },
