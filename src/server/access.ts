@@ -25,6 +25,7 @@ export interface Env {
 
 export const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 const SHORTEST_TOKEN = 16;
+export const ONLY_READS = "This access only reads. Use one that may write to answer or control agents.";
 
 const parseUrl = (text: string): URL | undefined => (URL.canParse(text) ? new URL(text) : undefined);
 
@@ -90,11 +91,7 @@ export function checkToken(
           ? "This needs a token. Open the link that the server printed, or send Authorization: Bearer TOKEN."
           : "You are not signed in. Sign in, and try again.",
       );
-    if (grant.readOnly && !onlyReads(c.req.raw))
-      throw new SealboxError(
-        "forbidden",
-        "This access only reads. Use one that may write to answer or control agents.",
-      );
+    if (grant.readOnly && !onlyReads(c.req.raw)) throw new SealboxError("forbidden", ONLY_READS);
     c.set("grant", grant);
     return next();
   };

@@ -8,11 +8,12 @@ import { CATCH_UPS, OVERLAPS } from "../schedules/types.ts";
 import type { Clock } from "../util/clock.ts";
 import { noop, SealboxError } from "../util/errors.ts";
 import { shapeOf, validate } from "../util/validate.ts";
+import type { AgentActions } from "../views/actions.ts";
 import { fromCardBudget } from "../views/budget.ts";
 import { COST_GROUPS } from "../views/cost-report.ts";
 import { SESSION_STATUSES } from "../views/summary.ts";
 import { type Person, whyNotAnswer } from "../views/terms.ts";
-import type { Env, Grant } from "./access.ts";
+import { type Env, type Grant, ONLY_READS } from "./access.ts";
 import { approvalsResponse } from "./approvals.ts";
 import { bodyOf } from "./body.ts";
 import type { Explain } from "./failures.ts";
@@ -91,6 +92,13 @@ const scheduleBody = z.lazy(() => {
   return z.strictObject({ ...options, agent, cron: z.string(), time_zone: text, overlap, catch_up });
 });
 
+/** `answer` stays, since it says whether anyone's answer would reach the agent. Who may give one depends on each request. */
+function withinGrant(actions: AgentActions, { readOnly }: Grant): AgentActions {
+  if (!readOnly) return actions;
+  const refused = { possible: false, why: ONLY_READS } as const;
+  return { ...actions, send: refused, cancel: refused, resume: refused, retry: refused, set_budget: refused };
+}
+
 export function addRoutes(
   app: Hono<Env>,
   clientFor: (grant: Grant) => Client,
@@ -146,7 +154,9 @@ export function addRoutes(
       agent_id: await (enqueue ? session(c).enqueue(definition, given) : session(c).spawn(definition, given)),
     });
   });
-  app.get(`${agent}/actions`, (c) => json(session(c).actions(c.req.param("agent"))));
+  app.get(`${agent}/actions`, async (c) =>
+    json(withinGrant(await session(c).actions(c.req.param("agent")), c.get("grant"))),
+  );
   app.get(`${agent}/outcome`, (c) => waiting(c, (options) => session(c).wait(c.req.param("agent"), options)));
   app.post(`${agent}/cancel`, async (c) =>
     json(session(c).cancel(c.req.param("agent"), (await bodyOf(c, z.strictObject({ reason: text }))).reason)),

@@ -1,8 +1,9 @@
 import { localClient } from "sealbox";
 import { agUiHandler } from "sealbox/ag-ui";
+import { httpClient } from "sealbox/client";
 import { createApp } from "sealbox/server";
 import { describe, expect, test, vi } from "vitest";
-import { code, setup } from "../support/harness.ts";
+import { code, setup, untilStopped } from "../support/harness.ts";
 
 const HANDLERS = {
   createApp: (options) => () => createApp(options).request("/api/sessions"),
@@ -75,4 +76,19 @@ describe.each(Object.keys(HANDLERS))("%s", (name) => {
     const options = { client: localClient(setup().runtime), authorize: () => ({}), ...wrong };
     expect(HANDLERS[name](options)).toThrow(code("invalid"));
   });
+});
+
+test.each([
+  [{}, ["answer", "send", "cancel", "set_budget"]],
+  [{ inboxes: ["managers"] }, ["answer", "send", "cancel", "set_budget"]],
+  [{ readOnly: true }, ["answer"]],
+])("the grant %j is offered what it may do to an agent", async (grant, expected) => {
+  const { runtime } = setup();
+  const { id } = runtime.spawn(untilStopped);
+  const app = createApp({ client: localClient(runtime), authorize: () => grant });
+  const client = httpClient("http://localhost", { fetch: async (url, init) => app.request(url, init) });
+  const session = client.session("default");
+  const actions = await session.actions(id);
+  expect(Object.keys(actions).filter((name) => actions[name].possible)).toEqual(expected);
+  expect(await session.cancel(id).catch(({ message }) => message)).toBe(actions.cancel.why);
 });
