@@ -10,6 +10,7 @@ import { post, queueReply, sendWithRetry } from "./outbox.ts";
 import { type Rendering, renderClosedPrompt, renderPrompt } from "./prompt.ts";
 import { jobCount } from "./queue.ts";
 import type { GatewayContext, Thread } from "./thread.ts";
+import { postUnaskedReplies } from "./unasked-replies.ts";
 
 const MAX_CLOSED_PROMPTS = 200;
 const MAX_DELIVERIES = 5;
@@ -195,7 +196,7 @@ async function closePrompt(thread: Thread, prompt: Prompt): Promise<void> {
 }
 
 /**
- * Brings a thread up to date with the pending requests: posts the new ones, then marks the settled ones.
+ * Brings a thread up to date: posts the new requests, marks the settled ones, and posts what an agent has said unasked.
  * It queues one message at a time, so that replies to people get in between. Never rejects.
  */
 export function deliver(thread: Thread, pending: readonly InboxRequest[]): Promise<void> {
@@ -227,6 +228,7 @@ export function deliver(thread: Thread, pending: readonly InboxRequest[]): Promi
         else if (prompt.closed_at === undefined && !ids.has(prompt.request))
           await closePrompt(thread, prompt);
       }
+      if (!(await postUnaskedReplies(thread))) thread.needsDelivery = true;
     } catch (error) {
       thread.needsDelivery = true;
       report(error);

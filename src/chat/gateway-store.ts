@@ -27,6 +27,8 @@ const threadSchema = z.lazy(() =>
     subject: z.optional(z.string()),
     /** The deaths of processes that the thread was told of and that still stand, each as a log's id and its last `seq`. */
     deaths: z.optional(z.array(z.string())),
+    /** How far the log of the bound session has been searched for replies that no message asked for. */
+    read: z.optional(z.object({ log_id: z.string(), seq: z.number() })),
   }),
 );
 

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { isDeepStrictEqual } from "node:util";
 import { sleep, systemClock } from "../util/clock.ts";
 import { withIds } from "../util/error-ids.ts";
 import { reporter, SealboxError } from "../util/errors.ts";
@@ -16,6 +17,7 @@ import { jobCount, serialQueue } from "./queue.ts";
 import { routeToParent } from "./route.ts";
 import { createThread, type GatewayContext, type Thread } from "./thread.ts";
 import type { Binding, Gateway, GatewayOptions } from "./types.ts";
+import { markLogPosition } from "./unasked-replies.ts";
 
 /**
  * Posts a client's requests to the threads bound to them, and takes answers and turns from there.
@@ -60,7 +62,13 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
   store.onErased = (entry) => {
     const thread = threadOf(entry.thread);
     if ("request" in entry) thread.prompts.delete(entry.request);
-    else Object.assign(thread.record, { binding: undefined, subject: undefined, deaths: undefined });
+    else
+      Object.assign(thread.record, {
+        binding: undefined,
+        subject: undefined,
+        deaths: undefined,
+        read: undefined,
+      });
   };
 
   const polls = serialQueue();
@@ -125,9 +133,12 @@ export async function openGateway(options: GatewayOptions): Promise<Gateway> {
     if (signal.aborted) throw new SealboxError("closed", "The chat gateway is closed. Open a new one.");
   };
   const rebind = async (thread: Thread, binding: Binding | undefined): Promise<void> => {
-    thread.record.binding = binding;
+    const { record } = thread;
+    // A program that binds its threads at each start still gets what was said while it was down.
+    if (!isDeepStrictEqual(record.binding, binding)) Object.assign(record, { binding, read: undefined });
+    await markLogPosition(thread).catch(report);
     thread.needsDelivery = true;
-    await store.saveAnew(thread.record);
+    await store.saveAnew(record);
   };
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {

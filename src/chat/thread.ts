@@ -18,8 +18,8 @@ export interface GatewayContext {
   readonly clock: Clock;
   readonly people: People;
   readonly report: Report;
-  /** Aborted when the gateway closes. */
   readonly reportWithId: ReportWithId;
+  /** Aborted when the gateway closes. */
   readonly signal: AbortSignal;
   /** Whether replies are read. If not, prompts have no buttons. */
   readonly listening: boolean;

@@ -35,7 +35,12 @@ export interface GatewayOptions {
   readonly people: readonly (string | ChatPerson)[];
   /** `outbound` posts and takes nothing in; `disabled` does neither. Default `two-way`. */
   readonly mode?: "two-way" | "outbound" | "disabled" | undefined;
-  /** Runs a turn, one at a time for each thread. Its text is the reply. If it throws, the thread gets only an id, and `onError` the error. */
+  /**
+   * Runs a turn, one at a time for each thread, with up to 20 waiting. Its text is the reply.
+   * If it throws, the thread gets only an id, and `onError` the error.
+   * With it, a thread that is bound to a session also gets what that session's `chatAgent` says about its team's news.
+   * Default: such messages are ignored.
+   */
   readonly onMessage?: ((turn: ChatTurn) => string | undefined | Promise<string | undefined>) | undefined;
   /** Keeps bindings and what was posted. Without it, they last as long as the gateway. */
   readonly store?: Store | undefined;

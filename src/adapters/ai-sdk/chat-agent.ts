@@ -1,5 +1,6 @@
 import type { ToolSet } from "ai";
 import { type AgentBody, type AgentDefinition, type Context, type Mail, SealboxError } from "../../index.ts";
+import { UNASKED_REPLY_EVENT } from "../../util/chat-marks.ts";
 import { errorIdOf, withErrorId } from "../../util/error-ids.ts";
 import { hasCode, messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
@@ -9,7 +10,7 @@ import { type ContextSizeOptions, isTooLong } from "./chat-context.ts";
 import { ChatHistory } from "./chat-history.ts";
 import type { TurnOptions } from "./chat-turn.ts";
 import { type LoopOptions, loopAgent } from "./loop-agent.ts";
-import { sendReply } from "./steering.ts";
+import { sendCutToFit, sendReply } from "./steering.ts";
 
 export interface ChatAgentOptions<Tools extends ToolSet = ToolSet>
   extends LoopOptions<Tools>,
@@ -58,9 +59,11 @@ async function converse(
     const reply = failure ? await sayFailure(ctx, failure.error, turn, onError) : text;
     // A member's lead hears of each of its turns, whoever began it.
     const report = team.name === undefined ? undefined : await cutLong(ctx, reply, "reply.txt");
+    const isUnasked = typeof said !== "string" && mail.every((each) => each.team) && reply !== "";
     const sendReplies = (): void => {
       for (const each of mail) sendReply(each, reply);
       if (report !== undefined) team.report(report);
+      else if (isUnasked) sendCutToFit(reply, (cut) => ctx.emit(UNASKED_REPLY_EVENT, { text: cut }));
     };
     await history.add(messages, sendReplies, { mails, ran });
   };

@@ -18,18 +18,19 @@ function stepsOf(messages: readonly Message[]): number[] {
   return messages.flatMap(({ role }, index) => (index > start && role === "assistant" ? [index] : []));
 }
 
-/**
- * An answer that is too long for a mail is cut. The streamed text and the history have all of it. What a model
- * says in a turn is not for whichever teammate wrote to it meanwhile, so only one that asked gets it.
- */
-export function sendReply(mail: Mail, text: string): void {
-  if (mail.team && mail.team.kind !== "mail") return;
+/** Sends the text, or as much of its start as the runtime's limits allow. The streamed text and the history have all of it. */
+export function sendCutToFit(text: string, send: (text: string) => void): void {
   try {
-    mail.reply(text);
+    send(text);
   } catch (error) {
     if (!hasCode(error, "too_large") || text.length < 2) throw error;
-    sendReply(mail, clip(text, Math.floor(text.length * 0.75)));
+    sendCutToFit(clip(text, Math.floor(text.length * 0.75)), send);
   }
+}
+
+/** What a model says in a turn is not for whichever teammate wrote to it meanwhile, so only a sender who asked gets it. */
+export function sendReply(mail: Mail, text: string): void {
+  if (!mail.team || mail.team.kind === "mail") sendCutToFit(text, (cut) => mail.reply(cut));
 }
 
 interface SteeringOptions {
