@@ -2,6 +2,7 @@
 import { startWorker } from "sealbox";
 import { expect, vi } from "vitest";
 import { durable, firstPending } from "../../test/support/durable.ts";
+import { gate } from "../../test/support/harness.ts";
 
 export const ALLOW = { behavior: "allow" };
 export const until = (check) => vi.waitUntil(check, { timeout: 10_000, interval: 2 });
@@ -83,9 +84,61 @@ export async function killedAt(at, make) {
   // Lets the calls beside it end and be stored.
   await new Promise((resolve) => setTimeout(resolve, 100));
   await first.crash();
+  return resumed(open, effects, make);
+}
+
+async function resumed(open, effects, make) {
   const before = effects.splice(0).sort();
   const runtime = await open({ agents: { top: make(effects) }, policy: { mode: "allow" } });
   const top = runtime.agent("top");
   top.resume();
   return { before, effects, runtime, top, pending: () => firstPending(runtime) };
+}
+
+/**
+ * Ends the process right after the commit that says that a tool has thrown, and resumes the agent in another.
+ * The first tool, `at`, throws, in the first process only.
+ */
+export async function killedAsItThrows(at, make) {
+  const effects = [];
+  const { open, connect } = durable();
+  const store = connect();
+  const claim = store.claim.bind(store);
+  const killed = gate();
+  store.claim = async (...args) => {
+    const lease = await claim(...args);
+    const commit = lease.commit.bind(lease);
+    lease.commit = async (batch) => {
+      await commit(batch);
+      if (batch.rows.some(({ data }) => data?.name === "tool" && data.result))
+        await store.close().then(killed.open);
+    };
+    return lease;
+  };
+  const policy = { mode: "allow" };
+  (await open({ store, policy, agents: { top: make(effects, throwsOnce(at)) } })).spawn("top", { id: "top" });
+  await killed;
+  return resumed(open, effects, make);
+}
+
+export function throwsOnce(at) {
+  let calls = 0;
+  return (effect) => (effect === at && calls++ === 0 ? Promise.reject(new Error("busy")) : undefined);
+}
+
+/** Runs an agent whose call `at` throws once, with a retry. Gives its result, and the calls that were made twice. */
+export async function retriedAfter(at, make) {
+  const effects = [];
+  const agents = { top: make(effects, throwsOnce(at)) };
+  const runtime = await durable().open({ agents, policy: { mode: "allow" } });
+  const value = await runtime.spawn("top", { retry: { attempts: 2, delayMs: 0 } }).result();
+  return { value, repeated: effects.filter((effect, index) => effects.indexOf(effect) < index) };
+}
+
+/** Expects a question about the tool call on file `b` before anything runs, and answers it. Gives the agent's result. */
+export async function answerRepeat({ top, effects, runtime, pending }, answer) {
+  const { id, input, body } = await pending();
+  expect([input, body, effects]).toEqual([{ file: "b" }, expect.stringContaining("may have run"), []]);
+  await runtime.inbox.answer(id, answer);
+  return top.result();
 }

@@ -5,6 +5,7 @@ import type { Context } from "../index.ts";
 import { handled, noop } from "../util/errors.ts";
 import { restoreError, storeError } from "../util/stored-error.ts";
 import { storeValue } from "../util/stored-value.ts";
+import { isFirstTime } from "./repeats.ts";
 
 const LIMITS = { nesting: 60, valueBytes: Infinity };
 
@@ -17,6 +18,8 @@ export interface Recording<T, Saved> {
   restoreError?(copy: Error): unknown;
   /** Whether the model has been told of this failure, so that a retry of the agent must not make the call again. */
   stands?(error: unknown): boolean;
+  /** Asks before the call is made again, if it had thrown and its run ended before it got the error. Throws to refuse. */
+  confirmRepeat?(): Promise<void>;
 }
 
 /**
@@ -46,20 +49,41 @@ export function isStorable(value: unknown): boolean {
 }
 
 /**
+ * Throws a call's error from an operation of its own. A retry of the agent makes only that operation again, and
+ * without a `failure` it passes. Resolves with whether it never got to throw, as after a crash just before it.
+ */
+function throwUntilRetry(
+  ctx: Context,
+  name: string,
+  input: unknown,
+  failure: { readonly error: unknown } | undefined,
+): Promise<boolean> {
+  const pass = async (): Promise<boolean> => {
+    // This waits for no commit, so it is stored in the same one as the error.
+    const first = await isFirstTime(ctx, "throw", { internal: true });
+    if (failure) throw failure.error;
+    return first;
+  };
+  return ctx.external.operation(`${name} failed`, pass, { input });
+}
+
+/**
  * Runs `run` once, and gives its ending again in a replay. The first run gets the very value or error, because
  * frameworks go by identity and class.
  */
 export async function recorded<T, Saved>(
-  { external }: Context,
+  ctx: Context,
   name: string,
   recording: Recording<T, Saved>,
   run: () => Promise<T>,
 ): Promise<T> {
   const { key: input, save, restore, stands, restoreError: revive = (copy) => copy } = recording;
-  for (;;) {
+  // A retry of the agent goes round again, to a try that is recorded already if the framework had made one itself.
+  for (let cutOff = false; ; ) {
     let now: { value: T } | { error: unknown } | undefined;
     const attempt = async () => {
       try {
+        if (cutOff) await recording.confirmRepeat?.();
         now = { value: await run() };
       } catch (error) {
         now = { error };
@@ -67,16 +91,14 @@ export async function recorded<T, Saved>(
       }
       return { saved: await save(now.value) };
     };
-    const ending = await external.operation(name, attempt, { input });
+    const ending = await ctx.external.operation(name, attempt, { input });
     if (now && "value" in now) return now.value;
     if (!ending.failed) return restore(ending.saved);
     if (ending.thrown) throw now ? now.error : revive(restoreError(ending.thrown));
-    // A retry of the agent makes only this operation again. It passes then, and the loop comes to the next try,
-    // which is recorded already if the framework had made one itself.
     const failure = now;
-    await external
-      .operation(`${name} failed`, () => failure && Promise.reject(failure.error), { input })
-      .catch((copy: Error) => Promise.reject(failure ? failure.error : revive(copy)));
+    cutOff = await throwUntilRetry(ctx, name, input, failure).catch((copy: Error) =>
+      Promise.reject(failure ? failure.error : revive(copy)),
+    );
   }
 }
 

@@ -18,15 +18,21 @@ export async function confirmRepeat(owner: Context, call: Call): Promise<void> {
     );
 }
 
+/** Whether no earlier run of the calling function has come this far. Unless `internal`, that is stored before it resolves. */
+export async function isFirstTime(
+  { external }: Context,
+  name: string,
+  options: { readonly input?: unknown; readonly internal?: boolean },
+): Promise<boolean> {
+  let first = false;
+  const begin = (): void => {
+    first = true;
+  };
+  await external.operation(name, begin, options);
+  return first;
+}
+
 /** Await it before a tool runs. It stores that the call begins, under `key`, and asks if it had begun before. */
 export async function confirmStart(owner: Context, key: unknown, call: Call): Promise<void> {
-  for (;;) {
-    let first = false;
-    const begin = (): void => {
-      first = true;
-    };
-    await owner.external.operation("tool start", begin, { input: key });
-    if (first) return;
-    await confirmRepeat(owner, call);
-  }
+  while (!(await isFirstTime(owner, "tool start", { input: key }))) await confirmRepeat(owner, call);
 }

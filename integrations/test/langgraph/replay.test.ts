@@ -16,8 +16,14 @@ import { createAgent, humanInTheLoopMiddleware, tool } from "langchain";
 import { runGraph } from "sealbox/langgraph";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import { durable } from "../../../test/support/durable.ts";
-import { ALLOW, killedAt, sameHeldAndLetGo } from "../replays.ts";
+import {
+  ALLOW,
+  answerRepeat,
+  killedAsItThrows,
+  killedAt,
+  retriedAfter,
+  sameHeldAndLetGo,
+} from "../replays.ts";
 import { call, GO, usage_metadata } from "./script.ts";
 
 // LangChain logs each throw from a callback.
@@ -199,15 +205,9 @@ describe("killed", () => {
     [ALLOW, ["read b"], "read a; read b;"],
     [{ behavior: "deny" }, [], "This call may have run"],
   ])("a tool in flight asks whatever the policy allows: %j", async (answer, again, told) => {
-    const { top, effects, runtime, pending } = await killedAt("read b", running(long));
-    const request = await pending();
-    expect([request.input, request.body, effects]).toEqual([
-      { file: "b" },
-      expect.stringContaining("may have run"),
-      [],
-    ]);
-    await runtime.inbox.answer(request.id, answer);
-    expect(await top.result()).toContain(told);
+    const killed = await killedAt("read b", running(long));
+    const { effects, runtime } = killed;
+    expect(await answerRepeat(killed, answer)).toContain(told);
     expect([effects, runtime.meter.total().calls]).toEqual([
       [...again, "writer 1", "read c", "writer answers"],
       3,
@@ -286,12 +286,20 @@ describe("killed", () => {
 });
 
 test("a retry makes the model call that failed again, and no other call", async () => {
-  const effects = [];
-  let failures = 0;
-  const during = (what) =>
-    what === "writer 3" && failures++ === 0 ? Promise.reject(new Error("busy")) : undefined;
-  const top = running(writer)(effects, during);
-  const runtime = await durable().open({ agents: { top }, policy: { mode: "allow" } });
-  expect(await runtime.spawn("top", { retry: { attempts: 2, delayMs: 0 } }).result()).toContain("write d");
-  expect(effects.filter((effect, index) => effects.indexOf(effect) < index)).toEqual(["writer 3"]);
+  const { value, repeated } = await retriedAfter("writer 3", running(writer));
+  expect([value, repeated]).toEqual([expect.stringContaining("write d"), ["writer 3"]]);
+});
+
+describe("a tool whose error ends the run", () => {
+  const build = ({ act }) => sideBySide({ node: () => act("read").invoke({ file: "b" }) });
+
+  test("is run again by a retry, with no question", async () => {
+    expect((await retriedAfter("read b", running(build))).repeated).toEqual(["read b"]);
+  });
+
+  test("asks before it runs again, if the process died before the run had its error", async () => {
+    const killed = await killedAsItThrows("read b", running(build));
+    expect(String(await answerRepeat(killed, ALLOW))).toContain("read b");
+    expect(killed.effects.filter((effect) => effect === "read b")).toHaveLength(1);
+  });
 });

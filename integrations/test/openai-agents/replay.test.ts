@@ -8,7 +8,15 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { durable, firstPending } from "../../../test/support/durable.ts";
 import { scratch } from "../../../test/support/files.ts";
-import { ALLOW, killedAt, sameHeldAndLetGo, until } from "../replays.ts";
+import {
+  ALLOW,
+  answerRepeat,
+  killedAsItThrows,
+  killedAt,
+  retriedAfter,
+  sameHeldAndLetGo,
+  until,
+} from "../replays.ts";
 import { call, usage } from "./script.ts";
 import { agentsOf } from "./stored-run.js";
 
@@ -139,15 +147,9 @@ describe.each([
     [ALLOW, ["read b"], "read a; read b;"],
     [{ behavior: "deny" }, [], "read a; This call may have run"],
   ])("a tool in flight asks whatever the policy allows: %j", async (answer, again, told) => {
-    const { top, effects, runtime, pending } = await killedAt("read b", running(build));
-    const request = await pending();
-    expect([request.input, request.body, effects]).toEqual([
-      { file: "b" },
-      expect.stringContaining("may have run"),
-      [],
-    ]);
-    await runtime.inbox.answer(request.id, answer);
-    expect(await top.result()).toContain(told);
+    const killed = await killedAt("read b", running(build));
+    const { effects, runtime } = killed;
+    expect(await answerRepeat(killed, answer)).toContain(told);
     expect(effects.filter((effect) => effect.startsWith("read"))).toEqual(again);
     expect(runtime.meter.total().calls).toBe(build === writer ? 4 : 6);
   });
@@ -161,14 +163,23 @@ test("a tool that cannot be recorded asks after a restart", async () => {
 });
 
 test("a retry makes the model call that failed again, and no other call", async () => {
-  const effects = [];
-  let failures = 0;
-  const during = (what) =>
-    what === "writer 2" && failures++ === 0 ? Promise.reject(new Error("busy")) : undefined;
-  const top = running(writer)(effects, during);
-  const runtime = await durable().open({ agents: { top }, policy: { mode: "allow" } });
-  expect(await runtime.spawn("top", { retry: { attempts: 2, delayMs: 0 } }).result()).toContain("write d");
-  expect(effects.filter((effect, index) => effects.indexOf(effect) < index)).toEqual(["writer 2"]);
+  const { value, repeated } = await retriedAfter("writer 2", running(writer));
+  expect([value, repeated]).toEqual([expect.stringContaining("write d"), ["writer 2"]]);
+});
+
+describe("a tool whose error ends the run", () => {
+  const build = ({ agent, act }) =>
+    agent("worker", [[read("b")]], { tools: [act("read", false, { errorFunction: null })] });
+
+  test("is run again by a retry, with no question", async () => {
+    expect((await retriedAfter("read b", running(build))).repeated).toEqual(["read b"]);
+  });
+
+  test("asks before it runs again, if the process died before the run had its error", async () => {
+    const killed = await killedAsItThrows("read b", running(build));
+    expect(String(await answerRepeat(killed, ALLOW))).toContain("read b");
+    expect(killed.effects.filter((effect) => effect === "read b")).toHaveLength(1);
+  });
 });
 
 test("a run that format 2 left waiting goes on, also past a further restart", async () => {

@@ -89,11 +89,19 @@ function recordTool(
     });
     return kept ? packed : null;
   };
+  const confirmRepeat = (): Promise<void> => confirmToolStart(scope, call);
   const restore = (saved: Packed | null): Promise<unknown> =>
-    saved ? unpack(saved) : confirmToolStart(scope, call).then(() => recordTool(place, name, given, run));
+    saved ? unpack(saved) : confirmRepeat().then(() => recordTool(place, name, given, run));
   const stands = (): boolean =>
     call.callId !== undefined && !config.signal?.aborted && !scope.ctx.signal.aborted;
-  const recording = { key: keyOf([place.key, call]), save, restore, restoreError: restoreToolError, stands };
+  const recording = {
+    key: keyOf([place.key, call]),
+    save,
+    restore,
+    restoreError: restoreToolError,
+    stands,
+    confirmRepeat,
+  };
   return recorded(scope.top, "tool", recording, runOrSteer).then((output) =>
     steering ? Promise.reject(steering.error) : output,
   );

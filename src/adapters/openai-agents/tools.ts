@@ -11,7 +11,7 @@ import {
 import { toSmartString } from "@openai/agents/utils";
 import { SealboxError } from "../../index.ts";
 import { matchedDenyRule } from "../denial.ts";
-import { confirmStart } from "../repeats.ts";
+import { confirmRepeat, confirmStart } from "../repeats.ts";
 import type { ExternalToolOptions } from "../running-tool.ts";
 import { perform } from "./operations.ts";
 import { places, type Scope } from "./scope.ts";
@@ -92,8 +92,9 @@ class ToolCall {
     // What a function tool throws ends the run. The others' errors go to the model.
     const stands = (error: unknown): boolean =>
       !scope.signal.aborted && (call.type !== "function_call" || isDenial(error));
-    return perform(scope, "tool", { key: this.#key, stands }, async () => {
-      const shown = { tool: this.#name, input: inputOf(call), touches: touchesOfCall(call) };
+    const shown = { tool: this.#name, input: inputOf(call), touches: touchesOfCall(call) };
+    const recording = { key: this.#key, stands, confirmRepeat: () => confirmRepeat(scope.ctx, shown) };
+    return perform(scope, "tool", recording, async () => {
       await confirmStart(scope.ctx, this.#key, shown);
       const running = this.start();
       try {
