@@ -9,13 +9,12 @@ import { committed } from "../kernel/waits.ts";
 import { answerTo, ask, earlierRequest, openNotice } from "./asking.ts";
 import type { Call } from "./call.ts";
 import type { Operation } from "./entry.ts";
-import { identityOf, isSameCallee } from "./entry.ts";
+import { hasEffect, identityOf, isSameCallee } from "./entry.ts";
 import type { Frame } from "./frame.ts";
 import type { Difference } from "./labels.ts";
 import { differenceOf } from "./labels.ts";
 import { observers } from "./observer.ts";
 import { isOld } from "./old-keys.ts";
-import { hasEffect } from "./replay.ts";
 
 const WHY = "The agent no longer does what its record says, so no rule answers this.";
 

@@ -227,6 +227,11 @@ export function runsFunction({ kind }: Pick<Entry, "kind">): boolean {
   return kind === "tool" || kind === "step" || kind === "operation";
 }
 
+/** Whether making the call a second time by mistake does harm. */
+export function hasEffect({ kind }: Pick<Entry, "kind">): boolean {
+  return kind === "tool" || kind === "child";
+}
+
 /** The part of an operation that the options of its wait give. */
 export function limitsOf({ signal, timeoutMs }: WaitOptions): Pick<Operation, "signal" | "length"> {
   return { signal, length: timeoutMs === Infinity ? undefined : timeoutMs };

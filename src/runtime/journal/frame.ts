@@ -56,6 +56,7 @@ export class Frame {
     this.replay = journal.takeReplay(this.id);
     this.#repeatable = repeatable;
     this.#began = { at: journal.agent.session.clock.now(), drain: currentDrain() };
+    if (this.replay?.expectsMore) this.order.goOn();
   }
 
   get agent(): Agent {
@@ -96,6 +97,14 @@ export class Frame {
     return this.#ended;
   }
 
+  /** Whether the code has yet to make a recorded call again, or the call that a later replay needs to find its loop by. */
+  get owesCall(): boolean {
+    if (this.#ended || !this.agent.active || !this.agent.status.inBody) return false;
+    const { rounds } = this.journal;
+    const opensRound = !this.#calledInRound && rounds.needsFirstCall && rounds.current.within === this.id;
+    return opensRound || this.replay?.expectsMore === true;
+  }
+
   run<T>(code: () => T): T {
     const observer = observers.get(this.agent.session);
     return running.run(this, observer ? () => observer.run(this, code) as T : code);
@@ -105,7 +114,9 @@ export class Frame {
     // A step is saved only as it ends, unless other entries refer to it.
     if (this.#begun++ === 0 && this.call && !this.#ended) this.call.save(undefined, true);
     this.#reports?.noteCall();
+    const first = !this.#calledInRound;
     this.#calledInRound = true;
+    if (first || this.replay) this.#order?.goOn();
   }
 
   countOpen({ kind }: Operation, change: 1 | -1): void {
@@ -125,7 +136,13 @@ export class Frame {
     this.#stopDoubting?.();
     this.#setWaiting(false);
     this.#ended = true;
+    this.#order?.goOn();
     if (this.call) this.journal.frameEnded(this);
+  }
+
+  /** For a body that has returned or thrown. Its branches may still run, so the frame does not end. */
+  noteReturn(): void {
+    this.#order?.goOn();
   }
 
   /**

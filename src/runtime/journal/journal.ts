@@ -1,11 +1,8 @@
 import type { Agent, AgentJournal } from "../kernel/agent.ts";
 import { Call } from "./call.ts";
 import type { Checkpoint, Entry } from "./entry.ts";
-
 import { runsFunction } from "./entry.ts";
-
 import { Frame, frameIdOf } from "./frame.ts";
-
 import type { OldRecord } from "./old-keys.ts";
 import type { Replay } from "./replay.ts";
 import { Rounds } from "./rounds.ts";
@@ -187,6 +184,10 @@ export class Journal implements AgentJournal {
       if (this.#settling === all) this.#settling = undefined;
     });
     this.#settling = all;
+  }
+
+  bodyLeft(): void {
+    this.#body?.noteReturn();
   }
 
   release(): void {

@@ -6,8 +6,7 @@ import { clip, visibleLine } from "../../util/text.ts";
 import { previewOf } from "../../views/preview.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { Entry, Operation } from "./entry.ts";
-import { identityOf, isSameCallee } from "./entry.ts";
-import { hasEffect } from "./replay.ts";
+import { hasEffect, identityOf, isSameCallee } from "./entry.ts";
 
 const MAX_FIELDS = 32;
 

@@ -6,6 +6,7 @@ import type { Call } from "./call.ts";
 import { afterDrain, currentDrain } from "./drains.ts";
 import type { Entry } from "./entry.ts";
 import type { Frame } from "./frame.ts";
+import { observers } from "./observer.ts";
 
 /** How long a replay waits for a call that came after an await of the body's own, beyond twice what that took then. */
 const PATIENCE_MS = 5000;
@@ -78,7 +79,7 @@ export class Order {
   /** Call it when something has changed that the first turn may be waiting for. */
   goOn(): void {
     this.#stopWaiting?.();
-    if (this.#scheduled || this.#turns.length === 0) return;
+    if (this.#scheduled || (this.#turns.length === 0 && !this.#frame.owesCall)) return;
     this.#scheduled = true;
     if (++this.#count % BURST === 0) void this.#afterImmediate().then(this.#next);
     else afterDrain(this.#next);
@@ -88,6 +89,7 @@ export class Order {
     this.#scheduled = false;
     const { agent, journal, replay } = this.#frame;
     const [first] = this.#turns;
+    if (!first) this.#waitForOwnAwait();
     if (!first?.ready) return;
     if (journal.settling && first.place <= journal.recordEnd)
       return void journal.settling.then(() => this.goOn());
@@ -109,27 +111,44 @@ export class Order {
 
   /** Gives the body time to make a call that it had made by now in the first run. If it does not, its code has changed. */
   #waitFor(missing: Call, place: number): void {
-    const { agent, replay } = this.#frame;
-    const expected = (entry: Entry): boolean =>
-      entry.late !== undefined && (entry.after ?? 0) <= this.#handed;
     const { late = 0 } = missing.entry;
+    const patient = this.#followsOwnAwait(missing.entry);
+    this.#wait(patient ? Math.min(PATIENCE_MS + 2 * late, MOST_PATIENCE_MS) : 0, () => {
+      this.#frame.replay?.passOver(place, (entry) => patient || !this.#followsOwnAwait(entry));
+      this.goOn();
+    });
+  }
+
+  /**
+   * No result is due, but the code is in an await of its own on the way to a call that it owes. That counts as under
+   * way, so that a suspend, and the timers and mail that are overdue, wait until it has got there.
+   */
+  #waitForOwnAwait(): void {
+    const { agent, replay, open, owesCall } = this.#frame;
+    // A check that only replays has no timers or mail to hold back, and never lets a body end.
+    if (!owesCall || agent.status.signal.aborted || observers.get(agent.session)?.onlyReplays) return;
+    const missing = replay?.missingBefore(Infinity);
+    if (open === 0 || (missing && this.#followsOwnAwait(missing.entry))) this.#wait(PATIENCE_MS, noop);
+  }
+
+  /** Whether the call came after an await outside `ctx`, and the code has all the results that it had then. */
+  #followsOwnAwait({ late, after = 0 }: Entry): boolean {
+    return late !== undefined && after <= this.#handed;
+  }
+
+  /** Calls `giveUp` after `ms`, or with 0 in the event loop's next turn, unless `goOn` is called first. */
+  #wait(ms: number, giveUp: () => void): void {
+    const { agent } = this.#frame;
     const stop = new AbortController();
-    const patient = expected(missing.entry);
-    const unlisten = patient ? onAbort(agent.status.signal, () => this.goOn()) : noop;
+    const unlisten = ms > 0 ? onAbort(agent.status.signal, () => this.goOn()) : noop;
     this.#stopWaiting = () => {
       this.#stopWaiting = undefined;
       unlisten();
       stop.abort();
     };
-    const patience = Math.min(PATIENCE_MS + 2 * late, MOST_PATIENCE_MS);
-    const waited = patient
-      ? underWay(agent, sleep(agent.session.clock, patience, stop.signal))
-      : this.#afterImmediate();
-    void waited.then(() => {
-      if (stop.signal.aborted) return;
-      replay?.passOver(place, (entry) => patient || !expected(entry));
-      this.goOn();
-    });
+    const waited =
+      ms > 0 ? underWay(agent, sleep(agent.session.clock, ms, stop.signal)) : this.#afterImmediate();
+    void waited.then(() => stop.signal.aborted || giveUp());
   }
 
   #afterImmediate(): Promise<void> {

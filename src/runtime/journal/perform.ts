@@ -90,6 +90,7 @@ function callFor(frame: Frame, op: Operation, is: string, shared?: Call): Call {
     );
   if (!call && op.beginsRound) frame.journal.beginRound(frame, { ...frame.journal.rounds.checkpoint });
   frame.countCall();
+  frame.journal.rounds.noteCall(op);
   if (!call) {
     call = begin(frame, op, swaps ? "" : is, shared);
     call.reach(frame);
@@ -244,10 +245,20 @@ export function perform<T>(agent: Agent, op: Operation, run: Run<Promise<T | Sto
   return op.durable && persistence ? ending.finally(() => persistence.committed()) : ending;
 }
 
-/** The same for an operation that gives its result at once. */
+/**
+ * An agent that is stopped in the middle of a replay runs on until its next wait. What it sends on the way, it has
+ * sent in an earlier run, so it gets the recorded ending. A spawn is left to fail, as for any stopped agent.
+ */
+function endingBeforeStop(agent: Agent, op: Operation): CallEnd | undefined {
+  const frame = agent.active || op.kind === "child" ? undefined : frameOf(agent);
+  const result = frame?.replay?.take(op, identityOf(frame.agent, op))?.entry.result;
+  return result && endingOf(op, result);
+}
+
+/** The same as `perform`, for an operation that gives its result at once. */
 export function performNow<T>(agent: Agent, op: Operation, run: Run<T>): T {
   const frame = agent.active ? frameOf(agent) : undefined;
-  if (!frame) return run(undefined);
+  if (!frame) return unwrap(endingBeforeStop(agent, op) ?? { value: run(undefined) }) as T;
   const call = callFor(frame, op, identityOf(frame.agent, op));
   let ending: CallEnd;
   if (call.entry.result) {

@@ -1,6 +1,6 @@
 import type { Call } from "./call.ts";
 import type { Entry, Operation } from "./entry.ts";
-import { isSameCallee, nameOf, runsFunction } from "./entry.ts";
+import { hasEffect, isSameCallee, nameOf, runsFunction } from "./entry.ts";
 import type { Journal } from "./journal.ts";
 import { isOld } from "./old-keys.ts";
 
@@ -187,30 +187,34 @@ export class Replay {
       this.#expected.delete(call);
   }
 
+  /** Which of two entries a call gets that is made before the body is known to be in its loop: that of the last round, or an earlier one. */
   #choose(op: Operation, own: Call | undefined, earlier: Call | undefined): Call | undefined {
-    const { current: round, beforeLoop } = this.#journal.rounds;
-    if (beforeLoop && (earlier || !own)) return earlier;
-    // Whether this is the call that the round began with, or one that parallel branches may bring as early.
-    const opens =
-      own && (own === this.#first || own.entry.after === undefined || own.entry.late !== undefined);
-    // With no call in the round, the process ended just after the checkpoint.
-    const inLoop = this.#first
-      ? own && (opens || !earlier || this.#unsure)
-      : !earlier || nameOf(op) === round.opens_with;
-    if (inLoop && !(earlier && !own && op.id !== undefined)) {
+    if (this.#journal.rounds.beforeLoop && (earlier || !own)) return earlier;
+    if (earlier && !own && op.id !== undefined) return earlier;
+    if (this.#isInLoop(op, own, earlier)) {
       this.#earlier = undefined;
       return own;
     }
     this.#unsure ||= !earlier;
-    // Just after the first checkpoint, nothing tells the calls of round 0 from those before the loop.
-    const unsure = this.#first
-      ? this.#unsure && (earlier?.entry.n ?? 0) >= this.#loopFrom
-      : round.number === 1;
-    return unsure && op.id === undefined ? undefined : earlier;
+    return earlier && op.id === undefined && this.#mayBeOfLoop(earlier) ? undefined : earlier;
   }
-}
 
-/** Whether making the call a second time by mistake does harm. */
-export function hasEffect({ kind }: Pick<Entry, "kind">): boolean {
-  return kind === "tool" || kind === "child";
+  #isInLoop(op: Operation, own: Call | undefined, earlier: Call | undefined): boolean {
+    // The process ended just after the checkpoint, so only the round before shows how a round opens.
+    if (!this.#first) return !earlier || nameOf(op) === this.#journal.rounds.current.opens_with;
+    if (!own) return false;
+    // It is the call that the round began with, or one that a parallel branch may bring as early.
+    const opens = own === this.#first || own.entry.after === undefined || own.entry.late !== undefined;
+    return opens || !earlier || this.#unsure;
+  }
+
+  /** Whether an earlier call may be of a round that is over, and not from before the loop. Then no call gets its result. */
+  #mayBeOfLoop({ entry }: Call): boolean {
+    if (this.#first) return this.#unsure && entry.n >= this.#loopFrom;
+    const { number, opens_with } = this.#journal.rounds.current;
+    // Just after the first checkpoint, nothing tells the calls of round 0 from those before the loop.
+    if (number === 1) return true;
+    // Otherwise the loop began with the first call that opens a round, and the body has gone past that without making it.
+    return this.unreached.some((call) => call.entry.n < entry.n && nameOf(call.entry) === opens_with);
+  }
 }

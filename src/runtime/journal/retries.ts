@@ -104,8 +104,9 @@ export async function runTries<T>(
     return retryAt !== undefined;
   };
   const run = async (): Promise<T | typeof HELD> => {
-    // Nothing starts during a suspend. The wait ends when the agent is parked.
-    if (session.phase === "suspending" && agent.active)
+    // Nothing starts during a suspend: this wait ends when the agent is parked. A function that was let go in the
+    // middle has started already, and must get back to its waits so that they end in order with all others.
+    if (session.phase === "suspending" && agent.active && !call?.journal.recordedInside(call).length)
       await wait(agent, { what: "the suspension", listen: () => noop });
     if (isHeld(agent, isTool) || call?.journal.settling) return HELD;
     if (agent.active) enforceScope(agent);

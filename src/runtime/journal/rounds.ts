@@ -1,6 +1,6 @@
 import { restoreValue } from "../../util/stored-value.ts";
 import type { Checkpoint, Entry, Operation, Round } from "./entry.ts";
-import { nameOf } from "./entry.ts";
+import { hasEffect, nameOf } from "./entry.ts";
 import { splitOldCheckpoint } from "./old-keys.ts";
 
 /** Bounds on what is kept from the rounds after the first. */
@@ -19,6 +19,8 @@ export class Rounds {
   #checkpoint: Checkpoint | undefined;
   #reachedLoop = false;
   #hasMailLoop = false;
+  /** Whether round 0 has a tool or a child without an id that may belong to the loop. */
+  #effectInLoop = false;
   #kept = 0;
   #calls = 0;
   #opensWith: string | undefined;
@@ -67,6 +69,20 @@ export class Rounds {
   /** What the AI SDK adapter of an earlier format had saved in this round. */
   get oldReplies(): unknown {
     return this.#oldReplies;
+  }
+
+  /**
+   * Whether a replay from here would have to ask about a divergence. Until a call follows the first checkpoint, nothing
+   * shows whether a tool or a child of round 0 came before the loop, and is over, or in it, and is due again.
+   */
+  get needsFirstCall(): boolean {
+    return this.current.number === 1 && this.#effectInLoop;
+  }
+
+  /** Notes a call that the body has made, be it recorded or new. */
+  noteCall(op: Operation): void {
+    if (this.#reachedLoop && this.current.number === 0)
+      this.#effectInLoop ||= hasEffect(op) && op.id === undefined;
   }
 
   nextCount(): number {

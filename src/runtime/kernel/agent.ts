@@ -36,6 +36,8 @@ export interface TurnScope {
 export interface AgentJournal {
   /** Why a replay would not bring the agent back to where it is, if it would not. */
   readonly needsProcess: string | undefined;
+  /** The body has returned or thrown, so no further call is waited for. */
+  bodyLeft(): void;
   /** Frees what it holds in memory. */
   release(): void;
 }

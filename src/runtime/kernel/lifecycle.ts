@@ -109,6 +109,7 @@ export function leaveBody(agent: Agent, ending: Ending): void {
   const { state } = agent.status;
   if (state.tag === "stopping") state.returned();
   transition(agent, { tag: "joining", ending });
+  agent.journal?.bodyLeft();
   agent.waits.releaseSlot();
   refuseUnanswerableAsks(agent);
   tryToEnd(agent);

@@ -1,0 +1,133 @@
+// What happens while a body is still on its way back to where it was, or between a checkpoint and its next call.
+import { describe, expect, test } from "vitest";
+import { delay } from "../../support/harness.ts";
+import { completed, HELD, HOUR, question, site } from "./site.ts";
+
+const LET_GO = { idleMs: 50 };
+const titlesOf = async ({ messages }) =>
+  (await messages("request_opened")).map(({ request }) => request.title);
+
+test.each([
+  ["held", HELD],
+  ["let go", LET_GO],
+])(
+  "%s, a timer cancels a child at its wait, and not in the await that it begins with",
+  async (_, options) => {
+    const place = site();
+    const agents = {
+      async main(ctx) {
+        const child = ctx.spawn("child");
+        await ctx.sleep(HOUR);
+        child.cancel();
+        await child.wait();
+      },
+      async child(ctx) {
+        let stage = "nothing";
+        await delay(place.clock, 5);
+        try {
+          stage = await ctx.step("book", () => "booked");
+          await ctx.sleep(2 * HOUR);
+        } finally {
+          ctx.notify(`Undo: ${stage}`);
+        }
+      },
+    };
+    await place.start(agents, options);
+    for (const ms of [5, 100, HOUR - 105, 5]) await place.pass(ms);
+    expect([await titlesOf(place), (await place.outcome()).status]).toEqual([["Undo: booked"], "completed"]);
+  },
+);
+
+test("an agent that is cancelled in the middle of its replay repeats no notice or mail", async () => {
+  const place = site();
+  const agents = {
+    async main(ctx) {
+      await delay(place.clock, 5);
+      ctx.notify("Begun");
+      ctx.agent("b").send("hello");
+      await question(ctx, "Go on?");
+    },
+    other: (ctx) => ctx.sleep(HOUR),
+  };
+  await place.worker(agents, HELD);
+  await place.settled(place.session.enqueue("other", { id: "b" }));
+  await place.settled(place.session.enqueue("main", { id: "a" }));
+  await place.pass(5);
+  await place.stop();
+  const runtime = await place.open(agents);
+  runtime.agent("a").resume();
+  await place.pass();
+  runtime.agent("a").cancel();
+  await place.pass(5);
+  expect((await place.outcome()).status).toBe("cancelled");
+  expect([await titlesOf(place), (await place.messages("mail_sent")).length]).toEqual([
+    ["Begun", "Go on?"],
+    1,
+  ]);
+});
+
+test("a wait inside a step wins its race, though the runtime is suspended as it wakes", async () => {
+  const { open, settled, pass, outcome } = site();
+  const agents = {
+    main: (ctx) =>
+      Promise.race([
+        ctx.sleep(2 * HOUR).then(() => "outside"),
+        ctx.step("nap", () => ctx.sleep(HOUR).then(() => "inside")),
+      ]),
+  };
+  const first = await open(agents);
+  first.spawn("main", { id: "a" });
+  await pass();
+  await settled(first.suspend());
+  await pass(3 * HOUR);
+  const second = await open(agents);
+  second.resumeAll();
+  await settled(second.suspend());
+  await settled((await open(agents)).resumeAll());
+  expect(await outcome()).toEqual(completed("inside"));
+});
+
+describe("a deploy in an await that follows a checkpoint", () => {
+  test("asks nothing, though the second round opens with the same tool as the first", async () => {
+    const { start, worker, stop, pass, clock, tool, ran, pending, outcome } = site();
+    const main = async (ctx) => {
+      for (let round = ctx.restored ?? 0; round < 2; round++) {
+        await delay(clock, 5);
+        await tool(ctx, "Read", "inbox");
+        await ctx.checkpoint(round + 1);
+      }
+      return "done";
+    };
+    await start({ main }, HELD);
+    await pass(5);
+    await Promise.all([stop(), pass().then(() => pass(5))]);
+    await worker({ main }, HELD);
+    await pass(5);
+    expect([await pending(), ran, await outcome()]).toEqual([
+      [],
+      ["Read inbox", "Read inbox"],
+      completed("done"),
+    ]);
+  });
+
+  test("does not give a sleep after the loop the result of one inside it", async () => {
+    const { start, deploy, pass, clock, step, outcome } = site();
+    const main = async (ctx) => {
+      for (let round = ctx.restored ?? 0; round < 2; round++) {
+        await step(ctx, "poll");
+        await ctx.sleep(HOUR);
+        await ctx.checkpoint(round + 1);
+      }
+      await delay(clock, 5);
+      await ctx.sleep(HOUR);
+      return "done";
+    };
+    await start({ main }, HELD);
+    for (const ms of [HOUR, HOUR]) await pass(ms);
+    await deploy({ main }, HELD);
+    await pass(5);
+    expect((await outcome()).status).not.toBe("completed");
+    await pass(HOUR);
+    expect(await outcome()).toEqual(completed("done"));
+  });
+});
