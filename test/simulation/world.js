@@ -19,6 +19,10 @@ function generator(seed) {
   };
 }
 
+let runs = 0;
+/** How many scenarios this process has played to their end or failure. */
+export const simulatedRuns = () => runs;
+
 export function createWorld(seed, connect) {
   const random = generator(seed);
   const [timers, watchers] = [new Set(), new Set()];
@@ -48,6 +52,7 @@ export function createWorld(seed, connect) {
 
     /** Fires timers until `work` is done. Those of one moment fire in any order. */
     async run(work) {
+      runs++;
       let done = false;
       const result = work.finally(() => (done = true));
       result.catch(() => {});

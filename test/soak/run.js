@@ -8,6 +8,7 @@ import { judgeReplay } from "../simulation/replay/judge.js";
 import { playSchedules } from "../simulation/schedules.js";
 import { simulate } from "../simulation/simulate.js";
 import { judgeTeam } from "../simulation/teams/judge.js";
+import { simulatedRuns } from "../simulation/world.js";
 import { loadAiSdk } from "../support/load-ai-sdk.js";
 import { fuzz, targets } from "./fuzz.js";
 import { killOwners } from "./kills.js";
@@ -70,9 +71,26 @@ const PARTS = {
   kills: [1000, "kills of an owner or a worker on SQLite", killAll],
 };
 
+/** A run leaves much garbage and keeps little, and every core has a process of its own. */
+const V8_FLAGS = ["--min-semi-space-size=64", "--max-semi-space-size=64", "--single-threaded-gc"];
+
+/** Runs some seeds of a part in a new process. */
+async function runShare(name, count, first) {
+  const child = fork(import.meta.filename, [name, count, first], {
+    execArgv: [...process.execArgv, ...V8_FLAGS],
+  });
+  let runs = 0;
+  child.on("message", (made) => (runs = made));
+  const [code] = await once(child, "close");
+  return { passed: code === 0, runs };
+}
+
 const [only, count, first = 1] = process.argv.slice(2);
 if (process.send) {
+  // No simulation looks at a stack, and a seed that is run alone shows them.
+  if (Number(count) > 1 && only !== "fuzz" && only !== "kills") Error.stackTraceLimit = 0;
   await PARTS[only][2](Number(count), Number(first));
+  process.send(simulatedRuns());
 } else if (only !== undefined && !Object.hasOwn(PARTS, only)) {
   console.error(`Choose from ${Object.keys(PARTS).join(", ")}.`);
   process.exitCode = 2;
@@ -80,14 +98,16 @@ if (process.send) {
   for (const name of only ? [only] : Object.keys(PARTS)) {
     const [total, started] = [Number(count ?? PARTS[name][0]), Date.now()];
     const share = Math.ceil(total / availableParallelism());
-    const exits = [];
+    const running = [];
     for (let done = 0; done < total; done += share)
-      exits.push(
-        once(fork(import.meta.filename, [name, Math.min(share, total - done), Number(first) + done]), "exit"),
-      );
-    const passed = (await Promise.all(exits)).every(([code]) => code === 0);
+      running.push(runShare(name, Math.min(share, total - done), Number(first) + done));
+    const shares = await Promise.all(running);
+    const passed = shares.every((each) => each.passed);
+    const runs = shares.reduce((sum, each) => sum + each.runs, 0);
+    const made = runs > 0 ? ` (${runs} simulated runs)` : "";
+    const seconds = Math.round((Date.now() - started) / 1000);
     console.log(
-      `${passed ? "passed" : "FAILED"} ${name}: ${total} ${PARTS[name][1]}, in ${Math.round((Date.now() - started) / 1000)} s`,
+      `${passed ? "passed" : "FAILED"} ${name}: ${total} ${PARTS[name][1]}${made}, in ${seconds} s`,
     );
     if (!passed) process.exitCode = 1;
   }

@@ -32,7 +32,7 @@ function describeValue(value) {
 /** `work()` takes a moment that the clock does not show. `onEffect` is told when an effect begins. */
 export function createHelpers({ now, work, onEffect, problems }) {
   const [effects, inputs, counts] = [[], new Map(), new Map()];
-  let delays = 0;
+  let [delays, delaysBegun] = [0, 0];
   const helpers = {
     defineAgent,
     now,
@@ -57,6 +57,7 @@ export function createHelpers({ now, work, onEffect, problems }) {
     /** An await of which the runtime knows nothing. */
     async delay() {
       delays++;
+      delaysBegun++;
       await work();
       delays--;
     },
@@ -95,5 +96,5 @@ export function createHelpers({ now, work, onEffect, problems }) {
       };
     },
   };
-  return { helpers, effects, inputs, isDelayed: () => delays > 0 };
+  return { helpers, effects, inputs, isDelayed: () => delays > 0, delaysBegun: () => delaysBegun };
 }

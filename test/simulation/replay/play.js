@@ -36,7 +36,7 @@ export async function play({ makeAgents, source, seed }, mode, luck) {
   let [activeAt, opened, deploys, processes, ended] = [0, 0, 0, 0, false];
   let worker;
   let doubts = 0;
-  const { helpers, effects, inputs, isDelayed } = createHelpers({
+  const { helpers, effects, inputs, isDelayed, delaysBegun } = createHelpers({
     now,
     problems,
     work: () => world.sleep(moments(12)),
@@ -86,12 +86,24 @@ export async function play({ makeAgents, source, seed }, mode, luck) {
       onError: (error) => problems.push(`onError got ${error.code ?? error.name}: ${error.message}`),
     });
 
+  /**
+   * A worker that stops cannot see a delay that runs beside a wait, which is a documented limit. The branch then goes on
+   * only at the session's next wake, so this brings one about.
+   */
+  async function wakeCutBranch() {
+    if (ended || !/Promise\.(all|race)/.test(source)) return;
+    const lease = await observer.claim(REF, { temporary: true });
+    await lease.release?.(lease.due.needs.length > 0 ? now() : undefined);
+    world.wake("due");
+  }
+
   function deploy() {
     if (ended) return;
     const old = worker;
     worker = old.then(async (each) => {
       while (isDelayed()) await world.sleep(MOMENT);
-      const stopped = each.stop();
+      const begun = delaysBegun();
+      const stopped = each.stop().then(() => delaysBegun() > begun && wakeCutBranch());
       stops.push(stopped);
       if (world.chance(0.5)) await stopped;
       return addWorker();

@@ -30,6 +30,10 @@ export function generate(seed, only) {
   const aside = (place) => ({ ...place, branch: unique("branch"), main: false, mail: false, last: false });
   const within = (place) => ({ ...place, last: false });
 
+  const repeated = (place) => ({ ...place, repeats: true });
+  /** A step whose name repeats after an await outside `ctx` needs an input. */
+  const stepInput = ({ repeats }) => repeats && kinds.includes("delay") && "input: seen.length";
+
   function block(place, most = 2) {
     const statements = [];
     for (let wanted = 1 + int(most); wanted > 0 && left > 0; wanted--) {
@@ -79,7 +83,7 @@ export function generate(seed, only) {
     const [at, shared] = [label(place), chance(0.25)];
     const run = `() => effect({ at: ${at} }${fails ? `, ${fails}` : ""})`;
     const name = shared ? "shared" : unique("step");
-    return `ctx.step("${name}", ${run}${optionsOf(shared && `input: ${at}`, ...options)})`;
+    return `ctx.step("${name}", ${run}${optionsOf(shared ? `input: ${at}` : stepInput(place), ...options)})`;
   }
 
   const failure = (times) => `{ fails: ${times}, error: "${pick(["plain", "coded", "class"])}" }`;
@@ -121,11 +125,11 @@ export function generate(seed, only) {
     waitingStep: (place) => [
       `seen.push(await got(ctx.step("${unique("step")}", async () => {`,
       ...nested(place),
-      "})));",
+      `}${optionsOf(stepInput(place))})));`,
     ],
     sleep: () => [pause()],
-    sleepUntil: () => [
-      `await ctx.sleep(new Date(await ctx.step("${unique("step")}", () => now() + ${ms()})));`,
+    sleepUntil: (place) => [
+      `await ctx.sleep(new Date(await ctx.step("${unique("step")}", () => now() + ${ms()}${optionsOf(stepInput(place))})));`,
     ],
     microtasks: () => [`for (let turn = 0; turn < ${1 + int(20)}; turn++) await null;`],
     delay: () => ["await delay();"],
@@ -138,7 +142,7 @@ export function generate(seed, only) {
     todo: (place) => [`ctx.todo([{ id: 1, content: ${label(place)}, status: "in_progress" }]);`],
     notify: (place) => [`ctx.notify(${label(place)});`],
 
-    loop: (place) => [`for (let i = 0; i < ${rounds()}; i++) {`, block(within(place), 3), "}"],
+    loop: (place) => [`for (let i = 0; i < ${rounds()}; i++) {`, block(repeated(within(place)), 3), "}"],
     condition: (place) => ["if (isOdd(seen)) {", block(within(place)), "} else {", block(within(place)), "}"],
     all: (place) => ["seen.push(await Promise.all([", ...some(2, 3, () => branchOf(place)).flat(), "]));"],
     race(place) {
@@ -165,7 +169,7 @@ export function generate(seed, only) {
         `let ${mails} = 0;`,
         `for await (const mail of ctx.receive(${objectOf(timeout())})) {`,
         "seen.push(mail.text);",
-        block({ ...within(place), mail: false }),
+        block({ ...repeated(within(place)), mail: false }),
         ...(chance(0.8) ? ["mail.reply(JSON.stringify(seen.slice(-3)));"] : []),
         `if (++${mails} === ${1 + int(3)}) break;`,
         "}",
@@ -191,7 +195,7 @@ export function generate(seed, only) {
         "for await (const mail of ctx.receive()) {",
         'if (mail.text === "stop") break;',
         "seen.push(mail.text);",
-        block(childPlace(place)),
+        block(repeated(childPlace(place))),
         "mail.reply(JSON.stringify(seen.slice(-3)));",
         "}",
       ]);
@@ -303,7 +307,7 @@ export function generate(seed, only) {
         "for await (const mail of ctx.receive({ redeliver: true })) {",
         `if (mail.text === "mail ${2 + int(3)}") break;`,
         "const seen = [mail.text];",
-        block(place, 3),
+        block(repeated(place), 3),
         "mail.reply(JSON.stringify(seen));",
         "}",
         block(place),
