@@ -167,6 +167,15 @@ function tell(entry: TranscriptEntry, before: TranscriptEntry | undefined): Told
         title: "replies to mail",
         details: detail("", withAttachments(entry.text, entry.attachments)),
       };
+    case "event":
+      return { title: `takes the event "${entry.topic}"`, facts: [entry.event_id] };
+    case "event_set_aside":
+      return {
+        title: `sets aside an event "${entry.topic}"`,
+        facts: [entry.event_id],
+        failed: true,
+        details: detail("why", entry.why),
+      };
     case "child":
       return { title: `spawns ${entry.label ?? entry.agent_type ?? "an agent"}`, facts: [entry.child_id] };
     case "interrupted":

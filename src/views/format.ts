@@ -112,7 +112,7 @@ export function activityOf(card: Card): string {
   const [saying] = isStreaming(card) ? lastLines(card.latest_text, 1) : [];
   return (
     summary ||
-    ((status === "running" || card.waiting_for === "budget") && waitOf(card)) ||
+    ((status === "running" || status === "waiting" || card.waiting_for === "budget") && waitOf(card)) ||
     saying ||
     (status === "pending" ? "queued" : status === "completed" ? "" : (recent_actions.at(-1) ?? ""))
   );

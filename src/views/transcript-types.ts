@@ -55,6 +55,10 @@ interface Entries {
   attachment: { readonly attachment: Attachment };
   mail: MailOptions & { readonly mail_id: string; readonly from: string; readonly text: string };
   mail_reply: MailOptions & { readonly mail_id: string; readonly text: string };
+  /** It took an event that was posted. The event's data is not in the log. */
+  event: { readonly event_id: string; readonly topic: string };
+  /** An event did not fit the `schema` of its wait, so it waited on. */
+  event_set_aside: { readonly event_id: string; readonly topic: string; readonly why: string };
   child: { readonly child_id: string; readonly agent_type?: string; readonly label?: string };
   interrupted: { readonly reason: string };
   /** What its body returned. */

@@ -170,6 +170,12 @@ export class TranscriptFold {
           ...(message.attachments && { attachments: message.attachments }),
         });
         break;
+      case "event_taken":
+        add({ type: "event", event_id: message.event_id, topic: message.topic });
+        break;
+      case "event_set_aside":
+        add({ type: "event_set_aside", event_id: message.event_id, topic: message.topic, why: message.why });
+        break;
       case "interrupted":
         add({ type: "interrupted", reason: message.reason });
         break;

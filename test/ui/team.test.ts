@@ -1,4 +1,5 @@
 import { createViews, localClient } from "sealbox";
+import { renderBoard, renderMessages } from "sealbox/terminal";
 import { describe, expect, test } from "vitest";
 import { boardsOf, hasTeam, membersOf, messagesOf } from "../../src/ui/team.ts";
 import { dashboard } from "../support/dashboard.ts";
@@ -16,6 +17,26 @@ const said = (views) =>
   messagesOf(views).told.map(({ from, to, facts, text }) =>
     `${from.name} > ${to.name} [${facts}] ${text}`.trim(),
   );
+
+test("a view of one's own draws the board and the messages, with agents' text made safe", async () => {
+  const { runtime, lead, ann } = await team();
+  const options = { width: 60 };
+  expect([renderBoard(runtime, options), renderMessages(runtime, options)]).toEqual([[], []]);
+  lead.tasks.add([
+    { id: "fix", title: "Fix \x1b[2Jit" },
+    { id: "test", title: "Test it", blockedBy: ["fix"] },
+  ]);
+  ann.ctx.tasks.claim("fix");
+  lead.external.team.send("ann", "Hurry\x1b[2J.");
+  expect(renderBoard(runtime, options)).toEqual([
+    "Board of lead · 0 of 2 finished",
+    "[>] fix Fix it",
+    "    ann",
+    "[ ] test Test it",
+    "    blocked by fix",
+  ]);
+  expect(renderMessages(runtime, options)).toEqual(["lead → ann · not read yet", "    Hurry."]);
+});
 
 describe("who said what to whom", () => {
   test("each message, reply and outcome shows once, with whether it was read", async () => {

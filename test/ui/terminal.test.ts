@@ -64,6 +64,29 @@ test("a request shows the lines and files that its input does not", () => {
   expect(renderRequest(request, { width: 80 }).slice(-2)).toEqual(["runs ls\\nrm x", "writes /etc/a"]);
 });
 
+test("a request shows its questions with their options, and a plan its modes", () => {
+  const { inbox } = setup().runtime;
+  const options = [{ label: "patch" }, { label: "minor", description: "adds \x1b[2Jthings" }];
+  const questions = [{ id: "bump", text: "Which version?", options, initial: "patch" }];
+  const asked = inbox.open({ kind: "question", title: "Release", questions });
+  expect(renderRequest(asked, { width: 80 }).slice(2)).toEqual([
+    "bump: Which version? [patch]",
+    "  1 patch",
+    "  2 minor: adds \\u001b[2Jthings",
+  ]);
+  const plan = inbox.open({ kind: "plan", title: "Plan", body: "Do it.", options: ["fast", "safe"] });
+  expect(renderRequest(plan, { width: 80 }).at(-1)).toBe("modes: fast, safe");
+});
+
+test("the row of an agent that waits for a person says so, and does not name the tool that ran before", async () => {
+  const { runtime, actor, pending } = setup({ policy: { allow: ["Read"] } });
+  const ctx = await actor({ label: "coder" });
+  await ctx.tool("Read", {}, () => "text");
+  ctx.permit({ tool: "Edit", input: {} });
+  await pending();
+  expect(renderTree(runtime, { width: 50 })).toEqual(["? coder  waits for an answer"]);
+});
+
 describe("the interactive view", () => {
   test("with more agents than rows it scrolls, folds, opens and cancels", async () => {
     const { runtime, actor } = setup({ concurrency: 100 });

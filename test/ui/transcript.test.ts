@@ -3,6 +3,7 @@ import { localClient } from "sealbox";
 import { renderCard, renderTranscript, renderTree } from "sealbox/terminal";
 import stringWidth from "string-width";
 import { expect, test } from "vitest";
+import * as z from "zod";
 import { messages } from "../../src/testing/messages.ts";
 import { Dashboard } from "../../src/ui/terminal/dashboard.ts";
 import { TranscriptFold } from "../../src/views/transcript.ts";
@@ -38,6 +39,18 @@ test("a long text is shortened to maxLines, and says how much more there is", ()
     "  … 491 more characters",
   ]);
   expect(renderTranscript(entries, { width: 40 })).toHaveLength(101);
+});
+
+test("a transcript has the events that an agent took or set aside", async () => {
+  const { runtime } = setup();
+  const session = localClient(runtime).session(runtime.session);
+  await session.post("paid", "ninety");
+  await session.post("paid", 90);
+  await runtime.spawn((ctx) => ctx.waitFor("paid", { schema: z.number() }), { id: "invoice" }).result();
+  const { entries } = await session.transcript("invoice");
+  expect(renderTranscript(entries, { width: 200 }).join("\n")).toMatch(
+    /sets aside an event "paid" · \S+\n +why: .*number[\s\S]*takes the event "paid" · \S+\n.*completed/,
+  );
 });
 
 test("any log gives a transcript whose lines fit and hold no control character", () => {

@@ -19,17 +19,5 @@ function describeSaves(request: InboxRequest): string[] {
 /** The whole request as plain lines, with its questions and their options, and what "always" would save. */
 export async function describeRequest(request: InboxRequest): Promise<string[]> {
   const { renderRequest } = await import("../../ui/terminal/request.ts");
-  const questions = (request.questions ?? []).flatMap(({ id, text, options = [], multi, initial }) => [
-    `${id}: ${text}${multi ? " (several, with commas)" : ""}${initial ? ` [${initial}]` : ""}`,
-    ...options.map(
-      ({ label, description }, i) => `  ${i + 1} ${label}${description ? `: ${description}` : ""}`,
-    ),
-  ]);
-  const modes =
-    request.kind === "plan" && request.options.length > 0 ? [`modes: ${request.options.join(", ")}`] : [];
-  return [
-    ...renderRequest(request, { width: process.stdout.columns || 120 }),
-    ...[...questions, ...modes].map(visibleLine),
-    ...describeSaves(request),
-  ];
+  return [...renderRequest(request, { width: process.stdout.columns || 120 }), ...describeSaves(request)];
 }

@@ -85,11 +85,15 @@ export function renderRow(
   return spread(left, [[right.trimEnd() && right, "dim"]], options).trimEnd();
 }
 
+export interface TreeRenderOptions extends RenderOptions {
+  /** The most lines to give. If rows are left out, the last line counts them. Default: all. */
+  readonly height?: number | undefined;
+  /** The id of the agent whose subtree is drawn. Default: the whole session. */
+  readonly under?: string | undefined;
+}
+
 /** The agent tree, a line for each agent. In a large tree, completed agents are folded away. */
-export function renderTree(
-  shown: Shown,
-  options: RenderOptions & { readonly height?: number | undefined; readonly under?: string | undefined },
-): string[] {
+export function renderTree(shown: Shown, options: TreeRenderOptions): string[] {
   const { height = Infinity, under } = options;
   const rows = new Outline(under).rows(shown.tree, 0);
   const visible = rows.length > height ? rows.slice(0, Math.max(0, height - 1)) : rows;

@@ -7,9 +7,33 @@ import { asEdited } from "../../views/terms.ts";
 import { describeTerms } from "../../views/terms-text.ts";
 import { line, type RenderOptions, type Style, wrap } from "./line.ts";
 
-/** A request in full: who asks, what for, why, and who may answer. Nothing is clipped, and invisible characters are spelled out. */
+/**
+ * A request in full: who asks, what for, why, its questions or modes, and who may answer.
+ * Nothing is clipped, and invisible characters are spelled out. With a `tree`, agents are named by their labels.
+ */
 export function renderRequest(request: InboxRequest, options: RenderOptions, tree?: TreeView): string[] {
-  return [...renderAsked(asEdited(request), options, tree), ...renderTerms(request, options)];
+  return [
+    ...renderAsked(asEdited(request), options, tree),
+    ...renderTerms(request, options),
+    ...renderChoices(request, options),
+  ];
+}
+
+/** The questions with their options, or the modes of a plan. */
+function renderChoices(request: InboxRequest, options: RenderOptions): string[] {
+  const questions = (request.questions ?? []).flatMap(
+    ({ id, text, options: choices = [], multi, initial }) => [
+      `${id}: ${text}${multi ? " (several, with commas)" : ""}${initial ? ` [${initial}]` : ""}`,
+      ...choices.map(
+        ({ label, description }, i) => `  ${i + 1} ${label}${description ? `: ${description}` : ""}`,
+      ),
+    ],
+  );
+  const modes =
+    request.kind === "plan" && request.options.length > 0 ? [`modes: ${request.options.join(", ")}`] : [];
+  return [...questions, ...modes]
+    .flatMap((text) => wrap(visibleLine(text), options.width))
+    .map((part) => line([part], options));
 }
 
 export function renderTerms(request: InboxRequest, options: RenderOptions): string[] {

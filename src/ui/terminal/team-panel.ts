@@ -1,50 +1,9 @@
-import { plainText } from "../../util/text.ts";
 import type { Views } from "../../views/views.ts";
-import { boardsOf, messagesOf, type ToldMessage, type ToldTask } from "../team.ts";
-import { TODO_MARKS } from "./cards.ts";
-import { line, type RenderOptions, type Style, wrap } from "./line.ts";
+import { boardsOf, messagesOf } from "../team.ts";
+import { line, type RenderOptions } from "./line.ts";
 import { Scroller } from "./scroller.ts";
+import { renderBoard, renderMessages } from "./team.ts";
 import type { Key } from "./text-field.ts";
-
-const factsOf = (facts: readonly string[]): string => facts.map((fact) => ` · ${fact}`).join("");
-
-/** Indented, so that no text can pass for the line that names a sender or a task. */
-function renderText(text: string | undefined, options: RenderOptions, style?: Style): string[] {
-  const plain = plainText(text ?? "")
-    .replaceAll("\t", "  ")
-    .trim();
-  return plain ? wrap(plain, options.width - 4).map((part) => line(["    ", [part, style]], options)) : [];
-}
-
-function renderTask(task: ToldTask, options: RenderOptions): string[] {
-  const { id, title, status, owner, facts, description, result } = task;
-  const style = status === "in_progress" ? "bold" : undefined;
-  return [
-    line(
-      [
-        [`${TODO_MARKS[status]} ${id} `, "dim"],
-        [title, style],
-      ],
-      options,
-    ),
-    ...renderText([owner?.name, ...facts].filter(Boolean).join(" · "), options, "cyan"),
-    ...renderText(result ?? description, options, "dim"),
-  ];
-}
-
-function renderMessage({ from, to, facts, failed, text }: ToldMessage, options: RenderOptions): string[] {
-  return [
-    line(
-      [
-        [from.name, from.id === undefined ? "cyan" : "bold"],
-        ` → ${to.name}`,
-        [factsOf(facts), failed ? "red" : "dim"],
-      ],
-      options,
-    ),
-    ...renderText(text, options),
-  ];
-}
 
 /** The board, or who said what to whom, in the live view. */
 export class TeamPanel {
@@ -74,21 +33,13 @@ export class TeamPanel {
   #boards(views: Views, options: RenderOptions): readonly string[] {
     const boards = boardsOf(views);
     if (boards.length === 0) return [line([["No agent has added a task.", "dim"]], options)];
-    return this.#keep([boards, options.width], () =>
-      boards.flatMap(({ title, tasks }) => [
-        line([[title, "bold"]], options),
-        ...tasks.flatMap((task) => renderTask(task, options)),
-      ]),
-    );
+    return this.#keep([boards, options.width], () => renderBoard(views, options));
   }
 
   #messages(views: Views, options: RenderOptions): readonly string[] {
-    const { told, note } = messagesOf(views);
+    const { told } = messagesOf(views);
     if (told.length === 0) return [line([["No team has said anything.", "dim"]], options)];
-    return this.#keep([told, options.width], () => [
-      ...(note ? [line([[note, "dim"]], options)] : []),
-      ...told.flatMap((message) => renderMessage(message, options)),
-    ]);
+    return this.#keep([told, options.width], () => renderMessages(views, options));
   }
 
   #keep(shown: unknown, render: () => string[]): readonly string[] {

@@ -12,8 +12,7 @@ const MARKS = { pending: "○", in_progress: "●", completed: "✓", cancelled:
 /** What it does, waits for or ended with, in one line. */
 export function trueActivity(card: Card, summary: SessionSummary | undefined): string {
   if (trueStatus(card.status, summary) !== card.status) return "no process runs it";
-  if (card.status !== "waiting" || card.kept_because) return plainLine(activityOf(card));
-  return card.waiting_for === "budget" ? "waits for its budget to be raised" : "waits for an answer";
+  return plainLine(activityOf(card));
 }
 
 /** Its result, why it was stopped, or its error with the causes. */
