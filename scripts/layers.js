@@ -70,7 +70,7 @@ export const LAYERS = {
   chat: OVER_CLIENT,
   ui: OVER_CLIENT,
   "ui/terminal": [...OVER_CLIENT, "ui"],
-  "ui/web/parts": OVER_CLIENT,
+  "ui/web/parts": [...OVER_CLIENT, "ui"],
   "ui/web/data": [...OVER_CLIENT, "ui/web/parts"],
   "ui/web/requests": WEB,
   "ui/web/agents": WEB,
@@ -122,6 +122,7 @@ export const LAYERS = {
     "cli/workspace",
     "cli/hosting",
   ],
+  "cli/syntax": [...LIBRARY, "cli/input", "cli/commands"],
   cli: [
     ...LIBRARY,
     ...HOOKS,
@@ -132,5 +133,6 @@ export const LAYERS = {
     "cli/workspace",
     "cli/hosting",
     "cli/commands",
+    "cli/syntax",
   ],
 };

@@ -2,7 +2,7 @@
 import { localClient } from "../client/local.ts";
 import { hostAccess } from "../runtime/api/host-access.ts";
 import { messageOf, noop, SealboxError } from "../util/errors.ts";
-import { chooseAgent, loadAgentFile } from "./hosting/agent-file.ts";
+import { checkPlace, chooseAgent, loadAgentFile } from "./hosting/agent-file.ts";
 import { type HostedRuntime, host, type Launch, whenIdle } from "./hosting/hosting.ts";
 import type { Job, Report } from "./hosting/launch.ts";
 import { applyApprove } from "./hosting/unattended.ts";
@@ -25,6 +25,7 @@ function attend(runtime: HostedRuntime, { approve }: Launch): void {
 async function work({ launch, location, session, start }: Job): Promise<void> {
   const main = await loadAgentFile(launch.file);
   const name = start ? chooseAgent(main, start.name) : "";
+  if (start) checkPlace(main, location.scope);
   const store = await openStore(location);
   try {
     const runtime = await host({

@@ -137,6 +137,19 @@ describe("the interactive view", () => {
     expect(runtime.inbox.list()[0].answer).toEqual(answer);
   });
 
+  test("it says when no answer can reach the agent of the request on screen", async () => {
+    const { runtime, actor, pending } = setup();
+    (await actor()).permit({ tool: "Deploy", input: {} });
+    const [{ id }] = await pending();
+    const { view, frame } = dashboard(runtime);
+    expect(frame()).not.toContain("No answer");
+    const unreachable = new Map([[view.request.id, "Its process died."]]);
+    expect(view.request.id).toBe(id);
+    expect(view.frame(runtime, { width: 80, height: 24, unreachable }).join("\n")).toMatch(
+      /request 1 of 1 ─+\nNo answer can reach its agent. Its process died.\nDeploy/,
+    );
+  });
+
   test("a question does not bar the way to the requests behind it", async () => {
     const { runtime } = setup();
     runtime.inbox.open({ kind: "question", questions: [{ id: "name", text: "Name?" }] });

@@ -1,7 +1,5 @@
-import { parseWith } from "../../runtime/kernel/parts/definition.ts";
-import { Registry } from "../../runtime/kernel/parts/registry.ts";
 import { randomIds } from "../../util/ids.ts";
-import type { StartFlags } from "../input/flags.ts";
+import { type StartFlags, scopeOf } from "../input/flags.ts";
 import { limitsOf } from "../input/policy-flags.ts";
 import { readAgentInput } from "../input/stdin.ts";
 import { hint, printJson, printText, shellQuote } from "../output/print.ts";
@@ -17,9 +15,8 @@ interface EnqueueFlags extends StartFlags {
 export async function enqueue(name: string, text: string | undefined, flags: EnqueueFlags): Promise<number> {
   const input = await readAgentInput(text, flags.input);
   if (flags.file !== undefined) {
-    const { loadAgentFile } = await import("../hosting/agent-file.ts");
-    const { agents } = await loadAgentFile(flags.file);
-    await parseWith(new Registry(agents).get(name), "input", input);
+    const { checkStart } = await import("../hosting/agent-file.ts");
+    await checkStart(flags.file, name, input, scopeOf(flags));
   }
   const { id = randomIds("agent"), session = id } = flags;
   const label = flags.id ?? name;

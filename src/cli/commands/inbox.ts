@@ -1,5 +1,6 @@
 import { deathNotice } from "../../client/death-notice.ts";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
+import { UNREACHABLE, whyUnreachable } from "../../ui/unreachable.ts";
 import { clip, visibleLine } from "../../util/text.ts";
 import { userName } from "../../util/user-name.ts";
 import { fateOf, formatDuration, offers } from "../../views/format.ts";
@@ -39,11 +40,14 @@ function listRequests(requests: readonly InboxRequest[]): void {
   );
 }
 
-/** An answer is kept for a session whose process died, but nothing acts on it until the session is resumed. */
+/** Says of each session whose process died how to resume it, and of each request whose agent cannot come back that it is so. */
 async function noteDeaths({ host }: Workspace, requests: readonly InboxRequest[]): Promise<void> {
-  const sessions = new Set(requests.map(({ session }) => session));
-  for (const summary of await host.sessions({ status: "died" }))
-    if (sessions.has(summary.session)) note(`${summary.session}: ${deathNotice(summary)}`);
+  for (const summary of await host.sessions({ status: "died" })) {
+    const own = requests.filter(({ session }) => session === summary.session);
+    const pending = own.filter(({ status }) => status === "pending");
+    if (own.length > 0) note(`${summary.session}: ${deathNotice(summary)}`);
+    for (const [id, why] of await whyUnreachable(host, pending)) note(`${id}: ${UNREACHABLE} ${why}`);
+  }
 }
 
 export async function requestOf(workspace: Workspace, given: string): Promise<InboxRequest> {

@@ -17,11 +17,11 @@ import { validate } from "../../util/validate.ts";
 import { formatSpend } from "../../views/format.ts";
 import { blocks } from "../../views/requests.ts";
 import { describeTerms } from "../../views/terms-text.ts";
-import { chooseAgent, loadAgentFile } from "../hosting/agent-file.ts";
+import { checkPlace, chooseAgent, loadAgentFile } from "../hosting/agent-file.ts";
 import { type HostedRuntime, host, whenIdle } from "../hosting/hosting.ts";
 import { askByLines } from "../hosting/line-prompt.ts";
 import { applyApprove, denyForLackOfTerminal } from "../hosting/unattended.ts";
-import type { StartFlags } from "../input/flags.ts";
+import { type StartFlags, scopeOf } from "../input/flags.ts";
 import { limitsOf, policyOf } from "../input/policy-flags.ts";
 import { pricesOf } from "../input/prices-flag.ts";
 import { lineOf } from "../output/lines.ts";
@@ -129,6 +129,7 @@ export async function run(file: string, args: string[], flags: StartFlags): Prom
   };
   const limits = validate(spawnOptionsSchema, limitsOf(flags), "limits");
   const main = await loadAgentFile(file);
+  checkPlace(main, scopeOf(flags));
   const name = chooseAgent(main, flags.agent);
   if (args.length > 0 && flags.input !== undefined)
     usage("Give the input as arguments or with --input, not both.");

@@ -1,10 +1,8 @@
 import type { ClientSchedules } from "../../client/types.ts";
-import { parseWith } from "../../runtime/kernel/parts/definition.ts";
-import { Registry } from "../../runtime/kernel/parts/registry.ts";
 import type { CatchUp, Overlap, Schedule, ScheduleRun } from "../../schedules/types.ts";
 import { userName } from "../../util/user-name.ts";
 import { formatCost } from "../../views/format.ts";
-import type { StartFlags } from "../input/flags.ts";
+import { type StartFlags, scopeOf } from "../input/flags.ts";
 import { limitsOf } from "../input/policy-flags.ts";
 import { hint, note, printJson, printTable, printText, shellQuote, usage } from "../output/print.ts";
 import { inWorkspace } from "../workspace/workspace.ts";
@@ -90,8 +88,8 @@ async function put(name: string, flags: ScheduleFlags): Promise<number> {
   const { agent = name, timeZone, overlap, catchUp, input, file } = flags;
   const cron = flags.cron ?? usage('Say when with --cron, such as --cron "0 7 * * 1-5".');
   if (file !== undefined) {
-    const { agents } = await (await import("../hosting/agent-file.ts")).loadAgentFile(file);
-    await parseWith(new Registry(agents).get(agent), "input", input);
+    const { checkStart } = await import("../hosting/agent-file.ts");
+    await checkStart(file, agent, input, scopeOf(flags));
   }
   const spec = { ...limitsOf(flags), cron, timeZone, overlap, catchUp, agent, input };
   const change = async ({ client }: { client: { schedules: ClientSchedules } }): Promise<number> => {

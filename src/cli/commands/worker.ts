@@ -3,8 +3,8 @@ import type { Runtime, RuntimeOptions } from "../../runtime/api/types.ts";
 import { startWorker, type WorkerOptions } from "../../runtime/host/worker/worker.ts";
 import { messageOf } from "../../util/errors.ts";
 import { plainLine } from "../../util/text.ts";
-import { loadAgentFile } from "../hosting/agent-file.ts";
-import type { CommonFlags, PolicyFlags, StartFlags } from "../input/flags.ts";
+import { checkPlace, loadAgentFile } from "../hosting/agent-file.ts";
+import { type CommonFlags, type PolicyFlags, type StartFlags, scopeOf } from "../input/flags.ts";
 import { mergePolicies, policyOf } from "../input/policy-flags.ts";
 import { mergePrices, pricesOf } from "../input/prices-flag.ts";
 import { note, printJson, printText, usage, withoutPasswords } from "../output/print.ts";
@@ -39,7 +39,9 @@ function logSession({ session, mailbox }: Runtime, scope: string, flags: WorkerF
 export async function worker(file: string, flags: WorkerFlags): Promise<number> {
   if (flags.maxSessions === 0) usage("--max-sessions starts at 1.");
   if (flags.maxPerScope === 0) usage("--max-per-scope starts at 1.");
-  const { agents, options } = await loadAgentFile(file);
+  const loaded = await loadAgentFile(file);
+  checkPlace(loaded, flags.allScopes ? undefined : scopeOf(flags));
+  const { agents, options } = loaded;
   const { session: _, ...settings }: RuntimeOptions & Partial<WorkerOptions> = options;
   const names = Object.keys(agents).join(", ");
   if (!names) usage(`${file} exports no agent. Add a default export, or \`agents\`.`);

@@ -4,11 +4,12 @@ import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { createJiti } from "jiti";
 import type { AgentBody, RuntimeOptions } from "../../runtime/api/types.ts";
-import { isDefinition } from "../../runtime/kernel/parts/definition.ts";
+import { isDefinition, parseWith } from "../../runtime/kernel/parts/definition.ts";
+import { Registry } from "../../runtime/kernel/parts/registry.ts";
 import type { AgentDefinition } from "../../runtime/kernel/types.ts";
 import { messageOf, SealboxError } from "../../util/errors.ts";
 import { isRecord } from "../../util/json.ts";
-import { usage } from "../output/print.ts";
+import { shellQuote, usage } from "../output/print.ts";
 
 export type FileAgent = AgentBody | AgentDefinition;
 
@@ -99,4 +100,27 @@ export function chooseAgent({ file, agents, defaultName }: AgentFile, name: stri
       ? `${path.basename(file)} has no default export that is a function. Add: export default async (ctx) => { … }${choose}`
       : `${path.basename(file)} has no agent "${name}". Add it to the file's \`agents\`.${choose}`,
   );
+}
+
+/**
+ * Refuses a file whose `options` name a place that the command would not use. They cannot be followed,
+ * since `wait`, `inbox` and the other verbs load no file and would look elsewhere.
+ * A scope that a flag chose wins over the file's. `scopeInUse` is `undefined` for all scopes.
+ */
+export function checkPlace({ file, options }: AgentFile, scopeInUse: string | undefined): void {
+  const { scope = scopeInUse, store } = options as { readonly scope?: unknown; readonly store?: unknown };
+  const refuse = (field: string, remedy: string): never =>
+    usage(
+      `The command line does not take \`${field}\` from the \`options\` of ${path.basename(file)}. ${remedy}`,
+    );
+  if (store !== undefined) refuse("store", "Remove it there, and give --store or set SEALBOX_STORE.");
+  if (scopeInUse === "default" && scope !== scopeInUse)
+    refuse("scope", `Give --scope ${shellQuote(String(scope))} or set SEALBOX_SCOPE, or remove it there.`);
+}
+
+/** For `--file`: throws if a worker with this file could not start the agent with this input. */
+export async function checkStart(file: string, name: string, input: unknown, scope: string): Promise<void> {
+  const loaded = await loadAgentFile(file);
+  checkPlace(loaded, scope);
+  await parseWith(new Registry(loaded.agents).get(name), "input", input);
 }

@@ -11,6 +11,8 @@ export interface CommonFlags {
   readonly by?: string | undefined;
 }
 
+export const scopeOf = ({ scope }: CommonFlags): string => scope || "default";
+
 export interface PolicyFlags {
   readonly approve?: "always" | "prompt" | "never";
   readonly allow?: string[];

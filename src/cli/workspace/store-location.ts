@@ -4,7 +4,7 @@ import { logFileIn, logFolderOf } from "../../store/erasure.ts";
 import { sqliteStore } from "../../store/sqlite/index.ts";
 import type { Store } from "../../store/store.ts";
 import { messageOf, SealboxError } from "../../util/errors.ts";
-import type { CommonFlags } from "../input/flags.ts";
+import { type CommonFlags, scopeOf } from "../input/flags.ts";
 import { usage } from "../output/print.ts";
 
 export interface StoreLocation {
@@ -32,7 +32,7 @@ function workspaceRoot(): string {
 }
 
 export function storeLocationOf(flags: CommonFlags): StoreLocation {
-  const scope = flags.scope || "default";
+  const scope = scopeOf(flags);
   const given = (flags.store || "").trim() || path.join(workspaceRoot(), FOLDER);
   if (POSTGRES.test(given)) return { store: given, scope, logs: path.join(workspaceRoot(), FOLDER, "logs") };
   if (/[a-z][\w+.-]:\/\/|\bpassword\s*=|^[^/\\]*:[^/\\]*@/i.test(given))

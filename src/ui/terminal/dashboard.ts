@@ -6,11 +6,11 @@ import { plainLine } from "../../util/text.ts";
 import { formatCost, formatCount, formatCounts, tokensOf } from "../../views/format.ts";
 import { forShown, ownFirst, waitsFor, whyNotAnswer } from "../../views/terms.ts";
 import type { Views } from "../../views/views.ts";
-import { keyOf, Outline, type OutlineRow } from "../outline.ts";
 import { hasTeam } from "../team.ts";
-import { renderCard, renderRow } from "./cards.ts";
+import { UNREACHABLE } from "../unreachable.ts";
+import { renderHints } from "./hints.ts";
 import { isEnter, KeyGuard } from "./key-guard.ts";
-import { line, type RenderOptions, type Span, spread, widthOf, wrap } from "./line.ts";
+import { divider, line, type RenderOptions, spread, wrap } from "./line.ts";
 import { MailPrompt } from "./mail-prompt.ts";
 import { renderOutcome } from "./request.ts";
 import { RequestPanel } from "./request-panel.ts";
@@ -18,6 +18,7 @@ import type { Choice } from "./shortcuts.ts";
 import { TeamPanel } from "./team-panel.ts";
 import type { Key } from "./text-field.ts";
 import { TranscriptPanel } from "./transcript-panel.ts";
+import { TreePanel } from "./tree-panel.ts";
 
 export interface DashboardOptions {
   readonly client: Client;
@@ -31,34 +32,26 @@ export interface DashboardOptions {
   readonly onChange: () => void;
 }
 
+interface FrameOptions extends RenderOptions {
+  readonly height: number;
+  /** Shown in place of the counts of agents. */
+  readonly status?: string | undefined;
+  /** What to say of a session whose process died. */
+  readonly death?: string | undefined;
+  /** By the id of a request, why no answer would reach its agent. */
+  readonly unreachable?: ReadonlyMap<string, string> | undefined;
+}
+
 /** How many lines the outcome of the last request may take. An agent's details have all of it. */
 const OUTCOME_LINES = 4;
 const CONFIRM_CANCEL = "Press y to cancel it and all below it.";
 const NOTICE_LINES = 3;
-const SETTLED_IN_DETAILS = 20;
-
-function pack(hints: readonly string[], options: RenderOptions): string[] {
-  const lines: string[] = [];
-  for (const hint of hints) {
-    const joined = `${lines.at(-1)} · ${hint}`;
-    if (lines.length > 0 && widthOf(joined) <= options.width) lines[lines.length - 1] = joined;
-    else lines.push(hint);
-  }
-  // Each hint begins with its key, which stands out from the words after it.
-  const spansOf = (hint: string, i: number): Span[] => [
-    [i > 0 ? " · " : "", "dim"],
-    [hint.split(" ")[0] as string, "bold"],
-    [hint.replace(/^\S+/, ""), "dim"],
-  ];
-  return lines.map((text) => line(text.split(" · ").flatMap(spansOf), options));
-}
 
 /** The interactive view, as frames and keys. It holds only what the person has selected, folded and typed. */
 export class Dashboard {
   readonly #options: DashboardOptions;
-  readonly #outline: Outline;
+  readonly #tree: TreePanel;
   readonly #panels = new Map<string, RequestPanel>();
-  #rows: readonly OutlineRow[] = [];
   #pending: readonly InboxRequest[] = [];
   /** The ids of those that wait for this person. */
   #own: ReadonlySet<string> = new Set();
@@ -72,11 +65,6 @@ export class Dashboard {
   /** Set when that happened in the middle of typing. The rest of the text must not act as shortcuts. */
   #typingCutOff = false;
   #onTree = false;
-  #selected: string | undefined;
-  #index = 0;
-  #top = 0;
-  #page = 1;
-  #details: number | undefined;
   /** What is shown in place of the tree. */
   #reading: TranscriptPanel | TeamPanel | undefined;
   #mail: MailPrompt | undefined;
@@ -85,7 +73,12 @@ export class Dashboard {
 
   constructor(options: DashboardOptions) {
     this.#options = options;
-    this.#outline = new Outline(options.under);
+    this.#tree = new TreePanel(options.under);
+  }
+
+  /** The request that is up for answering, if there is one. */
+  get request(): InboxRequest | undefined {
+    return this.#panel?.request;
   }
 
   get takesText(): boolean {
@@ -94,15 +87,7 @@ export class Dashboard {
     );
   }
 
-  frame(
-    views: Views,
-    options: RenderOptions & {
-      readonly height: number;
-      readonly status?: string | undefined;
-      /** What to say of a session whose process died. */
-      readonly death?: string | undefined;
-    },
-  ): string[] {
+  frame(views: Views, options: FrameOptions): string[] {
     this.#refresh(views, options.now ?? Date.now());
     const { tree, meter } = views;
     const { under = "root" } = this.#options;
@@ -122,7 +107,7 @@ export class Dashboard {
             .map((text) => line([[text, "yellow"]], options))
         : []),
       ...(this.#mail?.render(options) ?? []),
-      ...pack(this.#mail?.hints ?? this.#hints(views), options),
+      ...renderHints(this.#mail?.hints ?? this.#hints(views), options),
     ];
     const outcome = this.#outcome(views, options, Math.min(OUTCOME_LINES, Math.floor(options.height / 5)));
     const room = Math.max(1, options.height - 1 - outcome.length - foot.length);
@@ -131,31 +116,14 @@ export class Dashboard {
     const below = this.#below(
       views,
       options,
-      Math.max(room - Math.min(this.#rows.length, Math.floor(room / 3)), 3),
+      Math.max(room - Math.min(this.#tree.size, Math.floor(room / 3)), 3),
     );
-    this.#page = Math.max(0, room - below.length);
-    const scrolls = this.#rows.length > this.#page && this.#page > 1;
-    if (scrolls) this.#page--;
-    this.#top = Math.max(
-      0,
-      Math.min(
-        Math.max(this.#top, this.#index - this.#page + 1),
-        this.#index,
-        this.#rows.length - this.#page,
-      ),
+    const rows = this.#tree.render(
+      views,
+      options,
+      Math.max(0, room - below.length),
+      this.#onTree || !this.#panel,
     );
-    const rows = this.#rows
-      .slice(this.#top, this.#top + this.#page)
-      .map((row, i) =>
-        renderRow(views, row, options, this.#top + i === this.#index && (this.#onTree || !this.#panel)),
-      );
-    if (scrolls)
-      rows.push(
-        line(
-          [[`  … rows ${this.#top + 1}-${this.#top + rows.length} of ${this.#rows.length}`, "dim"]],
-          options,
-        ),
-      );
     this.#drawn = this.#onTree ? undefined : this.#panel;
     return [head, ...rows, ...outcome, ...below, ...foot].slice(0, options.height);
   }
@@ -188,11 +156,7 @@ export class Dashboard {
 
   #refresh({ tree, requests }: Views, now: number): void {
     const { under, answers, by } = this.#options;
-    this.#rows = this.#outline.rows(tree, now);
-    this.#index = Math.max(
-      0,
-      this.#outline.indexOf(this.#selected) ?? Math.min(this.#index, this.#rows.length - 1),
-    );
+    this.#tree.refresh(tree, now);
     const pending = answers ? requests.list({ status: "pending", under }) : [];
     const person = { by };
     this.#now = now;
@@ -260,28 +224,18 @@ export class Dashboard {
     else this.#onTree = false;
   }
 
-  #below(views: Views, options: RenderOptions, height: number): string[] {
-    const rule = (title: string, style: "dim" | "yellow"): string =>
-      line([[`── ${title} `.padEnd(options.width, "─"), style]], options);
-    if (this.#panel && !this.#onTree) {
-      const place = this.#pending.findIndex(({ id }) => id === this.#panel?.request.id) + 1;
-      return [
-        rule(`request ${place} of ${this.#pending.length}`, "yellow"),
-        ...this.#panel.render(views.tree, options, height - 1),
-      ];
-    }
-    if (this.#details === undefined) return [];
-    const agentId = this.#rows[this.#index]?.id ?? "";
-    const settled = views.requests.list({ agentId }).filter(({ status }) => status !== "pending");
-    const card = [
-      ...renderCard(views, agentId, options),
-      ...settled.slice(-SETTLED_IN_DETAILS).flatMap((request) => renderOutcome(request, options)),
+  #below(views: Views, options: FrameOptions, height: number): string[] {
+    if (!this.#panel || this.#onTree) return this.#tree.renderDetails(views, options, height);
+    const { id } = this.#panel.request;
+    const place = this.#pending.findIndex((request) => request.id === id) + 1;
+    const why = options.unreachable?.get(id);
+    const above = [
+      divider(`request ${place} of ${this.#pending.length}`, "yellow", options),
+      ...(why ? wrap(plainLine(`${UNREACHABLE} ${why}`), options.width) : []).map((text) =>
+        line([[text, "red"]], options),
+      ),
     ];
-    this.#details = Math.max(0, Math.min(this.#details, card.length - height + 1));
-    return [
-      rule(card.length >= height ? "agent, [ and ] scroll" : "agent", "dim"),
-      ...card.slice(this.#details, this.#details + height - 1),
-    ];
+    return [...above, ...this.#panel.render(views.tree, options, Math.max(2, height - above.length))];
   }
 
   #hints(views: Views): string[] {
@@ -309,41 +263,22 @@ export class Dashboard {
     ];
   }
 
-  #pressOnTree({ name, sequence }: Key): void {
-    const row = this.#rows[this.#index];
-    if (!row) return;
-    const steps: Record<string, number> = {
-      up: -1,
-      k: -1,
-      down: 1,
-      j: 1,
-      pageup: -this.#page,
-      pagedown: this.#page,
-      home: -Infinity,
-      end: Infinity,
-    };
-    let next =
-      this.#rows[Math.max(0, Math.min(this.#rows.length - 1, this.#index + (steps[name ?? ""] ?? 0)))] ?? row;
-    if (name === "right" || (name === "return" && row.hidden)) this.#outline.setOpen(row, true);
-    else if (name === "left" && row.open) this.#outline.setOpen(row, false);
-    else if (name === "left") next = row.above ?? row;
-    else if (name === "return" || name === "escape")
-      this.#details = name === "return" && this.#details === undefined ? 0 : undefined;
-    else if ((sequence === "[" || sequence === "]") && this.#details !== undefined)
-      this.#details += sequence === "]" ? 3 : -3;
-    else if (sequence === "t" && !row.hidden) {
-      const { client, session, onChange } = this.#options;
-      this.#reading = new TranscriptPanel(client.session(session), row.id, onChange);
-    } else if (sequence === "b" || sequence === "w")
+  #pressOnTree(key: Key): void {
+    const { sequence } = key;
+    const { agentId } = this.#tree;
+    this.#tree.press(key);
+    if (sequence === "b" || sequence === "w")
       this.#reading = new TeamPanel(sequence === "b" ? "board" : "messages");
-    else if (sequence === "m" && !row.hidden) this.#writeTo(row.id);
-    else if (sequence === "c" && !row.hidden) {
-      this.#cancelling = row.id;
+    else if (agentId === undefined) return;
+    else if (sequence === "t") {
+      const { client, session, onChange } = this.#options;
+      this.#reading = new TranscriptPanel(client.session(session), agentId, onChange);
+    } else if (sequence === "m") this.#writeTo(agentId);
+    else if (sequence === "c") {
+      this.#cancelling = agentId;
       this.#notice = CONFIRM_CANCEL;
-      this.#act(this.#explainCancel(row.id));
+      this.#act(this.#explainCancel(agentId));
     }
-    this.#selected = keyOf(next);
-    this.#index = this.#outline.indexOf(this.#selected) ?? this.#index;
   }
 
   #writeTo(agentId: string): void {

@@ -112,3 +112,8 @@ export function wrap(text: string, width: number): string[] {
     return pieces.flatMap((piece) => wrapAnsi(piece, room, { hard: true, trim: false }).split("\n"));
   });
 }
+
+/** A horizontal line across the width, with a title near its start. */
+export function divider(title: string, style: Style, options: RenderOptions): string {
+  return line([[`── ${title} `.padEnd(options.width, "─"), style]], options);
+}

@@ -4,12 +4,13 @@ import { deathNotice } from "../../client/death-notice.ts";
 import { followSession } from "../../client/follow.ts";
 import { noop } from "../../util/errors.ts";
 import { plainText } from "../../util/text.ts";
+import { isStopped, whyUnreachable } from "../unreachable.ts";
 import { Dashboard, type DashboardOptions } from "./dashboard.ts";
 import { divert, wantsColor } from "./output.ts";
 import type { Key } from "./text-field.ts";
 
 const FRAME_MS = 50;
-/** How often to redraw when no event comes, so that elapsed times keep counting. */
+/** How often to redraw when the log is quiet, so that elapsed times keep counting. */
 const IDLE_MS = 500;
 
 export interface ScreenOptions extends Omit<DashboardOptions, "onChange"> {
@@ -29,7 +30,8 @@ export function openScreen(options: ScreenOptions): () => void {
   let height = 0;
   let open = true;
   let death: string | undefined;
-  let checking = false;
+  let unreachable: ReadonlyMap<string, string> | undefined;
+  let checking: Promise<undefined> | undefined;
 
   const flush = (upTo: number): void => {
     if (upTo === 0) return;
@@ -52,6 +54,7 @@ export function openScreen(options: ScreenOptions): () => void {
       now: Date.now(),
       status: notice,
       death,
+      unreachable,
     });
     // log-update 7.2 does not redraw the last lines of a frame if they are as before, even when they have moved.
     if (frame.length !== height) paint.clear();
@@ -82,17 +85,17 @@ export function openScreen(options: ScreenOptions): () => void {
       drawSoon();
     },
   );
-  // No event tells of a process that died. A failed read is the follower's to report.
+  // A process that dies writes nothing to the log, so its death is polled for. `followed` reports a read that fails.
   const checkOwner = async (): Promise<void> => {
-    checking = true;
-    await options.client
-      .session(options.session)
-      .summary()
-      .then((summary) => (death = deathNotice(summary)), noop);
-    checking = false;
+    const summary = await options.client.session(options.session).summary();
+    const { request } = dashboard;
+    death = deathNotice(summary);
+    unreachable = request && isStopped(summary) ? await whyUnreachable(options.client, [request]) : undefined;
   };
   const idle = setInterval(() => {
-    if (!checking) void checkOwner();
+    checking ??= checkOwner()
+      .catch(noop)
+      .then(() => (checking = undefined));
     drawSoon();
   }, IDLE_MS);
   const close = (): void => {

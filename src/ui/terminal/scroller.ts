@@ -1,4 +1,4 @@
-import { line, type RenderOptions } from "./line.ts";
+import { divider, type RenderOptions } from "./line.ts";
 import type { Key } from "./text-field.ts";
 
 /** Shows a page of many lines under a title. At their end, it stays there as more come. */
@@ -23,8 +23,7 @@ export class Scroller {
     this.#lastTop = Math.max(0, lines.length - this.#page);
     const top = Math.min(this.#top, this.#lastTop);
     const place = this.#lastTop > 0 ? `, lines ${top + 1}-${top + this.#page} of ${lines.length}` : "";
-    const rule = `── ${title}${place} `.padEnd(options.width, "─");
-    return [line([[rule, "dim"]], options), ...fixed, ...lines.slice(top, top + this.#page)];
+    return [divider(`${title}${place}`, "dim", options), ...fixed, ...lines.slice(top, top + this.#page)];
   }
 
   press({ name = "" }: Key): void {

@@ -4,6 +4,7 @@ import { resumeAdvice } from "../../../client/death-notice.ts";
 import type { SessionStatus, SessionSummary } from "../../../client/types.ts";
 import { visibleLine } from "../../../util/text.ts";
 import { type AgentStatus, isFinal, type StatusCounts } from "../../../views/card.ts";
+import { isStopped } from "../../unreachable.ts";
 
 /** The agent status whose colour each session status takes. */
 const TONES: Readonly<Record<SessionStatus, AgentStatus>> = {
@@ -20,9 +21,6 @@ const TONES: Readonly<Record<SessionStatus, AgentStatus>> = {
 };
 
 /** Whether its agents go on only after someone resumes them. */
-export const isStopped = (summary: SessionSummary | undefined): boolean =>
-  summary?.status === "died" || summary?.status === "interrupted";
-
 export function trueStatus(status: AgentStatus, summary: SessionSummary | undefined): AgentStatus {
   return isStopped(summary) && !isFinal(status) ? "interrupted" : status;
 }

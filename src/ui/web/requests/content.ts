@@ -8,8 +8,8 @@ import { budgetAskedAbout } from "../../../views/budget.ts";
 import { fateOf, fieldsOf, formatDuration } from "../../../views/format.ts";
 import { consequencesOf } from "../../../views/grants.ts";
 import { describeTerms } from "../../../views/terms-text.ts";
+import { isStopped } from "../../unreachable.ts";
 import { longText } from "../parts/long-text.ts";
-import { isStopped } from "../parts/session-state.ts";
 import { renderDiff } from "./diff.ts";
 
 const EDIT_FIELDS = [

@@ -18,13 +18,14 @@ import { plural } from "../../../views/format.ts";
 import { summaryOf } from "../../../views/grants.ts";
 import { readablePreview } from "../../../views/preview.ts";
 import { nextEscalation, type Person, waitsFor, whyNotAnswer } from "../../../views/terms.ts";
+import { isStopped, UNREACHABLE, whyUnreachable } from "../../unreachable.ts";
 import { personOf } from "../data/person.ts";
 import { Query } from "../data/query.ts";
 import { Action } from "../parts/action.ts";
 import { confirm } from "../parts/confirm.ts";
 import { ago, roughly } from "../parts/figures.ts";
 import { type Link, linkTo } from "../parts/links.ts";
-import { isStopped, renderStoppage } from "../parts/session-state.ts";
+import { renderStoppage } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
 import { renderOutcome, titleOf } from "./content.ts";
 import { draftOf, forgetDraft } from "./draft.ts";
@@ -57,18 +58,6 @@ export interface Listing {
 const NAMED_IN_DIALOG = 8;
 /** How often the time until an escalation is shown anew. */
 const COUNTDOWN_MS = 30_000;
-
-async function whyUnreachable(
-  client: Client,
-  requests: readonly InboxRequest[],
-): Promise<Map<string, string>> {
-  const found = new Map<string, string>();
-  for (const { id, session, agent_id } of requests) {
-    const { answer } = await client.session(session).actions(agent_id);
-    if (!answer.possible) found.set(id, answer.why);
-  }
-  return found;
-}
 
 /** Pending requests to answer, and settled ones with what came of them. */
 export class RequestList extends LitElement {
@@ -131,9 +120,7 @@ export class RequestList extends LitElement {
 
   #withoutProcess(): InboxRequest[] {
     const { pending, originOf } = this.listing;
-    return pending.filter(
-      (request) => request.kind !== "notification" && isStopped(originOf(request).summary),
-    );
+    return pending.filter((request) => isStopped(originOf(request).summary));
   }
 
   override disconnectedCallback(): void {
@@ -257,7 +244,7 @@ export class RequestList extends LitElement {
         ${this.#renderLineage(request)}
       </div>
       ${this.listing.mixed && summary?.resume && !unreachable ? renderStoppage(summary) : nothing}
-      ${unreachable ? html`<p class="callout interrupted"><strong>No answer can reach its agent.</strong> ${unreachable}</p>` : nothing}
+      ${unreachable ? html`<p class="callout interrupted"><strong>${UNREACHABLE}</strong> ${unreachable}</p>` : nothing}
       ${keyed(request.revision, html`<sealbox-request .request=${request} .client=${this.readonly ? undefined : this.client} .person=${this.#person.value} .now=${this.#now} .unreachable=${unreachable !== undefined} .onResult=${(result: AnswerResult) => this.#onResult(request, result)}></sealbox-request>`)}
     </article>`;
   }
