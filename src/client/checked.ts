@@ -53,7 +53,10 @@ function checkedSession(session: SessionClient): SessionClient {
     async (agent: never, options?: object) =>
       session[method](agent, fields(options, "The spawn options"));
   return {
-    ...session,
+    name: session.name,
+    summary: session.summary,
+    snapshot: session.snapshot,
+    attach: session.attach,
     spawn: start("spawn"),
     enqueue: start("enqueue"),
     async *events(options) {

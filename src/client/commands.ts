@@ -75,7 +75,8 @@ export function commandsOf(
   | "delete"
 > {
   return {
-    ...waits,
+    wait: waits.wait,
+    waitReply: waits.waitReply,
     name,
     spawn: takingDefinitions((agent, options, identity) =>
       post(name, { op: "spawn", name: agent, options, ...identity }),

@@ -167,11 +167,11 @@ function sessionOf(
       const unwatch = limitWait(stored.clock, { signal, timeoutMs: timeoutMs + READ_GRACE_MS }, late, reject);
       untilFound(agent, mail, check, options).finally(unwatch).then(resolve, reject);
     });
-  return {
-    ...commandsOf(post, ref.session, {
-      wait: (agent, options) => waitFor(agent, undefined, () => outcome(agent), options),
-      waitReply: (agent, id, options) => waitFor(agent, id, () => reply(agent, id), options),
-    }),
+  const commands = commandsOf(post, ref.session, {
+    wait: (agent, options) => waitFor(agent, undefined, () => outcome(agent), options),
+    waitReply: (agent, id, options) => waitFor(agent, id, () => reply(agent, id), options),
+  });
+  return Object.assign(commands, {
     async attach(name, data, options) {
       const file = fileOf(ref, uploadOf(name, data, options));
       await store.attach(ref, file);
@@ -198,7 +198,7 @@ function sessionOf(
       hostOnly(as, "delete a session");
       await (erase ? eraseSession(stored) : stored.delete());
     },
-  };
+  } satisfies Partial<SessionClient>);
 }
 
 /**
@@ -216,7 +216,7 @@ export function storeClient(store: Store, options: StoreClientOptions = {}): Cli
   const summaries = new StoredSummaries(store, scope, clock);
   const post: Post = async (session, command) => {
     if (command.op === "post" && !as) await stored(session).createFor(command);
-    return stored(session).post({ ...command, as });
+    return stored(session).post(as ? { ...command, as } : command);
   };
   return checked({
     sessions: (query) => summaries.list(query),

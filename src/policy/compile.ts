@@ -70,7 +70,7 @@ export function pathContextOf(options: PolicyOptions, above?: PathContext): Path
   };
   const ignoreCase =
     options.fileSystem?.ignoreCase ?? (above?.fileSystem?.ignoreCase || diskIgnoresCase(context));
-  return { ...context, fileSystem: { windows, ignoreCase } };
+  return { cwd: context.cwd, realpath: context.realpath, fileSystem: { windows, ignoreCase } };
 }
 
 /** Parses the rules of options whose types have been checked. Throws `invalid` for a rule that does not parse. */

@@ -42,6 +42,9 @@ export const pathsOf = (context: Flavour): Paths => (isWindows(context) ? path.w
 export const isLocal = (context: PathContext): boolean =>
   context.realpath === true && isWindows(context) === ON_WINDOWS;
 
+/** A worker asks about the same folder for each of its sessions. */
+let lastLook: { readonly cwd: string; readonly ignoresCase: boolean } | undefined;
+
 /** Whether the disk under `cwd` ignores case. Linux can mount one that does, as WSL mounts `C:`. */
 export function diskIgnoresCase(context: PathContext): boolean {
   if (isWindows(context) || process.platform === "darwin") return true;
@@ -50,9 +53,11 @@ export function diskIgnoresCase(context: PathContext): boolean {
     letter < "a" ? letter.toLowerCase() : letter.toUpperCase(),
   );
   if (!isLocal(context) || other === cwd) return false;
+  if (cwd === lastLook?.cwd) return lastLook.ignoresCase;
   try {
-    const twin = statSync(other, { throwIfNoEntry: false });
-    return twin !== undefined && twin.ino === statSync(cwd).ino;
+    const { ino } = statSync(cwd);
+    lastLook = { cwd, ignoresCase: statSync(other, { throwIfNoEntry: false })?.ino === ino };
+    return lastLook.ignoresCase;
   } catch {
     return false;
   }

@@ -1,4 +1,4 @@
-import { isOneOf, WHOLE_SCOPE } from "./rows.ts";
+import { isOneOf, type RowKind, WHOLE_SCOPE } from "./rows.ts";
 import type { Contents, OneOf, Row, RowQuery, SessionRef, Store } from "./store.ts";
 
 /** A claim brings along no row that is longer than this. */
@@ -31,6 +31,11 @@ export class ContentsReader implements SessionReader {
   forget(kinds?: readonly { readonly kind: string }[]): void {
     if (!kinds) this.#rows = undefined;
     else if (this.#rows) for (const { kind } of kinds) this.#changedKinds.add(kind);
+  }
+
+  /** Whether the session is known, without a read, to have no row of this kind. */
+  lacks(kind: RowKind): boolean {
+    return this.#rows?.every((row) => row.kind !== kind) === true && !this.#changedKinds.has(kind);
   }
 
   events(...read: Parameters<Store["events"]>): ReturnType<Store["events"]> {

@@ -14,7 +14,7 @@ export async function* pagesOf(
   query: RowQuery,
 ): AsyncGenerator<Row[]> {
   for (let { after } = query, limit = FIRST_PAGE; ; ) {
-    const rows = await store.find(scope, { ...query, after, limit });
+    const rows = await store.find(scope, Object.assign({}, query, { after, limit }));
     yield rows;
     if (rows.length < limit) return;
     after = rows.at(-1);

@@ -99,12 +99,11 @@ type AgentRowState = "live" | "interrupted" | "ended" | "host";
 function policyOf({ layer, parent }: Agent): PolicyOptions | undefined {
   if (layer === parent?.layer) return undefined;
   const { realpath, ...options } = layer.options;
-  return {
-    ...options,
+  return Object.assign(options, {
     cwd: layer.pathContext.cwd,
     tools: Object.fromEntries(layer.shapes),
     realpath: typeof realpath === "boolean" ? realpath : undefined,
-  };
+  });
 }
 
 function dueAtOfParked({ status, waits, restart }: Agent): number | undefined {
@@ -112,7 +111,7 @@ function dueAtOfParked({ status, waits, restart }: Agent): number | undefined {
   return dueAt === Infinity ? undefined : dueAt;
 }
 
-export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentRecord {
+export function recordOf(agent: Agent): AgentRecord {
   const { parent, account, timers } = agent;
   const { state, stopReason } = agent.status;
   return defined({
@@ -153,7 +152,6 @@ export function recordOf(agent: Agent, workers: WorkerState | undefined): AgentR
     queued_resume: agent.restart?.queuedResume,
     ending: stopReason && "ending" in state ? state.ending : undefined,
     limits: parent ? undefined : agent.session.limits,
-    workers: parent ? undefined : workers,
   });
 }
 
@@ -162,8 +160,8 @@ export function rowStateOf({ parent, status: { state } }: Agent): AgentRowState 
   return state.tag === "ended" ? "ended" : state.tag === "parked" ? "interrupted" : "live";
 }
 
-export function accountOf(record: AgentRecord): BudgetAccount {
-  const { overspent: exhausted, budget_warned: warned, allows_unpriced: allowsUnpriced } = record;
+export function accountOf(record: AgentRecord, exhausted = record.overspent): BudgetAccount {
+  const { budget_warned: warned, allows_unpriced: allowsUnpriced } = record;
   return new BudgetAccount(record.budget, record.tool_calls, {
     exhausted,
     warned,

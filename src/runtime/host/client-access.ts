@@ -149,7 +149,7 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
       const agent = session.principal(id);
       const state = agent?.status.state;
       const ending = state?.tag === "ended" ? state.outcome.status : undefined;
-      return agent && { id, record: recordOf(agent, undefined), parked: state?.tag === "parked", ending };
+      return agent && { id, record: recordOf(agent), parked: state?.tag === "parked", ending };
     },
     spentUnder: (id) => session.folds.meter.view.subtree(id),
     untaken: () => session.events.untaken(),

@@ -38,7 +38,7 @@ export async function firstCommit(
     delete: nothing,
   };
   const committer = new Committer(store, lease, options.clock, new Folds(), 0);
-  const settings = { ...defaults, ...options, session: ref.session };
+  const settings = Object.assign({}, defaults, options, { session: ref.session });
   const { session, nextDue } = assemble(settings, committer, { temporary: true });
   const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
   const value = session.atomically(apply);

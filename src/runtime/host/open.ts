@@ -66,7 +66,7 @@ export async function claimSession(
 
 export async function openOwned(options: OpenRuntimeOptions, traits: OwnerTraits): Promise<DurableRuntime> {
   const { store, settings, lease } = await claimSession(options);
-  return (await own(settings, store, lease, traits)).runtime;
+  return (await own(settings, store, lease, traits)).createRuntime();
 }
 
 /**
@@ -89,6 +89,5 @@ export async function applyCommandsOffline(
     "client options",
   );
   const lease = await store.claim(ref, { create: false, temporary: true });
-  if (typeof lease !== "string")
-    await (await own(settings, store, lease, { temporary: true })).runtime.suspend();
+  if (typeof lease !== "string") await (await own(settings, store, lease, { temporary: true })).suspend();
 }

@@ -1,13 +1,14 @@
 import { readStoredPolicy } from "../../policy/stored-policy.ts";
-import { ContentsReader, type SessionReader } from "../../store/contents.ts";
+import { ContentsReader } from "../../store/contents.ts";
 import type { Lease, SessionRef, Store } from "../../store/store.ts";
+import type { Clock } from "../../util/clock.ts";
 import { hasCode, noop } from "../../util/errors.ts";
 import { onAbort } from "../../util/wait.ts";
 import { once, runtimeOf } from "../api/runtime.ts";
 import type { Runtime } from "../api/types.ts";
 import { withdrawOutdatedQuestion } from "../budgets/change.ts";
 import type { Settings } from "../kernel/options.ts";
-import { ScopeAccount } from "../kernel/parts/scope-account.ts";
+import { ScopeAccount, type ScopeBudget } from "../kernel/parts/scope-account.ts";
 import type { Session } from "../kernel/session.ts";
 import { resumeAll } from "../verbs/resume.ts";
 import { shutDown } from "../verbs/shutdown.ts";
@@ -18,11 +19,11 @@ import { CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
 import { Committer } from "./committer.ts";
 import type { NextDue } from "./next-due.ts";
-import { readPart, type SessionPart } from "./partial.ts";
+import { readPart } from "./partial.ts";
 import { recover, reportMissingCode, restorePart } from "./recovery.ts";
 import { readSecrets, storeSecrets } from "./secret-rows.ts";
 import type { Opener } from "./session-limits.ts";
-import { readState, type StoredState } from "./stored-state.ts";
+import { readState } from "./stored-state.ts";
 import { letGo, suspend } from "./suspend.ts";
 
 export interface DurableRuntime extends Runtime {
@@ -52,27 +53,19 @@ export interface OwnerTraits extends Omit<Owner, "close"> {
 /** A session as this process holds it. */
 export interface Ownership {
   readonly ref: SessionRef;
-  readonly runtime: DurableRuntime;
+  /** Each call makes another, with the same session behind it. A worker without `onOpen` needs none. */
+  createRuntime(): DurableRuntime;
   readonly session: Session;
   readonly nextDue: NextDue;
   /** Resolves once the session is released, for whatever reason. */
   readonly released: Promise<void>;
+  suspend(): Promise<void>;
   /** Whether `letGo` would lose nothing. */
   isIdle(): boolean;
   /** Drops the bodies of an idle session without an event, and releases it. */
   letGo(): Promise<void>;
   /** Lets running tools finish, and then lets go of the session or suspends it. See `suspend` for `extraMs`. */
   leave(extraMs: number): Promise<void>;
-}
-
-/** A temporary owner reads only the part that the posted commands concern, if that is enough for them. */
-async function load(
-  store: Store,
-  reader: SessionReader,
-  lease: Lease,
-  { temporary }: OwnerTraits,
-): Promise<SessionPart | StoredState> {
-  return (temporary && (await readPart(store, lease))) || readState(reader, lease);
 }
 
 /** A temporary owner applies commands under the settings of the last real one. */
@@ -88,10 +81,10 @@ function withStoredSettings(settings: Settings, host: AgentRecord): Settings {
 }
 
 async function openScopeAccount(
-  { scopeBudget, clock }: Settings,
+  scopeBudget: ScopeBudget,
+  clock: Clock,
   committer: Committer,
-): Promise<ScopeAccount | undefined> {
-  if (!scopeBudget) return undefined;
+): Promise<ScopeAccount> {
   const { store, ref } = committer;
   const account = new ScopeAccount(ref.scope, scopeBudget, clock, async ({ from, to }) => {
     await committer.committed();
@@ -125,7 +118,8 @@ export async function own(
     applyCommands();
   });
   try {
-    const stored = await load(store, reader, lease, traits);
+    // A temporary owner reads only the part that the posted commands concern, if that is enough for them.
+    const stored = (traits.temporary && (await readPart(store, lease))) || (await readState(reader, lease));
     const { folds, host } = stored;
     const part = "commands" in stored ? stored : undefined;
     const committer = new Committer(
@@ -138,10 +132,9 @@ export async function own(
     );
     opened = committer;
     const effective = traits.temporary && host ? withStoredSettings(settings, host) : settings;
-    const [scopeAccount, secrets] = await Promise.all([
-      openScopeAccount(effective, committer),
-      readSecrets(committer),
-    ]);
+    const scopeAccount =
+      effective.scopeBudget && (await openScopeAccount(effective.scopeBudget, effective.clock, committer));
+    const secrets = lease.seq === 0 || reader.lacks("secret") ? [] : await readSecrets(committer);
     const { temporary, opener } = traits;
     const { session, nextDue, records } = assemble(effective, committer, {
       temporary,
@@ -169,7 +162,7 @@ export async function own(
     const close = traits.runsAll
       ? cancelAll
       : (reason?: unknown): Promise<void> => end(() => closeOwnRuns(session, nextDue, host?.workers, reason));
-    const consumer = new CommandConsumer(session, committer, { ...traits, close: cancelAll });
+    const consumer = new CommandConsumer(session, committer, { close: cancelAll, ...traits });
     // A command may have started an agent by the time that the opening fails.
     committer.onFailure = (error) => void shutDown(session, error, error).catch(noop);
     if ("commands" in stored) {
@@ -191,10 +184,12 @@ export async function own(
     }
     const ownership: Ownership = {
       ref: lease.ref,
-      runtime: Object.assign(runtimeOf(session, close), {
-        resumeAll: () => resumeAll(session),
-        suspend: () => end(() => suspend(session, nextDue)),
-      }),
+      createRuntime: () =>
+        Object.assign(runtimeOf(session, close), {
+          resumeAll: () => resumeAll(session),
+          suspend: ownership.suspend,
+        }),
+      suspend: () => end(() => suspend(session, nextDue)),
       session,
       nextDue,
       released,

@@ -255,21 +255,24 @@ export class Records implements Persistence {
       this.log.isReadOften = true;
     }
     this.#openedSeq ??= agent.session.seq;
-    this.log.put("agent", agent.id, () => ({
-      state: rowStateOf(agent),
-      agent: agent.id,
-      ...(this.#positions.get(agent) ?? ROOT_POSITION),
-      data: {
-        ...recordOf(agent, this.nextDue.workers),
-        input_hash: inputHashes.get(agent),
-        aliases: this.aliases.of(agent),
-        ...(!agent.parent && {
-          session_limits: this.#limits.toStored(agent),
-          survivals: this.nextDue.deaths.survivals || undefined,
-          opened_seq: this.#openedSeq,
-        }),
-      },
-    }));
+    this.log.put("agent", agent.id, () => {
+      const { at, seq } = this.#positions.get(agent) ?? ROOT_POSITION;
+      const own = agent.parent
+        ? { input_hash: inputHashes.get(agent), aliases: this.aliases.of(agent) }
+        : {
+            workers: this.nextDue.workers,
+            session_limits: this.#limits.toStored(agent),
+            survivals: this.nextDue.deaths.survivals || undefined,
+            opened_seq: this.#openedSeq,
+          };
+      return {
+        state: rowStateOf(agent),
+        agent: agent.id,
+        at,
+        seq,
+        data: Object.assign(recordOf(agent), own),
+      };
+    });
   }
 
   #load<T>(kind: RowKind, key: string): Promise<T | undefined> {

@@ -216,7 +216,7 @@ export async function recover(
   temporary: boolean,
 ): Promise<void> {
   if (session.seq === 0) return;
-  const mail = await readMail(records.log, rows);
+  const mail = records.log.reader.lacks("mail") ? undefined : await readMail(records.log, rows);
   session.atomically(() => {
     const agents = session.folds.tree.view.snapshot().agents.map((card) => {
       const row = rows.get(card.id);
@@ -231,7 +231,7 @@ export async function recover(
       parent ? (rows.get(id)?.data as AgentRecord | undefined) : host,
     );
     for (const agent of agents.toReversed()) unlinkIfDone(agent);
-    restoreMail(session, rows, mail);
+    if (mail) restoreMail(session, rows, mail);
     for (const { data, seq } of events) session.events.push({ event: data as PostedEvent, seq });
     trackRequests(session, records);
     // Deepest first, so that each keeps the ending that it had been given.

@@ -34,7 +34,7 @@ export function latestTry(session: Session, agent: Agent): Agent {
 export async function readRecord(agent: Agent): Promise<AgentRecord | undefined> {
   const { persistence } = agent.session;
   const stored = agent.restart?.endedEarlier && persistence instanceof Records;
-  return stored ? persistence.log.get<AgentRecord>("agent", agent.id) : recordOf(agent, undefined);
+  return stored ? persistence.log.get<AgentRecord>("agent", agent.id) : recordOf(agent);
 }
 
 /** What decides whether an agent can be retried. An owner has it in memory, and a client reads it from the store. */

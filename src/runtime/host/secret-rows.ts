@@ -7,9 +7,8 @@ import type { Row } from "../../store/store.ts";
 import type { Session } from "../kernel/session.ts";
 import type { Committer } from "./committer.ts";
 
-export async function readSecrets({ reader, ref, lease }: Committer): Promise<Row[]> {
+export async function readSecrets({ reader, ref }: Committer): Promise<Row[]> {
   const rows: Row[] = [];
-  if (lease.seq === 0) return rows;
   for await (const page of pagesOf(reader, ref.scope, { session: ref.session, kind: "secret" }))
     rows.push(...page);
   return rows;

@@ -34,7 +34,7 @@ function storedLimitsOf(host: AgentRecord | undefined): StoredLimits {
 }
 
 const isSame = (a: Budget | undefined, b: Budget | undefined): boolean =>
-  isDeepStrictEqual(a && defined(a), b && defined(b));
+  a === b || isDeepStrictEqual(a && defined(a), b && defined(b));
 
 /** The limits after an opener has given this `budget` option. Changes last until the option is another. */
 function withBudgetOption(
@@ -76,8 +76,7 @@ export class SessionLimits {
     // What a person made of the two budgets together lasts until an owner brings another.
     const unchanged = host && !this.#replaces && isSame(option, budgetOptionOf(host));
     const budget = unchanged ? host.budget : combined.budget;
-    const marks =
-      host && isSame(budget, host.budget) ? accountOf({ ...host, overspent: false }).marks : undefined;
+    const marks = host && isSame(budget, host.budget) ? accountOf(host, false).marks : undefined;
     this.account = new BudgetAccount(budget, host?.tool_calls, marks, combined.stopsAt);
     this.#budgetAtOpening = budget;
   }
@@ -90,8 +89,10 @@ export class SessionLimits {
 
   toStored({ layer, budget }: Agent): StoredLimits {
     const ownRules = this.#replaces && !layer.keepsRules;
+    const { set_by, budget_option } = this.#stored;
     return defined({
-      ...this.#stored,
+      set_by,
+      budget_option,
       budget: this.#withChanges(budget),
       rules: ownRules
         ? storedRestrictions(layer.options, layer.pathContext.cwd, layer.shapes)

@@ -19,13 +19,8 @@ export interface StoredState {
   readonly calls: readonly LoggedCall[];
 }
 
-async function withAncestors(
-  store: SessionReader,
-  { ref: { scope, session } }: Lease,
-  { tree }: Folds,
-  unfinished: readonly Row[],
-): Promise<Map<string, Row>> {
-  const rows = new Map(unfinished.map((row) => [row.key, row]));
+/** The ids of the ended agents above those of `rows`. */
+function endedAncestors(session: string, { tree }: Folds, rows: ReadonlyMap<string, Row>): string[] {
   const missing = new Set<string>();
   // Children come after their parents, so this order reaches every ancestor.
   for (const { id, parent_id, ended_at } of tree.view.snapshot().agents.toReversed()) {
@@ -38,10 +33,7 @@ async function withAncestors(
     if ((rows.has(id) || missing.has(id)) && parent_id !== ROOT && !rows.has(parent_id))
       missing.add(parent_id);
   }
-  if (missing.size > 0)
-    for (const row of await store.find(scope, { session, kind: "agent", key: [...missing] }))
-      rows.set(row.key, row);
-  return rows;
+  return [...missing];
 }
 
 export async function readState(store: SessionReader, lease: Lease): Promise<StoredState> {
@@ -59,16 +51,16 @@ export async function readState(store: SessionReader, lease: Lease): Promise<Sto
     const { message } = envelope;
     if (message.kind === "tool_call_started") calls.push({ seq: envelope.seq, agent_id: message.agent_id });
   });
+  const agents = new Map(agentRows.filter(({ key }) => key !== ROOT).map((row) => [row.key, row]));
+  const key = endedAncestors(ref.session, folds, agents);
+  if (key.length > 0)
+    for (const row of await store.find(ref.scope, { session: ref.session, kind: "agent", key }))
+      agents.set(row.key, row);
   return {
     folds,
     snapshotSeq,
     host: agentRows.find(({ key }) => key === ROOT)?.data as AgentRecord | undefined,
-    agents: await withAncestors(
-      store,
-      lease,
-      folds,
-      agentRows.filter(({ key }) => key !== ROOT),
-    ),
+    agents,
     calls,
     events: rows.filter(({ kind }) => kind === "event"),
   };

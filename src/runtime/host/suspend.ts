@@ -5,6 +5,9 @@ import { leave, shutDown } from "../verbs/shutdown.ts";
 import type { NextDue } from "./next-due.ts";
 import { parkAll } from "./park-all.ts";
 
+/** Made once, since each short run ends with it and its stack says nothing. */
+const LET_GO = new SealboxError("closed", "The worker let go of the session, which only waits.");
+
 /**
  * Closes the runtime of a session that only waits. The agents' signals abort, but their waits never return: an
  * agent must not take this for a denial, or for the end of its mail.
@@ -22,11 +25,7 @@ export async function letGo(session: Session, nextDue: NextDue): Promise<void> {
       else parkQuietly(agent, why);
       agent.waits.dropAll();
     }
-    return leave(
-      session,
-      why,
-      new SealboxError("closed", "The worker let go of the session, which only waits."),
-    );
+    return leave(session, why, LET_GO);
   });
 }
 

@@ -53,7 +53,9 @@ export function lines(bind: Bind, texts: readonly string[]): string {
 
 /** A due time as one value of the type `jsonb`. */
 export function dueJson(due: Due | undefined): string | undefined {
-  return due && JSON.stringify({ ...due, needs: due.needs.map(encode), priority: due.priority ?? 0 });
+  if (!due) return undefined;
+  const { at, needs, versions, deaths, priority = 0 } = due;
+  return JSON.stringify({ at, needs: needs.map(encode), versions, deaths, priority });
 }
 
 export function rowOf([session, kind, key, state, agent, at, seq, data]: Fields): Row {

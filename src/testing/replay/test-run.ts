@@ -69,9 +69,9 @@ export class TestRun {
     const { name, input } = this.#plan;
     await this.#open();
     try {
-      this.#opened.ownership.runtime.spawn(name, { id: name, input });
+      this.#opened.ownership.createRuntime().spawn(name, { id: name, input });
       const problem = await this.#playOn();
-      const top = this.#opened.ownership.runtime.agent(name);
+      const top = this.#opened.ownership.createRuntime().agent(name);
       if (this.#session.agents.get(name)?.ended) this.outcome = await top?.wait();
       return problem;
     } finally {
@@ -97,7 +97,7 @@ export class TestRun {
       if (progressed && this.#letsGo && ownership.isIdle()) {
         await this.#replay();
         known = this.#gate.newCalls;
-      } else if (gate.open() || (await script.act(ownership.runtime, top))) {
+      } else if (gate.open() || (await script.act(ownership.createRuntime(), top))) {
         known = -1;
       } else {
         const at = this.#opened.nextTimerAt();

@@ -37,7 +37,7 @@ export interface Holder {
    */
   onNewerRun?(key: string, version: number): void;
   /** Set if it was started for this session alone. The session is then not left to workers, and never let go or parked. */
-  readonly sole?: Pick<OwnerTraits, "load"> & { onStart(ownership: Ownership): void };
+  readonly sole?: Pick<OwnerTraits, "load"> & { onStart(): void };
 }
 
 function parkIfFatal({ session, nextDue }: Ownership): void {
@@ -151,7 +151,7 @@ export class HeldSession {
       runsAll: true,
       load: sole?.load,
       retryAt: () => settings.clock.now() + RETRY_MS,
-      ...(!temporary && { prepare: (ownership) => this.#prepare(ownership) }),
+      prepare: (ownership) => temporary || this.#prepare(ownership),
     };
     try {
       const ownership = await own(settings, store, lease, traits);
@@ -200,7 +200,7 @@ export class HeldSession {
       }
     });
     if (this.#holder.sole) {
-      this.#holder.sole.onStart(ownership);
+      this.#holder.sole.onStart();
       return;
     }
     nextDue.onChange = () => this.#changed(ownership);

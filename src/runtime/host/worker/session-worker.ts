@@ -21,6 +21,7 @@ export async function startSessionWorker(
   return new Promise((resolve, reject) => {
     const report = reporter(settings.onError);
     let failure: unknown;
+    let runtime: DurableRuntime;
     const onError = (error: unknown): void => {
       failure = error;
       report(error);
@@ -30,8 +31,11 @@ export async function startSessionWorker(
         store,
         settings: { ...settings, onError },
         idleMs: () => Infinity,
-        onOpen: ({ runtime }) => onOpen(runtime),
-        sole: { load, onStart: ({ runtime }) => resolve(runtime) },
+        onOpen({ createRuntime }) {
+          runtime = createRuntime();
+          onOpen(runtime);
+        },
+        sole: { load, onStart: () => resolve(runtime) },
       },
       lease,
     );

@@ -154,8 +154,8 @@ class SessionTaker implements Holder {
     return Math.min(this.#options.idleMs, othersMayWait ? IDLE_WHEN_FULL_MS : Infinity);
   }
 
-  onOpen({ runtime, ref }: Ownership): void {
-    this.#options.onOpen?.(runtime, ref.scope);
+  onOpen({ createRuntime, ref }: Ownership): void {
+    this.#options.onOpen?.(createRuntime(), ref.scope);
   }
 
   onCleared(): void {
