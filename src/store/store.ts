@@ -155,8 +155,9 @@ export interface DueQuery {
 }
 
 export interface Claimed {
-  /** Fewer than `limit` does not mean that no more are due, but none does. */
   readonly leases: readonly Lease[];
+  /** Whether more may be due although there are `leases`. Default `true`. */
+  readonly more?: boolean | undefined;
   /** For the next query. */
   readonly after?: string | undefined;
   /** No session that is without an owner now becomes due by itself before this time. */
@@ -179,6 +180,8 @@ export interface Commit {
   readonly due?: Due | undefined;
   /** Only when it changes. */
   readonly summary?: StoredSummary | undefined;
+  /** Only `release` follows it, and nothing in the session is due. The store may save a write by releasing with this one. */
+  readonly last?: boolean | undefined;
 }
 
 /** All that is stored of a session. */

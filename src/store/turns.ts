@@ -82,6 +82,11 @@ function inTurn(lines: readonly Line[], after = ""): Line[] {
     .map(({ line }) => line);
 }
 
+/** Whether a claim that took this many may have left a due session. It has not if the only line ran out. */
+export function mayHaveLeft(lines: readonly Line[], { shares: [share] }: Deal, taken: number): boolean {
+  return lines.length > 1 || taken >= (share?.places.length ?? 0);
+}
+
 /** Deals out the worker's room among the scopes, one session at a time. A session on its last try comes alone. */
 export function deal(all: readonly Line[], query: DueQuery): Deal {
   const lastTries = all.filter(({ deaths }) => deaths >= LAST_TRY);

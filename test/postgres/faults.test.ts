@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { text } from "node:stream/consumers";
 import pg from "pg";
-import { openRuntime, storeClient } from "sealbox";
+import { openRuntime, startWorker, storeClient } from "sealbox";
 import { checkLog } from "sealbox/testing";
 import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { firstPending } from "../support/durable.ts";
@@ -210,6 +210,21 @@ describe("a connection that drops between a commit and its reply", () => {
       undefined,
       runtime.mailbox.seq,
     ]);
+  });
+
+  test("to the commit that ends a run and releases its session is no error", async () => {
+    const { between, errors, store } = await world();
+    const worker = await startWorker({
+      store,
+      agents: { job: () => "the end" },
+      onError: (error) => errors.push(error),
+    });
+    const session = storeClient(store).session("s");
+    between.loseReplyTo("the end");
+    const outcome = await session.wait(await session.enqueue("job"));
+    await worker.stop();
+    expect([between.lost, outcome.value, errors]).toEqual([1, "the end", []]);
+    expect(await store.sessions("default")).toMatchObject([{ seq: 3, owned: false }]);
   });
 
   test("applies a client's command once", async () => {

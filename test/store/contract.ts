@@ -75,6 +75,18 @@ export function storeContract(backend) {
       expect(await a.sessions("x", "s")).toMatchObject([{ seq: 1, owned: true }]);
     });
 
+    test("a last commit may be repeated, and its session is free once it is released", async () => {
+      const [a, b] = two();
+      const lease = await a.claim(ref, OWN);
+      const last = { ...commit(1, [event(1)], [row("r")]), last: true };
+      await lease.commit(last);
+      await lease.commit(last);
+      await lease.release();
+      expect(await b.sessions("x")).toMatchObject([{ seq: 1, owned: false }]);
+      expect((await b.claim(ref, OWN)).seq).toBe(1);
+      await expect(lease.commit(commit(2, [event(2)]))).rejects.toEqual(code("session_lost"));
+    });
+
     test("a query takes a list in place of a value", async () => {
       const [store] = two();
       const odd = "o'dd \0\x01\"\\,{}";
@@ -163,6 +175,19 @@ export function storeContract(backend) {
         ["busy s0", "quiet s"],
         ["a s", "busy s1"],
       ]);
+    });
+
+    test("D6 a claim never says that no more are due while some are", async () => {
+      const [a] = two();
+      for (let i = 0; i < 5; i++) await leaveDue(a, `s${i}`, { at: i }, "busy");
+      await leaveDue(a, "s", { at: 40 }, "quiet");
+      let taken = 0;
+      for (let more = true; more; ) {
+        const claimed = await a.claimDue({ now: 50, names: [], limit: 4 });
+        taken += claimed.leases.length;
+        more = claimed.leases.length > 0 && claimed.more !== false;
+      }
+      expect(taken).toBe(6);
     });
 
     test("D6 priority is a head start of a minute a point", async () => {

@@ -73,6 +73,8 @@ export class Committer implements History, Sink {
   due: DueSource | undefined;
   summary: SummarySource | undefined;
   onFailure: (error: SealboxError) => void = noop;
+  /** Called from a task of its own, when what it adds still goes into the commit that is about to begin. */
+  beforeCommit: () => void = noop;
   onCommit: () => void = noop;
   /** Rows that it puts go into the snapshot's commit. */
   onSnapshot: () => void = noop;
@@ -237,6 +239,7 @@ export class Committer implements History, Sink {
   }
 
   async #write(): Promise<void> {
+    this.beforeCommit();
     const batch = this.#next;
     if (!batch) return;
     if (
@@ -246,7 +249,7 @@ export class Committer implements History, Sink {
       this.#saveSnapshot();
     this.#writing = batch;
     this.#next = undefined;
-    const rows = [...batch.rows.values()].map((build) => build());
+    const rows = Array.from(batch.rows.values(), (build) => build());
     this.reader.forget(batch.purge.length > 0 ? undefined : rows);
     const due = this.#closed ? batch.due : this.due?.change();
     if (due) this.due?.markStored(due);
@@ -261,6 +264,7 @@ export class Committer implements History, Sink {
       spend: batch.spend,
       due,
       summary,
+      last: this.#closed && this.#due.at === null,
     };
     for (const file of batch.files) await this.#withRetries(() => this.store.attach(this.ref, file));
     await this.#withRetries(() => this.lease.commit(commit));

@@ -57,6 +57,7 @@ export interface Ownership {
   createRuntime(): DurableRuntime;
   readonly session: Session;
   readonly nextDue: NextDue;
+  readonly committer: Committer;
   /** Resolves once the session is released, for whatever reason. */
   readonly released: Promise<void>;
   suspend(): Promise<void>;
@@ -192,6 +193,7 @@ export async function own(
       suspend: () => end(() => suspend(session, nextDue)),
       session,
       nextDue,
+      committer,
       released,
       isIdle: () => nextDue.isIdle(session) && session.activity.openTurns.size === 0 && !consumer.holdsWaits,
       letGo: () => end(() => letGo(session, nextDue)),

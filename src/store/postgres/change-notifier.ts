@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { noop } from "../../util/errors.ts";
+import { Recent } from "../../util/recent.ts";
 import { WHOLE_SCOPE } from "../rows.ts";
 import { EVERY_SESSION, type SessionRef, type Topic } from "../store.ts";
 import type { ControlConnection } from "./control-connection.ts";
@@ -39,6 +40,15 @@ interface Watched {
  */
 export function changeKey({ scope, session }: SessionRef, topic: Topic): string {
   return hash("sha256", JSON.stringify([scope, session, topic]), "base64url").slice(0, 12);
+}
+
+const scopeKeys = new Recent<string, string>(1024);
+
+/** The `changeKey` of a whole scope, which each of its sessions needs again. */
+export function scopeKey(scope: string, topic: Topic): string {
+  const key = scopeKeys.get(`${topic} ${scope}`) ?? changeKey({ scope, session: WHOLE_SCOPE }, topic);
+  scopeKeys.set(`${topic} ${scope}`, key);
+  return key;
 }
 
 export const DUE_KEY = changeKey(EVERY_SESSION, "due");
@@ -108,13 +118,13 @@ export class ChangeNotifier {
   }
 
   listen(ref: SessionRef, topic: Topic, wake: () => void): () => void {
-    const [key, scopeKey] = [changeKey(ref, topic), changeKey({ ...ref, session: WHOLE_SCOPE }, topic)];
+    const [key, ofScope] = [changeKey(ref, topic), scopeKey(ref.scope, topic)];
     const watched: Watched = this.#watched.get(key) ?? { ref, topic, wakes: new Set(), version: undefined };
-    const inScope = this.#byScope.get(scopeKey) ?? new Set();
+    const inScope = this.#byScope.get(ofScope) ?? new Set();
     const listener = { wake };
     watched.wakes.add(listener);
     this.#watched.set(key, watched);
-    this.#byScope.set(scopeKey, inScope.add(watched));
+    this.#byScope.set(ofScope, inScope.add(watched));
     if (!this.#poll) {
       this.#poll = setInterval(() => void this.#pollVersions(), POLL_MS);
       // The first poll opens the listening connection, and wakes the watcher for changes made before that.
@@ -124,7 +134,7 @@ export class ChangeNotifier {
     return () => {
       if (!watched.wakes.delete(listener) || watched.wakes.size > 0) return;
       this.#watched.delete(key);
-      if (inScope.delete(watched) && inScope.size === 0) this.#byScope.delete(scopeKey);
+      if (inScope.delete(watched) && inScope.size === 0) this.#byScope.delete(ofScope);
       if (this.#watched.size === 0) this.#poll?.unref();
     };
   }
@@ -158,7 +168,9 @@ export class ChangeNotifier {
   #wakeWatchersOf(key: string): void {
     for (const heard of this.#recordings) heard.add(key);
     const watched = this.#watched.get(key);
-    for (const each of [...(this.#byScope.get(key) ?? (watched ? [watched] : []))]) this.#wake(each);
+    const inScope = this.#byScope.get(key);
+    if (inScope) for (const each of [...inScope]) this.#wake(each);
+    else if (watched) this.#wake(watched);
   }
 
   #wake({ wakes }: Watched): void {

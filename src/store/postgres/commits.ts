@@ -35,6 +35,8 @@ export interface HeldSession {
 
 interface Entry extends HeldSession {
   readonly commit: Commit;
+  /** The session loses its owner with this commit. It keeps the claim, by which a repeat of the commit is known. */
+  readonly releases: boolean;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
 }
@@ -101,7 +103,7 @@ function purgeStep(bind: Bind, group: readonly Entry[]): string {
  */
 function statementOf(group: readonly Entry[]): [string, unknown[]] {
   const [only] = group;
-  if (only && group.length === 1 && isSmall(only.commit))
+  if (only && group.length === 1 && !only.releases && isSmall(only.commit))
     return smallStatement(only.id, only.token, only.commit);
   const [bind, values] = binder(placeholder);
   // With a line break at the end, even one empty line is a list of one.
@@ -111,7 +113,7 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
   const any = (part: "events" | "rows" | "purge"): boolean =>
     group.some(({ commit }) => commit[part].length > 0);
   const steps = [
-    `writers AS (UPDATE $schema.sessions s SET commits = c.number, seq = coalesce(c.seq, s.seq),
+    `writers AS (UPDATE $schema.sessions s SET commits = c.number, owner = CASE WHEN c.releases = 0 THEN s.owner END, seq = coalesce(c.seq, s.seq),
        updated_at = CASE WHEN c.seq IS NULL THEN s.updated_at ELSE ${NOW_MS} END,
        due_at = CASE WHEN c.due IS NULL THEN s.due_at ELSE (c.due->>'at')::float8 END,
        versions = CASE WHEN c.due IS NULL THEN s.versions ELSE c.due->'versions' END,
@@ -119,8 +121,9 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
        priority = coalesce((c.due->>'priority')::integer, s.priority), ${assignSummary("c.summary")}
      FROM unnest(${numbers(({ id }) => id)}, ${array(bind, "text", encodeAll(group.map(({ token }) => token)))},
        ${numbers(({ commit }) => commit.number)}, ${numbers(({ commit }) => commit.events.at(-1)?.seq)},
+       ${numbers(({ releases }) => Number(releases))},
        ${json(({ commit: { due } }) => dueJson(due))},
-       ${json(({ ref, commit: { summary } }) => summary && summaryJson(ref.session, summary))}) c(id, claim, number, seq, due, summary)
+       ${json(({ ref, commit: { summary } }) => summary && summaryJson(ref.session, summary))}) c(id, claim, number, seq, releases, due, summary)
      WHERE s.id = c.id AND s.claim = c.claim AND s.commits = c.number - 1 RETURNING s.id, s.scope, s.session)`,
   ];
   if (any("events")) steps.push(eventStep(bind, group));
@@ -148,10 +151,10 @@ export class CommitBatcher {
     this.#database = database;
   }
 
-  add({ ref, id, token }: HeldSession, commit: Commit): Promise<void> {
+  add({ ref, id, token }: HeldSession, commit: Commit, releases: boolean): Promise<void> {
     return new Promise((resolve, reject) => {
       // Waiting for the end of this turn of the event loop lets other sessions' commits join the group.
-      if (this.#waiting.push({ ref, id, token, commit, resolve, reject }) === 1)
+      if (this.#waiting.push({ ref, id, token, commit, releases, resolve, reject }) === 1)
         setImmediate(() => this.#flush());
     });
   }
@@ -175,9 +178,10 @@ export class CommitBatcher {
     const taken = new Set<string>();
     let size = 0;
     const full = this.#waiting.findIndex((entry, i) => {
-      const keys = touchesScope(entry) ? [entry.id, "scope"] : [entry.id];
-      if (i >= most || size >= GROUP_SIZE || keys.some((key) => taken.has(key))) return true;
-      for (const key of keys) taken.add(key);
+      const wide = touchesScope(entry);
+      if (i >= most || size >= GROUP_SIZE || taken.has(entry.id) || (wide && taken.has("scope"))) return true;
+      taken.add(entry.id);
+      if (wide) taken.add("scope");
       size += entry.commit.events.length + entry.commit.rows.length;
       return false;
     });

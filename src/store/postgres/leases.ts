@@ -1,14 +1,15 @@
+import { noop } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
 import { weigh } from "../../util/weigh.ts";
 import { Batcher } from "../batcher.ts";
 import { unknownSession } from "../replay.ts";
-import { changesRules, WHOLE_SCOPE } from "../rows.ts";
+import { changesRules } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
 import type { Claimed, ClaimOptions, Commit, DueQuery, Lease, SessionRef } from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
-import { type Deal, deal } from "../turns.ts";
+import { type Deal, deal, mayHaveLeft } from "../turns.ts";
 import type { Versions } from "../versions.ts";
-import { type ChangeNotifier, changeKey, DUE_KEY } from "./change-notifier.ts";
+import { type ChangeNotifier, changeKey, DUE_KEY, scopeKey } from "./change-notifier.ts";
 import { CommitBatcher } from "./commits.ts";
 import type { Database } from "./database.ts";
 import { gaveUpOnServer, isUniqueViolation } from "./errors.ts";
@@ -115,7 +116,12 @@ export class Leases {
         const leases = dealt.shares.length > 0 ? await this.#takeDue(dealt, query) : [];
         // If other workers were quicker, sessions of other scopes may still be due.
         if (leases && (leases.length > 0 || lines.length === 0 || again))
-          return { leases, after: dealt.after, nextAt };
+          return {
+            leases,
+            more: changed || mayHaveLeft(lines, dealt, leases.length),
+            after: dealt.after,
+            nextAt,
+          };
       }
     });
   }
@@ -133,11 +139,9 @@ export class Leases {
       try {
         return (await take(this.#database, heartbeat.id, prefix, dealt)).map(({ token, contents, lease }) => {
           const held = this.#lease(claims.get(token) as Claim, lease, maxPerScope !== undefined);
-          const written = (session: string): boolean =>
-            heard.has(changeKey({ ...held.ref, session }, "rows"));
-          return !contents || written(held.ref.session) || written(WHOLE_SCOPE)
-            ? held
-            : { ...held, contents };
+          const written =
+            heard.has(changeKey(held.ref, "rows")) || heard.has(scopeKey(held.ref.scope, "rows"));
+          return written ? held : Object.assign(held, { contents });
         });
       } catch (error) {
         if (!isUniqueViolation(error)) throw error;
@@ -191,6 +195,7 @@ export class Leases {
     const held = { ref, id: id as string, token };
     const key = changeKey(ref, "log");
     const lost = new AbortController();
+    let released = false;
     const end = async <T>(write: () => Promise<T>): Promise<T> => {
       claim.onLost = undefined;
       try {
@@ -218,12 +223,18 @@ export class Leases {
       },
       lost: lost.signal,
       commit: async (commit) => {
-        await this.#commits.add(held, commit);
+        // Other workers must be told of a place that is free, which only a release does.
+        const releases = commit.last === true && !hasPlace;
+        if (releases) claim.onLost = undefined;
+        await this.#commits.add(held, commit, releases);
+        released = releases;
         this.#notifier.notify(key);
-        if (commit.rows.some(changesRules))
-          this.#notifier.notify(changeKey({ ...ref, session: WHOLE_SCOPE }, "rows"));
+        if (commit.rows.some(changesRules)) this.#notifier.notify(scopeKey(ref.scope, "rows"));
       },
-      release: (at) => end(() => this.#releases.add({ id: held.id, token, dueAt: at, hasPlace })),
+      release: (at) =>
+        end(async () => released || this.#releases.add({ id: held.id, token, dueAt: at, hasPlace })).then(
+          noop,
+        ),
       delete: async () => {
         const [[stays] = []] = await end(() =>
           this.#database.prepared(DELETE, [id, token, this.#heartbeat.id]),

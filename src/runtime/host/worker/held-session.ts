@@ -110,8 +110,8 @@ export class HeldSession {
   }
 
   /**
-   * Lets go of the session if it has been idle long enough, or sets the timer for when it will have. Only a timer
-   * calls this, so no body is between the end of a wait and its next call.
+   * Lets go of the session if it has been idle long enough, or sets the timer for when it will have. It runs in a
+   * task of its own, so no body is between the end of a wait and its next call.
    */
   #checkIdle(): void {
     const ownership = this.#ownership;
@@ -204,6 +204,8 @@ export class HeldSession {
       return;
     }
     nextDue.onChange = () => this.#changed(ownership);
+    // A session whose agents have all ended is let go with the commit that says so.
+    ownership.committer.beforeCommit = () => session.activity.liveAgents === 0 && this.#checkIdle();
     this.#changed(ownership);
     if (nextDue.deaths.suspect) this.#watch(ownership);
   }

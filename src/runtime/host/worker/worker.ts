@@ -207,9 +207,14 @@ class SessionTaker implements Holder {
     this.#round = undefined;
   }
 
-  /** Returns whether any session was due. */
+  /** Returns whether more sessions may be due. */
   async #takeDue(): Promise<boolean> {
-    const { leases, after, nextAt } = await this.store.claimDue({
+    const {
+      leases,
+      more = true,
+      after,
+      nextAt,
+    } = await this.store.claimDue({
       ...this.#query,
       versions: this.#versions,
       now: this.settings.clock.now(),
@@ -219,9 +224,10 @@ class SessionTaker implements Holder {
     });
     this.#lastScope = after;
     for (const lease of leases) this.#hold(lease);
-    if (leases.length === 0) this.#wakeAt(nextAt);
-    else this.#makeRoom();
-    return leases.length > 0;
+    const again = more && leases.length > 0;
+    if (!again) this.#wakeAt(nextAt);
+    if (leases.length > 0) this.#makeRoom();
+    return again;
   }
 
   /** Sessions die together with the one that kills their worker, so one begins its last try only while no other is in doubt. */
