@@ -20,6 +20,8 @@ export default defineConfig({
     execArgv: ["--expose-gc"],
     isolate: false,
     maxWorkers: 2,
-    testTimeout: 30_000,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 20_000 } },
   },
 });

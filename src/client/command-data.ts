@@ -2,7 +2,7 @@ import { eventData } from "../mailbox/posted-event.ts";
 import type { AgentRecord } from "../runtime/host/agent-record.ts";
 import type { Command } from "../runtime/host/commands.ts";
 import { hasCode } from "../util/errors.ts";
-import { copyJson } from "../util/json.ts";
+import { copyJson, extended } from "../util/json.ts";
 import { MAX_NESTING } from "../util/json-text.ts";
 import { checkMailSize, MAIL_BYTES, VALUE_BYTES } from "../util/limits.ts";
 import { storeValue } from "../util/stored-value.ts";
@@ -53,7 +53,7 @@ function copyWithin(command: Command, { mailBytes, valueBytes }: Sizes): Command
   const { data, encoded } = storeValue(input, "The input", limitsFor(valueBytes), { viaToJson: true });
   const rest = copy({ ...command, options });
   return encoded === undefined
-    ? { ...rest, options: { ...rest.options, input: data } }
+    ? extended(rest, { options: extended(rest.options, { input: data }) })
     : { ...rest, encoded_input: encoded };
 }
 

@@ -1,7 +1,7 @@
 // A result that is too large for a row is kept as an attachment, and the row holds its id.
 import { type Upload, uploadOf } from "../mailbox/attachment.ts";
 import { MAX_ATTACHMENT_BYTES } from "../mailbox/attachment-schema.ts";
-import { exceedsBytes, type JsonLimits } from "../util/json.ts";
+import { exceedsBytes, extended, type JsonLimits } from "../util/json.ts";
 import { readAttachment } from "./attachments.ts";
 import type { SessionRef, Store } from "./store.ts";
 
@@ -12,7 +12,7 @@ export interface Referring {
 
 /** The limits for a result, which may be as large as an attachment. */
 export function resultLimits<L extends JsonLimits>(limits: L): L {
-  return { ...limits, valueBytes: Math.max(limits.valueBytes, MAX_ATTACHMENT_BYTES) };
+  return extended(limits, { valueBytes: Math.max(limits.valueBytes, MAX_ATTACHMENT_BYTES) });
 }
 
 /** `data` with its `field` moved into a file, if that is over `valueBytes` as JSON and a file can hold it. `save` gives the id. */

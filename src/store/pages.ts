@@ -1,3 +1,4 @@
+import { extended } from "../util/json.ts";
 import { weigh } from "../util/weigh.ts";
 import type { Row, RowQuery, Store } from "./store.ts";
 
@@ -14,7 +15,7 @@ export async function* pagesOf(
   query: RowQuery,
 ): AsyncGenerator<Row[]> {
   for (let { after } = query, limit = FIRST_PAGE; ; ) {
-    const rows = await store.find(scope, Object.assign({}, query, { after, limit }));
+    const rows = await store.find(scope, extended(query, { after, limit }));
     yield rows;
     if (rows.length < limit) return;
     after = rows.at(-1);

@@ -16,7 +16,7 @@ export function unknownSession({ session }: SessionRef): SealboxError {
 export function missingEvent({ session }: SessionRef, seq: number): SealboxError {
   return new SealboxError(
     "store_format",
-    `Session "${session}" is damaged: its event ${seq} is missing. Restore the store from a backup.`,
+    `Session "${session}" is damaged: its message ${seq} is missing. Restore the store from a backup.`,
   );
 }
 

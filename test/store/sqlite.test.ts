@@ -56,7 +56,7 @@ describe("S5 formats", () => {
     await runtime.spawn(() => {}).wait();
     await runtime.close();
     withRaw(file, "DELETE FROM events WHERE seq = 2");
-    for (let i = 0; i < 2; i++) await expect(open({ scope: "x" })).rejects.toThrow("event 2 is missing");
+    for (let i = 0; i < 2; i++) await expect(open({ scope: "x" })).rejects.toThrow("message 2 is missing");
     expect(await client.sessions()).toEqual([]);
   });
 });

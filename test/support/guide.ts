@@ -20,7 +20,7 @@ function masked(text, folder) {
     .replace(/((Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?\d{4}-\d\d-\d\d/g, "DATE")
     .replace(RANDOM_ID, "ID")
     .replace(/http:\/\/127\S+/g, "LINK")
-    .replace(/\b\d+(\.\d+)?(ms|s)\b/g, "TIME")
+    .replace(/\b(\d+m)?\d+(\.\d+)?(ms|s)\b/g, "TIME")
     .replace(/ +/g, " ")
     .replace(/ $/gm, "")
     .trim();
@@ -58,7 +58,13 @@ export function install(packages) {
 /** One Bash for a whole page, so that `&` and `$!` work. Its jobs end with the test. */
 function openShell(cwd) {
   const PATH = [path.join(cwd, "node_modules/.bin"), path.dirname(process.execPath), process.env.PATH];
-  const env = { PATH: PATH.join(path.delimiter), HOME: cwd, TMPDIR: cwd, SEALBOX_STORE: `${cwd}/.sealbox` };
+  const env = {
+    PATH: PATH.join(path.delimiter),
+    HOME: cwd,
+    TMPDIR: cwd,
+    SEALBOX_STORE: `${cwd}/.sealbox`,
+    SEALBOX_BY: "root",
+  };
   const bash = spawn("bash", { cwd, env, detached: true, stdio: ["pipe", "pipe", "ignore"] });
   onTestFinished(async () => {
     process.kill(-bash.pid, "SIGKILL");

@@ -1,5 +1,6 @@
 import type { Commit, Lease, SessionRef, Store } from "../../store/store.ts";
 import { noop } from "../../util/errors.ts";
+import { extended } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
 import { Folds } from "../../views/views.ts";
 import { nameSchema, runtimeOptionsSchema, type Settings } from "../kernel/options.ts";
@@ -38,7 +39,7 @@ export async function firstCommit(
     delete: nothing,
   };
   const committer = new Committer(store, lease, options.clock, new Folds(), 0);
-  const settings = Object.assign({}, defaults, options, { session: ref.session });
+  const settings = extended(defaults, { session: ref.session, ...options });
   const { session, nextDue } = assemble(settings, committer, { temporary: true });
   const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
   const value = session.atomically(apply);

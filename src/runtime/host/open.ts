@@ -12,6 +12,7 @@ import { type DurableRuntime, type OwnerTraits, own } from "./ownership.ts";
 export type { DurableRuntime };
 
 export interface OpenRuntimeOptions extends RuntimeOptions {
+  /** Where the session is kept. Closing the runtime leaves it open. */
   readonly store: Store;
   /** A user or a workspace. It sees only its own sessions, requests and rules. Default `default`. */
   readonly scope?: string | undefined;

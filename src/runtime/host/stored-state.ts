@@ -27,7 +27,7 @@ function endedAncestors(session: string, { tree }: Folds, rows: ReadonlyMap<stri
     if (ended_at === undefined && !rows.has(id)) {
       throw new SealboxError(
         "store_format",
-        `Session "${session}" is damaged: the record of agent "${id}" is missing. Restore the store from a backup.`,
+        `Session "${session}" is damaged: the row of agent "${id}" is missing. Restore the store from a backup.`,
       );
     }
     if ((rows.has(id) || missing.has(id)) && parent_id !== ROOT && !rows.has(parent_id))

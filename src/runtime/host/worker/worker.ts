@@ -25,6 +25,7 @@ import { startUpkeep } from "./upkeep.ts";
 
 /** The runtime's options apply to each session that the worker takes. `attended` is false by default. */
 export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"> {
+  /** Where the sessions are. The worker does not close it. */
   readonly store: Store;
   /** Takes only the sessions of this scope. By default, those of every scope. */
   readonly scope?: string | undefined;
@@ -36,7 +37,7 @@ export interface WorkerOptions extends Omit<RuntimeOptions, "session" | "signal"
   readonly maxPerScope?: number | undefined;
   /** How long it keeps a session whose agents only wait. Default 10 s. */
   readonly idleMs?: number | undefined;
-  /** Deletes a session this long after its last event, if it has ended and nothing in it waits. By default all are kept. */
+  /** Deletes a session this long after its last message, if it has ended and nothing in it waits. By default all are kept. */
   readonly retainMs?: number | undefined;
   /** Called each time that it takes a session, before the agents go on: the place to subscribe or to set a policy. */
   readonly onOpen?: ((runtime: Runtime, scope: string) => void) | undefined;
