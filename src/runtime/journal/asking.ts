@@ -16,7 +16,7 @@ export const deny = (reason: Denial["reason"], message: string): Denial => ({
   message,
 });
 
-/** For an agent that has stopped or ended. */
+/** The denial that an agent gets when it has stopped or ended. */
 export const denyStopped = (agent: Agent): Denial => deny("cancelled", agent.inactiveError.message);
 
 const WITHDRAWN = "The request was cancelled. Its asker withdrew it.";
@@ -24,7 +24,7 @@ const WITHDRAWN = "The request was cancelled. Its asker withdrew it.";
 /** What the asker gets. */
 export type Answered = Extract<Answer, { behavior: "allow" }> | Denial;
 
-/** Why the agent or the caller no longer wants what it asked for. */
+/** The denial to give if the agent has stopped or the caller's signal has aborted. */
 export function withdrawn(agent: Agent, { signal }: WaitOptions): Denial | undefined {
   if (!agent.active) return denyStopped(agent);
   return signal?.aborted ? deny("cancelled", WITHDRAWN) : undefined;
@@ -102,7 +102,10 @@ export function openNotice(agent: Agent, title: string, body: string | undefined
   if (!agent.ended) session.atomically(() => session.requestManager.open(agent, draft));
 }
 
-/** For a request that this very call opened before a restart. Its time-out is the request's expiry, and its signal withdraws it. */
+/**
+ * Waits for the answer to a request that this very call opened before a restart. The request's expiry stands for the
+ * time-out, and the signal withdraws the request.
+ */
 export function answerToOwn(agent: Agent, request: InboxRequest, { signal }: WaitOptions): Promise<Answered> {
   const unlisten = onAbort(signal, () =>
     agent.session.requestManager.withdraw(request.id, "Its asker withdrew it."),

@@ -4,14 +4,14 @@ import type { Entry } from "./entry.ts";
 import type { Frame } from "./frame.ts";
 import type { Journal } from "./journal.ts";
 
-/** One operation of an agent, with its entry in the journal. */
+/** One call of an operation, with its entry in the journal. */
 export class Call {
   readonly journal: Journal;
   /** The key of its row. */
   readonly key: string;
   #entry: Entry;
   #frame: Frame | undefined;
-  #found: "in the record" | "in an old record" | undefined;
+  #found: "in the journal" | "in an old format" | undefined;
   #beforeLoop = false;
   #ran = false;
 
@@ -25,7 +25,10 @@ export class Call {
     return this.#entry;
   }
 
-  /** Where the body made it. None until it has, or for an agent that is never replayed. */
+  /**
+   * The frame that made the call. It has none until this run of the body comes to it, or if the agent is never
+   * replayed.
+   */
   get frame(): Frame | undefined {
     return this.#frame;
   }
@@ -35,9 +38,9 @@ export class Call {
     return this.#found !== undefined;
   }
 
-  /** Whether that run was under an earlier format. */
+  /** Whether its entry was written in format 1 or 2. */
   get migrated(): boolean {
-    return this.#found === "in an old record";
+    return this.#found === "in an old format";
   }
 
   /** Whether a replay from the last checkpoint comes to it again. */
@@ -59,7 +62,7 @@ export class Call {
     this.#ran = true;
   }
 
-  reach(frame: Frame, found?: "in the record" | "in an old record"): void {
+  reach(frame: Frame, found?: "in the journal" | "in an old format"): void {
     this.#frame = frame;
     this.#found = found;
     this.#beforeLoop = !this.journal.rounds.reachedLoop;

@@ -36,8 +36,9 @@ function conflicts({ journal, entry }: Call, op: Operation): boolean {
 }
 
 /**
- * An adapter wraps each tool call of a model in an operation. A new one is compared with what was done inside those
- * of its name that the body has passed over, unless both have an id. An id that a model made up counts for nothing.
+ * An adapter wraps each tool call of a model in an operation, so the recorded tool that a new one replaces is inside
+ * another operation. This looks inside the operations of the same name that the replay has passed over, but not if
+ * both operations have an id. The tool's own id is ignored, since the model made it up.
  */
 function passedOverInside(around: Call | undefined, op: Operation): Call | undefined {
   if (around?.entry.kind !== "operation" || !hasEffect(op)) return undefined;
@@ -48,7 +49,7 @@ function passedOverInside(around: Call | undefined, op: Operation): Call | undef
     .find((call) => conflicts(call, { ...op, id: undefined }));
 }
 
-/** The recorded call that the body has passed over in favour of this one. */
+/** The recorded call that the replay has not come to and that this new one would replace, if there is one. */
 export function passedOver({ replay, agent, call: around }: Frame, op: Operation): Call | undefined {
   // Within one process the code cannot have changed, and a retry is free to take another way.
   if (!agent.resumable) return undefined;
@@ -63,7 +64,10 @@ export function withdrawQuestion(call: Call, why: string): void {
   session.atomically(() => session.requestManager.withdraw(question.request_id, why));
 }
 
-/** Asks a person, and no rule has a say. After another restart the same request, or its answer, is found again. */
+/**
+ * Asks a person whether the agent may go on, whatever the policy says. Gives the reason for a refusal, or `undefined`
+ * if it may. After another restart the same request, or its answer, is found again.
+ */
 async function askToGoOn(
   recorded: Call,
   is: string,
@@ -135,7 +139,7 @@ async function compare(frame: Frame, call: Call, op: Operation): Promise<void> {
     );
     await journal.settling;
   } else if (op.kind === "request" || op.kind === "permit") {
-    // Nobody waits any more for the answer to what this one replaces.
+    // A new request replaces one that the replay passed over, so nobody waits for that one's answer.
     const replaced = replay?.unreachedOfRound.find(
       ({ entry }) => entry.kind === op.kind && entry.name === op.name && !entry.result,
     );
@@ -143,15 +147,16 @@ async function compare(frame: Frame, call: Call, op: Operation): Promise<void> {
   }
 }
 
-/** The calls that wait beside this one have their turns first, since any of them may be a divergence. */
+/** Waits until the new calls of parallel branches have been compared too, since any of them may be a divergence. */
 async function othersCompared({ journal, order }: Frame): Promise<void> {
   if (order.replaying) await order.turn(journal.recordEnd, false);
   while (journal.settling) await journal.settling;
 }
 
 /**
- * What a call without a result must await before it starts, if anything: the body has been handed all that is
- * recorded, and each divergence is settled as `onDiverge` says. If the agent may not go on, it has failed by then.
+ * What a call without a result must await before it starts, if anything. It resolves once the body has got every
+ * recorded result, and each divergence is settled as `onDiverge` says. If the agent may not go on, it has failed by
+ * then.
  */
 export function admit(call: Call, op: Operation): Promise<void> | undefined {
   const { frame, journal } = call;

@@ -1,5 +1,6 @@
-// A drain is one run of Node's microtask queue. All that a body does between two awaits of the outside world falls
-// into one, in an order that is the same on every run.
+// A drain is one run of Node's microtask queue until it is empty. What a body does between two awaits of a timer or
+// of I/O happens in one drain, in an order that is the same in every run. So a call that comes in another drain than
+// the last result has followed an await outside `ctx`.
 
 const RESOLVED = Promise.resolve();
 
@@ -15,7 +16,7 @@ function endDrain(): void {
   for (const next of due) next();
 }
 
-/** A tick that a microtask asks for comes once no microtask is left. */
+/** When a microtask calls `nextTick`, the callback runs only once no microtask is left. */
 const askForTick = (): void => process.nextTick(endDrain);
 
 /** A number that is the same until the microtasks have run out. */

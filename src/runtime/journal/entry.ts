@@ -1,4 +1,8 @@
-// An operation as a verb describes it, and as the journal keeps it. An entry's fields are part of the stored format.
+// An operation is what a verb asks of the journal. An entry is what the journal stores of one call of it, so an
+// entry's fields are part of the stored format.
+//
+// Entries are ordered in two ways. `n` gives the order in which the calls began. A result's place gives the order in
+// which the body got the results.
 
 import { hash } from "node:crypto";
 import type { Feedback } from "../../util/feedback.ts";
@@ -24,35 +28,40 @@ export interface Operation {
   readonly input?: unknown;
   /** The user's own key. */
   readonly id?: string | undefined;
-  /** How long it waits at most. Code may work that out anew in each run, so it only chooses among calls that are otherwise the same. */
+  /**
+   * The length of a sleep or a time-out. Code may compute another in each run, so it is no part of the call's
+   * identity, and only chooses among recorded calls that are otherwise the same.
+   */
   readonly length?: number | undefined;
-  /** Tells apart operations with the same input, in a way that a deploy may change. */
+  /**
+   * Chooses among recorded operations with the same input. It is no part of the identity, so a deploy may change it.
+   */
   readonly variant?: string | undefined;
-  /** For a tool or a permit. */
+  /** The `touches` option of a tool or a permit. */
   readonly touches?: unknown;
   /** A repeat of its id and input gets the first one's result, for as long as the agent lives. */
   readonly shared?: boolean;
-  /** Its function, if nothing else tells it from another call of the same name. */
+  /** The function of a step or a child that has only its name as identity. See `Frame.couldSwap`. */
   readonly closure?: object | undefined;
   /** Its result is committed before the body gets it. */
   readonly durable?: boolean;
-  /** Its value never changes, and so is read again in place of being recorded. */
+  /** Its value is stored elsewhere and never changes, so a replay reads it again and the journal does not store it. */
   readonly reread?: boolean;
-  /** What the journal holds so far is over, and a replay begins at this call. */
+  /** The call begins a new round, as a checkpoint does. */
   readonly beginsRound?: boolean | undefined;
-  /** An error that is this signal's reason stays that very object. */
+  /** If the call fails with this signal's reason, the body gets that very object and not a copy. */
   readonly signal?: AbortSignal | undefined;
   /** Whether a retry of the agent makes the call again after this ending. By default it gets the same ending. */
   again?(ending: CallEnd, entry: Entry): boolean;
-  /** Whether a recorded ending is of no use to this run of the body. */
+  /** Whether the recorded result no longer holds, so that the call is made again. */
   outdated?(entry: Entry): boolean;
-  /** Called when the body gets an ending that this call did not bring about. */
+  /** Called when the body gets a recorded result, or shares that of an earlier call with the same id. */
   replayed?(call: Call): void;
 }
 
-/** An ending as it is kept. */
+/** How a call ended, as the journal stores it. */
 export interface Result {
-  /** Its place among the agent's results. */
+  /** Its place: a replay hands results to the body in the order of these numbers. */
   readonly seq?: number | undefined;
   readonly ok: boolean;
   readonly again?: boolean | undefined;
@@ -75,7 +84,7 @@ export interface Progress {
   readonly request_id?: string | undefined;
   /** A tool began to run, so it may have had its effect. */
   readonly started?: boolean | undefined;
-  /** The number of that try among the agent's tool calls. */
+  /** The `step` of that run's `tool_call_started` message. */
   readonly step?: number | undefined;
   readonly failures?: number | undefined;
   /** When a sleep ends, or the next try begins. */
@@ -91,7 +100,7 @@ export interface Entry extends Progress {
   readonly name?: string | undefined;
   readonly id?: string | undefined;
   readonly length?: number | undefined;
-  /** What `identityOf` gave for it. */
+  /** Its identity, from `identityOf`. A call in a replay gets an entry with the same. */
   readonly is: string;
   readonly variant?: string | undefined;
   /** The last number that `ctx.external.count` gave inside it. */
@@ -100,52 +109,69 @@ export interface Entry extends Progress {
   readonly n: number;
   /** The session's `seq` when it was last saved. */
   readonly seq?: number | undefined;
-  /** The frame of the step or tool that made it, unless the body did. */
+  /** The id of the frame that made the call, if that was the function of a step or a tool and not the body. */
   readonly within?: string | undefined;
-  /** The place of the last result that its caller had got, if any since the checkpoint. */
+  /**
+   * The place of the last result that its frame had got when it made the call, unless it had got none in this round.
+   */
   readonly after?: number | undefined;
-  /** If it came after an await that sealbox cannot see: about how many milliseconds that took. */
+  /** Set if the call followed an await outside `ctx`: the milliseconds since its frame's last result. */
   readonly late?: number | undefined;
-  /** It may come before the body's loop, so a replay reads it whatever checkpoints have followed. */
+  /**
+   * It may be a call from before the body's loop, which every replay makes. So it is loaded even after its round is
+   * over.
+   */
   readonly kept?: boolean | undefined;
-  /** It came before the body's loop, in a run that began from a checkpoint. */
+  /** It was first made in a replay, on the way to the loop. So it is no part of the round in which its `n` lies. */
   readonly early?: boolean | undefined;
-  /** Of its input, with secrets masked. Only with `record`, or if a request has put the input in the log. */
+  /** A preview of its input, with secrets masked. Only with `record`, or if a request has put the input in the log. */
   readonly preview?: string | undefined;
   /** A short hash for each top-level field of its input. */
   readonly field_hashes?: readonly string[] | undefined;
-  /** The agent that it spawned or whose outcome it gave, and the mail that it gave. */
+  /** The id of the agent that it spawned, or whose outcome it gave. */
   readonly child?: string | undefined;
-  /** Set if that outcome said only that the child was parked. */
+  /** Set if that outcome said only that the child was parked: the reason. */
   readonly parked_for?: string | undefined;
   readonly mail?: { readonly id: string; readonly from: string } | undefined;
-  /** The place at which that mail's signal was aborted, or 0 if it came so. */
+  /**
+   * If its `mail` was cancelled: the place at which the mail's signal aborted, or 0 if it was cancelled before it was
+   * read.
+   */
   readonly cancelled_at?: number | undefined;
   /** Its child may not begin before it is known that the spawn is no divergence. */
   readonly held?: boolean | undefined;
   /** Its child returned a value that cannot be kept. */
   readonly unkept?: boolean | undefined;
-  /** The open question whether the call `is` may take its place. */
+  /** The pending approval of a divergence, which asks whether the call with the identity `is` may replace this one. */
   readonly question?: { readonly request_id: string; readonly is: string } | undefined;
-  /** Another call has taken its place, or its agent is retried without it. To pass over it is no divergence. */
+  /**
+   * A replay need not come to it: a divergence has replaced it, or it failed or was cut off in an earlier try of the
+   * agent.
+   */
   readonly replaced?: boolean | undefined;
-  /** For the kind `reports`. */
+  /** For the kind `reports`: a short hash of each report. See `Reports`. */
   readonly digests?: readonly string[] | undefined;
 }
 
 /** The round of the body's loop that the journal is in. Before the first checkpoint that is round 0. */
 export interface Round {
   readonly number: number;
-  /** The `n` of its first call, and a place that is below those of all its results. */
+  /** Its calls have an `n` from `from` on, and its results have places above `place`. */
   readonly from: number;
   readonly place: number;
-  /** The frame that began it, unless the body did. */
+  /** The id of the frame that saved the checkpoint, unless the body did. */
   readonly within?: string | undefined;
-  /** The body had read `ctx.restored` by then, or begun a loop over its mail, and so says where its loop begins. */
+  /**
+   * Before the checkpoint, the body had read `ctx.restored` or begun a loop over its mail. So a replay knows that
+   * whatever the body does before that point is not in the loop.
+   */
   readonly marks_loop?: boolean | undefined;
-  /** What `nameOf` gave for the first call of the round before, unless that was round 0. */
+  /**
+   * What `nameOf` gave for the first call of the round before, unless that was round 0. It shows a replay where the
+   * loop begins while this round has no call yet.
+   */
   readonly opens_with?: string | undefined;
-  /** The outcomes of the children that had ended by this `seq` were read. */
+  /** `ctx.outcomes` had given the outcomes of all children that had ended by this `seq`. */
   readonly outcomes_seq?: number | undefined;
   /** The last number that `ctx.external.count` had given. */
   readonly count?: number | undefined;
@@ -154,7 +180,7 @@ export interface Round {
 }
 
 export interface Checkpoint extends StoredValue {
-  /** That of its `checkpointed` message. */
+  /** The `seq` of its `checkpointed` message. */
   readonly seq?: number | undefined;
   readonly round?: Round | undefined;
 }
@@ -173,7 +199,9 @@ export const NO_PROGRESS: Record<keyof Progress, undefined> = {
 /** For `Operation.again`: a failure is tried again. */
 export const ifFailed = (ending: CallEnd): boolean => "error" in ending;
 
-/** A retry of an agent has the hashes of the first. */
+/**
+ * A hash that differs between agents. The retry of a failed agent has that one's `origin`, and so finds its entries.
+ */
 export function hashOf(agent: Agent, parts: readonly unknown[]): string {
   return hash("sha256", canonicalJson([agent.origin, ...parts]), "base64url");
 }
@@ -193,8 +221,8 @@ export function comparable(input: unknown, limits: JsonLimits): unknown {
 }
 
 /**
- * The same for calls that are interchangeable. An operation's `input` must be JSON. A child's agent is not part of
- * it, so that one which was renamed is still the same child.
+ * A hash that is the same for calls that are interchangeable. The operation's `input` must be JSON. The name of a
+ * child's agent is left out, so that a child whose definition was renamed is still found.
  */
 export function identityOf(agent: Agent, { kind, name, id, input, touches }: Operation): string {
   if (kind === "tool" || kind === "permit")
@@ -203,7 +231,7 @@ export function identityOf(agent: Agent, { kind, name, id, input, touches }: Ope
   return hashOf(agent, [{ kind }, kind === "child" ? id : name, input]);
 }
 
-/** The same for the calls of each round of a loop, whatever counter their names hold. */
+/** A call's kind and name without digits, so that `page-1` and `page-2` in two rounds of a loop count as one name. */
 export function nameOf({ kind, name = "" }: Pick<Operation, "kind" | "name">): string {
   const chosen = runsFunction({ kind }) || kind === "child";
   return chosen ? `${kind} ${name.replace(/\d+/g, "")}` : kind;
@@ -217,7 +245,7 @@ export function isSameCallee({ registry }: Session, entry: Entry, { kind, name }
   );
 }
 
-/** `comparable`, for an agent whose calls are compared at all. */
+/** The input as `comparable` gives it, or `undefined` for an agent that is never replayed and so compares nothing. */
 export function inputFor(agent: Agent, input: unknown): unknown {
   return agent.replayable ? comparable(input, agent.session.limits) : undefined;
 }

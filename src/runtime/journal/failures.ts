@@ -8,7 +8,7 @@ import type { Call } from "./call.ts";
 import type { Entry, Operation } from "./entry.ts";
 import { NO_PROGRESS } from "./entry.ts";
 
-/** By the error that the body got, the calls whose failure would stand in a retry. */
+/** For each error that a body got from a call, that call. */
 const standing = new WeakMap<object, { readonly call: Call; readonly shared: boolean }>();
 
 export function noteFailure(call: Call, op: Operation, error: unknown): void {
@@ -16,7 +16,10 @@ export function noteFailure(call: Call, op: Operation, error: unknown): void {
     standing.set(error, { call, shared: op.shared === true });
 }
 
-/** Takes the denial or time-out that fails an agent out of its journal, so that a retry waits anew. Those that it got past stay. */
+/**
+ * If the error that fails an agent is a call's denial or time-out, removes that result from the journal, so that a
+ * retry asks or waits anew. Failures that the body caught and went on from stay recorded.
+ */
 export function forgetFatalFailure(agent: Agent, error: unknown): void {
   if (!agent.journal || !agent.active) return;
   try {
@@ -33,7 +36,7 @@ export function forgetFatalFailure(agent: Agent, error: unknown): void {
       holder.save({ request_id: undefined });
     }
   } catch {
-    // A getter threw, so it is none of those.
+    // A getter of the error threw, so it is not one that a call gave.
   }
 }
 
@@ -56,7 +59,7 @@ export function forThisTry({ tryBeganSeq }: Agent, entry: Entry, insideFailed: b
     : entry;
 }
 
-/** Waits for a call that an earlier try of the body left open, and takes over what came of it. */
+/** Waits for a call that an earlier try of the body left running in this process, and takes over its result. */
 export async function joinEarlierTry(call: Call, unfinished: Promise<unknown>): Promise<void> {
   const { journal, key } = call;
   await unfinished.catch(noop);

@@ -11,9 +11,11 @@ import { Order } from "./order.ts";
 import type { Replay } from "./replay.ts";
 import { Reports } from "./reports.ts";
 
-/** How many closures a frame remembers having used. */
+/** How many names of steps and children a frame remembers for `couldSwap`. */
 const USES = 4096;
-/** How long a function counts as running when nothing tells whether it runs or waits. */
+/**
+ * How long a function still counts as running once its only open calls are sleeps or waits for mail. See `countOpen`.
+ */
 const DOUBT_MS = 600_000;
 
 const running = new AsyncLocalStorage<Frame | "outside">();
@@ -30,7 +32,7 @@ export class Frame {
   readonly journal: Journal;
   /** The call whose function this is. A body has none. */
   readonly call: Call | undefined;
-  /** `undefined` for a body. */
+  /** What the entries of its calls have as `within`. A body has no id. */
   readonly id: string | undefined;
   readonly replay: Replay | undefined;
   readonly #repeatable: boolean;
@@ -97,7 +99,7 @@ export class Frame {
     return this.#ended;
   }
 
-  /** Whether the code has yet to make a recorded call again, or the call that a later replay needs to find its loop by. */
+  /** Whether the code has yet to make a recorded call again, or the call that `Rounds.needsFirstCall` asks for. */
   get owesCall(): boolean {
     if (this.#ended || !this.agent.active || !this.agent.status.inBody) return false;
     const { rounds } = this.journal;
@@ -111,7 +113,7 @@ export class Frame {
   }
 
   countCall(): void {
-    // A step is saved only as it ends, unless other entries refer to it.
+    // A step's entry is usually saved only when it ends. But the entries of the calls inside it refer to it.
     if (this.#begun++ === 0 && this.call && !this.#ended) this.call.save(undefined, true);
     this.#reports?.noteCall();
     const first = !this.#calledInRound;
@@ -126,7 +128,8 @@ export class Frame {
     this.#ranBesideMail ||= this.#awaitingMail > 0 && this.#open > 1;
     if (!this.call || this.#ended) return;
     this.#stopDoubting?.();
-    // What is left may have lost a race, and the function may have gone on with work of its own.
+    // If one call has ended and only sleeps or waits for mail are open, these may have lost a `Promise.race`, and the
+    // function may be at work again. So it counts as waiting only after `DOUBT_MS`.
     const doubtful = change < 0 && this.#open > 0 && this.#open === this.#awaitingMail + this.#sleeping;
     this.#setWaiting(this.#open > 0 && !doubtful);
     this.#stopDoubting = doubtful ? this.#waitAfterDoubt() : undefined;
@@ -212,14 +215,17 @@ export function outsideJournal<T>(agent: Agent, act: () => T): T {
   return agent.runner.journal ? running.run("outside", act) : act();
 }
 
-/** Says that a replay would not bring the agent back to where it is, so that a worker keeps it. */
+/** Has the worker keep the session and not let it go, since a replay would not bring the agent back to where it is. */
 export function holdFor(agent: Agent, why: string): void {
   const frame = frameOf(agent);
   if (frame) observers.get(agent.session)?.holding?.(frame);
   frame?.journal.hold(frame, why);
 }
 
-/** Whether this code is a body that goes on after its process has left it. The next process does all that it does. */
+/**
+ * Whether the running code is a body that runs on after its session was let go or suspended. The next replay makes
+ * its reports, so they must not be sent from here too.
+ */
 function isLeftBody({ status }: Agent): boolean {
   const current = status.leftByProcess ? running.getStore() : undefined;
   return current instanceof Frame && !current.call;

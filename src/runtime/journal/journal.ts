@@ -10,10 +10,12 @@ import { SharedCalls } from "./shared-calls.ts";
 import type { EntryStorage } from "./storage.ts";
 import { EntriesInMemory, StoredEntries } from "./storage.ts";
 
-/** Puts results that no message separates in order, between one `seq` and the next. */
+/**
+ * A place is the session's `seq` plus some of these, so that results with no message between them are still in order.
+ */
 const FRACTION = 2 ** -16;
 
-/** What a run of the body begins with. */
+/** What `loadJournal` reads for a run of the body. */
 export interface Loaded {
   readonly rounds: Rounds;
   readonly shared: SharedCalls;
@@ -33,7 +35,10 @@ export class Journal implements AgentJournal {
   readonly agent: Agent;
   readonly storage: EntryStorage;
   readonly #open = new Map<Call, Promise<unknown>>();
-  /** Why a replay would not bring a frame back to where it is. Under `undefined`, for the part of the body before its loop. */
+  /**
+   * For each frame that a replay would not bring back to where it is, the reason. The key `undefined` stands for the
+   * part of the body before its loop, which no checkpoint in the loop ends.
+   */
   readonly #holds = new Map<Frame | undefined, string>();
   #loaded: Loaded;
   #body: Frame | undefined;
@@ -94,7 +99,7 @@ export class Journal implements AgentJournal {
     return new Map(Array.from(this.#open, ([{ key }, ending]) => [key, ending]));
   }
 
-  /** For a body that is about to run again. */
+  /** Takes over what was loaded, before the body runs again. */
   restore(loaded: Loaded): void {
     this.#loaded.shared.forgetAll();
     this.#loaded = loaded;
@@ -125,7 +130,9 @@ export class Journal implements AgentJournal {
     return this.#loaded.unfinished?.get(key);
   }
 
-  /** It is never below the session's `seq`, by which the rows of earlier formats are listed. */
+  /**
+   * The `n` of a new call. It is at least the session's `seq`, which rows of formats 1 and 2 have in place of an `n`.
+   */
   nextNumber(): number {
     this.#n = Math.max(this.#n + 1, this.agent.session.seq);
     return this.#n;
@@ -149,7 +156,7 @@ export class Journal implements AgentJournal {
     this.#open.delete(call);
   }
 
-  /** Has a worker keep the agent until the frame has ended, or a checkpoint has made what it did a thing of the past. */
+  /** Keeps the session from being let go until the frame has ended or saved a checkpoint. */
   hold(frame: Frame, why: string): void {
     if (frame.ended) return;
     this.#holds.set(frame.call || this.rounds.reachedLoop ? frame : undefined, why);
@@ -178,7 +185,7 @@ export class Journal implements AgentJournal {
     this.#childrenChanged();
   }
 
-  /** `settled` must not reject. */
+  /** Holds back the agent's calls until a divergence is `settled`. That promise must not reject. */
   awaitSettlement(settled: Promise<void>): void {
     const all = Promise.all([this.#settling, settled]).then(() => {
       if (this.#settling === all) this.#settling = undefined;
@@ -195,7 +202,10 @@ export class Journal implements AgentJournal {
     if (this.storage instanceof EntriesInMemory) this.storage.forget();
   }
 
-  /** A child that only its parent can resume needs a process once a replay would not come to its spawn. */
+  /**
+   * Has the worker look again at the children whose code only their parent has. Once a replay would no longer come to
+   * the spawn of one, the session cannot be let go.
+   */
   #childrenChanged(): void {
     const { children, session } = this.agent;
     for (const child of children) if (child.inline) session.persistence?.waitsChanged(child);
@@ -208,7 +218,7 @@ function takeFrom<K, V>(map: Map<K, V>, key: K): V | undefined {
   return value;
 }
 
-/** Made on first use. */
+/** The agent's journal, which is made on first use. */
 export function journalOf(agent: Agent): Journal {
   if (!agent.journal) agent.setJournal(new Journal(agent));
   return agent.journal as Journal;

@@ -50,7 +50,10 @@ function replaysOf(journal: Journal, calls: readonly Call[], round: Round): Load
   return new Map(Array.from(frames, ([id, own]) => [id, replayOf(id, own)]));
 }
 
-/** Reads the last checkpoint and what the body has done since, for a run of the body that goes through that again. Gives the entries. */
+/**
+ * Prepares a replay: loads the last checkpoint, the entries since then, and those that may be from before the loop.
+ * Gives the entries.
+ */
 export async function loadJournal(agent: Agent): Promise<readonly Entry[]> {
   const journal = journalOf(agent);
   const { storage } = journal;

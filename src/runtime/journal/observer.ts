@@ -5,7 +5,7 @@ import type { Frame } from "./frame.ts";
 
 /** How the replay checks of `sealbox/testing` watch the journals of a session, and hold its calls back. */
 export interface Observer {
-  /** It admits no call, so a body spends nothing, and need not wait for a budget. */
+  /** No call ever starts, so a body spends nothing and need not wait for a budget. */
   readonly onlyReplays?: boolean;
   /** Stands in for running a body, or the function of a step or a tool. */
   run(frame: Frame, code: () => unknown): unknown;
@@ -17,7 +17,7 @@ export interface Observer {
   diverged(recorded: Call, op: Operation): void;
   /** The frame has made a report that is no repeat. */
   reported?(frame: Frame, content: readonly unknown[]): void;
-  /** The frame is about to do what no replay brings back. To throw keeps it from that. */
+  /** The frame is about to do something that a replay cannot bring back. Throw to keep it from that. */
   holding?(frame: Frame): void;
 }
 

@@ -14,7 +14,7 @@ interface OldRow extends Entry {
   /** The tool, or words such as "a step". Format 1 has neither this nor `id`, which here begins with "call:" or "child:". */
   readonly what?: string;
   readonly result?: (Result & { readonly unavailable?: true; readonly error?: string }) | undefined;
-  /** For what had no id. */
+  /** The result of a call that had no id. */
   readonly outcome?: { readonly value: unknown; readonly seq: number };
 }
 
@@ -49,7 +49,7 @@ export function splitOldCheckpoint(checkpoint: Checkpoint | undefined): {
     : { checkpoint };
 }
 
-/** What identified an operation that had no id. */
+/** What formats 1 and 2 hashed into the key of an operation that had no id. */
 function contentOf({ kind, name, input }: Operation): readonly unknown[] | undefined {
   if (kind === "request") return [input];
   if (kind === "notice") return ["notice", name, input];
@@ -78,10 +78,10 @@ export class OldRecord {
     this.#replaying = false;
   }
 
-  /** The call for this operation, once. */
+  /** The old row of this operation, if there is one. Each row is given out once. */
   take(op: Operation, is: string): Call | undefined {
     const agent = this.#agent;
-    // A permit finds its request under the key that it shares with a tool, and an adapter's operation was a step.
+    // A permit has the same key as its tool, and finds only its request there, so it takes no row.
     if (op.kind === "permit") return undefined;
     const content = contentOf(op);
     if (op.kind === "race") return this.#takeRace(op);
@@ -100,14 +100,14 @@ export class OldRecord {
     return call;
   }
 
-  /** Its row has the winner's value, and not which entrant that was. */
+  /** The old row of a race has the winner's value but not its id, so the first entrant's id stands in. */
   #takeRace(op: Operation): Call | undefined {
     const call = this.#take(hashOf(this.#agent, [{ kind: "race" }, op.name, undefined]), op);
     const result = call?.entry.result;
     if (!result?.ok || result.why !== undefined) return call;
     const won = [(op.input as string[])[0], restoreValue({ data: result.value, encoded: result.encoded })];
     const { data: value, encoded } = storableResult(this.#agent, won, "The result");
-    // A large value is in a row of its own, and the winner's outcome has it too.
+    // A large value is in a row of its own. The race then runs again, and reads it from the winner's outcome.
     call?.note({ result: result.row === undefined ? { ...result, value, encoded } : undefined });
     return call;
   }

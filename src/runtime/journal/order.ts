@@ -8,7 +8,9 @@ import type { Entry } from "./entry.ts";
 import type { Frame } from "./frame.ts";
 import { observers } from "./observer.ts";
 
-/** How long a replay waits for a call that came after an await of the body's own, beyond twice what that took then. */
+/**
+ * How long a replay waits for a recorded call that followed an await outside `ctx`, plus twice what that await took.
+ */
 const PATIENCE_MS = 5000;
 const MOST_PATIENCE_MS = 60_000;
 /** After this many results in a row, timers and sockets get their turn. */
@@ -16,16 +18,16 @@ const BURST = 512;
 
 interface Turn {
   readonly place: number;
-  /** It gives the body a result, and does not only let a call start. */
+  /** `true` if it gives the frame a result, and `false` if it only lets a new call start. */
   readonly hands: boolean;
   readonly go: () => void;
   ready: boolean;
 }
 
 /**
- * Hands a frame its results one at a time, in the order of their places: in the first run whatever commit each waits
- * for, and in a replay whatever order they are asked for in. Each has a drain of its own. So the code between them
- * runs in the same order every time, and `Promise.race` has the same winner.
+ * Hands a frame its results one at a time, in the order of their places. That holds in the first run, whichever
+ * commit ends first, and in a replay, in whatever order the calls are made. Each result gets a drain of its own (see
+ * drains.ts). So the code between them runs in the same order every time, and `Promise.race` has the same winner.
  */
 export class Order {
   readonly #frame: Frame;
@@ -48,13 +50,13 @@ export class Order {
     return this.#handed;
   }
 
-  /** Set if the code that runs now was woken by something else than a result: the milliseconds since the last. */
+  /** Set if the running code has come from an await outside `ctx`: the milliseconds since the last result. */
   get late(): number | undefined {
     const { clock } = this.#frame.agent.session;
     return this.#handedIn === currentDrain() ? undefined : Math.max(0, clock.now() - this.#handedAt);
   }
 
-  /** Whether a recorded result, or a call that waits for the end of the record, is still to have its turn. */
+  /** Whether a recorded result is still to be handed over, or a new call still waits for the last of those. */
   get replaying(): boolean {
     return (this.#turns[0]?.place ?? Infinity) <= this.#frame.journal.recordEnd;
   }
@@ -120,8 +122,8 @@ export class Order {
   }
 
   /**
-   * No result is due, but the code is in an await of its own on the way to a call that it owes. That counts as under
-   * way, so that a suspend, and the timers and mail that are overdue, wait until it has got there.
+   * With no result to hand over, the code may be in an await outside `ctx` on the way to a call that it owes. That
+   * counts as under way, so that a suspend, and the timers and mail that are overdue, wait until it has got there.
    */
   #waitForOwnAwait(): void {
     const { agent, replay, open, owesCall } = this.#frame;

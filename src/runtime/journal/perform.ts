@@ -17,7 +17,7 @@ import { observers } from "./observer.ts";
 import { endingOf, resultFor, Stored, unwrap, withLargeValue } from "./results.ts";
 import { LONG_ROUND } from "./rounds.ts";
 
-/** Does the work of an operation. There is no `call` if nothing is kept of it. */
+/** Does the work of an operation. There is no `call` if the agent is never replayed, or has stopped. */
 type Run<T> = (call: Call | undefined) => T;
 
 function begin(frame: Frame, op: Operation, is: string, call?: Call): Call {
@@ -60,7 +60,7 @@ function recorded(frame: Frame, op: Operation, is: string): Call | undefined {
     journal.body?.replay?.drop(old);
     begin(frame, op, is, old).save(undefined, true);
   }
-  call.reach(frame, old ? "in an old record" : "in the record");
+  call.reach(frame, old ? "in an old format" : "in the journal");
   if (call.entry.replaced) call.note({ replaced: undefined });
   if (op.outdated?.(call.entry)) call.note({ result: undefined });
   withdrawQuestion(call, "Its agent no longer goes that way.");
@@ -68,7 +68,10 @@ function recorded(frame: Frame, op: Operation, is: string): Call | undefined {
   return call;
 }
 
-/** The operation's call in this frame, recorded or new. `shared` is what is known of it by the user's id. */
+/**
+ * The operation's call in this frame, recorded or new. For an operation with an id, `shared` is the call under that
+ * id.
+ */
 function callFor(frame: Frame, op: Operation, is: string, shared?: Call): Call {
   if (frame.ended && !frame.call)
     throw new SealboxError(
@@ -113,7 +116,7 @@ function finish(
   const place = journal.nextPlace();
   const given = "value" in ending && ending.value instanceof Stored ? ending.value : undefined;
   const own = given ? { value: given.value } : ending;
-  // What ends a wait of a stopped agent is the stop, which a retry does not meet again.
+  // A stopped agent's wait ended because of the stop. That is not recorded, so that a retry waits again.
   if (!journal.agent.active && !(op.again === ifFailed || call.entry.started)) return { ending: own, place };
   try {
     const result = { seq: place, ...resultFor(call, op, own, inline, given?.stored) };
@@ -136,8 +139,9 @@ function finish(
 }
 
 /**
- * A call with an id that fails before it runs, say because its request expired, is tried anew by a repeat. So the
- * failure gets a row of its own, and the id's row keeps only what a repeat must know.
+ * When a call with an id fails before it runs, say because its request expired, a repeat with that id tries anew. So
+ * the failure moves to a row of its own, where a replay finds it, and the id's row keeps only what a repeat must
+ * know.
  */
 function releaseKey(call: Call, result: Result): void {
   const { journal, key, entry, frame } = call;
@@ -154,7 +158,8 @@ async function replay(call: Call, op: Operation, kept: Result, run: Run<Promise<
   };
   const reading = kept.row !== undefined || op.reread ? handled(read()) : undefined;
   await frame?.order.turn(call.resumed ? (kept.seq ?? 0) : journal.nextPlace(), true, reading);
-  // A divergence that was refused has failed the agent, which gets no recorded result, but what any stopped agent gets.
+  // The agent was stopped meanwhile, say by a refused divergence. It gets what any stopped agent gets, not the
+  // result.
   if (!journal.agent.active) return settle(run(undefined));
   op.replayed?.(call);
   return reading ?? endingOf(op, kept);
@@ -181,7 +186,8 @@ async function follow(call: Call, op: Operation, run: Run<Promise<unknown>>): Pr
       const admitted = admit(call, op);
       if (admitted) await admitted;
       if (admitted && !agent.active) return await run(undefined);
-      // A step that is cut off only runs again, so it needs no row before its end, unless a replay begins with it.
+      // A step that is cut off just runs again, so it needs no row before it ends. The exception is one that may open
+      // a round, by which a replay finds the loop.
       if (frame && !call.resumed && (op.kind !== "step" || call.entry.after === undefined))
         call.save(undefined, true);
       journal.old?.endReplay();

@@ -4,15 +4,16 @@ import { hasEffect, isSameCallee, nameOf, runsFunction } from "./entry.ts";
 import type { Journal } from "./journal.ts";
 import { isOld } from "./old-keys.ts";
 
-/** How many recorded calls of one identity are looked at for one of the same length. */
+/** How many recorded calls of one identity are searched for one with the same `length`. */
 const NEARBY = 64;
 
-/** False for a call that failed in an earlier try of the agent. */
+/** Whether its entry still counts, which it does not if it failed in an earlier try of the agent. */
 const stands = ({ entry }: Call): boolean => entry.result !== undefined || !entry.replaced;
 
 /**
- * Among the recorded operations with this input, one of the same variant. One of another is taken to be reworded,
- * unless there is a choice. A framework may have tried one again that failed, and then the later try counts.
+ * Chooses among an adapter's recorded operations with the same input. If they all have one variant, a deploy may have
+ * changed it, so any fits. Otherwise the variant must be the same. If a framework tried a failed operation again, the
+ * later try counts.
  */
 function chooseOperation(calls: readonly Call[], { variant }: Operation): Call | undefined {
   const variants = new Set(calls.map(({ entry }) => entry.variant));
@@ -32,7 +33,9 @@ class Unreached {
       this.#byIdentity.set(call.entry.is, (this.#byIdentity.get(call.entry.is) ?? new Set<Call>()).add(call));
   }
 
-  /** The first that fits, or one of the next few if only that has the same length. */
+  /**
+   * The first recorded call with this identity. One of the next few is preferred if only that has the same `length`.
+   */
   find(op: Operation, is: string): Call | undefined {
     const same = this.#byIdentity.get(is) ?? new Set<Call>();
     const [next] = same;
@@ -57,7 +60,7 @@ class Unreached {
     this.#byIdentity.get(call.entry.is)?.delete(call);
   }
 
-  /** They can still be passed over, but no call gets their results. */
+  /** No call gets their results from now on, but they still count for a divergence. */
   close(): void {
     this.#byIdentity.clear();
   }
@@ -72,17 +75,21 @@ class Unreached {
 export class Replay {
   readonly #journal: Journal;
   readonly #round: Unreached;
-  /** The calls of the round that no result may overtake, in the order in which they began. */
+  /** The round's calls that the replay still waits for, in the order in which they began. See `missingBefore`. */
   readonly #expected: Set<Call>;
-  /** The places of the results that a function brought about. */
+  /** The places of the results of steps, tools and adapters' operations. */
   readonly #ofFunctions = new Set<number | undefined>();
   readonly #first: Call | undefined;
   readonly #hasRounds: boolean;
-  /** Until the body has reached its loop. */
+  /** The entries from before the last checkpoint. They are dropped once the body is known to be in its loop. */
   #earlier: Unreached | undefined;
-  /** The `n` of the first earlier call that has the name which the round begins with. */
+  /**
+   * Where the loop probably begins among the earlier calls: the `n` of the first with the name that opens the round.
+   */
   readonly #loopFrom: number;
-  /** A call came that neither holds, so the body may be in its loop by another way. */
+  /**
+   * The body has made a call that has no entry, so it may have entered its loop by another way than the recorded one.
+   */
   #unsure = false;
   #checkpoints = 0;
 
@@ -149,7 +156,11 @@ export class Replay {
     this.#earlier?.delete(call);
   }
 
-  /** Whether a checkpoint is one that an earlier run of the body has saved already. `same` says that it has the restored value. */
+  /**
+   * Whether this checkpoint is one that an earlier run of the body has saved already. A loop that starts each round
+   * with `checkpoint(i)` saves the restored value again, which `same` says. That is no progress, so the calls
+   * recorded since then still hold.
+   */
   repeatsCheckpoint(same: boolean): boolean {
     const { number } = this.#journal.rounds.current;
     if (!(same || (this.beforeLoop && this.#checkpoints++ < number))) return false;
@@ -166,9 +177,12 @@ export class Replay {
   }
 
   /**
-   * The first call that the body had made before it got the result at this place, and must make again before it gets
-   * that. A function may have set off calls while it ran, as by streaming, which a replay makes only once it has the
-   * function's result. So that waits only for calls that had ended by then, and for steps, whose uses must keep their order.
+   * The first recorded call that the body must make again before it gets the result at this place, because it had
+   * made it by then in the first run.
+   *
+   * The result of a step or a tool is an exception. Its function may have caused calls while it ran, as by streaming,
+   * which a replay makes only once it has that result. So such a result waits only for the calls that had ended by
+   * then, and for steps, since the uses of one step's name must keep their order.
    */
   missingBefore(place: number): Call | undefined {
     const { rounds } = this.#journal;

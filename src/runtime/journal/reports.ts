@@ -5,14 +5,18 @@ import type { Frame } from "./frame.ts";
 const DIGESTS_IN_A_ROW = 64;
 
 /**
- * The usage, text and events that a frame has reported. They have no result, so they are only counted by their
- * content, many in one entry. An entry with no `after` holds those that came before the frame's first call.
+ * The usage, text and events that a frame has reported, so that a replay does not send them again. They have no
+ * result, so the journal only counts them by a hash of their content, many in one entry. An entry with no `after`
+ * holds those that came before the frame's first call of the round.
  */
 export class Reports {
   readonly #frame: Frame;
   readonly #leading = new Map<string, number>();
   readonly #later = new Map<string, number>();
-  /** A function that makes no call of its own is run again only if it was cut off, and then really does its work again. */
+  /**
+   * The reports of a step or a tool that has made no call yet. They are saved only if it makes one: without a call it
+   * is never let go, and if a crash makes it run again, it really does the work again.
+   */
   #unsaved: (readonly unknown[])[] | undefined;
   #row: Call | undefined;
 

@@ -32,8 +32,8 @@ export class Stored {
 }
 
 /**
- * Throws for a value that cannot be kept. With `inline` it gets no row of its own, since the call gives it
- * without waiting.
+ * The result to store for an ending. Throws for a value that cannot be stored. With `inline` even a large value stays
+ * in the entry, since a synchronous call cannot wait for another row to be read.
  */
 export function resultFor(
   call: Call,
@@ -56,8 +56,8 @@ export function resultFor(
 }
 
 /**
- * What the body gets for a result. It gets an error in this form on the first run too, so that it takes the same
- * branch then. `first` is what was thrown then, whose stack is worth keeping.
+ * What the body gets for a result. An error is the stored copy on the first run too, so that the body takes the same
+ * branch as in a replay. `first` is the error that was really thrown, whose stack the copy gets.
  */
 export function endingOf(op: Operation, result: Result, first?: unknown): CallEnd {
   const { ending, thrown, why } = result;

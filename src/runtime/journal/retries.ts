@@ -27,7 +27,10 @@ const NEVER_RETRIED: ReadonlySet<unknown> = new Set([
   "result_unavailable",
 ]);
 
-/** In place of a result, when a budget began to hold the agent while the try waited for its turn. */
+/**
+ * Stands for a try that did not start, because a budget or a divergence began to hold the agent while it waited for
+ * its turn.
+ */
 const HELD: unique symbol = Symbol("held");
 
 function mayRetry(error: unknown): boolean {

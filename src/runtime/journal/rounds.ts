@@ -3,7 +3,7 @@ import type { Checkpoint, Entry, Operation, Round } from "./entry.ts";
 import { hasEffect, nameOf } from "./entry.ts";
 import { splitOldCheckpoint } from "./old-keys.ts";
 
-/** Bounds on what is kept from the rounds after the first. */
+/** Bounds on the entries that `keeps` marks in the rounds after round 0. */
 const MOST_NAMES = 256;
 const MOST_KEPT = 10_000;
 /** A round with this many calls is slow to replay. */
@@ -61,7 +61,10 @@ export class Rounds {
     return this.#reachedLoop;
   }
 
-  /** Whether the body is known to be before that point. */
+  /**
+   * Whether the body has yet to read `ctx.restored` or begin its loop over mail, as the run that saved the checkpoint
+   * did.
+   */
   get beforeLoop(): boolean {
     return this.current.marks_loop === true && !this.#reachedLoop;
   }
@@ -93,7 +96,7 @@ export class Rounds {
     this.#reachedLoop = true;
   }
 
-  /** `true` only the first time. */
+  /** Returns `true` for the first loop over mail in this run of the body, which alone may begin rounds. */
   claimMailLoop(): boolean {
     const first = !this.#hasMailLoop;
     this.#hasMailLoop = true;
@@ -107,8 +110,9 @@ export class Rounds {
   }
 
   /**
-   * Whether a new call may be one that comes before a loop. Those of a loop's rounds repeat their names, so this holds
-   * in the first round that has the name. A child with an id is kept in any round, since that id serves once.
+   * Whether a new call's entry must still be loaded once its round is over, because it may be from before a loop.
+   * That holds for all of round 0. A loop repeats its names, so later it holds only in the first round that has the
+   * call's name. A child with an id is kept in any round, since its id may not be used again.
    */
   keeps(op: Operation): boolean {
     const { number, from } = this.current;

@@ -6,7 +6,7 @@ import { Call } from "./call.ts";
 import type { Journal } from "./journal.ts";
 import { oldEntry } from "./old-keys.ts";
 
-/** How many are known without asking the storage. */
+/** How many calls with an id are kept in memory. */
 const KNOWN = 4096;
 
 /** A call with an id of the user's. `ending` is set once this run of the body has made it. */
@@ -23,7 +23,7 @@ export class SharedCalls {
   readonly #known: Recent<string, Shared>;
   #complete: boolean;
 
-  /** Unless they are `complete`, the storage may have other calls than these. */
+  /** `complete` says that the storage has no other calls with an id than these. */
   constructor(journal: Journal, calls: readonly Call[], complete: boolean) {
     this.#journal = journal;
     this.#complete = complete;
@@ -31,7 +31,7 @@ export class SharedCalls {
     for (const call of calls) this.#known.set(call.key, { call });
   }
 
-  /** A call that nothing is known of gets an entry of the kind `shared`, which is not part of any replay. */
+  /** The call under this key. A new one gets an entry of the kind `shared`, which no replay looks at. */
   get(key: string): Shared {
     const known = this.#known.get(key);
     if (known) return known;

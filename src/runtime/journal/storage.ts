@@ -22,7 +22,7 @@ export interface EntryStorage {
   /** `undefined` deletes it. */
   save(key: string, entry: Entry | undefined, lazily: boolean): void;
   read(key: string): Promise<Entry | undefined>;
-  /** The entries whose `n` is at least `from`, and the kept ones. */
+  /** The entries whose `n` is at least `from`, and those that are marked `kept`. */
   load(from: number): Promise<(readonly [string, Entry])[]>;
   saveCheckpoint(checkpoint: Checkpoint): void;
   readCheckpoint(): Promise<Checkpoint | undefined>;
@@ -65,7 +65,7 @@ export class StoredEntries implements EntryStorage {
     return this.#persistence.loadScratch("checkpoint", this.#agent.origin);
   }
 
-  /** The fields of a result for this value. */
+  /** The fields that a result has for this value. A large value is saved in a row of its own, to which they point. */
   keep({ key, entry }: Call, value: StoredValue): Partial<Result> {
     const bytes = weigh(value);
     if (bytes <= LARGE) return { value: value.data, encoded: value.encoded };
@@ -107,7 +107,7 @@ export class EntriesInMemory implements EntryStorage {
     this.#entries = new Recent(IN_MEMORY, ({ result }) => kept.remove(result));
   }
 
-  /** An ending that `keptBytes` has no room for gives way to a result that says so. */
+  /** When `keptBytes` has no more room for a result's value, the result says only that the value is gone. */
   save(key: string, entry: Entry | undefined): void {
     const before = this.#entries.get(key)?.result;
     if (before) this.#kept.remove(before);
