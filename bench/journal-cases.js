@@ -1,12 +1,12 @@
-const withoutStore = (call) => ({
+const againstRelease = (title, unit, limit, work, ...args) => ({
   group: "journal",
-  title: `${call}, without a store`,
-  unit: "ns a call",
-  contenders: Object.fromEntries(
-    ["sealbox", "release"].map((code) => [code, ["journal", "inMemory", code, call]]),
-  ),
-  targets: [["against the last release", (f) => f.sealbox / f.release, 1.05]],
+  title,
+  unit,
+  contenders: Object.fromEntries(["sealbox", "release"].map((code) => [code, ["journal", work, code, ...args]])),
+  targets: [["against the last release", (f) => f.sealbox / f.release, limit]],
 });
+
+const withoutStore = (call) => againstRelease(`${call}, without a store`, "ns a call", 1.05, "inMemory", call);
 
 const withStore = (kind, agents, count) => {
   const job = (code, call) => ["journal", "stored", code, call, kind, agents, count];
@@ -34,5 +34,7 @@ const withStore = (kind, agents, count) => {
 
 export const journalCases = [
   ...["tool", "tool with id", "step", "child", "progress", "mail"].map(withoutStore),
+  againstRelease("a mailbox's send", "ns a send", 1, "send"),
+  againstRelease("a tree of 100 × 100 agents", "ns an agent", 1, "tree"),
   ...["SQLite", "PostgreSQL"].flatMap((kind) => [withStore(kind, 100, 50), withStore(kind, 1, 1000)]),
 ];

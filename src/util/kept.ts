@@ -1,7 +1,7 @@
 import { LinkedQueue, type QueueNode } from "./linked-queue.ts";
 
 /** Anything lighter is bounded well enough by its count. */
-const LIGHT = 512;
+export const LIGHT = 512;
 /** The latest few stay whatever they weigh, so that the change which adds one can still read it. */
 const ALWAYS_KEPT = 4;
 

@@ -13,27 +13,32 @@ function partsOf(item: object): readonly unknown[] {
   return item instanceof Error ? [item.message, item.cause, ...fields] : fields;
 }
 
+/** V8 keeps a text at one byte a character if it can. */
+const weighText = (text: string): number => SLOT + text.length * (text.length > 64 && WIDE.test(text) ? 2 : 1);
+
+/** `seen` holds the objects that are counted already. It is made once an object turns out to hold another. */
+function weighObject(item: object, depth: number, seen?: Set<object>): number {
+  if (item instanceof ArrayBuffer || ArrayBuffer.isView(item)) return item.byteLength;
+  if (seen && (depth > 64 || seen.size > MOST_OBJECTS || seen.has(item))) return SLOT;
+  let counted = seen?.add(item);
+  const parts = partsOf(item);
+  const step = Math.ceil(parts.length / SAMPLE);
+  let bytes = SLOT;
+  for (let i = 0; i < parts.length; i += step) {
+    const part = parts[i];
+    if (typeof part === "object" && part !== null) {
+      counted ??= new Set<object>().add(item);
+      bytes += step * weighObject(part, depth + 1, counted);
+    } else bytes += step * weigh(part);
+  }
+  return bytes;
+}
+
 /** Roughly how many bytes of memory a value holds. It never throws, and takes a bounded time for each object. */
 export function weigh(value: unknown): number {
-  let seen: Set<unknown> | undefined;
-  const walk = (item: unknown, depth: number): number => {
-    // V8 keeps a text at one byte a character if it can.
-    if (typeof item === "string") return SLOT + item.length * (item.length > 64 && WIDE.test(item) ? 2 : 1);
-    if (typeof item !== "object" || item === null) return SLOT;
-    if (item instanceof ArrayBuffer || ArrayBuffer.isView(item)) return item.byteLength;
-    if (depth > 0) {
-      seen ??= new Set([value]);
-      if (depth > 64 || seen.size > MOST_OBJECTS || seen.has(item)) return SLOT;
-      seen.add(item);
-    }
-    const parts = partsOf(item);
-    const step = Math.ceil(parts.length / SAMPLE);
-    let bytes = SLOT;
-    for (let i = 0; i < parts.length; i += step) bytes += step * walk(parts[i], depth + 1);
-    return bytes;
-  };
+  if (typeof value === "string") return weighText(value);
   try {
-    return walk(value, 0);
+    return typeof value === "object" && value !== null ? weighObject(value, 0) : SLOT;
   } catch {
     return SLOT;
   }

@@ -2,10 +2,10 @@ import type { Sink } from "../../mailbox/log.ts";
 import type { Ring } from "../../mailbox/ring.ts";
 import type { Envelope, Message } from "../../mailbox/schema.ts";
 import { Fifo } from "../../util/fifo.ts";
-import type { Kept } from "../../util/kept.ts";
+import { type Kept, LIGHT } from "../../util/kept.ts";
 import { weigh } from "../../util/weigh.ts";
 
-/** The kinds that are sent most often, and hold nothing long, are not weighed. */
+/** Of the kinds that are sent most often, only the fields that can be long are weighed. */
 export function weighMessage(message: Message): number {
   switch (message.kind) {
     case "child_spawned":
@@ -19,6 +19,14 @@ export function weighMessage(message: Message): number {
       return message.status.length;
     case "completed":
       return message.summary.length;
+    case "mail_sent":
+      return weigh(message.text) + weigh(message.attachments);
+    case "tool_call_started":
+      return weigh(message.call_id) + weigh(message.input);
+    case "tool_call_completed":
+      return weigh(message.call_id) + weigh(message.result) + weigh(message.error);
+    case "step_completed":
+      return weigh(message.result) + weigh(message.error);
     default:
       return weigh(message);
   }
@@ -39,6 +47,6 @@ export class KeptEnvelopes implements Sink {
     while (this.#tracked.size > 0 && (this.#tracked.peek() as number) < this.#ring.oldest)
       this.#kept.remove(this.#tracked.shift());
     const bytes = weighMessage(message);
-    if (bytes > 64 && this.#kept.add(seq, bytes, () => this.#ring.dropThrough(seq))) this.#tracked.push(seq);
+    if (bytes >= LIGHT && this.#kept.add(seq, bytes, () => this.#ring.dropThrough(seq))) this.#tracked.push(seq);
   }
 }
