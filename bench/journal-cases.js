@@ -2,11 +2,14 @@ const againstRelease = (title, unit, limit, work, ...args) => ({
   group: "journal",
   title,
   unit,
-  contenders: Object.fromEntries(["sealbox", "release"].map((code) => [code, ["journal", work, code, ...args]])),
+  contenders: Object.fromEntries(
+    ["sealbox", "release"].map((code) => [code, ["journal", work, code, ...args]]),
+  ),
   targets: [["against the last release", (f) => f.sealbox / f.release, limit]],
 });
 
-const withoutStore = (call) => againstRelease(`${call}, without a store`, "ns a call", 1.05, "inMemory", call);
+const withoutStore = (call) =>
+  againstRelease(`${call}, without a store`, "ns a call", 1.05, "inMemory", call);
 
 const withStore = (kind, agents, count) => {
   const job = (code, call) => ["journal", "stored", code, call, kind, agents, count];

@@ -14,7 +14,8 @@ function partsOf(item: object): readonly unknown[] {
 }
 
 /** V8 keeps a text at one byte a character if it can. */
-const weighText = (text: string): number => SLOT + text.length * (text.length > 64 && WIDE.test(text) ? 2 : 1);
+const weighText = (text: string): number =>
+  SLOT + text.length * (text.length > 64 && WIDE.test(text) ? 2 : 1);
 
 /** `seen` holds the objects that are counted already. It is made once an object turns out to hold another. */
 function weighObject(item: object, depth: number, seen?: Set<object>): number {

@@ -86,12 +86,12 @@ export function enforceSpend(agent: Agent): void {
     if (owner.active || owner.hasChildren) warnOnce(owner);
     const use = reachedLimit(owner);
     if (use && !owner.account.asksAt(use.unit)) stopAtLimit(owner, ...stopOf(owner, use));
-    // For an owner that has ended, the question opens only once a detached descendant holds.
+    // For an owner that has ended, the question opens only once a detached descendant has to wait for it.
     else if (use && owner.active && agent.session.phase !== "closing") askForMore(owner, use);
   }
 }
 
-/** A budget that asks refuses no child. The child holds before its body begins. */
+/** A budget that asks refuses no child. The child waits for the answer before its body begins. */
 export function checkBudgetLeft(parent: Agent): void {
   for (const owner of owners(parent)) {
     const reached = reachedLimit(owner);

@@ -1,4 +1,4 @@
-// While a budget waits for a person, its subtree holds before each tool, step, body and model call.
+// While a budget waits for a person, its subtree waits before each tool, step, body and model call.
 
 import { budgetAskedAbout } from "../../views/budget.ts";
 import type { Agent } from "../kernel/agent.ts";

@@ -86,17 +86,17 @@ export class Agent implements Principal {
   readonly type: string;
   /** Its own and those that it inherits. */
   readonly tags: Tags | undefined;
-  /** The mail that its parent was working for when it was spawned. */
+  /** The id of the mail that its parent was handling when it was spawned. Its model calls are charged to that. */
   readonly spawnedFor: string | undefined;
   readonly name: string | undefined;
   readonly inline: boolean;
-  /** The id that its record is kept under: its own, or that of the first agent which it is a retry of. */
+  /** The id that its journal is kept under: its own, or that of the first agent which it is a retry of. */
   readonly origin: string;
   readonly attempts: Attempts | undefined;
   readonly external: boolean;
   readonly nested: boolean;
   readonly member: string | undefined;
-  /** Whether its body may run again, so that its calls are kept. Without a store that takes `retry` or `record`. */
+  /** Whether its body may run again, so that it needs a journal. Without a store, only an agent with `retry` or a runtime with `record` has one. */
   readonly replayable: boolean;
   readonly status = new Status();
   readonly waits = new WaitState();
@@ -144,7 +144,7 @@ export class Agent implements Principal {
     this.attempts = setup.attempts;
     this.nested = setup.nested === true;
     this.member = setup.member;
-    if (parent && this.member !== undefined) parent.#leads = true;
+    if (parent && this.member !== undefined) parent.#leads = session.hasTeams = true;
     this.external = setup.external === true || this.nested;
     const mayRunAgain = this.resumable || this.attempts !== undefined || session.recorder !== undefined;
     this.replayable = !this.external && parent !== undefined && (mayRunAgain || parent.replayable);
@@ -220,7 +220,7 @@ export class Agent implements Principal {
     return this.#journal;
   }
 
-  /** The children that had ended by this `seq` have had their outcomes read, as far as one number can say. */
+  /** The highest `seq` such that `ctx.outcomes()` has given every child that had ended by then. */
   get outcomesReadThrough(): number {
     return Math.min((this.#outcomes?.firstEnd(({ endSeq }) => endSeq) ?? Infinity) - 1, this.session.seq);
   }
@@ -378,7 +378,7 @@ export class Agent implements Principal {
 
   /** Frees what an ended agent no longer needs. */
   release(): void {
-    if (this.resumable || !this.retryable) this.#releaseRecord();
+    if (this.resumable || !this.retryable) this.#releaseJournal();
     const { state } = this.status;
     const { thrown, input } = this.body;
     const value = state.tag === "ended" ? state.outcome.value : undefined;
@@ -392,14 +392,14 @@ export class Agent implements Principal {
     this.#outcomes = this.#observers = this.#prompts = undefined;
   }
 
-  /** Its card was dropped, so nothing of it counts as kept any more. */
+  /** The tree has dropped its card to bound memory, so it no longer counts against `keptBytes`. */
   forget(): void {
     this.session.kept.remove(this);
-    this.#releaseRecord();
+    this.#releaseJournal();
     this.#mail?.forget();
   }
 
-  #releaseRecord(): void {
+  #releaseJournal(): void {
     this.body.release();
     this.#journal?.release();
     this.#journal = undefined;
@@ -408,7 +408,7 @@ export class Agent implements Principal {
   #dropValues(): void {
     this.status.dropValue();
     this.body.forgetThrown();
-    this.#releaseRecord();
+    this.#releaseJournal();
   }
 
   #setTurn(turn: TurnScope | undefined): void {

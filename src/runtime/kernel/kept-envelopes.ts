@@ -47,6 +47,7 @@ export class KeptEnvelopes implements Sink {
     while (this.#tracked.size > 0 && (this.#tracked.peek() as number) < this.#ring.oldest)
       this.#kept.remove(this.#tracked.shift());
     const bytes = weighMessage(message);
-    if (bytes >= LIGHT && this.#kept.add(seq, bytes, () => this.#ring.dropThrough(seq))) this.#tracked.push(seq);
+    if (bytes >= LIGHT && this.#kept.add(seq, bytes, () => this.#ring.dropThrough(seq)))
+      this.#tracked.push(seq);
   }
 }

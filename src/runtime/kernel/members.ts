@@ -50,7 +50,8 @@ export function nameFor(reader: Agent, other: Agent): string {
 
 /** Has the waits of the agent's team looked at again, if it has one. */
 export function teamChanged(changed: Agent): void {
-  // One that is parked still has its work before it, so that ends nobody's wait.
+  if (!changed.session.hasTeams) return;
+  // An agent that has lost its body to a restart will go on with its work, so nobody should stop waiting for it.
   if (changed.status.state.tag === "parked" && !changed.status.inBody) return;
   for (let agent: Agent | undefined = changed; agent; agent = agent.parent)
     if (agent.leads || agent.member !== undefined) agent.session.hooks.reviewTeam(agent);

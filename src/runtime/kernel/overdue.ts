@@ -19,8 +19,10 @@ export class Overdue {
     this.#session = session;
   }
 
-  /** What to await before something that happened `at` this time takes effect. Only a wait from before a restart can be overdue, and others keep behind it.
-   * `seq` orders what happened in the same millisecond. */
+  /**
+   * What to await before something that happened `at` this time takes effect. Only a wait from before a restart can be
+   * overdue, but while any is, newer ones queue behind it. `seq` orders what happened in the same millisecond.
+   */
   turn(at = 0, { resumed }: Pick<WaitLimits, "resumed"> = {}, seq = 0): Promise<void> | undefined {
     if (!resumed && !this.#busy) return undefined;
     return new Promise((go) => {
@@ -51,7 +53,7 @@ export class Overdue {
       first?.go();
     }
     this.#busy = false;
-    // Tells whoever waits for the session to come to rest.
+    // Changes no count, and wakes those who wait for the session to be idle.
     activity.countUnderWay(0);
     persistence?.waitsChanged(host);
   }

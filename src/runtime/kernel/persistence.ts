@@ -8,7 +8,7 @@ import type { EventEntry } from "./parts/event-queue.ts";
 import type { MailEntry } from "./parts/mail-queue.ts";
 import type { MailRecord, Outcome } from "./parts/types.ts";
 
-/** Kinds of record that are kept only until their agent ends. No client is ever sent one. */
+/** Kinds of row that are kept only until their agent ends. No client is ever sent one. */
 export type ScratchKind = "input" | "checkpoint" | "call" | "result";
 
 /** Rows are listed by `at`, `seq` and key. */

@@ -87,6 +87,8 @@ export class Session implements RequestContext {
   readonly #agents = new Map<string, Agent>();
   /** Set by a worker, which passes the session on once it meets a run that is newer than its own `version` of the agent. */
   onNewerRun: ((agent: Agent, version: number) => void) | undefined;
+  /** Set once an agent has started a member of a team. */
+  hasTeams = false;
   #phase: Phase = "open";
   #attended: boolean;
   #attachments: Attachments | undefined;

@@ -44,7 +44,7 @@ export function operationOf(
   return { kind, name, id, input, touches, signal };
 }
 
-/** Records that a call does not run. `requestId` names the request that had allowed it, if one had. */
+/** Logs that a call does not run. `requestId` names the request that had allowed it, if one had. */
 export function reportDenied(
   agent: Agent,
   { tool, callId, input }: Pick<PermitSpec, "tool" | "callId" | "input">,
@@ -82,13 +82,13 @@ export interface Permission {
   readonly permit: Permit;
   /** The request that allowed the call, if someone was asked. */
   readonly requestId?: string;
-  /** The call as the rules read it, if they allowed it with no wait. Its paths need not be followed again at once. */
+  /** Set if the rules allowed the call with no wait. `lastCheck` can reuse it, and so need not resolve its paths again. */
   readonly justRead?: ToolCall;
 }
 
 export interface Asker {
   readonly call: Call | undefined;
-  /** The call whose entry names the request. For a permit with a `callId` that is the one which it shares with a tool. */
+  /** The call whose entry keeps the request's id. A permit and a tool with the same `callId` have the same one, and so ask once. */
   readonly holder: Call | undefined;
   /** The runtime itself runs the call, so its request can say that it has not run yet. */
   readonly runs?: boolean;
@@ -155,7 +155,7 @@ export async function permission(agent: Agent, spec: PermitSpec, asker: Asker): 
   return { permit: allowed, requestId: asked.id };
 }
 
-/** What a permit with a `callId` shares its request with. */
+/** The journal's call for a permit's `callId`, which a tool with that id finds too. */
 function sharedOf(agent: Agent, op: Operation, call: Call | undefined): Shared {
   const journal = call?.journal ?? journalOf(agent);
   const shared = journal.shared.get(identityOf(journal.agent, op));
@@ -174,7 +174,7 @@ export async function permit(agent: Agent, given: PermitSpec): Promise<Permit> {
     const { permit: result, requestId, justRead } = await permission(agent, spec, { call, holder });
     if (result.behavior === "deny") return result;
     if (requestId !== undefined) await committed(agent);
-    // A hold that ends early has stopped the agent or aborted the signal, and the last check denies for either.
+    // The wait for a budget fails only if the agent has stopped or the signal is aborted, and `lastCheck` denies both.
     const held = isHeld(agent);
     if (held) await hold(agent, false, { signal: spec.signal }).catch(noop);
     return lastCheck(agent, spec, result.updatedInput, requestId, held ? undefined : justRead) ?? result;

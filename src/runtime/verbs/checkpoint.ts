@@ -9,7 +9,7 @@ import { report } from "./reports.ts";
 function isSavedAlready({ journal, replay, begun }: Frame, value: StoredValue): boolean {
   const { data, encoded } = journal.rounds.checkpoint ?? {};
   const same = (): boolean => canonicalJson([data, encoded]) === canonicalJson([value.data, value.encoded]);
-  // One that an earlier format saved began no round.
+  // A checkpoint of format 1 or 2 has no round.
   const isOld = journal.rounds.checkpoint !== undefined && journal.rounds.current.number === 0;
   if (isOld && (journal.old?.replaying || replay?.expectsMore || begun === 0) && same()) return true;
   return replay?.beforeFirstCall === true && replay.repeatsCheckpoint(same());

@@ -37,7 +37,7 @@ export function lastTry(parent: Agent, child: Agent): Agent {
   return last;
 }
 
-/** The agent with a recorded id. One whose card was dropped gets a stand-in, whose outcome is read from the store. */
+/** The agent with an id from the journal. One whose card was dropped gets a stand-in, whose outcome is read from the store. */
 export function recordedAgent(parent: Agent, id: string): Agent {
   const known = parent.session.agents.get(id);
   if (known) return known;

@@ -96,7 +96,7 @@ async function nextEvent(
     if (call?.frame?.ended)
       throw new SealboxError("cancelled", `The code that waited for ${what} has ended, so it takes none.`);
   };
-  // What is there when a wait begins is in time, whatever its poster's clock said.
+  // An event that is queued when the wait begins is never too late, even if its poster's clock was ahead.
   for (let waited = limits.resumed === true; ; ) {
     checkWanted();
     const entry = events.next(topic);

@@ -31,7 +31,7 @@ async function loadOutcome(agent: Agent, withoutValue: Outcome): Promise<Outcome
 }
 
 /** What `result` throws for an outcome without a value to give. */
-export function errorOfOutcome({ agent_id, status, error, reason, stopped_by }: Outcome): SealboxError {
+function errorOfOutcome({ agent_id, status, error, reason, stopped_by }: Outcome): SealboxError {
   const agent = `Agent "${agent_id}"`;
   switch (status) {
     case "failed": {

@@ -51,7 +51,7 @@ export function entryOf(agent: Agent, type: RecordSource["type"], value: unknown
   return agent.session.recorder?.entry(value, { agent_id: agent.id, type, name });
 }
 
-export function errorOf(agent: Agent, thrown: unknown, name?: string): readonly ErrorInfo[] | undefined {
+function errorOf(agent: Agent, thrown: unknown, name?: string): readonly ErrorInfo[] | undefined {
   return agent.session.recorder?.error(thrown, { agent_id: agent.id, name });
 }
 

@@ -23,7 +23,7 @@ function closeMailbox(session: Session, error: Error): Promise<number> {
   });
 }
 
-/** Seals the log, and then ends the bodies and the waits in this process, of which nothing is recorded. */
+/** Seals the log, and then ends the bodies and the waits in this process, which leaves no trace in the store. */
 export function leave(session: Session, reason: string, error: Error): Promise<number> {
   const sealed = closeMailbox(session, error);
   const ending = { status: "interrupted", reason } as const;

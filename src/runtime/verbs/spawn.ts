@@ -146,7 +146,7 @@ function findAgain(
   const { state } = old.status;
   old.body.setSpawn(call);
   old.restart?.markRespawned();
-  // A child that began before this replay had come to it may have counted as one that cannot come back.
+  // Until now the child may have kept its worker from letting go, since no replay was known to spawn it again.
   old.session.persistence?.waitsChanged(old);
   if (state.tag !== "parked" || state.wake) return old;
   if (turn && !old.detached) old.joinTurn(turn);
@@ -215,7 +215,7 @@ function start(
   return child;
 }
 
-/** Spawns under the id that was given, if any. After a restart, an id that no journal holds gives its agent once more. */
+/** Spawns under the id that was given, if any. After a restart, the first spawn of an id that is in no journal gives the agent that has it. */
 function spawnById(spawning: Spawn, call?: Call, admitted?: Promise<void>, replacement?: string): Agent {
   const { parent, options } = spawning;
   const own = options.id === undefined ? undefined : ownChild(parent, options.id);
@@ -229,7 +229,7 @@ function spawnById(spawning: Spawn, call?: Call, admitted?: Promise<void>, repla
   });
 }
 
-/** Until the spawn is known to be no divergence, its entry says so, and a replay asks again. */
+/** Resolves once the spawn is known to be no divergence. Until then its entry is marked `held`, so that a replay checks it again. */
 function admitSpawn(call: Call, op: Operation): Promise<void> | undefined {
   const admitted = admit(call, op);
   if (admitted) call.note({ held: true });

@@ -146,7 +146,7 @@ export async function operation(
     durable: !options.internal,
     again: ifFailed,
   };
-  // An operation in parallel may be the very variant that is recorded, and then gets to it first.
+  // The journal has this operation under another variant. A parallel one may have that very variant, and should find it first.
   if (variant !== undefined && frameOf(agent)?.replay?.isReworded(op, identityOf(agent, op)))
     await new Promise<void>(afterDrain);
   return performFunction(agent, op, run, options);

@@ -54,7 +54,8 @@ export class Stream<T, Item = T> implements AsyncIterableIterator<Item> {
       if (this.#over) return this.#finish();
       this.#close ??= this.#source.open();
       const op = this.#source.operation();
-      if (this.#options.signal || this.#options.timeoutMs !== undefined) Object.assign(op, limitsOf(this.#options));
+      if (this.#options.signal || this.#options.timeoutMs !== undefined)
+        Object.assign(op, limitsOf(this.#options));
       const item = await perform(this.#agent, op, (call) => this.#take(call));
       if (item === undefined) return this.#finish();
       return { done: false, value: this.#present ? this.#present(item) : (item as Item) };

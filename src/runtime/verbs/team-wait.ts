@@ -36,7 +36,7 @@ export const waitsForNews = (agent: Agent): boolean => (waiting.get(agent)?.size
 function onlyMailWakes(agent: Agent): boolean {
   const { waits, journal, session } = agent;
   if (agent.status.state.tag !== "running" || !waits.blocked) return false;
-  // A loop in the background counts for nothing.
+  // A `receive({ background: true })` loop does not count as waiting for mail.
   const others = [...waits.open].filter((open) => !isEndless(open) && open.workBefore !== -1);
   const unfinished = Math.max(waits.running, (journal as Journal | undefined)?.body?.open ?? 0);
   if (others.length > (waiting.get(agent)?.size ?? 0) || unfinished > waits.open.size) return false;

@@ -78,7 +78,7 @@ const waitOptionsSchema = z.lazy(() =>
 /** For a run of a lead's body: by name, the round in which it last opened a team with that agent, or -1 for before its loop. */
 const opened = new WeakMap<Rounds, Map<string, number>>();
 
-/** A replay skips the call that started a member, so it is `open` that brings back one whose code only the lead has. */
+/** Resumes the members whose definition only the lead has. A replay skips the calls that started them, so nothing else would. */
 function resumeByOpen(lead: Agent, member: Agent): void {
   const { rounds } = (lead.journal as Journal | undefined) ?? {};
   if (!rounds || !member.inline) return;

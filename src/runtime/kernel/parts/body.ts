@@ -47,7 +47,7 @@ export class Body {
     return this.#spawn?.inReplay === true;
   }
 
-  /** It may not begin before its parent's divergence is settled, so only its parent resumes it. */
+  /** Whether its spawn may be a divergence of its parent. Until that is decided it must not begin, and only its parent resumes it. */
   get held(): boolean {
     return this.#held;
   }
@@ -56,7 +56,7 @@ export class Body {
     this.#version = version;
   }
 
-  /** A parent's replay then starts it again, and its own replay gives the value anew. */
+  /** Notes that a store cannot keep its value. A replay of its parent then runs it again to get the value. */
   markUnkept(): void {
     this.#unkept = this.#spawn !== undefined;
     this.#spawn?.save({ unkept: true });

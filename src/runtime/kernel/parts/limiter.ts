@@ -213,7 +213,7 @@ export class Limiter {
     this.#unwatch = undefined;
   }
 
-  /** No call starts without the store's word. What it could not be told is told later, or ends with its lease. */
+  /** No call starts until the store answers again. A share that could not be saved is saved then, or expires with its lease. */
   #fail(error: unknown): void {
     const closed = hasCode(error, "closed");
     this.#stopWatching();

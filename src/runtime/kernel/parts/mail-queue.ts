@@ -45,7 +45,7 @@ export class MailEntry {
     return this.#textDropped;
   }
 
-  /** For the work that is under way. The body's own `mail.signal` follows it in the journal's order. */
+  /** Aborted as soon as the mail is cancelled. In an agent with a journal, the body's `mail.signal` may be aborted later. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     if (this.#record.cancelled) this.abort();
@@ -185,7 +185,7 @@ export class MailQueue {
     return this.#again[0] ?? this.#unread.peek();
   }
 
-  /** Whether the next mail may join the work under way: that is not cancelled, and the mail replaces none. */
+  /** Whether the next mail may be added to the work under way: no mail of that work is cancelled, and the next replaces none. */
   get maySteer(): boolean {
     const isStopped = (id: string): boolean => {
       const record = this.#entries.get(id)?.record;
@@ -273,7 +273,7 @@ export class MailQueue {
     if (this.#takenIds.size > KEPT_READ) this.#takenIds.shift();
   }
 
-  /** For a mail that the journal gives again in its place, and that therefore is not lost. */
+  /** A replay gives this mail again from the journal, so it must not also be queued again. */
   noteRecorded(id: string): void {
     this.#lost?.delete(this.#entries.get(id) as MailEntry);
   }
@@ -298,7 +298,7 @@ export class MailQueue {
         ({ record, textDropped }) => record.state === "read" && !textDropped,
       ),
     );
-    // What may come again is live.
+    // Mail that may be delivered again must keep its text, so `keptBytes` no longer applies to it.
     for (const entry of this.#lost) if (entry.seq > this.#checkpointedSeq) this.#kept.remove(entry);
   }
 

@@ -15,7 +15,7 @@ export class Restart {
     this.endedEarlier = endedEarlier;
   }
 
-  /** Whether spawning its id gives this agent, and not `duplicate_id`. That works once. */
+  /** Whether a spawn under its id gives this agent in place of `duplicate_id`. Only the first such spawn does. */
   get respawnable(): boolean {
     return this.#respawnable;
   }

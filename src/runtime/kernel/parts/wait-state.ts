@@ -126,12 +126,6 @@ export class WaitState {
     slots.take(this.#ticket, () => this.#proceed());
   }
 
-  /** If something is short of a slot to go on with: resolves once it has gone on. */
-  nextSlot(): Promise<void> | undefined {
-    const onSlot = this.#onSlot;
-    return onSlot && this.#ticket && new Promise((resolve) => onSlot.add(resolve));
-  }
-
   /** Calls `next` now if it is waiting in `retakeSlot`. The agent keeps its place in the queue. */
   proceedWithoutSlot(next: () => void): void {
     if (!this.#onSlot?.delete(next)) return;
