@@ -166,6 +166,8 @@ export interface Round {
    * whatever the body does before that point is not in the loop.
    */
   readonly marks_loop?: boolean | undefined;
+  /** The highest `n` of the calls that the body made in round 0 before that point. Every replay makes them all. */
+  readonly before_loop?: number | undefined;
   /**
    * What `nameOf` gave for the first call of the round before, unless that was round 0. It shows a replay where the
    * loop begins while this round has no call yet.

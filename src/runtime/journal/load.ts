@@ -45,6 +45,7 @@ function replaysOf(journal: Journal, calls: readonly Call[], round: Round): Load
           journal,
           own.filter((call) => !isEarlier(call)),
           own.filter(isEarlier),
+          round.before_loop,
         )
       : new Replay(journal, own);
   return new Map(Array.from(frames, ([id, own]) => [id, replayOf(id, own)]));

@@ -93,11 +93,11 @@ function callFor(frame: Frame, op: Operation, is: string, shared?: Call): Call {
     );
   if (!call && op.beginsRound) frame.journal.beginRound(frame, { ...frame.journal.rounds.checkpoint });
   frame.countCall();
-  frame.journal.rounds.noteCall(op);
   if (!call) {
     call = begin(frame, op, swaps ? "" : is, shared);
     call.reach(frame);
   }
+  frame.journal.rounds.noteCall(call.entry);
   observers.get(frame.agent.session)?.called?.(call, op);
   return call;
 }

@@ -10,6 +10,8 @@ const NEARBY = 64;
 /** Whether its entry still counts, which it does not if it failed in an earlier try of the agent. */
 const stands = ({ entry }: Call): boolean => entry.result !== undefined || !entry.replaced;
 
+const isExpected = ({ entry }: Call): boolean => !entry.replaced && !isOld(entry);
+
 /**
  * Chooses among an adapter's recorded operations with the same input. If they all have one variant, a deploy may have
  * changed it, so any fits. Otherwise the variant must be the same. If a framework tried a failed operation again, the
@@ -77,6 +79,8 @@ export class Replay {
   readonly #round: Unreached;
   /** The round's calls that the replay still waits for, in the order in which they began. See `missingBefore`. */
   readonly #expected: Set<Call>;
+  /** The same for the calls that are known to come before the loop. */
+  readonly #expectedBeforeLoop: Set<Call>;
   /** The places of the results of steps, tools and adapters' operations. */
   readonly #ofFunctions = new Set<number | undefined>();
   readonly #first: Call | undefined;
@@ -93,11 +97,14 @@ export class Replay {
   #unsure = false;
   #checkpoints = 0;
 
-  constructor(journal: Journal, round: readonly Call[], earlier?: readonly Call[]) {
+  constructor(journal: Journal, round: readonly Call[], earlier?: readonly Call[], beforeLoop = 0) {
     this.#journal = journal;
     this.#round = new Unreached(round);
-    this.#expected = new Set(round.filter(({ entry }) => !entry.replaced && !isOld(entry)));
-    for (const { entry } of round) if (runsFunction(entry)) this.#ofFunctions.add(entry.result?.seq);
+    const setUp = earlier?.filter(({ entry }) => entry.n <= beforeLoop) ?? [];
+    this.#expected = new Set(round.filter(isExpected));
+    this.#expectedBeforeLoop = new Set(setUp.filter(isExpected));
+    for (const { entry } of [...setUp, ...round])
+      if (runsFunction(entry)) this.#ofFunctions.add(entry.result?.seq);
     this.#first = round[0];
     this.#hasRounds = earlier !== undefined;
     const opensWith = round[0] && nameOf(round[0].entry);
@@ -152,7 +159,7 @@ export class Replay {
 
   drop(call: Call): void {
     this.#round.delete(call);
-    this.#expected.delete(call);
+    this.#stopExpecting(call);
     this.#earlier?.delete(call);
   }
 
@@ -172,6 +179,7 @@ export class Replay {
   end(): void {
     this.#earlier = undefined;
     this.#expected.clear();
+    this.#expectedBeforeLoop.clear();
     this.#round.close();
     for (const call of this.#round.calls) if (!hasEffect(call.entry)) this.#round.calls.delete(call);
   }
@@ -186,8 +194,13 @@ export class Replay {
    */
   missingBefore(place: number): Call | undefined {
     const { rounds } = this.#journal;
-    if (this.#hasRounds && place <= rounds.current.place) return undefined;
-    for (const call of this.#expected) {
+    const early = rounds.beforeLoop ? this.#firstMissing(this.#expectedBeforeLoop, place) : undefined;
+    if (early || (this.#hasRounds && place <= rounds.current.place)) return early;
+    return this.#firstMissing(this.#expected, place);
+  }
+
+  #firstMissing(expected: ReadonlySet<Call>, place: number): Call | undefined {
+    for (const call of expected) {
       const { after = 0, result, kind } = call.entry;
       if (after >= place) break;
       if (!this.#ofFunctions.has(place) || kind === "step" || (result?.seq ?? Infinity) < place) return call;
@@ -198,7 +211,12 @@ export class Replay {
   /** Stops waiting for the missing calls up to the first for which `giveUp` is false. A call that comes later still gets its entry. */
   passOver(place: number, giveUp: (entry: Entry) => boolean): void {
     for (let call = this.missingBefore(place); call && giveUp(call.entry); call = this.missingBefore(place))
-      this.#expected.delete(call);
+      this.#stopExpecting(call);
+  }
+
+  #stopExpecting(call: Call): void {
+    this.#expected.delete(call);
+    this.#expectedBeforeLoop.delete(call);
   }
 
   /** Which of two entries a call gets that is made before the body is known to be in its loop: that of the last round, or an earlier one. */

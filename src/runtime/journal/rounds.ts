@@ -21,6 +21,7 @@ export class Rounds {
   #hasMailLoop = false;
   /** Whether round 0 has a tool or a child without an id that may belong to the loop. */
   #effectInLoop = false;
+  #lastBeforeLoop: number | undefined;
   #kept = 0;
   #calls = 0;
   #opensWith: string | undefined;
@@ -83,9 +84,10 @@ export class Rounds {
   }
 
   /** Notes a call that the body has made, be it recorded or new. */
-  noteCall(op: Operation): void {
-    if (this.#reachedLoop && this.current.number === 0)
-      this.#effectInLoop ||= hasEffect(op) && op.id === undefined;
+  noteCall(entry: Entry): void {
+    if (this.current.number > 0) return;
+    if (this.#reachedLoop) this.#effectInLoop ||= hasEffect(entry) && entry.id === undefined;
+    else this.#lastBeforeLoop = Math.max(this.#lastBeforeLoop ?? 0, entry.n);
   }
 
   nextCount(): number {
@@ -132,11 +134,12 @@ export class Rounds {
 
   /** Begins the next round, and gives the checkpoint to store. */
   begin(saved: Checkpoint, start: Pick<Round, "from" | "place" | "within" | "outcomes_seq">): Checkpoint {
-    const { number } = this.current;
+    const { number, before_loop } = this.current;
     const round = {
       ...start,
       number: number + 1,
       marks_loop: this.#reachedLoop || undefined,
+      before_loop: number === 0 && this.#reachedLoop ? this.#lastBeforeLoop : before_loop,
       opens_with: number > 0 ? this.#opensWith : undefined,
       count: this.#count || undefined,
       warned: this.#warned || undefined,

@@ -87,6 +87,31 @@ test("a wait inside a step wins its race, though the runtime is suspended as it 
   expect(await outcome()).toEqual(completed("inside"));
 });
 
+test("a race before a loop keeps its winner past a checkpoint, though that began with an await", async () => {
+  const { start, pass, answer, clock, outcome } = site();
+  const main = async (ctx) => {
+    const branches = [
+      ctx.sleep(2 * HOUR).then(() => "slow"),
+      delay(clock, 5).then(() => ctx.sleep(HOUR).then(() => "quick")),
+    ];
+    const winner = await Promise.race(branches);
+    await Promise.all(branches);
+    for (let round = ctx.restored ?? 0; round < 2; round++) {
+      await ctx.checkpoint(round);
+      await question(ctx);
+    }
+    return winner;
+  };
+  await start({ main }, LET_GO);
+  for (const ms of [5, HOUR, 5, HOUR, 5]) await pass(ms);
+  for (let round = 0; round < 2; round++) {
+    await pass(100);
+    await answer();
+    await pass(5);
+  }
+  expect(await outcome()).toEqual(completed("quick"));
+});
+
 describe("a deploy in an await that follows a checkpoint", () => {
   test("asks nothing, though the second round opens with the same tool as the first", async () => {
     const { start, worker, stop, pass, clock, tool, ran, pending, outcome } = site();
