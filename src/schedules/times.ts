@@ -68,25 +68,36 @@ function wrongCron(cron: string, why: string): SealboxError {
   );
 }
 
+/** Refuses what croner would read otherwise than its writer meant. */
+function checkFields(cron: string, fields: readonly string[]): void {
+  // croner takes a text with a colon for a date.
+  if (cron.includes(":")) throw wrongCron(cron, "it has a colon");
+  if (fields[0]?.startsWith("@")) return;
+  if (fields.length === 7) throw wrongCron(cron, "it has 7 fields, and a year is not supported");
+  if (fields.length !== 5 && fields.length !== 6)
+    throw wrongCron(cron, `it has ${fields.length} of 5 fields`);
+  // AWS writes six fields with a year last, and a `?` for the day or the weekday. Here those would be hour and month.
+  if ([fields.at(-4), fields.at(-2)].includes("?") && fields.length === 6)
+    throw wrongCron(cron, "its last field seems to be a year, but six fields begin with seconds");
+}
+
 async function compile(cron: string, timeZone: string): Promise<NextTime> {
   const offset = offsetIn(timeZone);
   const fields = cron.trim().split(/\s+/);
-  // croner takes a text with a colon for a date.
-  if (cron.includes(":")) throw wrongCron(cron, "it has a colon");
-  if (!cron.trim().startsWith("@") && fields.length !== 5 && fields.length !== 6)
-    throw wrongCron(cron, `it has ${fields.length} of 5 fields`);
-  // What runs every hour keeps its pace through an hour that the clocks repeat.
-  const everyHour = /^(\*|\?|\*\/1|0-23)$/.test(fields.at(-4) ?? "") || /^@hourly$/i.test(cron.trim());
-  const { Cron } = await import("croner");
-  let next: NextTime;
+  checkFields(cron, fields);
+  const { Cron, CronPattern } = await import("croner");
+  let inZone: NextTime;
   try {
-    const job = new Cron(fields.join(" "), everyHour ? { timezone: timeZone } : { utcOffset: 0 });
-    next = (after) => job.nextRun(new Date(Math.floor(after / SECOND) * SECOND))?.getTime();
+    const pattern = fields.join(" ");
+    // What runs every hour keeps its pace through an hour that the clocks repeat.
+    const everyHour = new CronPattern(pattern).hour.every(Boolean);
+    const job = new Cron(pattern, everyHour ? { timezone: timeZone } : { utcOffset: 0 });
+    const next: NextTime = (after) => job.nextRun(new Date(Math.floor(after / SECOND) * SECOND))?.getTime();
     if (next(0) === undefined) throw new Error("no day of the calendar matches it");
+    inZone = everyHour ? next : byTheClock(next, offset);
   } catch (error) {
     throw wrongCron(cron, messageOf(error).replace(/^Cron\w*: /, ""));
   }
-  const inZone = everyHour ? next : byTheClock(next, offset);
   // Schedules that are due together ask the same.
   const known = new Recent<number, number | undefined>(8);
   return (after) => {

@@ -77,6 +77,19 @@ test.each([
     ["03-28T01:00", "03-29T00:30"],
   ],
   ["the last day", "0 0 L * *", "Asia/Kathmandu", "2028-02-01T00:00", ["02-28T18:15", "03-30T18:15"]],
+  ...["0-23", "0-23/1", "0-11,12-23", "?"].map((hours) => [
+    "every hour, however it is written",
+    `0 ${hours} * * *`,
+    "Europe/Berlin",
+    "2027-10-30T23:30",
+    ["10-31T00:00", "10-31T01:00", "10-31T02:00"],
+  ]),
+  ["a day and a weekday", "0 0 1-7 * +MON", "UTC", "2027-01-02T00:00", ["01-04T00:00", "02-01T00:00"]],
+  ["the last Friday", "0 0 * * 5L", "UTC", "2027-01-02T00:00", ["01-29T00:00", "02-26T00:00"]],
+  ["the second Friday", "0 0 * * fri#2", "UTC", "2027-01-02T00:00", ["01-08T00:00", "02-12T00:00"]],
+  ["the last weekday", "0 0 LW * *", "UTC", "2027-01-02T00:00", ["01-29T00:00", "02-26T00:00"]],
+  ["Sunday as 7", "0 0 * JAN 6-7", "UTC", "2027-01-02T00:00", ["01-03T00:00", "01-09T00:00"]],
+  ["seconds, and no day", "0 0 12 ? * MON", "UTC", "2027-01-02T00:00", ["01-04T12:00", "01-11T12:00"]],
   ["a day or a weekday", "0 0 3 * MON", "UTC", "2027-02-02T00:00", ["02-03T00:00", "02-08T00:00"]],
 ])("%s: %s in %s", async (_, cron, zone, from, times) => {
   // The host's own zone, whose clocks change on the same day, makes no difference.
@@ -128,6 +141,10 @@ test("the latest of ten years of missed minutes is found in few steps", async ()
 test.each([
   ["61 * * * *", "UTC", "minute: 61"],
   ["0 7 * *", "UTC", "it has 4 of 5 fields"],
+  ["0 12 * * ? *", "UTC", "seems to be a year"],
+  ["0 8 ? * 2 *", "UTC", "seems to be a year"],
+  ["0 0 12 * * ? 2030", "UTC", "a year is not supported"],
+  ["0/15 * * * *", "UTC", "Use wildcard (*/step)"],
   ["0 0 30 2 *", "UTC", "no day of the calendar"],
   ["2030-01-01T07:00:00", "UTC", "colon"],
   ["@reboot", "UTC", "Invalid cron"],
