@@ -26,8 +26,8 @@ function optionsFor(binding: Binding, { settings }: Agent, options: CallOptions)
 
 /**
  * Makes each run of a `ToolLoopAgent` with this model stop with the agent, and times its steps with a
- * `StepTimer`. The class drops the signal in its settings, so its pause between retries would outlast a
- * cancel. Runs with other models pass through unchanged.
+ * `StepTimer`. Versions 6 and 7 overwrite a signal from the settings or from `prepareCall` with that of the call, so
+ * there is no hook, and the pause between retries would outlast a cancel. Runs with other models pass through unchanged.
  */
 export function bindToolLoopAgents(model: object, binding: Binding): void {
   bindings.set(model, binding);

@@ -8,7 +8,7 @@ import type { ModelMessage } from "../../index.ts";
 import { parseJsonOrText } from "../json.ts";
 import { ModelCallReport } from "../model-call.ts";
 import { keyOf } from "../recorded.ts";
-import { confirmToolStart, nameOf, startToolCall } from "./deny.ts";
+import { confirmToolStart, startToolCall } from "./deny.ts";
 import { addNote } from "./feedback.ts";
 import { messageOf, partsOf, replyOf, resultOf } from "./messages.ts";
 import type { RunningTool, Scope, ToolCall } from "./scope.ts";
@@ -42,6 +42,9 @@ function taskOf(metadata: Metadata): string | undefined {
 
 /** Set while a model call runs that has waited for the budget already. */
 export const admitted: AsyncLocalStorage<true> = new AsyncLocalStorage();
+
+/** The name of each tool, by the serialized form that a callback gets of it. */
+export const toolNames: WeakMap<Serialized, string> = new WeakMap();
 
 /** The tags with which a graph keeps a model call out of its own stream of messages. */
 const NO_STREAM = new Set(["nostream", "langsmith:nostream"]);
@@ -276,7 +279,8 @@ export class GraphCallbackHandler extends BaseCallbackHandler {
     runName?: string,
     callId?: string,
   ): Promise<void> {
-    const call = { name: nameOf(tool, runName), input: parseJsonOrText(input), callId };
+    const name = toolNames.get(tool) ?? runName ?? tool.id.at(-1) ?? "tool";
+    const call = { name, input: parseJsonOrText(input), callId };
     return this.#startTool(id, parentId, call, metadata);
   }
 

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Serialized } from "@langchain/core/load/serializable";
-import { StructuredTool, ToolInputParsingException } from "@langchain/core/tools";
+import { ToolInputParsingException } from "@langchain/core/tools";
 import { SealboxError } from "../../index.ts";
 import { matchedDenyRule } from "../denial.ts";
 import { parseJsonOrText } from "../json.ts";
@@ -41,28 +40,6 @@ export function unwrapDenial(error: unknown): unknown {
     inner = "toolError" in inner ? inner.toolError : inner.cause;
   }
   return error;
-}
-
-const names = new WeakMap<Serialized, string>();
-let patched = false;
-
-/**
- * Records the name of each tool as it is serialized. Callbacks get only the serialized form and the run's
- * name, and neither need hold the name that the model calls.
- */
-export function trackToolNames(): void {
-  if (patched) return;
-  patched = true;
-  const original = StructuredTool.prototype.toJSON;
-  StructuredTool.prototype.toJSON = function (this: StructuredTool): Serialized {
-    const serialized = original.call(this);
-    names.set(serialized, this.name);
-    return serialized;
-  };
-}
-
-export function nameOf(tool: Serialized, runName: string | undefined): string {
-  return names.get(tool) ?? runName ?? tool.id.at(-1) ?? "tool";
 }
 
 /** Uses up an approval of the call. One that has a call id keeps it, for retries within the same task. */

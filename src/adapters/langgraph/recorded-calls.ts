@@ -1,13 +1,9 @@
 // Makes each model call and tool call of a graph an operation, for the replay of an invocation that a crash cut off.
-// LangChain's callbacks see a call and cannot answer it, so this wraps the methods that every call goes through.
 
 import type { Callbacks } from "@langchain/core/callbacks/manager";
 import { BaseLanguageModel } from "@langchain/core/language_models/base";
-import { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import { BaseLLM } from "@langchain/core/language_models/llms";
 import { type BaseMessageLike, coerceMessageLikeToMessage } from "@langchain/core/messages";
-import { ensureConfig, type RunnableConfig, RunnableToolLike } from "@langchain/core/runnables";
-import { StructuredTool } from "@langchain/core/tools";
+import { ensureConfig, type RunnableConfig } from "@langchain/core/runnables";
 import { concat } from "@langchain/core/utils/stream";
 import { isGraphBubbleUp } from "@langchain/langgraph";
 import { keyOf, recorded, streamOf } from "../recorded.ts";
@@ -17,14 +13,14 @@ import { messageOf } from "./messages.ts";
 import type { Scope } from "./scope.ts";
 import { type Packed, pack, unpack } from "./values.ts";
 
-interface Place {
+export interface Place {
   readonly scope: Scope;
   readonly key: unknown[];
   readonly config: RunnableConfig;
 }
 
 /** Where in a `runGraph` a call with this config is made, if it is. */
-function placeOf(given: unknown, more?: Callbacks): Place | undefined {
+export function placeOf(given: unknown, more?: Callbacks): Place | undefined {
   const config = ensureConfig(Array.isArray(given) ? undefined : (given as RunnableConfig | undefined));
   const manager = config.callbacks ?? more;
   if (!manager || Array.isArray(manager)) return undefined;
@@ -46,13 +42,22 @@ async function recordModel<T>(
   run: () => Promise<T>,
 ): Promise<T> {
   const key = keyOf([at, prompts]);
-  // A replay counts the text of an operation that has made a call, and would drop pieces of a second try's reply.
+  // The wait for the budget is apart from the model's operation. A second try of an operation with calls inside takes
+  // the first try's text for said already, and would drop the start of its own.
   await recorded(scope.top, "ready", { key, save: () => null, restore: () => undefined }, () =>
     scope.ctx.ready(),
   );
   return recorded<T, Packed>(scope.top, "model", { key, save: pack, restore: unpack<T> }, () =>
     admitted.run(true, run),
   );
+}
+
+export function recordPrompts(
+  place: Place,
+  prompts: readonly (string | BaseMessageLike[])[],
+  run: () => Promise<unknown>,
+): Promise<unknown> {
+  return recordModel(place, prompts.map(conversationOf), run);
 }
 
 /** How many interrupts the node around a call has come to. */
@@ -63,7 +68,7 @@ const interruptsOf = ({ config }: Place): unknown =>
  * A call that steers its graph, or whose result cannot be kept, has no ending that a replay could give in its place.
  * It is recorded as `null`, and a replay of its invocation asks before it runs again.
  */
-function recordTool(
+export function recordTool(
   place: Place,
   name: string,
   given: unknown,
@@ -107,24 +112,7 @@ function recordTool(
   );
 }
 
-type Method = (this: { readonly name?: string }, ...args: never[]) => unknown;
-
-/** Replaces a method whose second argument is a config. A call outside `runGraph` passes through unchanged. */
-function wrap<First>(
-  prototype: object,
-  name: string,
-  around: (place: Place, first: First, call: () => never, toolName: string) => unknown,
-): void {
-  const original = Reflect.get(prototype, name) as Method;
-  const value: Method = function (...args) {
-    const call = (): never => original.apply(this, args) as never;
-    const place = placeOf(args[1], this instanceof BaseLanguageModel ? args[2] : undefined);
-    return place ? around(place, args[0] as First, call, this.name ?? "tool") : call();
-  };
-  Object.defineProperty(prototype, name, { value, configurable: true, writable: true });
-}
-
-function recordStream(
+export function recordStream(
   place: Place,
   input: unknown,
   call: () => AsyncIterable<unknown>,
@@ -149,21 +137,4 @@ function recordStream(
     );
     return streamed || whole === undefined ? [] : [whole];
   });
-}
-
-let patched = false;
-
-export function recordCalls(): void {
-  if (patched) return;
-  patched = true;
-  for (const { prototype } of [BaseChatModel, BaseLLM]) {
-    wrap<(string | BaseMessageLike[])[]>(prototype, "generate", (place, prompts, call) =>
-      recordModel(place, prompts.map(conversationOf), call),
-    );
-    wrap(prototype, "_streamIterator", recordStream);
-  }
-  const aroundTool = (place: Place, given: unknown, call: () => never, name: string): Promise<unknown> =>
-    recordTool(place, name, given, call);
-  wrap(StructuredTool.prototype, "call", aroundTool);
-  wrap(RunnableToolLike.prototype, "invoke", aroundTool);
 }

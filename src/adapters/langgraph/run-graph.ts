@@ -1,9 +1,8 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { type Context, SealboxError } from "../../index.ts";
 import { beginRun } from "../recorded.ts";
-import { trackToolNames } from "./deny.ts";
 import { GraphRun, type Invokable } from "./graph-run.ts";
-import { recordCalls } from "./recorded-calls.ts";
+import { patchLangChain } from "./patches.ts";
 
 /** The config of the graph's `invoke`, less `signal`, and two more options. */
 export interface RunGraphOptions extends Omit<LangGraphRunnableConfig, "signal" | "runId"> {
@@ -35,8 +34,7 @@ export async function runGraph<Input, Output>(
       "runGraph takes a context, a compiled graph and the input. Call compile() on a StateGraph first.",
     );
   }
-  trackToolNames();
-  recordCalls();
+  patchLangChain();
   // A body may give a thread that has begun another input than the first time, to go on with it.
   const thread: unknown = options.configurable?.thread_id;
   const id = await beginRun(ctx, "run graph", thread === undefined ? { input } : { thread });

@@ -135,7 +135,8 @@ async function record<T extends Pick<ModelResponse, "output"> & { readonly usage
   // The SDK sees for itself why it aborted a call, but a replay learns that only from the error.
   const run = (): Promise<T> =>
     call().catch((error) => Promise.reject(signal?.aborted ? signal.reason : error));
-  // A replay counts the text of an operation that has made a call, and would drop pieces of a second try's reply.
+  // The wait for the budget is apart from the model's operation. A second try of an operation with calls inside takes
+  // the first try's text for said already, and would drop the start of its own.
   await perform(scope, "ready", { key: scope.modelKey }, () => scope.ctx.ready({ signal }));
   const response = await perform(scope, "model", { key: scope.modelKey, save: plainResponse, restore }, run);
   scope.modelKey = scope.nextKey("model");
