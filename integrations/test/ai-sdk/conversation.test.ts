@@ -326,7 +326,7 @@ test("an AG-UI client's tools are offered if clientTools names them, and their r
     parameters: { type: "object" },
   }));
   const { agent, say, run, lines } = connect(handler);
-  expect((await say("Make it red", { tools })).outcome).toEqual({ type: "success" });
+  expect((await say("Make it red", { tools })).outcome).toMatchObject({ type: "success" });
   expect(model.doStreamCalls[0].tools.map(({ name }) => name)).toEqual(["paint"]);
   await deploy();
   agent.addMessage({
@@ -342,6 +342,30 @@ test("an AG-UI client's tools are offered if clientTools names them, and their r
     "tool: done",
     "assistant: Painted.",
   ]);
+});
+
+test("an AG-UI client is told which call is its own, also after a reload, and may answer in parts", async () => {
+  const { handler, model } = await serve(agUiHandler, [[use("look", {})], "Seen."], {
+    handler: { clientTools: true },
+  });
+  const tools = [{ name: "look", description: "Looks." }];
+  const pendingIn = async ({ agent, events }, run) => {
+    const pending = [];
+    agent.subscribe({ onRunFinishedEvent: (end) => void pending.push(...end.pendingToolCallIds) });
+    await run();
+    const started = events.filter(({ type }) => type === "TOOL_CALL_START");
+    expect(pending).toEqual(started.map(({ toolCallId }) => toolCallId));
+    return [...pending];
+  };
+  const [page, reloaded] = [connect(handler), connect(handler)];
+  const [toolCallId] = await pendingIn(page, () => page.say("Look.", { tools }));
+  expect(await pendingIn(reloaded, () => reloaded.run({ tools }))).toEqual([toolCallId]);
+  expect(reloaded.lines()).toEqual(["user: Look.", "look({})"]);
+  const picture = { type: "image", source: { type: "data", value: "AAAA", mimeType: "image/png" } };
+  const content = [{ type: "text", text: "A seal." }, picture];
+  reloaded.agent.addMessage({ id: "result", role: "tool", toolCallId, content });
+  await reloaded.run({ tools });
+  expect(model.prompts[1].at(-1).content[0].output.value).toBe("A seal.\n(The tool's image is left out.)");
 });
 
 test("an approval of a request that a newer message has denied shows that, and runs nothing", async () => {

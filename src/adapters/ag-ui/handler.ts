@@ -90,13 +90,23 @@ function regenerates({ state, forwardedProps }: Input, conversation: Conversatio
   return seen !== undefined && seen.seq >= mail.seq && hasReply && conversation.isAnswered(mail);
 }
 
+/** A tool's result is a text or a list of parts. The model gets only text, since a file would reach it as base64. */
+function outputOf(content: unknown): unknown {
+  if (!Array.isArray(content)) return content;
+  const { data: parts } = contentSchema.safeParse(content);
+  if (!Array.isArray(parts)) return content;
+  return parts
+    .map(({ type, text }) => (type === "text" ? text : `(The tool's ${type} is left out.)`))
+    .join("\n");
+}
+
 async function giveAnswers({ messages, resume }: Input, conversation: Conversation): Promise<void> {
   for (const { id, byClient, request } of conversation.asks) {
     const result = byClient
       ? messages.findLast(({ role, toolCallId }) => role === "tool" && toolCallId === id)
       : undefined;
     const error = typeof result?.error === "string" ? result.error : undefined;
-    if (result) await conversation.answer(request.id, () => outputAnswer(result.content, error));
+    if (result) await conversation.answer(request.id, () => outputAnswer(outputOf(result.content), error));
   }
   for (const entry of resume ?? [])
     await conversation.answer(entry.interruptId, (request) => answerOf(request, entry));

@@ -60,7 +60,10 @@ export class Run {
     const agents = this.#thread.agents.map(({ state }) => state);
     this.#agents.push(...agents.map(({ id }) => id));
     this.#waiting = this.#conversation.waiting;
-    for (const item of items) if (item.kind === "tool") this.#inputs.set(item, item.input);
+    // A client runs only the calls that this run has started, so those that wait for it are announced again.
+    const forClient: ToolItem[] = this.#conversation.asks.filter(({ byClient }) => byClient);
+    for (const item of items)
+      if (item.kind === "tool" && !forClient.includes(item)) this.#inputs.set(item, item.input);
     return [
       { type: "MESSAGES_SNAPSHOT", messages },
       {
@@ -71,6 +74,7 @@ export class Run {
         },
       },
       ...agents.flatMap((agent) => this.#lifecycle(agent)),
+      ...forClient.flatMap((item) => this.#tool(item)),
     ];
   }
 
@@ -88,14 +92,18 @@ export class Run {
   }
 
   finish(stop: Stop, ids: { threadId: string; runId: string }): Event[] {
-    // The client runs its own tools after a run that has ended well.
-    const asks = stop.why === "asks" ? stop.asks.filter(({ byClient }) => !byClient) : [];
+    const open = stop.why === "asks" ? stop.asks : [];
+    const asks = open.filter(({ byClient }) => !byClient);
+    // Without this list, a client would take every call that has no result yet for its own, the server's too.
+    const forClient = open.length > 0 && { pendingToolCallIds: open.map(({ id }) => id) };
     const last = [...this.#thread.mails.values()].at(-1);
     const interrupts = asks.map((ask) => interruptOf(ask, this.#by(ask.agentId).subagentRunId));
     const outcome: RunFinishedOutcome =
       asks.length > 0
         ? { type: "interrupt", interrupts }
-        : { type: stop.why === "cancelled" || last?.stopped ? "cancelled" : "success" };
+        : stop.why === "cancelled" || last?.stopped
+          ? { type: "cancelled" }
+          : { type: "success", ...forClient };
     const turn = { id: last?.id, stopped: last?.stopped === true, left_out: last?.leftOut };
     const suspend = (subagentRunId: string): Event => {
       const interruptIds = interrupts
