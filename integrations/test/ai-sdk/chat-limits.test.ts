@@ -104,6 +104,9 @@ test.each([
   [400, "prompt token count of 131835 exceeds the limit of 128000"],
   [400, "The number of tokens to keep from the initial prompt is greater than the context length"],
   [400, "invalid params, context window exceeds limit"],
+  [400, "Input tokens exceed the configured limit of 272000 tokens."],
+  [400, "You passed 202753 input tokens. However, the model's context length is only 202752 tokens."],
+  [400, "total message size 10176584 exceeds limit 2097152"],
   [413, "Request exceeds the maximum size"],
 ])("a turn is answered though the provider says %i %s", async (statusCode, message) => {
   const model = scripted(replies(12));

@@ -6,11 +6,12 @@ import { hasCode, messageOf } from "../../util/errors.ts";
 import { clip } from "../../util/text.ts";
 import { cutLong } from "../team-mail.ts";
 import { answerTurn } from "./chat-answer.ts";
-import { type ContextSizeOptions, isTooLong } from "./chat-context.ts";
+import type { ContextSizeOptions } from "./chat-context.ts";
 import { ChatHistory } from "./chat-history.ts";
 import type { TurnOptions } from "./chat-turn.ts";
 import { type LoopOptions, loopAgent } from "./loop-agent.ts";
 import { sendCutToFit, sendReply } from "./steering.ts";
+import { isTooLong } from "./too-long.ts";
 
 export interface ChatAgentOptions<Tools extends ToolSet = ToolSet>
   extends LoopOptions<Tools>,

@@ -2,9 +2,10 @@
 import type { ModelMessage } from "ai";
 import type { Context, Mail } from "../../index.ts";
 import { withClientTools } from "./built-ins/client-tools.ts";
-import { type ContextSizeOptions, isTooLong, makeRoom, reportCut, roomOf, tokensOf } from "./chat-context.ts";
+import { type ContextSizeOptions, makeRoom, reportCut, roomOf, tokensOf } from "./chat-context.ts";
 import type { ChatHistory, StoredTurn } from "./chat-history.ts";
 import { messageOfMail, runTurn, type Turn, type TurnOptions } from "./chat-turn.ts";
+import { isTooLong } from "./too-long.ts";
 import { callsIn } from "./turn-text.ts";
 
 /** After the provider has refused a prompt as too long, the next is cut for a context of this share of it. */

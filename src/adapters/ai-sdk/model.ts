@@ -4,8 +4,8 @@ import { noteToolCalls } from "./changed-tools.ts";
 import { generateLive, streamLive } from "./live-call.ts";
 import { type Ending, isFailure, type ModelCallOptions, performCall } from "./operation.ts";
 import { asGenerated, asStream, partsOfReply, textOf, toolCallsOf } from "./reply.ts";
-import { type KeptPart, Relay, splitPart } from "./stream.ts";
-import type { Binding, CallParams, Generated, Model } from "./types.ts";
+import { hasOutput, type KeptPart, Relay, splitPart } from "./stream.ts";
+import type { Binding, CallParams, Generated, Model, StreamPart } from "./types.ts";
 import { meterModel } from "./usage.ts";
 
 type Streamed = Awaited<ReturnType<Model["doStream"]>>;
@@ -49,6 +49,8 @@ export function bindModel(
 ): Model {
   const { ctx, steering, old } = binding;
   const model = meterModel(ctx, resolve(given), route);
+  /** Whether the runtime tries a call again, in place of the SDK. */
+  const retries = options.retry !== undefined || options.limiter !== undefined;
 
   /** Adds the steering mail, has `perform` make the call, and prepares for the tools that the reply calls. */
   const call = async (
@@ -90,31 +92,44 @@ export function bindModel(
     new Promise((handOver, refuse) => {
       const relay = new Relay();
       let live = false;
-      const parts: KeptPart[] = [];
+      let parts: KeptPart[] = [];
+      /** An error that came in the stream before any output, as Anthropic's `overloaded_error` may. It fails the try. */
+      let refusal: unknown;
       const reader = {
         open(result: Streamed): void {
           live = true;
           handOver({ ...result, stream: relay.stream });
         },
-        push: relay.push.bind(relay),
+        push(part: StreamPart): void {
+          if (
+            retries &&
+            part.type === "error" &&
+            Object(part.error).isRetryable === true &&
+            !hasOutput(parts)
+          )
+            refusal ??= part.error;
+          if (refusal === undefined) relay.push(part);
+        },
         signal: AbortSignal.any([relay.signal, params.abortSignal ?? ctx.signal]),
       };
+      const tryOnce = async (steered: CallParams): Promise<KeptPart[]> => {
+        [parts, refusal] = [[], undefined];
+        await streamLive(binding, model, steered, parts, reader);
+        if (refusal !== undefined) throw refusal;
+        return parts;
+      };
+      /** What the reader has of a try that broke off. */
+      const partial = (): KeptPart[] | undefined => (live && refusal === undefined ? parts : undefined);
       const end = ({ answer, error }: Ending): void => {
         if (!live && answer) for (const part of asStream(answer.reply).flatMap(splitPart)) relay.push(part);
         if (answer) handOver({ stream: relay.stream });
         else refuse(error);
-        if (answer && error === undefined) relay.close();
+        if (live && !answer) relay.push({ type: "error", error });
+        if (answer ? error === undefined : live) relay.close();
         else relay.fail(error);
       };
       call("stream", params, (steered) =>
-        performCall(
-          binding,
-          model,
-          params,
-          options,
-          () => streamLive(binding, model, steered, parts, reader).then(() => parts),
-          () => (live ? parts : undefined),
-        ),
+        performCall(binding, model, params, options, () => tryOnce(steered), partial),
       ).then(end, (error: unknown) => end({ error }));
     });
 

@@ -14,6 +14,14 @@ export function appendPart(parts: KeptPart[], part: StreamPart): void {
   } else if (part.type !== "raw") parts.push({ ...part });
 }
 
+/** The types of parts, and the kinds of custom ones, that hold nothing of the reply. */
+const NO_OUTPUT = ["stream-start", "response-metadata", "ping", "error", "anthropic.message_start"];
+
+/** Whether the model has said anything, after which a second try would say it twice. */
+export function hasOutput(parts: readonly KeptPart[]): boolean {
+  return parts.some((part) => !NO_OUTPUT.includes("kind" in part ? String(part.kind) : part.type));
+}
+
 /** The parts as they first came, so that code which acts on each does the same in a replay. */
 export function splitPart({ lengths, ...part }: KeptPart): StreamPart[] {
   if (!lengths || !("delta" in part)) return [part];
