@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { blocks } from "../../views/requests.ts";
 import { type Custody, type StoredSummary, SummaryFold, unfinishedState } from "../../views/summary.ts";
@@ -33,7 +32,8 @@ export class SummarySource {
   readonly #from: SummaryFold | SessionPart;
   readonly #nextDue: NextDue;
   readonly #temporary: boolean;
-  #last: StoredSummary | undefined;
+  /** As JSON. */
+  #last = "";
 
   constructor(folds: Folds, part: SessionPart | undefined, nextDue: NextDue, temporary: boolean) {
     this.#from = part ?? new SummaryFold(folds);
@@ -54,8 +54,9 @@ export class SummarySource {
     };
     const from = this.#from;
     const summary = from instanceof SummaryFold ? from.read(custody) : afterAnswers(from, custody);
-    if (isDeepStrictEqual(summary, this.#last)) return undefined;
-    this.#last = summary;
+    const json = JSON.stringify(summary);
+    if (json === this.#last) return undefined;
+    this.#last = json;
     return summary;
   }
 }
