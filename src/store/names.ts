@@ -7,6 +7,8 @@ export function encode(name: string): string {
 }
 
 export function decode(stored: string | null | undefined): string {
+  const text = String(stored);
+  if (!text.includes("\x01")) return text;
   // biome-ignore lint/suspicious/noControlCharactersInRegex: they are the escape
-  return String(stored).replace(/\x01([\x01\x02])/g, (_, mark) => (mark === "\x01" ? "\0" : "\x01"));
+  return text.replace(/\x01([\x01\x02])/g, (_, mark) => (mark === "\x01" ? "\0" : "\x01"));
 }

@@ -166,13 +166,11 @@ export class Committer implements History, Sink {
    * For a read that a body depends on. The body would take a failure for that of its own call, so the read is tried
    * again as a commit is, and if it keeps failing the session is given up with nothing recorded.
    */
-  async mustRead<T>(read: () => Promise<T>): Promise<T> {
-    try {
-      return await this.#withRetries(read);
-    } catch (error) {
+  mustRead<T>(read: () => Promise<T>): Promise<T> {
+    return this.#withRetries(read).catch((error: unknown) => {
       if (!this.#closed) this.fail(error);
       throw error;
-    }
+    });
   }
 
   async read(after: number, limit: number): Promise<Envelope[]> {
@@ -200,6 +198,12 @@ export class Committer implements History, Sink {
       const built = build();
       this.#next?.rows.set(id, () => built);
     }
+  }
+
+  /** Closes, and gives what there is to commit in place of writing it. No commit may have begun. */
+  take(): Commit {
+    this.close();
+    return this.#begin(this.#next ?? new Batch());
   }
 
   fail(error: unknown): void {
@@ -242,30 +246,7 @@ export class Committer implements History, Sink {
     this.beforeCommit();
     const batch = this.#next;
     if (!batch) return;
-    if (
-      this.folds.seq - this.#snapshotSeq >
-      Math.max(this.isReadOften ? SNAPSHOT_SOON : SNAPSHOT_AFTER, this.folds.size / 2)
-    )
-      this.#saveSnapshot();
-    this.#writing = batch;
-    this.#next = undefined;
-    const rows = Array.from(batch.rows.values(), (build) => build());
-    this.reader.forget(batch.purge.length > 0 ? undefined : rows);
-    const due = this.#closed ? batch.due : this.due?.change();
-    if (due) this.due?.markStored(due);
-    this.#due = due ?? this.#due;
-    const summary = this.#closed ? batch.summary : this.summary?.change(false, this.#due.at);
-    const commit: Commit = {
-      number: ++this.#commits,
-      events: batch.events,
-      json: batch.json,
-      purge: batch.purge,
-      rows,
-      spend: batch.spend,
-      due,
-      summary,
-      last: this.#closed && this.#due.at === null,
-    };
+    const commit = this.#begin(batch);
     for (const file of batch.files) await this.#withRetries(() => this.store.attach(this.ref, file));
     await this.#withRetries(() => this.lease.commit(commit));
     this.#writing = undefined;
@@ -274,15 +255,31 @@ export class Committer implements History, Sink {
     if ((this.#next as Batch | undefined)?.wanted) this.#schedule();
   }
 
-  async #withRetries<T>(call: () => Promise<T>): Promise<T> {
-    for (const pause of RETRY_MS) {
-      try {
-        return await call();
-      } catch (error) {
-        if (hasCode(error, "session_lost") || hasCode(error, "closed") || this.failure) throw error;
-        await sleep(this.#clock, pause);
-      }
-    }
-    return call();
+  /** Makes the next batch the one under way, and gives its commit. */
+  #begin(batch: Batch): Commit {
+    const snapshotAfter = Math.max(this.isReadOften ? SNAPSHOT_SOON : SNAPSHOT_AFTER, this.folds.size / 2);
+    if (this.folds.seq - this.#snapshotSeq > snapshotAfter) this.#saveSnapshot();
+    this.#writing = batch;
+    this.#next = undefined;
+    const rows: Row[] = [];
+    for (const build of batch.rows.values()) rows.push(build());
+    this.reader.forget(batch.purge.length > 0 ? undefined : rows);
+    const due = this.#closed ? batch.due : this.due?.change();
+    if (due) this.due?.markStored(due);
+    this.#due = due ?? this.#due;
+    const summary = this.#closed ? batch.summary : this.summary?.change(false, this.#due.at);
+    const { events, json, purge, spend } = batch;
+    const last = this.#closed && this.#due.at === null;
+    return { number: ++this.#commits, events, json, purge, rows, spend, due, summary, last };
+  }
+
+  #withRetries<T>(call: () => Promise<T>, failures = 0): Promise<T> {
+    return call().catch(async (error: unknown) => {
+      const pause = RETRY_MS[failures];
+      if (pause === undefined || hasCode(error, "session_lost") || hasCode(error, "closed") || this.failure)
+        throw error;
+      await sleep(this.#clock, pause);
+      return this.#withRetries(call, failures + 1);
+    });
   }
 }

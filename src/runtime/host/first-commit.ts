@@ -1,4 +1,5 @@
 import type { Commit, Lease, SessionRef, Store } from "../../store/store.ts";
+import type { Clock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
 import { extended } from "../../util/json.ts";
 import { validate } from "../../util/validate.ts";
@@ -7,9 +8,19 @@ import { nameSchema, runtimeOptionsSchema, type Settings } from "../kernel/optio
 import { assemble } from "./assemble.ts";
 import { type Command, prepareCommand } from "./commands.ts";
 import { Committer } from "./committer.ts";
-import { letGo } from "./suspend.ts";
 
-const NEVER = new AbortController().signal;
+const nothing = async (): Promise<void> => {};
+
+/** The lease of an empty session that nothing is written to. */
+const UNWRITTEN: Omit<Lease, "ref"> = {
+  generation: 0,
+  seq: 0,
+  due: { at: null, needs: [], deaths: 0 },
+  lost: new AbortController().signal,
+  commit: nothing,
+  release: nothing,
+  delete: nothing,
+};
 
 let defaults: Settings | undefined;
 
@@ -26,24 +37,14 @@ export async function firstCommit(
   validate(nameSchema, ref.scope, "scope");
   validate(nameSchema, ref.session, "session name");
   defaults ??= validate(runtimeOptionsSchema, { onError: noop }, "client options");
-  const commits: Commit[] = [];
-  const nothing = async (): Promise<void> => {};
-  const lease: Lease = {
-    ref,
-    generation: 0,
-    seq: 0,
-    due: { at: null, needs: [], deaths: 0 },
-    lost: NEVER,
-    commit: async (commit) => void commits.push(commit),
-    release: nothing,
-    delete: nothing,
-  };
-  const committer = new Committer(store, lease, options.clock, new Folds(), 0);
-  const settings = extended(defaults, { session: ref.session, ...options });
+  const lease: Lease = { ref, ...UNWRITTEN };
+  // The session is dropped without being closed, so it must set no timer.
+  const clock: Clock = { now: () => options.clock.now(), setTimer: () => noop };
+  const committer = new Committer(store, lease, clock, new Folds(), 0);
+  const settings = extended(defaults, { session: ref.session, clock, ids: options.ids });
   const { session, nextDue } = assemble(settings, committer, { temporary: true });
   const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
   const value = session.atomically(apply);
-  await letGo(session, nextDue);
-  await committer.committed();
-  return { commit: commits[0] as Commit, value };
+  nextDue.keepDueTime(session);
+  return { commit: committer.take(), value };
 }
