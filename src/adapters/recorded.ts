@@ -49,8 +49,9 @@ export function isStorable(value: unknown): boolean {
 }
 
 /**
- * Throws a call's error from an operation of its own. A retry of the agent makes only that operation again, and
- * without a `failure` it passes. Resolves with whether it never got to throw, as after a crash just before it.
+ * Throws a call's error from a second operation. A retry of the agent makes again only what failed, so it comes here
+ * with no `failure`, passes, and goes on to the call's next try. So does a replay after a crash between the two
+ * operations. Resolves with `true` in that case, since the error never reached the framework.
  */
 function throwUntilRetry(
   ctx: Context,
@@ -78,7 +79,8 @@ export async function recorded<T, Saved>(
   run: () => Promise<T>,
 ): Promise<T> {
   const { key: input, save, restore, stands, restoreError: revive = (copy) => copy } = recording;
-  // A retry of the agent goes round again, to a try that is recorded already if the framework had made one itself.
+  // Each turn of this loop is one try of the call. If the framework had tried again by itself, the next is in the
+  // journal already.
   for (let cutOff = false; ; ) {
     let now: { value: T } | { error: unknown } | undefined;
     const attempt = async () => {

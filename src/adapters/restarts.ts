@@ -129,7 +129,10 @@ export class ProgramRecord {
     return permit;
   }
 
-  /** Takes in the notes of an earlier try. They have ids, so any operation finds them. */
+  /**
+   * Reads what an earlier try stored of the program. Each note is an operation with an id, so it is found from any
+   * try.
+   */
   async #read(id: string): Promise<void> {
     const { external } = this.#ctx;
     const readAll = async (): Promise<Note[]> => {

@@ -29,27 +29,29 @@ export interface ChatTurn {
 }
 
 export interface GatewayOptions {
+  /** Where the requests come from, such as `storeClient(store)`. */
   readonly client: Client;
+  /** Where they are posted, such as `chatSdkChannel(chat)`. Its `maxLength` is at least 1,000. */
   readonly channel: Channel;
   /** Those who may answer and start turns, or only their ids. Everyone else is ignored. */
   readonly people: readonly (string | ChatPerson)[];
   /** `outbound` posts and takes nothing in; `disabled` does neither. Default `two-way`. */
   readonly mode?: "two-way" | "outbound" | "disabled" | undefined;
   /**
-   * Runs a turn, one at a time for each thread, with up to 20 waiting. Its text is the reply.
-   * If it throws, the thread gets only an id, and `onError` the error.
-   * With it, a thread that is bound to a session also gets what that session's `chatAgent` says about its team's news.
-   * Default: such messages are ignored.
+   * Gets each message that answers no request, one at a time for each thread, with up to 20 waiting. Its text is the
+   * reply. If it throws, the thread gets only an id, and `onError` the error. With it, a thread that is bound to a
+   * session also gets what that session's `chatAgent` says about its team's news. Default: such messages are ignored.
    */
   readonly onMessage?: ((turn: ChatTurn) => string | undefined | Promise<string | undefined>) | undefined;
   /** Keeps bindings and what was posted. Without it, they last as long as the gateway. */
   readonly store?: Store | undefined;
   /** The store's scope. Default `default`. */
   readonly scope?: string | undefined;
-  /** Tells apart gateways that share a scope. Default `default`. */
+  /** Tells apart gateways that share a scope. Run one process for each name. Default `default`. */
   readonly name?: string | undefined;
-  /** How often to look for changes. Default 1,000. */
+  /** How often to look for changes, in milliseconds. Default 1,000. */
   readonly pollMs?: number | undefined;
+  /** For tests. Default: the system's. */
   readonly clock?: Clock | undefined;
   /** Told of failed turns, and of failures of the channel, client and store. By default they are logged. */
   readonly onError?: ((error: unknown) => unknown) | undefined;

@@ -45,7 +45,10 @@ const PAST_PAGE = 256;
 
 const MOVED_ON = { behavior: "deny", message: "The user did not answer, and sent a new message instead." };
 
-/** One HTTP request's reach into a conversation. It keeps nothing between requests: the log is the only state. */
+/**
+ * A conversation as one HTTP request reads and writes it. It keeps nothing between requests: the log is the only
+ * state.
+ */
 export class Conversation {
   readonly fileUrl: FileUrl;
   readonly #options: ConversationOptions;
@@ -229,7 +232,10 @@ export class Conversation {
   }
 }
 
-/** Mail is read in order, so none waits before one that is answered. */
+/**
+ * Whether the thread reaches back to every open mail and request. Mail is read in order, so none is open before one
+ * that has its reply.
+ */
 function reachesAllThatWaits(thread: Thread): boolean {
   const { mails, turn, views, from, agentId } = thread;
   const [first] = mails.keys();

@@ -27,13 +27,14 @@ export interface FrontEndOptions extends ServerOptions {
    * chat of their scope. Where people share a scope, put an id of the person that never changes into the name.
    */
   readonly session?: ((grant: Grant, id: string) => string) | undefined;
-  /** Gives a new conversation's agent its budget, tags, label or input. */
+  /** Gives a new conversation's agent its budget, tags, label or input. Default: none. */
   readonly spawnOptions?:
     | ((grant: Grant, session: string) => Omit<SpawnOptions, "id"> | Promise<Omit<SpawnOptions, "id">>)
     | undefined;
   /**
-   * Which requests are put to the person who chats: those for which it returns `true`. The others wait in the inbox,
-   * as a budget's question, a divergence and a call that `policy.approvals` matches always do. Default: all.
+   * Which requests are put to the person who chats: those for which it returns `true`. It cannot be `async`. The
+   * others wait in the inbox, as a budget's question, a divergence and a call that `policy.approvals` matches always
+   * do. Of those the person sees only the tool, its input and how the call ended. Default: all.
    */
   readonly mayAnswer?: ((request: InboxRequest, grant: Grant) => boolean) | undefined;
   /** Whether the person may allow a call with this input in place of the one shown. `mayAnswer` must admit the edited call too. Default: never. */

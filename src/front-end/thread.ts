@@ -33,14 +33,20 @@ export class Thread {
   readonly agentId: string;
   /** The `seq` after which it begins. */
   readonly from: number;
-  /** They know the whole session, and so may be ahead of a thread that begins late. */
+  /**
+   * Of the whole session. If the thread does not begin with the log, they start from a snapshot, which may be newer
+   * than what it has read.
+   */
   readonly views: Views;
   readonly turn = new TurnState();
   /** By id, oldest first, without what an edit or a regeneration has dropped. */
   readonly items = new Map<string, Item>();
   /** The user's mails by id, oldest first, dropped ones too. */
   readonly mails = new Map<string, UserItem>();
-  /** For a thread that begins late: the views of its own envelopes, which know the spend of each of its turns. */
+  /**
+   * If the thread does not begin with the log: views of only the envelopes that it has read. A snapshot lacks the
+   * spend of each turn.
+   */
   readonly #recent: Views | undefined;
   readonly #mayAnswer: MayAnswer;
   readonly #aheadUntil: number;

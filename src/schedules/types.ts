@@ -11,13 +11,23 @@ export type CatchUp = (typeof CATCH_UPS)[number];
 
 /** When a schedule fires. */
 export interface Timing {
-  /** Minute, hour, day, month and weekday, perhaps after a field for seconds, or a name such as `@daily`. */
+  /**
+   * Minute, hour, day, month and weekday in croner's syntax, perhaps after a field for seconds, or a name such as
+   * `@daily`. It has no year. If both day and weekday are set, either one fires it, unless the weekday begins with
+   * `+`. At most 1,000 characters.
+   */
   readonly cron: string;
   /** An IANA name, such as `Europe/Berlin`. Default `UTC`. */
   readonly timeZone?: string | undefined;
-  /** What a due time does while the last run has not ended. Default `skip`, with a notification. */
+  /**
+   * What a due time does while the last run has not ended: `skip` it with a notification, `allow` both, or `replace`
+   * that run, which cancels it. Default `skip`.
+   */
   readonly overlap?: Overlap | undefined;
-  /** Which of the times that passed without a worker still fire. Default `latest`. */
+  /**
+   * Which of the times that passed without a worker still fire: the `latest`, `all`, or `none` that is over five
+   * minutes old. Default `latest`.
+   */
   readonly catchUp?: CatchUp | undefined;
 }
 
@@ -51,6 +61,7 @@ export interface Schedule {
 }
 
 export interface ScheduleQuery {
+  /** The most schedules to give. Default: all. */
   readonly limit?: number | undefined;
   /** The name of the last schedule of the page before. */
   readonly after?: string | undefined;

@@ -9,13 +9,13 @@ export type { Grant };
 export interface AccessOptions {
   /** Grants everything but the calls that `policy.approvals` matches, since it names nobody. At least 16 characters. */
   readonly token?: string | undefined;
-  /** Grants reading. */
+  /** Grants only GET. At least 16 characters, and not the same as `token`. */
   readonly readToken?: string | undefined;
   /** Decides requests that carry neither token. `undefined` refuses, and anything else that is no grant is an error. */
   readonly authorize?: ((request: Request) => Grant | undefined | Promise<Grant | undefined>) | undefined;
   /** The host names that it answers to. Default: those of loopback. */
   readonly hosts?: readonly string[] | undefined;
-  /** Origins besides its own whose pages may call it. */
+  /** Origins besides its own whose pages may call it. Default: none. */
   readonly origins?: readonly string[] | undefined;
 }
 

@@ -12,6 +12,7 @@ export interface Grant {
   readonly by?: string | undefined;
   /** It answers these inboxes, and no other. Without it, it answers all but the calls that `policy.approvals` matches. */
   readonly inboxes?: readonly string[] | undefined;
+  /** `true` allows only GET. Default `false`. */
   readonly readOnly?: boolean | undefined;
 }
 

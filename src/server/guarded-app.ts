@@ -16,12 +16,16 @@ import { Streams } from "./streams.ts";
 export interface ServerOptions extends AccessOptions {
   /** The client to expose, or a function that gives the one for a request's scope. */
   readonly client: Client | ((grant: Grant) => Client);
-  /** Default 9 MiB: the largest tool input, and its envelope. */
+  /**
+   * The most that a request's body may have. Default 9 MiB, which holds the largest tool input. A body also nests at
+   * most 1,024 deep, and holds at most 250,000 values, or more in proportion if this is raised.
+   */
   readonly maxBodyBytes?: number | undefined;
   /** Event streams and waits that may be open at once. Default 512. */
   readonly maxConnections?: number | undefined;
   /** Gets each error that a caller was told only an id for. Its message starts with that id. By default they are logged. */
   readonly onError?: ((error: unknown) => void) | undefined;
+  /** For tests. Default: the system's. */
   readonly clock?: Clock | undefined;
 }
 

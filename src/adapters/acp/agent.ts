@@ -8,6 +8,7 @@ import { AcpConnection } from "./connection.ts";
 export interface AcpAgentOptions {
   /** The program to run. No shell reads it. */
   readonly command: string;
+  /** The program's arguments, each passed as it is. Default: none. */
   readonly args?: readonly string[] | undefined;
   /** Where the program and its session work. By default, where the host does. */
   readonly cwd?: string | undefined;

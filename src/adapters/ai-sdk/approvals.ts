@@ -51,7 +51,7 @@ export async function runWithApproval(
     started();
     return lastOutput(tool.execute?.(final, { ...execution, abortSignal }), onOutput);
   };
-  // Format 1 knew a call without its touches.
+  // Format 1 identified a call without its touches, so a call that it stored must be made without them to be found.
   const touches =
     tool.type === "provider" && !origin?.old?.format1
       ? touchesOf(tool.id.replace(/^.*\./, ""), shown)

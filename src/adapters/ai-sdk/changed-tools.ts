@@ -55,7 +55,10 @@ export function readInputs({ given }: Binding, reply: Reply): Promise<Answer["in
   );
 }
 
-/** Has the SDK pass a call with this input on to the tool of that name, which the model is not told of if it is gone. */
+/**
+ * Makes the SDK accept this call and hand it to the tool of that name. A tool that a deploy has removed is added for
+ * that, but is not offered to the model.
+ */
 function letThrough({ tools, bind }: Binding, name: string, written: unknown): void {
   const current = Object.hasOwn(tools, name) ? tools[name] : undefined;
   const error = removed(name);
@@ -75,7 +78,10 @@ function letThrough({ tools, bind }: Binding, name: string, written: unknown): v
 const removed = (name: string): Error =>
   new SealboxError("not_found", `The tool ${name} has been removed, and this call did not run.`);
 
-/** Tells the tools where each call of this reply comes from. A call that was taken when it was made is still passed on to them. */
+/**
+ * Notes for the tools which reply each call comes from. A call that was valid when it was recorded still reaches
+ * them, though today's schema may refuse it.
+ */
 export async function noteToolCalls(
   binding: Binding,
   { serial, reply, inputs, replayed }: Answer,

@@ -79,7 +79,10 @@ async function converse(
  * and otherwise a body.
  */
 export function chatAgent<Tools extends ToolSet = Record<never, never>>(
-  options: ChatAgentOptions<Tools> & { readonly name: string },
+  options: ChatAgentOptions<Tools> & {
+    /** The name by which a worker, a client or a team finds the definition. */
+    readonly name: string;
+  },
 ): AgentDefinition<string | undefined, void>;
 export function chatAgent<Tools extends ToolSet = Record<never, never>>(
   options: ChatAgentOptions<Tools>,

@@ -8,7 +8,7 @@ import { messageOfMail, runTurn, type Turn, type TurnOptions } from "./chat-turn
 import { isTooLong } from "./too-long.ts";
 import { callsIn } from "./turn-text.ts";
 
-/** After the provider has refused a prompt as too long, the next is cut for a context of this share of it. */
+/** When the provider refuses a prompt as too long, the context is taken to be this share of that prompt's size. */
 const AFTER_REFUSAL = 0.9;
 
 export interface Answered extends Pick<Turn, "text" | "failure">, Required<Omit<StoredTurn, "before">> {

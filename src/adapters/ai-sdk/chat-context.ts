@@ -14,9 +14,15 @@ import { routeOf } from "./usage.ts";
 import { bindRun } from "./with-context.ts";
 
 export interface ContextSizeOptions {
-  /** The size of the model's context. Default: what the price list says of it, or else 128,000. */
+  /**
+   * The size of the model's context. When a prompt is estimated at 80% of it, the oldest turns give way until it is
+   * at 40%. Default: what the price list says of the model, or else 128,000.
+   */
   readonly contextTokens?: number | undefined;
-  /** Has a model, by default the agent's own, summarise the turns that give way. The call is recorded and billed. */
+  /**
+   * Has a model, by default the agent's own, summarise the turns that give way. The call is billed, and a replay does
+   * not repeat it. Default `false`: they are only left out.
+   */
   readonly compact?:
     | boolean
     | { readonly model?: LanguageModel | undefined; readonly instructions?: string | undefined }

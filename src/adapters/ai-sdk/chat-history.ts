@@ -12,7 +12,7 @@ const MOST_CALLS = 50;
 
 /** Which of the stored turns the model sees. */
 interface View {
-  /** Runs of turns, each from an index to before another. */
+  /** Ranges of turn numbers, each with its first number and the one after its last. */
   readonly spans: readonly (readonly [from: number, to: number])[];
   /** Set once earlier turns have given way. `summary` is the id of the operation that holds what they said. */
   readonly cut?: { readonly summary?: string | undefined } | undefined;
@@ -27,7 +27,7 @@ export interface StoredTurn {
   readonly before?: View;
 }
 
-/** All that a cut or a rewind changes. */
+/** What the model sees of the history. Leaving out old turns, and going back for an edit, change only this. */
 export interface Sight {
   readonly view: View;
   readonly turns: readonly ModelMessage[][];
@@ -152,8 +152,8 @@ export class ChatHistory {
   }
 
   /**
-   * Goes back to where the mail that this one replaces came. Gives what its turn held by then, and in `ran` the calls
-   * made since. The stored turns stay as they are.
+   * For an edit or a regeneration: drops the mail that this one replaces, and all that came after it. Gives what that
+   * mail's turn held before it, and in `ran` the tool calls that are dropped. The stored turns stay as they are.
    */
   async rewind({ replaces, text }: Mail): Promise<Required<Omit<StoredTurn, "before">>> {
     const later: string[][] = [];

@@ -17,7 +17,7 @@ type StreamSettings = Pick<
 export interface TurnOptions<Tools extends ToolSet = ToolSet>
   extends Omit<ContextOptions<Tools>, "id" | "replay" | "steer">,
     StreamSettings {
-  /** The system prompt. A function is called for each turn. */
+  /** The system prompt. A function is called for each turn. Default: none. */
   readonly instructions?: string | ((ctx: Context) => string | Promise<string>) | undefined;
   /** Whether mail that arrives during a turn joins it at its next step. If not, it waits for its own. Default `true`, and always with `teamTools`. */
   readonly steer?: boolean | undefined;

@@ -15,7 +15,10 @@ export interface LoopOptions<Tools extends ToolSet = ToolSet> extends Omit<TurnO
   readonly name?: string | undefined;
   /** What it is good for, in words for a model that may start it. */
   readonly description?: string | undefined;
-  /** A function is called once in each run of the body, and so again after a restart. */
+  /**
+   * The model's tools. A function is called once in each run of the body, and so again after a restart. Default:
+   * none.
+   */
   readonly tools?: Tools | ((ctx: Context) => Tools | Promise<Tools>) | undefined;
 }
 

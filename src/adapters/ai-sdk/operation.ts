@@ -9,11 +9,15 @@ import type { Binding, CallParams, Model } from "./types.ts";
 
 export interface ModelCallOptions {
   /**
-   * Tries a model call again if the provider says that may help, in place of the SDK's `maxRetries`. A pause
-   * holds no slot and outlives the process. Default with a `limiter`: 3 attempts.
+   * Tries a model call again if the provider says that may help, in place of the SDK's `maxRetries`. A pause holds no
+   * slot and outlives the process. Default: 3 attempts with a `limiter`, and in `chatAgent` and `taskAgent`.
+   * Otherwise the SDK's own retries apply.
    */
   readonly retry?: RetryOptions | undefined;
-  /** One of the runtime's `limiters`. Each try waits for a turn, and holds it until its reply has ended. */
+  /**
+   * One of the runtime's `limiters`. Each try waits for a turn, and holds it until its reply has ended. Default:
+   * none.
+   */
   readonly limiter?: string | undefined;
 }
 
@@ -23,13 +27,14 @@ export interface Answer {
   readonly reply: Reply;
   /** What `readInputs` gave. */
   readonly inputs: readonly (boolean | readonly [unknown])[];
-  /** It was read from the record. */
+  /** It was read from the journal. */
   readonly replayed?: boolean;
 }
 
 /**
- * A step that follows tool calls is known by the reply that made them, so only a run's first prompt is hashed.
- * Instructions, model and settings are only its variant, since a deploy may change them.
+ * How the journal identifies a model call. One that follows tool calls is known by the reply that made them, so only
+ * a run's first prompt is hashed. A deploy may change instructions, model and tools, so those only tell apart calls
+ * that are otherwise the same.
  */
 function identify({ id, origins, given }: Binding, model: Model, params: CallParams) {
   const { prompt, responseFormat, tools } = params;
@@ -71,7 +76,10 @@ export function isFailure(reply: Reply): boolean {
   return failed && toolCallsOf(parts).length === 0;
 }
 
-/** The runtime tries again after any error that does not say otherwise, and the SDK only after one that says so. */
+/**
+ * Marks an error as one not to try again. The runtime's `retry` repeats any error without this mark, while the SDK
+ * repeats only one that is marked as retryable.
+ */
 function final(cause: unknown, answer?: string): Error {
   const fields = { name: "ModelCallFailed", retryable: false, answer };
   return Object.assign(new Error(messageOf(cause), { cause }), fields);

@@ -77,7 +77,10 @@ export class Steering {
     return this.insert(prompt);
   }
 
-  /** Puts each mail before the first reply that was written with it in view. With `seenOnly`, one that no reply follows is left out, unless it is a team's. */
+  /**
+   * Puts each mail before the first reply that the model wrote after reading it. `seenOnly` leaves out a mail that no
+   * reply follows, except a team's news, which nobody would send again.
+   */
   insert<M extends Message>(messages: readonly M[], seenOnly = false): (M | UserMessage)[] {
     const steps = stepsOf(messages);
     const all: (M | UserMessage)[] = [...messages];

@@ -59,7 +59,10 @@ async function work(ctx: Context, options: TurnOptions): Promise<string> {
  * call that fails for good fails the agent. With a `name` it is a definition, and otherwise a body.
  */
 export function taskAgent<Tools extends ToolSet = Record<never, never>>(
-  options: TaskAgentOptions<Tools> & { readonly name: string },
+  options: TaskAgentOptions<Tools> & {
+    /** The name by which a worker, a client or a team finds the definition. */
+    readonly name: string;
+  },
 ): AgentDefinition<string, string>;
 export function taskAgent<Tools extends ToolSet = Record<never, never>>(
   options: TaskAgentOptions<Tools>,

@@ -18,7 +18,9 @@ type Outcome<Failure = unknown> = { readonly note?: string | undefined } & (
   | { readonly error: Failure }
 );
 
-/** A call that today's code refuses gives what the runtime has recorded of it, and otherwise the refusal. */
+/**
+ * For a call that today's tools refuse: gives its result from the journal if there is one, and otherwise the refusal.
+ */
 async function refuse(
   name: string,
   { shown, refusal }: Origin,
@@ -81,8 +83,8 @@ async function attempt(
 }
 
 /**
- * Makes the call an operation. The model goes on from its outcome, so that stands, a failure too: in a retry of the
- * agent, and whatever a deploy does to the tool.
+ * Makes the call an operation that never throws. The model has read its outcome, so a replay must give the same one,
+ * even if that is a failure, the agent is retried, or a deploy has changed the tool.
  */
 async function recordOutcome(
   { ctx }: Binding,
@@ -99,7 +101,8 @@ async function recordOutcome(
     return live ?? ("error" in kept ? { error: keptError(kept.error) } : kept);
   } catch (error) {
     if (ctx.signal.aborted || !(hasCode(error, "invalid") || hasCode(error, "too_large"))) throw error;
-    // As with `ctx.tool`, such a value is handed over, and after a restart the call is one that may have run.
+    // A result that cannot be stored is given to the model all the same. After a restart, a person is asked whether
+    // the call runs again.
     ctx.external.hold("It holds a result of a tool that cannot be kept.");
     return live ?? run();
   }
@@ -118,7 +121,7 @@ async function callTool(
   if (origin) origin.taken = true;
   const run = (): Promise<Outcome> => attempt(binding, named, origin, input, execution, onOutput);
   const key = digest([named.name, toolCallId, origin?.serial ?? null, origin?.shown ?? toJson(input)]);
-  // Runs with ids of their own are never taken for each other, so their tools cannot diverge from each other's.
+  // In a run with an `id`, the operation gets one too, so that its call is no divergence from that of another run.
   const known = origin && binding.id !== undefined ? { id: key } : { input: key };
   const outcome: Outcome =
     origin?.old?.ending ??

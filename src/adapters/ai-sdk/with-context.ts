@@ -12,25 +12,42 @@ import { bindTool } from "./tools.ts";
 import type { Binding, Model } from "./types.ts";
 
 export interface ContextOptions<Tools extends ToolSet = ToolSet> extends ModelCallOptions {
+  /** A model of a provider, or an id such as `"anthropic/claude-haiku-4.5"` for the SDK's default provider. */
   readonly model: LanguageModel;
+  /**
+   * Each call of one goes through the policy, unless it is built in, as `teamTools` are, or has no `execute`.
+   * Default: none.
+   */
   readonly tools?: Tools | undefined;
   /** Options of `ctx.tool` by tool name, such as `idempotent` and `timeoutMs`. */
   readonly toolOptions?: { readonly [Name in keyof NoInfer<Tools>]?: ToolOptions } | undefined;
   /** Fields that replace those read from the model, such as `billing_mode: "local"`. */
   readonly route?: Partial<Route> | undefined;
-  /** Whether replies are recorded, to be given again after a restart. Default `true`. */
+  /**
+   * Whether replies are kept in the journal, to be given again after a restart. With `false`, a worker cannot let go
+   * of the agent while it waits. Default `true`.
+   */
   readonly replay?: boolean | undefined;
-  /** In place of the SDK's `timeout.stepMs`. Time spent waiting for a person does not count. */
+  /**
+   * The time for one model call and its tools, in place of the SDK's `timeout.stepMs`. Time spent waiting for a
+   * person does not count. Default: no limit.
+   */
   readonly stepMs?: number | undefined;
-  /** Names the run among the agent's others. After a restart it gets the replies saved under this id, whatever its prompt. */
+  /**
+   * Names the run among the agent's others. A replay gives it the replies kept under this id, whatever its prompt.
+   * Default: a run is known by its first prompt.
+   */
   readonly id?: string | undefined;
   /** Whether mail to the agent joins the prompt of the next model call. The run's answer is its reply. Default `false`, and always on with `teamTools`. */
   readonly steer?: boolean | undefined;
 }
 
 export interface ContextSettings<Tools extends ToolSet = ToolSet> {
+  /** The given model, whose calls now count as the agent's and are kept in its journal. */
   readonly model: Model;
+  /** The given tools, which now go through the policy. */
   readonly tools: Tools;
+  /** Aborted when the agent stops, or when a step takes longer than `stepMs`. */
   readonly abortSignal: AbortSignal;
   /** 0 with `retry` or `limiter`, which take the place of the SDK's own retries. */
   readonly maxRetries?: number;

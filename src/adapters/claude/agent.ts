@@ -23,7 +23,7 @@ const NO_OTHER_SESSION = {
 /** The options of the SDK's `query`, less those that decide permissions or abort. */
 export interface ClaudeAgentOptions
   extends Omit<Options, (typeof RESERVED_OPTIONS)[number] | "permissionMode"> {
-  /** With `plan`, Claude must first have a plan approved. To ask less, give the agent a policy. */
+  /** With `plan`, Claude must first have a plan approved. To ask less, give the agent a policy. Default `default`. */
   readonly permissionMode?: "default" | "plan" | undefined;
   /** Sees each of the SDK's messages. If it throws, the agent fails. */
   readonly onMessage?: ((message: SDKMessage) => void) | undefined;

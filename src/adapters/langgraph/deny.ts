@@ -60,7 +60,10 @@ function consumeApproval({ approved }: Scope, call: ToolCall, key: string): Appr
   return approval;
 }
 
-/** Asks before a call runs that had begun before a restart. Without a `key`, that is known already. */
+/**
+ * Asks a person before a call runs that had begun before a restart. With a `key`, the journal tells whether it had.
+ * Without one, it always asks.
+ */
 export async function confirmToolStart(
   { ctx }: Scope,
   { name, input }: ToolCall,

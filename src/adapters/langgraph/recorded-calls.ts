@@ -65,8 +65,9 @@ const interruptsOf = ({ config }: Place): unknown =>
   config.configurable?.__pregel_scratchpad?.interruptCounter;
 
 /**
- * A call that steers its graph, or whose result cannot be kept, has no ending that a replay could give in its place.
- * It is recorded as `null`, and a replay of its invocation asks before it runs again.
+ * Makes a tool call an operation. A call that interrupts or redirects its graph, or whose result cannot be stored,
+ * leaves nothing that a replay could give in its place. It is stored as `null`, and a replay asks before it runs
+ * again.
  */
 export function recordTool(
   place: Place,

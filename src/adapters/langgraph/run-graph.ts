@@ -6,7 +6,7 @@ import { patchLangChain } from "./patches.ts";
 
 /** The config of the graph's `invoke`, less `signal`, and two more options. */
 export interface RunGraphOptions extends Omit<LangGraphRunnableConfig, "signal" | "runId"> {
-  /** One of the runtime's `limiters`, at which each model call waits for its turn. */
+  /** One of the runtime's `limiters`, at which each model call waits for its turn. Default: none. */
   readonly limiter?: string | undefined;
   /**
    * Sees each interrupt's value first, with the context of the graph or subgraph that raised it.
@@ -16,11 +16,10 @@ export interface RunGraphOptions extends Omit<LangGraphRunnableConfig, "signal" 
 }
 
 /**
- * Runs a graph as the work of `ctx`, and resolves with its output once no interrupt is left.
- * Deny rules apply to every tool call, interrupts go to the policy and the inbox, and subgraphs become
- * children. Without a `thread_id` it starts a new thread. A replay repeats no model call and no tool.
- * Rejects with what the graph threw, with the
- * reason of `ctx.signal`, or with `permission_denied` for a denial that the graph cannot receive.
+ * Runs a graph as the work of `ctx`, and resolves with its output once no interrupt is left. Deny rules apply to
+ * every tool call, interrupts go to the policy and the inbox, and subgraphs become children. Without a `thread_id` it
+ * starts a new thread. A replay repeats no model call and no tool. Rejects with what the graph threw, with the reason
+ * of `ctx.signal`, or with `permission_denied` for a denial that the graph cannot receive.
  */
 export async function runGraph<Input, Output>(
   ctx: Context,
@@ -35,7 +34,7 @@ export async function runGraph<Input, Output>(
     );
   }
   patchLangChain();
-  // A body may give a thread that has begun another input than the first time, to go on with it.
+  // A thread is identified without its input, since a body may give it another one after a restart, to go on with it.
   const thread: unknown = options.configurable?.thread_id;
   const id = await beginRun(ctx, "run graph", thread === undefined ? { input } : { thread });
   try {

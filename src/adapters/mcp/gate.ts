@@ -12,7 +12,9 @@ import { type McpTransport, transportClient, transportServer } from "./transport
 
 /** A server to start, which speaks MCP on its stdin and stdout. No shell is involved. */
 export interface McpCommand {
+  /** The program to run. */
   readonly command: string;
+  /** Its arguments. Default: none. */
   readonly args?: readonly string[] | undefined;
   /** Default: this process's working folder. */
   readonly cwd?: string | undefined;
@@ -23,8 +25,9 @@ export interface McpCommand {
 export interface McpGateOptions {
   /** The SERVER of `mcp__SERVER__TOOL`. */
   readonly name: string;
+  /** The server behind the gate: a program to start, or a transport that reaches one. */
   readonly server: McpCommand | McpTransport;
-  /** Default: this process's stdin and stdout. */
+  /** The transport to the client whose calls are judged. Default: this process's stdin and stdout. */
   readonly client?: McpTransport | undefined;
   /** Allows the tools that the server lists with `readOnlyHint`, unless a deny or ask rule objects. Default `false`. */
   readonly trustReadOnly?: boolean | undefined;

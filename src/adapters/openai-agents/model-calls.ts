@@ -44,7 +44,8 @@ function begin(
   model: Model,
   given: ModelRequest,
 ): { request: ModelRequest; report: ModelCallReport; metered: MeteredRequest } {
-  // What the run's state would not take, because the tool's result might have ended the run.
+  // The SDK refuses new input while a tool's result may end the run. Messages that came with an allow then join this
+  // request.
   const notes = scope.notes.map((content) => ({ role: "user" as const, content }));
   const request =
     notes.length > 0 && Array.isArray(given.input) ? { ...given, input: [...given.input, ...notes] } : given;

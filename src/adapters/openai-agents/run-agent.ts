@@ -32,13 +32,18 @@ export interface RunAgentOptions<TContext = undefined, TAgent extends Runnable =
   extends Omit<NonStreamRunOptions<TContext, TAgent>, "stream" | "signal"> {
   /** Names the step that begins the run. By default the agent's name does. */
   readonly id?: string | undefined;
-  /** One of the runtime's `limiters`, at which each model call waits for its turn, in nested runs too. */
+  /**
+   * One of the runtime's `limiters`, at which each model call waits for its turn, in nested runs too. Default: none.
+   */
   readonly limiter?: string | undefined;
   /** Default: a `Runner` with no configuration. */
   readonly runner?: Runner | undefined;
   /** Names an agent's provider and model, for its price. By default, `openai` and the model's name. */
   readonly route?: ((agent: Runnable) => Route | undefined) | undefined;
-  /** Streams the run, and gets its events in order, across approvals. A throw ends the run. */
+  /**
+   * Streams the run, and gets its events in order, across approvals. A throw ends the run. Default: it is not
+   * streamed.
+   */
   readonly onEvent?: ((event: RunStreamEvent) => unknown) | undefined;
 }
 
@@ -83,10 +88,9 @@ async function goOnFrom(
 }
 
 /**
- * Runs an OpenAI agent as the work of `ctx`, and resolves with the result once no approval is left.
- * Deny rules apply to every tool call, calls that need approval go to the policy and the inbox, and a
- * denial goes back to the model. Nested runs become children. A replay repeats no model call and no tool.
- * Rejects with what the run threw, with the
+ * Runs an OpenAI agent as the work of `ctx`, and resolves with the result once no approval is left. Deny rules apply
+ * to every tool call, calls that need approval go to the policy and the inbox, and a denial goes back to the model.
+ * Nested runs become children. A replay repeats no model call and no tool. Rejects with what the run threw, with the
  * reason of `ctx.signal`, or with `permission_denied` for a denial that the model cannot receive.
  */
 export async function runAgent<TAgent extends Runnable, TContext = undefined>(

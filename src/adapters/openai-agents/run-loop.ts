@@ -38,7 +38,7 @@ function addNotes({ notes }: Scope, state: RunState<unknown, AnyAgent>): void {
     if (notes.length > 0) state.addInput(notes.join("\n\n"));
     notes.length = 0;
   } catch (error) {
-    // The SDK takes none if the run may end without another model call. If one comes, it gets them directly.
+    // The SDK refuses input if the run may end without another model call. Should one come, `begin` adds them to it.
     if (!(error instanceof UserError)) throw error;
   }
 }

@@ -7,7 +7,10 @@ import type { Scope } from "./scope.ts";
 const READS = /^(getSessionId|getItems)/;
 const WRITES = /^(addItems|popItem|clearSession|replaceHistory|applyHistory|runCompaction)/;
 
-/** The ids of the changes that each session in memory has. One that a new run of the body made has none. */
+/**
+ * For each session that lives in memory, the ids of the changes made to it. A session that a replay has built anew
+ * has none, and so gets them again.
+ */
 const applied = new WeakMap<Session, Set<string>>();
 
 /** The session as a run uses it: a replay reads the history as it was, and adds nothing twice. */

@@ -21,7 +21,9 @@ export function askUserTool({
   description = DESCRIPTION,
   timeoutMs,
 }: {
+  /** Tells the model when to use it. Default: a sentence that says it asks the user. */
   readonly description?: string | undefined;
+  /** How long a question waits for its answer, after which the call fails. Default: no limit. */
   readonly timeoutMs?: number | undefined;
 } = {}): Tool<Input, string> {
   const run = async (

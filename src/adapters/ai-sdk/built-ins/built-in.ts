@@ -21,7 +21,9 @@ export interface BuiltIn<Input = unknown, Output = unknown> {
   readonly internal?: boolean | undefined;
   /** Set for a team's tool: the agents that the team may have. */
   readonly team?: readonly AgentDefinition[];
-  /** What the model reads of the output, where that takes the agent to work out. */
+  /**
+   * Turns the output into what the model reads, where that needs the agent's context, as reading an attachment does.
+   */
   toModelOutput?(ctx: Context, output: Output): ReturnType<NonNullable<Tool["toModelOutput"]>>;
 }
 

@@ -5,7 +5,10 @@ import type { AgentBody, AgentDefinition, SpawnOptions } from "../../../index.ts
 import { placeholderExecute, type ToolCallContext } from "./built-in.ts";
 
 export interface DelegateOptions extends Omit<SpawnOptions, "id" | "input" | "detached"> {
-  /** Tells the model what this sub-agent is for. */
+  /**
+   * Tells the model what this sub-agent is for. Default: the definition's own `description`, and a general
+   * sentence.
+   */
   readonly description?: string | undefined;
 }
 

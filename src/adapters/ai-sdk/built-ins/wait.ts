@@ -19,6 +19,7 @@ type Output = { event: string; data?: unknown } | { time_is_up: true };
 export interface WaitToolOptions {
   /** The topics that the model may wait for, as a list or each with the schema of its data. By default any, and `[]` for none. */
   readonly events?: readonly string[] | Readonly<Record<string, StandardSchemaV1>> | undefined;
+  /** Tells the model when to use it. Default: a text that says what it can wait for. */
   readonly description?: string | undefined;
 }
 
