@@ -1,3 +1,5 @@
+import { homedir } from "node:os";
+import { Recent } from "../util/recent.ts";
 import type { ApprovalRule } from "./approvals.ts";
 import { diskIgnoresCase, type FileSystem, type PathContext, pathsOf, type Realpath } from "./file-system.ts";
 import { parseRule, type RuleSource, type ToolShapes } from "./rule.ts";
@@ -73,9 +75,33 @@ export function pathContextOf(options: PolicyOptions, above?: PathContext): Path
   return { cwd: context.cwd, realpath: context.realpath, fileSystem: { windows, ignoreCase } };
 }
 
+/**
+ * A worker opens every session with the same policy, and parsing and indexing its rules costs more than a short run.
+ * Sessions can share the result, since a decision changes nothing in it and looks at the disk anew.
+ */
+const topmost = new Recent<string, CompiledPolicy>(16);
+
 /** Parses the rules of options whose types have been checked. Throws `invalid` for a rule that does not parse. */
 export function compilePolicy(options: PolicyOptions, above?: CompiledPolicy): CompiledPolicy {
   const pathContext = pathContextOf(options, above?.pathContext);
+  if (above || typeof options.realpath === "function") return parsePolicy(options, pathContext, above);
+  const json = JSON.stringify(options);
+  const key = [
+    json,
+    pathContext.cwd,
+    pathContext.fileSystem?.ignoreCase,
+    json.includes("~") && homedir(),
+  ].join("\0");
+  const compiled = topmost.get(key) ?? parsePolicy(JSON.parse(json) as PolicyOptions, pathContext, undefined);
+  topmost.set(key, compiled);
+  return compiled;
+}
+
+function parsePolicy(
+  options: PolicyOptions,
+  pathContext: PathContext,
+  above: CompiledPolicy | undefined,
+): CompiledPolicy {
   const shapes = new Map([...(above?.shapes ?? BUILT_IN_SHAPES), ...Object.entries(options.tools ?? {})]);
   const sources = new Map(
     options.sources?.toReversed().map((source) => [`${source.list} ${source.rule}`, source]),
