@@ -6,8 +6,9 @@ export const SHORTEST_REPEATED = 6;
 
 /** The headers of a `Headers`, of axios's class or of a plain object. */
 export function headerEntries(headers: unknown): [string, unknown][] {
-  if (headers instanceof Headers) return [...headers];
-  return typeof headers === "object" && headers !== null ? Object.entries(headers) : [];
+  // In this order, because the first mention of `Headers` makes Node load its HTTP client.
+  if (typeof headers !== "object" || headers === null) return [];
+  return headers instanceof Headers ? [...headers] : Object.entries(headers);
 }
 
 /** The credentials in the request that an HTTP client keeps on its error: axios in `config`, got in `options`, ky in `request`. */

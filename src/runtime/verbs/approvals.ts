@@ -37,13 +37,6 @@ export function readSpec(agent: Agent, given: PermitSpec): PermitSpec {
   return spec;
 }
 
-export function operationOf(
-  kind: "tool" | "permit",
-  { tool: name, callId: id, input, touches, signal }: PermitSpec,
-): Operation {
-  return { kind, name, id, input, touches, signal };
-}
-
 /** Logs that a call does not run. `requestId` names the request that had allowed it, if one had. */
 export function reportDenied(
   agent: Agent,
@@ -166,7 +159,8 @@ function sharedOf(agent: Agent, op: Operation, call: Call | undefined): Shared {
 
 export async function permit(agent: Agent, given: PermitSpec): Promise<Permit> {
   const spec = readSpec(agent, given);
-  const op = operationOf("permit", spec);
+  const { tool: name, callId: id, input, touches, signal } = spec;
+  const op = { kind: "permit", name, id, input, touches, signal };
   const decided = await perform<Permit>(agent, op, async (call) => {
     const shared = op.id === undefined || agent.ended ? undefined : sharedOf(agent, op, call);
     if (shared?.reading) await shared.reading;

@@ -21,7 +21,7 @@ import { perform, runInside } from "../journal/perform.ts";
 import { runTries } from "../journal/retries.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { retrySchema } from "../kernel/options.ts";
-import { lastCheck, operationOf, permission, readSpec, reportDenied } from "./approvals.ts";
+import { lastCheck, permission, readSpec, reportDenied } from "./approvals.ts";
 import { entryOf, recordedToolEnd, type ToolEnd } from "./record.ts";
 import { report } from "./reports.ts";
 import type { ExternalToolCall, ExternalToolOptions, ToolOptions } from "./types.ts";
@@ -219,16 +219,22 @@ async function runTool(
   return runTries(agent, call, { retry, limiter, signal: spec.signal, isTool: true }, tryOnce);
 }
 
+/** A retry of the agent makes a failed call again, but a denial that the agent had got past stands. */
+const ifFailedUnlessDenied: NonNullable<Operation["again"]> = (ending, { started }) =>
+  "error" in ending && (started === true || !hasCode(ending.error, "permission_denied"));
+
 export async function tool(
   agent: Agent,
   name: string,
   input: unknown,
   run: Run,
-  options: ToolOptions = {},
+  options?: ToolOptions,
 ): Promise<unknown> {
-  const { idempotent, retry, limiter, onFeedback, ...rest } = reading("The options of a tool call", () => ({
-    ...options,
-  }));
+  const { own, asked } = reading("The options of a tool call", () => {
+    const { idempotent, retry, limiter, onFeedback, ...asked } = options ?? {};
+    return { own: { idempotent, retry, limiter, onFeedback }, asked };
+  });
+  const { retry, limiter, onFeedback } = own;
   if (typeof run !== "function") {
     throw new SealboxError(
       "invalid",
@@ -241,21 +247,23 @@ export async function tool(
   if (retry !== undefined || limiter !== undefined)
     validate(callOptionsSchema, { retry, limiter }, "tool call");
   if (limiter !== undefined) limiterOf(agent, limiter);
-  const spec = readSpec(agent, Object.assign(rest, { tool: name, input }));
+  const spec = readSpec(agent, Object.assign(asked, { tool: name, input }));
   if (!agent.active) throw agent.inactiveError;
-  const op = Object.assign<Operation, Partial<Operation>>(operationOf("tool", spec), {
+  const op: Operation = {
+    kind: "tool",
+    name,
+    id: spec.callId,
+    input: spec.input,
+    touches: spec.touches,
+    signal: spec.signal,
     shared: spec.callId !== undefined,
-    // A denial that the agent got past stands.
-    again: (ending, { started }) =>
-      "error" in ending && (started === true || !hasCode(ending.error, "permission_denied")),
+    again: ifFailedUnlessDenied,
     // A repeat that runs nothing hears what the first run heard.
     replayed: ({ entry, migrated }) => {
       const request = migrated ? agent.session.requests.view.get(entry.request_id ?? "") : undefined;
       const feedback = entry.feedback ?? feedbackFrom(agent, request);
       if (feedback) onFeedback?.(feedback);
     },
-  });
-  return await perform(agent, op, (call) =>
-    runTool(agent, spec, call, run, { idempotent, retry, limiter, onFeedback }),
-  );
+  };
+  return await perform(agent, op, (call) => runTool(agent, spec, call, run, own));
 }
