@@ -21,6 +21,11 @@ const once = ([file, name, ...args], url) =>
       { encoding: "utf8", env: { ...process.env, ...(url && { SEALBOX_TEST_POSTGRES: url }) } },
     ),
   );
+/** A job gives a number, or an object of several. */
+const medians = (name, samples) =>
+  typeof samples[0] === "number"
+    ? [[name, median(samples)]]
+    : Object.keys(samples[0]).map((key) => [`${name} ${key}`, median(samples.map((each) => each[key]))]);
 const show = (value) =>
   Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en-US") : value.toPrecision(3);
 
@@ -30,6 +35,7 @@ const chosen = inGroup.length > 0 ? inGroup : cases.filter(({ title }) => title.
 for (const { group, title, unit, contenders, targets, rounds = 5 } of chosen) {
   const entries = Object.entries(contenders);
   const samples = entries.map(() => []);
+  const started = Date.now();
   // The peers share one server with us, which also outlives their pools.
   const server = group === "durable" || group === "runs" ? await givenOrNewServer() : undefined;
   try {
@@ -38,9 +44,11 @@ for (const { group, title, unit, contenders, targets, rounds = 5 } of chosen) {
   } finally {
     await server?.remove();
   }
-  const figures = Object.fromEntries(entries.map(([name], i) => [name, median(samples[i])]));
+  const figures = Object.fromEntries(entries.flatMap(([name], i) => medians(name, samples[i])));
   console.log(
-    `\n${group}: ${title} (${unit})\n  ${Object.entries(figures)
+    `\n${group}: ${title} (${unit}; ${Math.round((Date.now() - started) / 1000)} s)\n  ${Object.entries(
+      figures,
+    )
       .map(([name, value]) => `${name} ${show(value)}`)
       .join(" · ")}`,
   );

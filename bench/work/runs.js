@@ -2,7 +2,6 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { serve } from "@hono/node-server";
-import pg from "pg";
 import { startWorker, storeClient } from "sealbox";
 import { httpClient } from "sealbox/client";
 import { createApp } from "sealbox/server";
@@ -102,49 +101,59 @@ function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http,
   });
 }
 
-function countStatements() {
-  const { query } = pg.Client.prototype;
-  const counter = { statements: 0 };
-  pg.Client.prototype.query = function (...args) {
-    counter.statements++;
-    return query.apply(this, args);
-  };
-  return counter;
+/** What each of `runs` runs from 100 callers costs. */
+async function measure({ all, count, where }, runs) {
+  const read = async () => ({
+    µs: now() * 1000,
+    ...(where.url && {
+      "write transactions": await count("SELECT pg_snapshot_xmax(pg_current_snapshot())"),
+      "KB of WAL": (await count("SELECT pg_current_wal_insert_lsn() - '0/0'")) / 1000,
+    }),
+  });
+  const before = await read();
+  await all(runs, CALLERS);
+  return Object.fromEntries(
+    Object.entries(await read()).map(([key, value]) => [key, (value - before[key]) / runs]),
+  );
 }
 
-/** The cost of `runs` runs from 100 callers. `figure` picks one of its measures. */
-export const throughput = (name, { runs = 2000, figure = "micros", ...options }) =>
-  withQueue(name, options, async ({ all, sql, count, where }) => {
-    const counter = countStatements();
-    await all(Math.ceil(runs / 2), CALLERS);
-    if (options.past || options.backlog) await fill(sql, where, options);
-    const read = async () => ({
-      transactions: where.url && (await count("SELECT pg_snapshot_xmax(pg_current_snapshot())")),
-      wal: where.url && (await count("SELECT pg_current_wal_insert_lsn() - '0/0'")) / 1000,
-      statements: counter.statements,
-      cpu: process.cpuUsage().user + process.cpuUsage().system,
-      micros: now() * 1000,
-    });
-    const before = await read();
-    await all(runs, CALLERS);
-    const each = Object.entries(await read()).map(([key, value]) => [key, (value - before[key]) / runs]);
-    return Object.fromEntries(each)[figure] ?? Object.fromEntries(each);
+/** Milliseconds for one run on an idle worker. */
+async function oneAtATime({ all }) {
+  const times = [];
+  for (let i = 0; i < 40; i++) {
+    // At no fixed point of a peer's polling.
+    await sleep(20 + (i % 10));
+    const start = now();
+    await all(1, 1);
+    times.push(now() - start);
+  }
+  return median(times);
+}
+
+/** A worker stays up, so it is measured once `warm` runs have had its code compiled. */
+export const costs = (name, { runs = 5000, warm = runs, ...options }) =>
+  withQueue(name, options, async (queue) => {
+    await queue.all(warm, CALLERS);
+    return measure(queue, runs);
   });
 
-/** Milliseconds for one run on an idle worker. */
+export const throughput = async (name, options) => (await costs(name, options)).µs;
+
 export const latency = (name, options) =>
-  withQueue(name, options, async ({ all, sql, where }) => {
-    const times = [];
-    await all(300, 10);
-    if (options.past || options.backlog) await fill(sql, where, options);
-    for (let i = 0; i < 40; i++) {
-      // At no fixed point of a peer's polling.
-      await sleep(20 + (i % 10));
-      const start = now();
-      await all(1, 1);
-      times.push(now() - start);
-    }
-    return median(times);
+  withQueue(name, options, async (queue) => {
+    await queue.all(2000, 10);
+    return oneAtATime(queue);
+  });
+
+/** How much longer runs take once the store has been filled. */
+export const filled = (options) =>
+  withQueue("sealbox", {}, async (queue) => {
+    const times = async () => [(await measure(queue, 3000)).µs, await oneAtATime(queue)];
+    await queue.all(8000, CALLERS);
+    const before = await times();
+    await fill(queue.sql, queue.where, options);
+    const [throughput, latency] = (await times()).map((time, i) => time / before[i]);
+    return { throughput, latency };
   });
 
 /** Microseconds for each of 2,000 runs that a worker takes from a backlog of this size, after 1,000 to warm up. */
