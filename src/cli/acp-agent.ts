@@ -12,7 +12,7 @@ interface Adapter {
   acpAgent(options: Omit<Input, "prompt">): (ctx: Context<string>) => Promise<unknown>;
 }
 
-// Named through a variable, because the type checker cannot follow it without the optional SDK.
+// The entry is imported through a variable, because the type checker cannot follow it without the optional SDK.
 const ADAPTER = "../adapters/acp/index.js";
 
 const { acpAgent } = (await import(ADAPTER).catch((error: unknown) => {

@@ -23,6 +23,6 @@ try {
   await host((await json(process.stdin)) as HostJob);
   process.exit(0);
 } catch (error) {
-  // The hook that started it tells the user, if it still waits.
+  // The hook that started this process shows the error to the user, if it is still waiting.
   process.stdout.on("error", () => {}).write(messageOf(error), () => process.exit(1));
 }

@@ -1,4 +1,4 @@
-// A transcript in words, for any surface to draw.
+// A transcript in words, for the terminal and the page to draw.
 
 import type { ErrorInfo } from "../mailbox/record-schema.ts";
 import { describeAttachment, withAttachments } from "../util/attachment-text.ts";
@@ -66,7 +66,7 @@ function contentDetails(speaker: string, content: unknown): Detail[] {
   });
 }
 
-/** The model's own earlier replies are steps of the story already, so only the first prompt shows them. */
+/** A prompt repeats the model's earlier replies, which have their own entries, so only the first prompt shows them. */
 function promptDetails({ prompt = [], repeated }: EntryOf<"model_call">): Detail[] {
   return prompt.flatMap((message: unknown): Detail[] => {
     if (!isRecord(message) || typeof message.role !== "string")

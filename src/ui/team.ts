@@ -1,4 +1,4 @@
-// A session's teams in words, for any surface to draw. The texts are agents' own, so whoever draws them has to escape them.
+// A session's teams in words, for the terminal and the page to draw. The texts are agents' own, so whoever draws them has to escape them.
 
 import { ROOT } from "../mailbox/subject.ts";
 import { isFinished, type Task } from "../views/board.ts";
@@ -39,10 +39,13 @@ export interface ToldBoard {
 const KINDS: Partial<Record<TeamMessage["kind"], string>> = {
   reply: "reply",
   unread: "returned unread",
-  waiting: "waits for a message",
+  waiting: "waits for mail",
 };
 
-/** The person's name is one that no member can have. Members of different teams may share a name, so below the top team a name begins with that of its lead. */
+/**
+ * The name to show for an agent. A person is "(user)", which no member can be called.
+ * Members of different teams may share a name, so below the top team a name begins with that of its lead.
+ */
 export function partyOf(id: string, tree: TreeView): Party {
   if (id === ROOT) return { name: "(user)" };
   const card = tree.get(id);
@@ -51,7 +54,7 @@ export function partyOf(id: string, tree: TreeView): Party {
   return { id, name: isNested ? `${partyOf(card.parent_id, tree).name}/${card.label}` : card.label };
 }
 
-/** Team by team. */
+/** The members of all teams, with those of one team together. */
 export function membersOf({ messages, tree }: Pick<Views, "messages" | "tree">): Card[] {
   const children = messages.snapshot().leads.flatMap((lead) => tree.children(lead));
   return children.map((id) => tree.get(id) as Card).filter(({ member }) => member !== undefined);

@@ -192,7 +192,7 @@ test("of 10,000 steps few are in the page, and any can be reached", async () => 
   await list.press("Home");
   await expect.poll(() => inSight("step 1.")).toBe(true);
   ctx.progress("and another");
-  await see(page, "10,003 steps");
+  await see(page, "10,003 entries");
   expect([await inSight("step 1."), (await list.getByRole("listitem").count()) < 300]).toEqual([true, true]);
   await page.getByLabel("Search the transcript").fill("step 5432.");
   await expect.poll(() => inSight("step 5432.")).toBe(true);

@@ -9,7 +9,7 @@ import { findAgent, type Target } from "../workspace/ids.ts";
 import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
 import { shellId, showOutcome } from "./waiting.ts";
 
-/** An agent that ignores its signal ends after the grace, 5 s by default. */
+/** How long `cancel` waits for the end. An agent that ignores its signal is given up after `graceMs`, 5 s by default. */
 const CANCEL_MS = 10_000;
 
 /** The outcome, if there is one within `timeoutMs`. */

@@ -15,7 +15,7 @@ const counted = (count: number, what: string): string => `${count} ${what}${coun
 
 async function checkFile(file: string, flags: CheckFlags): Promise<ReplayCheck> {
   const location = storeLocationOf(flags);
-  // A wrong path must not pass for a store in which all is well.
+  // With a mistyped path, an empty store would be checked and no problem reported.
   if (!storeExists(location))
     throw new SealboxError(
       "not_found",
@@ -27,7 +27,7 @@ async function checkFile(file: string, flags: CheckFlags): Promise<ReplayCheck> 
   const { limiters, limits, maxAgents, maxDepth, prices, record } = options;
   const settings = { limiters, limits, maxAgents, maxDepth, prices, record, timeoutMs: flags.timeout };
   const store = await openStore(location, { migrate: false });
-  // Every scope by default: an empty "default" must not pass for a store in which all is well, either.
+  // All scopes are checked by default, since the scope "default" may be empty while others have runs.
   const scope = flags.scope || undefined;
   return checkReplay({ ...settings, store, agents, scope }).finally(() => store.close());
 }

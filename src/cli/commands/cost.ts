@@ -21,7 +21,7 @@ const count = (heading: string, field: keyof Spend): Column => [
 
 const signedUsd = (usd: number): string => `${usd < 0 ? "-" : ""}${formatUsd(Math.abs(usd))}`;
 
-/** The last three are shown only if some row has something in them. */
+/** The report's columns. Those that are often zero are left out if they are zero in every row. */
 function columnsOf({ rows }: CostReport): Column[] {
   const ifAny = (field: keyof Spend, column: Column): Column[] =>
     rows.some((row) => row[field] !== 0) ? [column] : [];

@@ -19,7 +19,7 @@ interface HookFlags extends CommonFlags, PolicyFlags {
 
 const WAIT_MS = 9 * 60_000;
 
-/** Prints a program's settings. Events never come here: `main.ts` hands them to `hook/call.ts`. */
+/** Prints the settings that make a coding agent run the hook. The hook itself is run by `hook/call.ts`. */
 export async function hook(name: string, flags: HookFlags): Promise<number> {
   if (!isProgramName(name)) usage(`There is no hook for "${name}". Give claude, codex or gemini.`);
   const program = PROGRAMS[name];
@@ -41,7 +41,7 @@ export async function hook(name: string, flags: HookFlags): Promise<number> {
   const given = {
     store: isFile ? store : undefined,
     "store-file": storeFile,
-    // Codex runs every terminal's hooks in one daemon, with the variables of whichever terminal started that.
+    // Codex runs every terminal's hooks in one daemon, with the variables of the terminal that started the daemon.
     scope: name === "codex" ? scope : flags.scope,
     policy: flags.policy?.map((file) => path.resolve(file)),
     allow: flags.allow,

@@ -40,7 +40,7 @@ function listRequests(requests: readonly InboxRequest[]): void {
   );
 }
 
-/** Says of each session whose process died how to resume it, and of each request whose agent cannot come back that it is so. */
+/** For the sessions of these requests whose process died: says how to resume them, and which requests no answer can reach. */
 async function noteDeaths({ host }: Workspace, requests: readonly InboxRequest[]): Promise<void> {
   for (const summary of await host.sessions({ status: "died" })) {
     const own = requests.filter(({ session }) => session === summary.session);
@@ -114,7 +114,7 @@ export function inbox(
       else {
         listRequests(requests);
         printTable(
-          ["MESSAGE", "AGE", "STATE", "FROM", "TEXT", "REPLY"],
+          ["MAIL", "AGE", "STATE", "FROM", "TEXT", "REPLY"],
           mail.map(({ id, at, state, from, text, reply = "" }) => [
             id,
             ageOf(at),

@@ -23,7 +23,7 @@ async function showTree(workspace: Workspace, given: string, flags: LsFlags): Pr
   if (flags.json) printJson({ session, agents: cards });
   else printTable(["AGENT", "STATUS", "COST", "LABEL"], depthFirst(views, agent));
   const notice = deathNotice(await workspace.host.session(session).summary());
-  if (notice) note(`This is how it stood at its last event. ${notice}`);
+  if (notice) note(`This is how it stood at its last message. ${notice}`);
   else hint(`sealbox watch ${shellQuote(given)}`);
 }
 

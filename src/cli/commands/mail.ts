@@ -45,11 +45,12 @@ async function mail(
 ): Promise<number> {
   const uploads = await readAttachments(flags);
   const text =
-    (await readInput(typed, "message", MAIL_BYTES)) ?? usage("Give the message, as an argument or on stdin.");
+    (await readInput(typed, "mail", MAIL_BYTES)) ??
+    usage("Give the mail's text, as an argument or on stdin.");
   return inWorkspace(flags, async (workspace) => {
     const { store, scope, actor } = workspace;
     const target = await findAgent(workspace, given);
-    // An agent that has ended takes no mail, so its files would be left behind.
+    // An agent that has ended refuses the mail, so its attachments are not stored: nothing would refer to them.
     const [row] =
       uploads.length > 0
         ? await store.find(scope, { session: target.session, kind: "agent", key: target.agent })

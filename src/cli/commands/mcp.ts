@@ -18,7 +18,7 @@ interface ClientSdk {
   StreamableHTTPClientTransport: new (url: URL, options: { requestInit: RequestInit }) => McpTransport;
 }
 
-// Named through a variable, because the type checker cannot follow it without the optional SDK.
+// The entry is imported through a variable, because the type checker cannot follow it without the optional SDK.
 const SDK = "@modelcontextprotocol/client";
 
 async function remoteServer(url: URL, headers: Record<string, string>): Promise<McpTransport> {
@@ -30,7 +30,7 @@ async function remoteServer(url: URL, headers: Record<string, string>): Promise<
   return new sdk.StreamableHTTPClientTransport(url, { requestInit: { headers } });
 }
 
-/** A client starts the gate without a shell, which would have done this. */
+/** An MCP client starts the gate without a shell, so the gate expands `~` itself. */
 const expandHome = (file: string): string => file.replace(/^~(?=[\\/]|$)/, homedir);
 
 function enter(folder: string): void {
@@ -50,7 +50,7 @@ function isWorkingFolder(folder: string): boolean {
   }
 }
 
-/** As for every verb, except that a desktop client starts the gate in `/` or a folder of the system. */
+/** Finds the store as every verb does, but allows for a desktop client that starts the gate in `/` or a system folder. */
 function locationOf({ store, scope }: McpFlags): StoreLocation {
   const location = storeLocationOf({ store: store && expandHome(store), scope });
   if (store || storeExists(location) || isWorkingFolder(process.cwd())) return location;
@@ -111,7 +111,7 @@ async function serve(words: string[], flags: McpFlags): Promise<number> {
     readers.on("gone", noop);
     const { status, error, reason } = await agent.wait();
     await runtime.close();
-    // Clients start every server that they know each time, and some start it twice to find out what it speaks.
+    // MCP clients start every configured server, some twice, so a session in which no tool was called is deleted.
     if (!wasUsed) await storeClient(store, { scope }).session(id).delete().catch(onError);
     if (status === "completed" || wasSignalled) return 0;
     note(`sealbox: ${error ?? reason ?? "The gate was cancelled."}`);

@@ -66,7 +66,7 @@ function lint({ policy, warnings }: LoadedPolicy, json: boolean): number {
     printRaw(
       findings.map(({ file = "command line", message }) => visibleLine(formatWarning({ file, message }))),
     );
-  // Nearly every settings file has keys that are about something else.
+  // Keys such as `hooks` are in nearly every settings file and are no rules, so they do not count as faults.
   const idle = findings.filter(({ kind }) => kind !== "not_applied").length;
   if (!json)
     note(

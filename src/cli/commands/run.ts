@@ -39,9 +39,9 @@ async function recordIn(flags: StartFlags): Promise<{ store: Store; location: St
   } catch (error) {
     // The driver is an optional dependency, and a run needs no store unless one was asked for.
     if (hasCode(error, "not_found") && flags.store === undefined)
-      return void note(`This run is not recorded. ${error.message}`);
+      return void note(`This run is not stored. ${error.message}`);
     throw error instanceof SealboxError
-      ? new SealboxError(error.code, `${error.message} To run without recording, add --no-store.`)
+      ? new SealboxError(error.code, `${error.message} To run without a store, add --no-store.`)
       : error;
   }
 }
@@ -54,7 +54,7 @@ function terminalFor({ json }: StartFlags): NodeJS.WriteStream | undefined {
 }
 
 function answerWithoutScreen(runtime: HostedRuntime, flags: StartFlags): (request: InboxRequest) => unknown {
-  // Others answer a request with terms, through the store.
+  // A request that needs named people is left pending, for them to answer through the store.
   const deny = (request: InboxRequest): unknown =>
     request.terms && runtime.suspend ? leave(request) : denyForLackOfTerminal(runtime, request);
   const leave = (request: InboxRequest): void => {
@@ -134,7 +134,7 @@ export async function run(file: string, args: string[], flags: StartFlags): Prom
   if (args.length > 0 && flags.input !== undefined)
     usage("Give the input as arguments or with --input, not both.");
   const input = flags.input === undefined ? args : flags.input;
-  // Before a session is made for it.
+  // The input is checked first, so that a wrong one leaves no session behind.
   await parseWith(new Registry(main.agents).get(name), "input", input);
   const stored = await recordIn(flags);
   const id = randomIds("agent");

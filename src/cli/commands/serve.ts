@@ -63,7 +63,7 @@ function originOf(given: string): string {
   return usage("--public-url takes an address with no path, such as https://approvals.example.com.");
 }
 
-/** It goes by the path that the routes are matched with, which is decoded. */
+/** Whether a request deletes or erases. It compares the decoded path, as the routes do, so no other spelling gets past. */
 const removesHistory = (request: Request): boolean =>
   request.method === "DELETE" || getPath(request) === "/api/erase";
 

@@ -91,7 +91,7 @@ async function start(
     if (prices)
       note("--prices has no effect here: the new agent joins a running session, and has its prices.");
     if (flags.record)
-      note("--record has no effect here: the new agent joins a running session, and is recorded if that is.");
+      note("--record has no effect here: the new agent joins a running session, whose own setting holds.");
     const own = approve === "never" ? { ...policy, mode: "deny" as const } : policy;
     const command = {
       op: "spawn",

@@ -74,7 +74,7 @@ export async function worker(file: string, flags: WorkerFlags): Promise<number> 
       note(`Working on ${served} with the agents ${names}. Ctrl-C or SIGTERM stops it.`);
       await stopped;
       note("Stopping. Running tools get their grace; another signal ends it at once.");
-      // Dying is safe, but a tool that was running is then asked about again.
+      // Exiting at once loses nothing, but a person is later asked whether to repeat each tool that was running.
       void stopSignal().then(() => process.exit(1));
       await running.stop();
       return 0;

@@ -103,7 +103,7 @@ export function chooseAgent({ file, agents, defaultName }: AgentFile, name: stri
 }
 
 /**
- * Refuses a file whose `options` name a place that the command would not use. They cannot be followed,
+ * Refuses a file whose `options` name a place that the command would not use. They cannot be obeyed,
  * since `wait`, `inbox` and the other verbs load no file and would look elsewhere.
  * A scope that a flag chose wins over the file's. `scopeInUse` is `undefined` for all scopes.
  */

@@ -47,7 +47,7 @@ function namesOf({ file, agents }: AgentFile): [string, FileAgent][] {
   ]);
 }
 
-/** A runtime for the agents of a file, which is recorded if there is a store. */
+/** A runtime for the agents of a file, on the store if there is one. */
 export async function host({
   launch,
   main,

@@ -8,7 +8,7 @@ import type { Workspace } from "../workspace/workspace.ts";
 import type { Launch } from "./hosting.ts";
 import { launch } from "./launch.ts";
 
-/** So that a wait does not start an agent for ever that kills its own process. */
+/** Limits the restarts, since an agent that kills its own process would otherwise be started for ever. */
 const MAX_RESTARTS = 3;
 
 /**
@@ -27,7 +27,7 @@ export function startingClient({ store, scope, location, actor }: Workspace, for
       note(`The process of ${session} is gone. Resuming it.`);
     }
     await launch({ location, session, launch: saved }).catch((error: unknown) => {
-      // Another process got there first, and does the same.
+      // Another command has started a process for the session meanwhile, which serves as well.
       if (!hasCode(error, "session_busy")) throw error;
     });
     return true;

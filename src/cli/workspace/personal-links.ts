@@ -39,7 +39,7 @@ function entriesOf(workspace: Workspace): [file: string, link: PersonalLink][] {
 export const findLink = (workspace: Workspace, token: string): PersonalLink | undefined =>
   read(fileOf(workspace, token));
 
-/** By name. */
+/** Sorted by the person's name. */
 export function listLinks(workspace: Workspace): PersonalLink[] {
   return entriesOf(workspace)
     .map(([, link]) => link)

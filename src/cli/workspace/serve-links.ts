@@ -41,7 +41,7 @@ export function loadLinks(workspace: Workspace, renew: boolean): ServeLinks {
   try {
     return { ...validate(linksSchema, JSON.parse(readFileSync(file, "utf8")), "links"), ...(renew && fresh) };
   } catch (error) {
-    // A parser's message may quote a token.
+    // The parser's error is not passed on, since it may quote a token from the file.
     const cause = error instanceof SyntaxError ? "It is not JSON." : messageOf(error);
     return renew
       ? fresh

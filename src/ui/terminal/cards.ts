@@ -139,7 +139,7 @@ export function renderFanout({ tree, meter }: Shown, id: string, options: Render
   ];
 }
 
-/** A completed agent's summary says it better. */
+/** The last lines that the agent streamed. A completed agent shows its summary instead. */
 function renderLatestText({ latest_text, status }: Card, options: RenderOptions): string[] {
   if (!latest_text || status === "completed") return [];
   const style = latest_text.channel === "thought" ? "dim" : undefined;

@@ -62,7 +62,7 @@ export class Dashboard {
   #drawn: RequestPanel | undefined;
   /** The id of the last request that was settled while it was on screen. */
   #lastSettled: string | undefined;
-  /** Set when that happened in the middle of typing. The rest of the text must not act as shortcuts. */
+  /** Set when a request was settled or edited while the person typed, so that the rest of their text does not act as shortcuts. */
   #typingCutOff = false;
   #onTree = false;
   /** What is shown in place of the tree. */
@@ -178,7 +178,7 @@ export class Dashboard {
       this.#replace(current, now);
       return;
     }
-    // Once the person has allowed it, or a first request of their own has come, that is the one to show.
+    // A request that now waits only for other people gives way to one that waits for this person.
     const movesOn = shown && !this.#own.has(shown.id) && (ownBefore.has(shown.id) || ownBefore.size === 0);
     if (
       movesOn &&
@@ -208,7 +208,7 @@ export class Dashboard {
     this.#show(request);
   }
 
-  /** Whether the call ran comes last, and is kept when the rest is cut. */
+  /** What became of the last settled request. If that is cut, its last line stays, which says whether the call ran. */
   #outcome({ requests }: Views, options: RenderOptions, height: number): string[] {
     const request = this.#lastSettled === undefined ? undefined : requests.get(this.#lastSettled);
     const lines = request ? renderOutcome(request, options) : [];
@@ -290,7 +290,7 @@ export class Dashboard {
       onClose: (sent) => {
         if (this.#mail === prompt) this.#mail = undefined;
         if (sent) this.#notice = `Sent to ${agentId}.`;
-        // A request may have come meanwhile, which a key that follows is not meant for.
+        // A request may have come while the person typed, and their next key must not answer it.
         this.#guard.block(this.#now);
       },
     });

@@ -14,12 +14,12 @@ export class KeyGuard {
   #lastAt = -Infinity;
   #lastWasEnter = false;
 
-  /** What the keys act on was answered or taken away. */
+  /** Call it when the request on screen was answered or replaced. Keys are then ignored for `QUIET_MS`. */
   block(now: number): void {
     this.#blockedUntil = Math.max(this.#blockedUntil, now + QUIET_MS);
   }
 
-  /** Something has appeared where nothing was. That matters only if the person was pressing keys. */
+  /** Call it when a request appears where there was none. Keys are ignored only if one was pressed just before. */
   blockIfBusy(): void {
     this.block(this.#lastAt);
   }

@@ -5,7 +5,7 @@ import { fitEnd, line, type RenderOptions, wrap } from "./line.ts";
 import { type Key, TextField } from "./text-field.ts";
 
 export interface MailPromptOptions {
-  /** The recipient's id, whose end says most. */
+  /** The recipient's id. If it is too long its start is cut, since a member's name is at the end. */
   readonly to: string;
   readonly send: (text: string) => Promise<unknown>;
   readonly onChange: () => void;
@@ -39,7 +39,7 @@ export class MailPrompt {
       this.#state = "entered";
       queueMicrotask(() => void this.#send());
     } else {
-      // A key that comes with the Enter before it was pasted, so that Enter ends a line and not the mail.
+      // If a key arrives together with the Enter before it, the text was pasted, so that Enter ends a line and not the mail.
       if (this.#state === "entered") this.#field.press({ sequence: " " });
       this.#state = "typing";
       this.#field.press(key);

@@ -34,7 +34,7 @@ export class RequestPanel {
     return shownTo({ ...(this.#revealed ?? this.#masked), votes: this.#masked.votes }, person, now);
   }
 
-  /** Takes in the allows and escalations since. An edited request needs a panel of its own. */
+  /** Updates the request's votes and escalations. An edited request needs a panel of its own. */
   follow(request: InboxRequest, person: Person, now: number): void {
     this.#masked = request;
     this.#viewer = { person, now };

@@ -36,7 +36,7 @@ function renderDetail([label, given]: Detail, options: TranscriptRenderOptions):
   ];
 }
 
-/** An agent's transcript as a story: a line for each step, with what it held below. */
+/** An agent's transcript: a line for each entry, with its inputs, results or texts below. */
 export function renderTranscript(
   entries: readonly TranscriptEntry[],
   options: TranscriptRenderOptions,

@@ -56,7 +56,7 @@ export class AgentControls extends LitElement {
   declare link: Link | undefined;
   readonly #action = new Action(this);
 
-  /** An error was about the agent as it stood then. A button that goes leaves its focus to the group. */
+  /** Clears an error once the agent's status changes, and moves the focus to the group if the focused button is removed. */
   protected override update(changed: PropertyValues<this>): void {
     const focused = this.shadowRoot?.activeElement;
     if ((changed.get("card") ?? this.card).status !== this.card.status) this.#action.clearError();

@@ -44,7 +44,7 @@ export async function readTranscript(
     truncated = page.truncated === true;
     after = page.next;
   }
-  // A step is told with an eye on the first entry, for its time, and on the one before it.
+  // `storyOf` needs the first entry, from which times count, and the entry just before the new ones.
   const context = kept > 0 ? ([entries[0], entries[kept - 1]] as TranscriptEntry[]) : [];
   const steps = told
     .slice(0, kept)

@@ -97,7 +97,7 @@ export abstract class RowsElement extends SessionElement {
     this.requestUpdate();
   }
 
-  /** A row for hidden agents gives way to them, and the first of them takes over the selection. */
+  /** After a row such as "30 more completed" is unfolded, selects the first agent that took its place. */
   #goToFirstNewRow(): void {
     const before = new Set(this.#rows.map(keyOf));
     this.#rows = this.#outline.rows(this.feed?.views?.tree as TreeView, Date.now());

@@ -11,7 +11,6 @@ import {
 import { guard } from "lit/directives/guard.js";
 import { ref } from "lit/directives/ref.js";
 import { plainLine, plainText } from "../../../util/text.ts";
-import { plural } from "../../../views/format.ts";
 import type { StoryStep } from "../../story.ts";
 import { shortAmounts } from "../parts/figures.ts";
 import { longText } from "../parts/long-text.ts";
@@ -80,7 +79,7 @@ export class TranscriptView extends LitElement {
   protected override render(): TemplateResult {
     const { steps } = this;
     const chunks = Array.from({ length: Math.ceil(this.#shown.length / CHUNK) }, (_, i) => i);
-    const count = plural(steps.length, "step");
+    const count = `${steps.length.toLocaleString("en-US")} ${steps.length === 1 ? "entry" : "entries"}`;
     return html`<div class="stack">
       <div class="bar">
         <span class="muted small">${this.#shown === steps ? count : `${this.#shown.length.toLocaleString("en-US")} of ${count}`}</span>

@@ -78,7 +78,7 @@ export class Query<T> implements ReactiveController {
     Object.assign(this, result);
     if (result.error) this.#version = undefined;
     this.#host.requestUpdate();
-    // Resting as long as the read took keeps a slow one from occupying the server.
+    // Pausing as long as the read took keeps a slow one from occupying the server.
     await new Promise((rested) => setTimeout(rested, result.error ? RETRY_MS : performance.now() - start));
     if (subject !== this.#subject) return;
     this.#reading = false;

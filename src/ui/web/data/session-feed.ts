@@ -73,7 +73,7 @@ export class SessionFeed {
   #follow(): FollowedSession {
     const followed = followSession(this.session);
     followed.subscribe(() => {
-      // An event in a session that had stopped may mean that it runs again, which should not wait for the next poll.
+      // A message in a stopped session may mean that it runs again, so its summary is read now and not at the next poll.
       if (this.#summary.value?.resume && !this.#rechecking) {
         this.#rechecking = true;
         void this.#summary.refresh();

@@ -19,8 +19,8 @@ function placeOf(element: HTMLElement): { window: string; layout: string; remova
 }
 
 /**
- * Tells a click that is meant for some buttons from one that was meant for what stood there before (I7). The buttons
- * count once they have stayed in place for `QUIET_MS`. The person's own scrolling or typing is no move.
+ * Tells a click that is meant for some buttons from one that was meant for what stood there before. The buttons
+ * count once they have stayed in place for `QUIET_MS`. The person's own scrolling or typing does not count as a move.
  */
 export class PressGuard implements ReactiveController {
   /** Whether the buttons take clicks. The host is redrawn when this changes. */
@@ -44,7 +44,7 @@ export class PressGuard implements ReactiveController {
     this.#timer = setInterval(() => this.#sample(), SAMPLE_MS);
   }
 
-  /** What redraws the host has often moved it too, and the buttons should show that in the same frame. */
+  /** A redraw often moves the host, so its place is checked at once, and the buttons are disabled in the same frame. */
   hostUpdated(): void {
     requestAnimationFrame(() => this.#sample());
   }
@@ -54,7 +54,7 @@ export class PressGuard implements ReactiveController {
     clearInterval(this.#timer);
   }
 
-  /** A key goes where the focus is, whatever has moved. Of a volley of clicks only the first counts, so none gets through late. */
+  /** Whether a click counts. One made by the keyboard always does, since the focus follows its button. Of a double click only the first does. */
   admits({ detail: clicks }: MouseEvent): boolean {
     if (clicks === 0) return true;
     this.#sample();

@@ -1,4 +1,4 @@
-// How a session stands, and what that means for its agents. A log says nothing of the death of its writer.
+// How a session stands, and what that means for its agents. It takes the summary, since the log does not show that its process died.
 import { html, nothing, type TemplateResult } from "lit";
 import { resumeAdvice } from "../../../client/death-notice.ts";
 import type { SessionStatus, SessionSummary } from "../../../client/types.ts";
@@ -51,6 +51,6 @@ export function renderStoppage(summary: SessionSummary | undefined): TemplateRes
       ${advice}${resume.command ? html`<code>${visibleLine(resume.command)}</code>` : nothing}</p>`;
   }
   return !owned && (status === "waiting" || status === "scheduled")
-    ? html`<p class="callout pending" part="notice">No process holds this session. A worker takes it when an answer, mail or a timer is due.</p>`
+    ? html`<p class="callout pending" part="notice">No process runs this session. A worker takes it when an answer, mail or a timer is due.</p>`
     : nothing;
 }

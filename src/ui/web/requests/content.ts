@@ -40,7 +40,7 @@ export function renderInput(input: unknown): TemplateResult | typeof nothing {
   </dl>`;
 }
 
-/** All that bears on the decision. A check that no rule may answer, as for a call that may have run, leads with its reason. */
+/** All that a person needs to decide. If no rule could have allowed the call, as when it may have run already, the reason comes first. */
 export function renderContent(request: InboxRequest): TemplateResult {
   const { kind, body, why, asked_by, touches = {}, path, writable, input } = request;
   const unusual = (asked_by === "force" && !budgetAskedAbout(request)) || asked_by === "unreadable";
@@ -87,7 +87,7 @@ function withTrueExecution(request: InboxRequest, summary: SessionSummary | unde
     : request;
 }
 
-/** What became of a settled request: the verdict, what was granted, and whether the call then ran (I8). */
+/** What became of a settled request: the verdict, what was granted, and whether the call then ran. */
 export function renderOutcome(given: InboxRequest, summary: SessionSummary | undefined): TemplateResult {
   const request = withTrueExecution(given, summary);
   const { answer, execution } = request;

@@ -28,7 +28,7 @@ export class SealboxInbox extends SessionElement {
   #pendingShown = PAGE;
   #settledShown = PAGE;
 
-  /** A session with no owner logs no expiry. Its summary counts by the server's clock, so a change there prompts a look. */
+  /** Without a process, nothing logs that a request has expired. The summary's count of pending requests still drops, so they are read then. */
   readonly #expired = new Query<InboxRequest[]>(this, {
     subject: () => [this.feed, this.summary?.owned === false || undefined],
     version: () => [this.summary?.pending_requests],

@@ -208,7 +208,7 @@ export class RequestCard extends LitElement {
   #send(send: () => Promise<AnswerResult>): void {
     const draft = this.#draft;
     void this.#action.run("Sending…", async () => {
-      // From here on the result says what became of the draft.
+      // The draft is being sent, so it must not be reported as lost when the request is settled.
       draft.touched = false;
       const result = await send().catch((error: unknown) => {
         throw hasCode(error, "unreachable") ? new Error(UNKNOWN_FATE) : error;

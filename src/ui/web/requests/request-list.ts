@@ -153,7 +153,7 @@ export class RequestList extends LitElement {
     for (const [id, request] of pending) this.#places.set(id, request);
   }
 
-  /** No event tells of an escalation, so the list is drawn again when one is due. */
+  /** An escalation is not in the log, so the list is drawn again when one is due. */
   #followEscalations(): void {
     const now = Date.now();
     const next = Math.min(...this.listing.pending.map((request) => nextEscalation(request, now)));

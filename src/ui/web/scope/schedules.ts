@@ -13,7 +13,7 @@ import { theme } from "../parts/theme.ts";
 const PAGE = 20;
 /** The overview does not tell of a change to a schedule, so they are also read this often. */
 const REREAD_MS = 3000;
-/** A worker that runs has fired a due time by then. */
+/** A schedule that is this late has no running worker. */
 const OVERDUE_MS = 15_000;
 
 interface Listed extends Schedule {
