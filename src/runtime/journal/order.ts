@@ -134,8 +134,9 @@ export class Order {
   }
 
   /** Whether the call came after an await outside `ctx`, and the code has all the results that it had then. */
-  #followsOwnAwait({ late, after = 0 }: Entry): boolean {
-    return late !== undefined && after <= this.#handed;
+  #followsOwnAwait(entry: Entry): boolean {
+    const { late, after = 0 } = entry;
+    return late !== undefined && after <= this.#handed && !this.#frame.replay?.mayFollowRetried(entry);
   }
 
   /** Calls `giveUp` after `ms`, or with 0 in the event loop's next turn, unless `goOn` is called first. */

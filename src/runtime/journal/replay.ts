@@ -91,6 +91,8 @@ export class Replay {
    * Where the loop probably begins among the earlier calls: the `n` of the first with the name that opens the round.
    */
   readonly #loopFrom: number;
+  /** The `n` of the first call that an earlier try of the agent began, and that this try ends or makes again. */
+  readonly #firstRetried: number;
   /**
    * The body has made a call that has no entry, so it may have entered its loop by another way than the recorded one.
    */
@@ -109,6 +111,9 @@ export class Replay {
     this.#hasRounds = earlier !== undefined;
     const opensWith = round[0] && nameOf(round[0].entry);
     this.#loopFrom = earlier?.find(({ entry }) => nameOf(entry) === opensWith)?.entry.n ?? Infinity;
+    const isRetried = ({ entry }: Call): boolean =>
+      this.#isOfEarlierTry(entry) && (!entry.result || (entry.seq ?? 0) >= journal.agent.tryBeganSeq);
+    this.#firstRetried = (earlier?.find(isRetried) ?? round.find(isRetried))?.entry.n ?? Infinity;
     this.#earlier = earlier && new Unreached(earlier);
   }
 
@@ -206,6 +211,15 @@ export class Replay {
       if (!this.#ofFunctions.has(place) || kind === "step" || (result?.seq ?? Infinity) < place) return call;
     }
     return undefined;
+  }
+
+  /** Whether a call from an earlier try of the agent may come only once this try has got past what failed then. */
+  mayFollowRetried(entry: Entry): boolean {
+    return entry.n > this.#firstRetried && this.#isOfEarlierTry(entry);
+  }
+
+  #isOfEarlierTry({ n, seq = n }: Entry): boolean {
+    return Math.min(n, seq) < this.#journal.agent.tryBeganSeq;
   }
 
   /** Stops waiting for the missing calls up to the first for which `giveUp` is false. A call that comes later still gets its entry. */

@@ -112,6 +112,22 @@ test("a race before a loop keeps its winner past a checkpoint, though that began
   expect(await outcome()).toEqual(completed("quick"));
 });
 
+test("a retry that makes a failed call again is let go, though a later call had followed an await", async () => {
+  const { start, pass, answer, clock, step, owned, pending } = site();
+  const fail = () => Promise.reject(new Error("It is down."));
+  const main = async (ctx) => {
+    await ctx.tool("Charge", {}, fail).catch(() => {});
+    await ctx.checkpoint(ctx.restored ?? 1);
+    await delay(clock, 5);
+    await step(ctx, "ship");
+    await fail();
+  };
+  await start({ main }, LET_GO, { retry: { attempts: 2, delayMs: 0 } });
+  await answer();
+  for (const ms of [5, 100]) await pass(ms);
+  expect([(await pending()).length, await owned()]).toEqual([1, false]);
+});
+
 describe("a deploy in an await that follows a checkpoint", () => {
   test("asks nothing, though the second round opens with the same tool as the first", async () => {
     const { start, worker, stop, pass, clock, tool, ran, pending, outcome } = site();
