@@ -8,29 +8,32 @@ import manifest from "../package.json" with { type: "json" };
 const REPORT = "api-report.txt";
 const LINK = /^(import|export) (?:type )?\{([^}]*)\}(?: from "(.*)")?;$/;
 const DECLARATION = /^(export )?(?:declare )?(?:interface|type|class|function|const) (\w+)/;
+const COMMENT = /^ *\/\*\*[\s\S]*?\*\/\n/gm;
+/** The types that users write as an argument. The manual leaves their defaults and limits to their comments. */
+const OPTIONS =
+  /(Options|Spec|Query|Filter|Settings)$|^(ApprovalRule|Budget|Grant|Limits|ScopeBudget|Timing|Touches)$/;
 const modules = new Map();
 
-/** Which flavour of zod a schema uses, and whether it is built on first use, is no part of the API. */
-function plainSchemas(source) {
-  const closes = [];
-  return source
-    .replace(/z\.ZodMini(String|Number|Boolean)<\w+>/g, "z.Zod$1")
-    .replace(/z\.ZodMiniLazy<|=>|<|>/g, (token) => {
-      if (token === "=>") return token;
-      if (token === ">") return closes.pop() ?? token;
-      closes.push(token === "<" ? ">" : "");
-      return token === "<" ? token : "";
-    })
-    .replaceAll("z.ZodMini", "z.Zod");
+/** The options in a declaration that have no comment: the fields of an options type, or of a parameter's own type. */
+function uncommented(name, marked) {
+  const fields = OPTIONS.test(name)
+    ? (marked.match(/^ {4}\w.*/gm) ?? [])
+    : (marked.match(/(?:(?:\(|, )options|\})\??: [^;\n,)]*\{\n[^}]*/g) ?? []).flatMap((type) =>
+        type.split("\n"),
+      );
+  // A field with one possible value, such as `kind: "plan"`, says all by itself.
+  return fields.flatMap((line) => /^ +(?:readonly )?(\w+)\??(?:\(|: (?!"\w+";))/.exec(line)?.[1] ?? []);
 }
 
 /** A declaration file as its declarations, the names that it takes from elsewhere, and those that it exports. */
 function read(file) {
   if (modules.has(file)) return modules.get(file);
-  const found = { declared: new Map(), linked: new Map(), exported: [], globals: [] };
-  const source = plainSchemas(readFileSync(file, "utf8").replace(/^ *\/\*\*[\s\S]*?\*\/\n/gm, ""));
+  const found = { declared: new Map(), linked: new Map(), exported: [], globals: [], uncommented: [] };
+  // A comment leaves only a mark, "§", at the start of the line that it describes.
+  const source = readFileSync(file, "utf8").replace(COMMENT, "§");
   // tsc begins each statement in the first column, and nothing else that starts with a letter.
-  for (const statement of source.trim().split(/\n(?=[a-z])/)) {
+  for (const marked of source.trim().split(/\n(?=§*[a-z])/)) {
+    const statement = marked.replaceAll("§", "");
     const [, verb, names, from] = LINK.exec(statement) ?? [];
     const [, exported, name] = DECLARATION.exec(statement) ?? [];
     for (const each of names?.split(",").filter((text) => text.trim()) ?? []) {
@@ -44,6 +47,7 @@ function read(file) {
     }
     const text = statement.replace(/^(export )?(declare )?/, "").replace(/^ +#private;\n/m, "");
     if (name) found.declared.set(name, [...(found.declared.get(name) ?? []), text]);
+    if (name) found.uncommented.push(...uncommented(name, marked).map((field) => ({ name, field })));
     if (exported) found.exported.push(name);
     if (statement.startsWith("declare global")) found.globals.push(text);
   }
@@ -89,6 +93,16 @@ const routes = createApp({ client: {}, token: "not used for any request" })
   .map((route) => `${route.method} ${route.path}`);
 
 const declarations = [...reached.keys()].sort().map((key) => reached.get(key));
+const gaps = [...reached.keys()].flatMap((key) => {
+  const [name, file] = key.split(/ (.*)/);
+  const fields = read(file).uncommented.flatMap((each) => (each.name === name ? each.field : []));
+  return fields.length ? `  ${name} in ${file}: ${fields.join(", ")}` : [];
+});
+if (gaps.length) {
+  console.error(`Give each of these options a doc comment, with its default and limit:\n${gaps.join("\n")}`);
+  process.exitCode = 1;
+}
+
 const report = `The public API, written by "npm run api". What a release removes or changes has its upgrade step in CHANGELOG.md.
 ${Object.entries({
   Exports: entries,
