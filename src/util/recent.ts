@@ -1,11 +1,10 @@
-import { Fifo } from "./fifo.ts";
-
 /** A map that forgets its oldest key once it holds more than `limit`. */
 export class Recent<K, V> {
   readonly #values = new Map<K, V>();
-  readonly #order = new Fifo<K>();
   readonly #limit: number;
   readonly #onForget: ((value: V) => void) | undefined;
+  /** Stands at the oldest key. A new one would first pass the places of all that were forgotten. */
+  #cursor: Iterator<[K, V]> | undefined;
 
   constructor(limit: number, onForget?: (value: V) => void) {
     this.#limit = limit;
@@ -21,17 +20,16 @@ export class Recent<K, V> {
   }
 
   set(key: K, value: V): void {
-    const known = this.#values.size;
-    if (this.#values.set(key, value).size === known) return;
-    this.#order.push(key);
-    if (this.#order.size <= this.#limit) return;
-    const oldest = this.#order.shift() as K;
-    const forgotten = this.#values.get(oldest);
-    if (this.#values.delete(oldest)) this.#onForget?.(forgotten as V);
+    if (this.#values.set(key, value).size <= this.#limit) return;
+    this.#cursor ??= this.#values.entries();
+    const [oldest, forgotten]: [K, V] = this.#cursor.next().value;
+    this.#values.delete(oldest);
+    this.#onForget?.(forgotten);
   }
 
   delete(key: K): void {
-    this.#values.delete(key);
+    // A cursor that stands still holds on to every table that the map has had.
+    if (this.#values.delete(key)) this.#cursor = undefined;
   }
 
   entries(): IterableIterator<[K, V]> {
