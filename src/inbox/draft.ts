@@ -68,36 +68,38 @@ export const permitSchema = z.lazy(() =>
 const specSchema = z.lazy(() => {
   const common = shapeOf(commonSchema);
   const body = z.optional(z.string());
-  return z.discriminatedUnion("kind", [
-    z.strictObject({ ...shapeOf(permitSchema), kind: z.literal("approval") }),
-    z.strictObject({
-      ...common,
-      kind: z.literal("question"),
-      body,
-      questions: z.array(z.strictObject(shapeOf(questionSchema))).check(z.minLength(1)),
-      response_capability: z.optional(z.enum(["live", "message"])),
-    }),
-    z.strictObject({
-      ...common,
-      kind: z.literal("plan"),
-      title: z.string().check(z.minLength(1)),
-      body,
-      options: z.optional(z.array(z.string())),
-    }),
-    z.strictObject({
-      ...common,
-      kind: z.literal("directory"),
-      body,
-      path: z.string().check(z.minLength(1)),
-      writable: z.optional(z.boolean()),
-    }),
-    z.strictObject({
-      ...common,
-      kind: z.literal("notification"),
-      title: z.string().check(z.minLength(1)),
-      body,
-    }),
-  ]);
+  return z.compile(
+    z.discriminatedUnion("kind", [
+      z.strictObject({ ...shapeOf(permitSchema), kind: z.literal("approval") }),
+      z.strictObject({
+        ...common,
+        kind: z.literal("question"),
+        body,
+        questions: z.array(z.strictObject(shapeOf(questionSchema))).check(z.minLength(1)),
+        response_capability: z.optional(z.enum(["live", "message"])),
+      }),
+      z.strictObject({
+        ...common,
+        kind: z.literal("plan"),
+        title: z.string().check(z.minLength(1)),
+        body,
+        options: z.optional(z.array(z.string())),
+      }),
+      z.strictObject({
+        ...common,
+        kind: z.literal("directory"),
+        body,
+        path: z.string().check(z.minLength(1)),
+        writable: z.optional(z.boolean()),
+      }),
+      z.strictObject({
+        ...common,
+        kind: z.literal("notification"),
+        title: z.string().check(z.minLength(1)),
+        body,
+      }),
+    ]),
+  );
 });
 
 function checkQuestions(questions: readonly Question[]): void {
@@ -164,7 +166,7 @@ export function draftOf(given: RequestSpec, limits: JsonLimits): Draft {
     case "question": {
       const { questions, response_capability = "live" } = spec;
       checkQuestions(questions);
-      const first = questions[0]?.text ?? "";
+      const first = (questions[0] as Question).text;
       return make(first, first, "No rule answers a question.", { questions, response_capability });
     }
     case "plan":

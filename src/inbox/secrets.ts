@@ -1,7 +1,7 @@
 import type { InboxRequest, RememberedRule } from "../mailbox/request-schema.ts";
 import { ROOT } from "../mailbox/subject.ts";
 import { SealboxError } from "../util/errors.ts";
-import { defined } from "../util/json.ts";
+import { defined, extended } from "../util/json.ts";
 import { maskText } from "../util/mask-text.ts";
 import { maskRule } from "../views/masking.ts";
 import { type Hidden, hide, maskAnswer, maskedChanges, unhide } from "./hiding.ts";
@@ -73,14 +73,15 @@ export class Secrets {
     const needed = edit !== undefined || (request.agent_id === ROOT && answer?.behavior === "allow");
     if (shown !== answer) this.#keep({ ...request, status }, { ...hidden, answer });
     else if (hidden) this.#keep({ ...request, status }, needed ? hidden : undefined);
-    return defined({
-      ...settlement,
-      answer: shown,
-      masked_changes: edit === undefined ? undefined : maskedChanges(real.input, edit),
-      remembered: remembered && maskRule(remembered),
-      reason: reason && maskText(reason),
-      execution: execution?.why ? { ...execution, why: maskText(execution.why) } : execution,
-    });
+    return defined(
+      extended(settlement, {
+        answer: shown,
+        masked_changes: edit === undefined ? undefined : maskedChanges(real.input, edit),
+        remembered: remembered && maskRule(remembered),
+        reason: reason && maskText(reason),
+        execution: execution?.why ? { ...execution, why: maskText(execution.why) } : execution,
+      }),
+    );
   }
 
   /** Logs that a rule was remembered. The store gets the real one. */

@@ -56,8 +56,10 @@ export class CommandRules {
     const reached = new Set([this.#root]);
     let nodes = new Set(reached);
     for (const [at, word] of words.entries()) {
-      if (word.expands) for (const node of nodes) for (const rule of node.below) found.add(rule);
-      if (word.expands || nodes.size === 0) break;
+      if (word.expands) {
+        for (const node of nodes) for (const rule of node.below) found.add(rule);
+        break;
+      }
       const next = new Set(isSkippable(words, at) ? nodes : []);
       for (const node of nodes) {
         const child = node.next.get(at === 0 ? programOf(word.value) : word.value);

@@ -134,6 +134,7 @@ export class PolicyLayer {
 
   /** Why a deny rule refuses the call, if one does. */
   denialReason(call: ToolCall): string | undefined {
+    if (!this.#hasDenyRules()) return undefined;
     const { decision, source, why } = this.decide(call);
     return decision === "deny" && source === "rule" ? why : undefined;
   }
@@ -155,6 +156,12 @@ export class PolicyLayer {
     };
     const own = judge(policy, call);
     return this.#trusted || !this.#parent ? own : stricter(own, this.#parent.decideByDenyRules(call));
+  }
+
+  /** A layer has the deny rules of all its ancestors, so there is no need to ask them. */
+  #hasDenyRules(): boolean {
+    const { deny, kept } = this.#current();
+    return deny.length > 0 || kept !== undefined;
   }
 
   #current(): CompiledPolicy {

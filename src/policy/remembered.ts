@@ -80,8 +80,8 @@ export class RememberedRules {
 
   remove(id: string): void {
     for (const key of this.#rules.get(id)?.keys ?? []) {
-      this.#filed.get(key)?.delete(id);
-      if (this.#filed.get(key)?.size === 0) this.#filed.delete(key);
+      const filed = this.#filed.get(key);
+      if (filed?.delete(id) && filed.size === 0) this.#filed.delete(key);
     }
     this.#rules.delete(id);
   }

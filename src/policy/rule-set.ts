@@ -33,9 +33,8 @@ function textsOf(group: Group): TextRules {
   return group.texts;
 }
 
-/** The tools whose deny and ask rules also apply to what other tools do, and the uses of a file that each covers. */
+/** The tools whose deny and ask rules also apply to the files of other tools, and the uses of a file that each covers. */
 const COVERS: ReadonlyMap<string, (use: FileUse) => boolean> = new Map<string, (use: FileUse) => boolean>([
-  ["Bash", () => false],
   ["Read", () => true],
   ["Edit", ({ access }) => access === "write"],
   ["Write", ({ access, via }) => access === "write" && via !== "argument"],
@@ -53,13 +52,13 @@ export class RuleSet {
     this.#context = context;
     this.#order = new Map(rules.map((rule, at) => [rule, at]));
     for (const rule of rules) {
-      const { test } = rule;
-      const kind =
-        test.type === "any" ? "" : `${test.type} ${test.key} ${"optional" in test && test.optional}`;
+      const { type, key, optional }: { type: string; key?: string; optional?: boolean } = rule.test;
+      const kind = `${type} ${key} ${optional}`;
       for (const tool of spellingsOf(rule.tool.join("*"))) {
         const groups = this.#groups.get(tool) ?? new Map<string, Group>();
         this.#groups.set(tool, groups);
-        if (groups.has(kind)) groups.get(kind)?.rules.push(rule);
+        const group = groups.get(kind);
+        if (group) group.rules.push(rule);
         else groups.set(kind, { rules: [rule] });
       }
     }
@@ -75,9 +74,9 @@ export class RuleSet {
     };
     for (const group of this.#groupsOf(call.tool)) {
       const { test } = group.rules[0];
-      if (test.type === "any") add(group.rules);
-      else if (test.type === "number") add(group.rules);
-      else if (test.type === "command") {
+      if (test.type === "command") {
+        // One pattern is always a candidate, so that the decision can say why no pattern allows the line.
+        found.add(group.rules[0]);
         for (const line of call.lines(test.key) ?? [])
           for (const command of line.all) add(commandsOf(group).candidates(command));
       } else if (test.type === "path") {
@@ -86,12 +85,11 @@ export class RuleSet {
           .files(test.key)
           .flatMap(({ path }) => (path && call.resolve(path, context)?.names) || []);
         add(pathsIn(group).candidates(names));
-      } else add(textsOf(group).candidates(call.text(test.key) ?? ""));
-      // One pattern is always a candidate, so that the decision can say why no pattern allows the line.
-      if (test.type === "command") found.add(group.rules[0]);
+      } else if (test.type === "text" || test.type === "line")
+        add(textsOf(group).candidates(call.text(test.key) ?? ""));
+      else add(group.rules);
     }
-    const rules = [...found];
-    return rules.length < 2 ? rules : rules.sort((a, b) => this.#rank({ rule: a }) - this.#rank({ rule: b }));
+    return [...found].sort((a, b) => this.#rank({ rule: a }) - this.#rank({ rule: b }));
   }
 
   /** As a deny or ask list: the first rule that matches a call made in `cwd`, or else the first that cannot tell. */
@@ -110,15 +108,12 @@ export class RuleSet {
     };
     for (const tool of spellingsOfCall(call.tool))
       for (const group of this.#groupsOf(tool)) take(ownRestrictions(group, call, shapes, usesOf));
+    if (call.tool !== "Bash")
+      for (const group of this.#groupsNamed("Bash")) take(shellRestrictions(group, call));
     for (const [tool, covers] of COVERS) {
       if (tool === call.tool) continue;
-      for (const group of this.#groups.get(tool)?.values() ?? []) {
-        take(
-          tool === "Bash"
-            ? shellRestrictions(group, call)
-            : fileRestrictions(group, call, usesOf().filter(covers)),
-        );
-      }
+      for (const group of this.#groupsNamed(tool))
+        take(fileRestrictions(group, call, usesOf().filter(covers)));
     }
     return best;
   }
@@ -127,11 +122,15 @@ export class RuleSet {
     return (this.#order.get(rule) as number) + (doubt === undefined ? 0 : this.#order.size);
   }
 
+  /** The groups of the rules that spell their tool exactly so, be it with wildcards. */
+  #groupsNamed(tool: string): Iterable<Group> {
+    return this.#groups.get(tool)?.values() ?? [];
+  }
+
   #groupsOf(tool: string): Group[] {
-    const groups = [...(this.#groups.get(tool)?.values() ?? [])];
+    const groups = [...this.#groupsNamed(tool)];
     for (const pattern of this.#wildcardTools?.find(tool) ?? []) {
-      if (matchesPieces(pattern.split("*"), tool))
-        groups.push(...(this.#groups.get(pattern)?.values() ?? []));
+      if (matchesPieces(pattern.split("*"), tool)) groups.push(...this.#groupsNamed(pattern));
     }
     return groups;
   }

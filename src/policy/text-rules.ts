@@ -9,7 +9,6 @@ function piecesOf({ test }: Rule): readonly string[] {
 
 /** In an allow rule only a leading `*.` or a lone `*` crosses dots: anyone can own `example.other.net`. */
 function allowsHost(pattern: string, host: string): boolean {
-  if (pattern === "*") return true;
   const [wanted, labels] = [pattern.split("."), host.split(".")];
   const extra = labels.length - wanted.length;
   if (extra < 0 || (extra > 0 && wanted[0] !== "*")) return false;

@@ -1,7 +1,7 @@
 // How long the real values of a request are kept, in a store and in memory.
 import { expect, test } from "vitest";
 import { Secrets } from "../../src/inbox/secrets.ts";
-import { site } from "../runtime/journal/site.ts";
+import { question, site } from "../runtime/journal/site.ts";
 import { ALLOW, DENY } from "../support/harness.ts";
 
 const LOGIN = { user: "ann", password: "swordfish" };
@@ -50,4 +50,13 @@ test("in a long session, memory holds only the secrets of requests that are know
     "•••",
   ]);
   expect(looks, "the work of forgetting grows no faster than the requests").toBeLessThan(4 * 2100);
+});
+
+test("a question and an answer without a secret leave nothing among the store's secrets", async () => {
+  const { open, pass, settled, store } = site();
+  const runtime = await open({ main: (ctx) => question(ctx).then(() => ctx.sleep(1000)) });
+  runtime.spawn("main");
+  await pass();
+  await settled(runtime.inbox.answer(runtime.inbox.list()[0].id, ALLOW));
+  expect(await store.find("default", { session: "s", kind: "secret" })).toEqual([]);
 });

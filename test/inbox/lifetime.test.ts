@@ -74,3 +74,10 @@ test("the files of a denial reach the asker", async () => {
   await tick();
   expect(await asked).toMatchObject({ behavior: "deny", attachments });
 });
+
+test("the error of a tool that a person denied has their words, and no cause", async () => {
+  const { runtime, actor, pending } = setup();
+  const denied = (await actor()).tool("T", {}, () => {}).catch((error) => error);
+  await runtime.inbox.answer((await pending())[0].id, { ...DENY, message: "No." });
+  expect([(await denied).message, "cause" in (await denied)]).toEqual(["No.", false]);
+});

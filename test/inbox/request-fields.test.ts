@@ -109,3 +109,7 @@ test("only an approval names the people who led to it", async () => {
   const named = Object.fromEntries((await pending()).map(({ kind, requested_by }) => [kind, requested_by]));
   expect(named).toEqual({ approval: ["ann"], plan: undefined });
 });
+
+test.each(["plan", "notification"])("a %s without a body has an empty preview", (kind) =>
+  expect(setup().runtime.inbox.open({ kind, title: "Title" }).preview).toBe(""),
+);

@@ -327,3 +327,8 @@ describe("a mask in an edit", () => {
     expect(await ran).toEqual({ command: "sudo release --password def" });
   });
 });
+
+test("an edit of a text that has both a secret and the mask's own characters is refused", async () => {
+  const { edit } = await asking({ command: "TOKEN=abc echo •••" });
+  expect(await edit({ command: "TOKEN=••• echo ••• twice" })).toMatchObject({ reason: "invalid" });
+});

@@ -49,6 +49,8 @@ const source = {
     });
     // Resolved here, a file does not get Node's rule that a default import of CommonJS is the whole module.
     onResolve({ filter: /^\./ }, (file) => ({ path: path.resolve(file.resolveDir, file.path) }));
+    // Tests import it to have the runtime loaded ahead of time. Here it is, and a function can hold no top-level await.
+    onLoad({ filter: /simulation.simulate\.js$/ }, () => ({ contents: "" }));
     onLoad({ filter: /\.[jt]s$/ }, (file) => {
       const meta = JSON.stringify({ url: pathToFileURL(file.path), dirname: path.dirname(file.path) });
       return {

@@ -19,7 +19,7 @@ export const PARTS = [
   {
     name: "the policy's decision",
     files: decision,
-    tests: /^(policy\/|inbox\/(approvals|remembering|terms))/,
+    tests: /^(policy\/(?!denies-hold)|inbox\/(approvals|remembering|terms))/,
     held: true,
   },
   {

@@ -1,5 +1,6 @@
 // What the author of an adapter relies on.
 import { describe, expect, test } from "vitest";
+import { gate } from "../../support/harness.ts";
 import { caught, fail, redeployed } from "./redeployed.ts";
 import { completed, question, range, site } from "./site.ts";
 
@@ -183,24 +184,23 @@ describe("hold keeps a session with its worker", () => {
     ["in an operation, until that ends", (ctx) => ctx.external.operation("x", () => hold(ctx)), undefined],
     [
       "in a body without a marked loop, until a checkpoint",
-      (ctx) => (hold(ctx), ctx.checkpoint(1)),
+      (ctx) => hold(ctx) ?? ctx.checkpoint(1),
       undefined,
     ],
-    ["in a loop, until its checkpoint", (ctx) => ctx.restored ?? (hold(ctx), ctx.checkpoint(1)), undefined],
-    ["before a loop, past its checkpoints", (ctx) => (hold(ctx), ctx.restored ?? ctx.checkpoint(1)), WHY],
+    ["in a loop, until its checkpoint", (ctx) => ctx.restored ?? hold(ctx) ?? ctx.checkpoint(1), undefined],
+    ["before a loop, past its checkpoints", (ctx) => hold(ctx) ?? ctx.restored ?? ctx.checkpoint(1), WHY],
     [
       "not from an operation that has ended",
       async (ctx) => {
-        let later;
-        const begin = () => void (later = ctx.sleep(0).then(() => hold(ctx)));
-        await ctx.external.operation("x", begin);
-        await later;
+        const ended = gate();
+        await ctx.external.operation("x", () => void ended.then(() => hold(ctx)));
+        ended.open();
       },
       undefined,
     ],
   ])("%s", async (_, act, why) => {
     const { start, card, owned } = site();
-    await start({ main: async (ctx) => (await act(ctx), question(ctx)) });
+    await start({ main: (ctx) => act(ctx).then(() => question(ctx)) });
     expect([(await card()).kept_because, await owned()]).toEqual([why, why !== undefined]);
   });
 });

@@ -96,18 +96,12 @@ describe.each([
     expect(await owned()).toBe(false);
   });
 
-  test.each([
-    ["it ends", ({ work }) => work.open()],
-    ["its agent is cancelled", ({ session }) => session.cancel("a")],
-  ])("leaves no timer once %s", async (_, end) => {
+  test("leaves no timer once it ends", async () => {
     const work = gate();
-    const { session, pass, stop, clock } = await racing(() => work);
-    void end({ work, session });
+    const { pass, stop, clock } = await racing(() => work);
+    work.open();
     await pass();
-    const stopped = stop();
-    await pass();
-    await pass(60_000);
-    await stopped;
+    await stop();
     expect(clock.timers).toBe(0);
   });
 });

@@ -33,9 +33,10 @@ describe("large results", () => {
     const { main, stop, worker, connect, answer, outcome } = await waiting(range(20).map(() => 40_000));
     const [store, reads] = [connect(), []];
     const { find } = store;
-    store.find = (scope, query) => (
-      query.kind === "result" && reads.push(query), find.call(store, scope, query)
-    );
+    store.find = (scope, query) => {
+      if (query.kind === "result") reads.push(query);
+      return find.call(store, scope, query);
+    };
     await stop();
     await worker({ main }, { store });
     await answer();
@@ -113,7 +114,7 @@ describe("the error of a call with a signal", () => {
   test("is its own if it failed for another cause", async () => {
     const body = async (ctx) => {
       const stop = new AbortController();
-      const run = () => (stop.abort(new Error("Enough.")), fail());
+      const run = () => stop.abort(new Error("Enough.")) ?? fail();
       const failing = caught(ctx.external.operation("x", run, { signal: stop.signal }));
       return (await failing).message;
     };
