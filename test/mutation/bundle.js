@@ -39,6 +39,13 @@ function withReach(code) {
     ${changed}`;
 }
 
+/** Lets the runner empty a module's cache before each test, since what was cached without a mutant would hide it. */
+const withResets = (code) =>
+  code.replace(
+    /^const (\w+) = (new Recent\b.*);$/gm,
+    "let $1 = $2; __stryker__.resets.push(() => ($1 = $2));",
+  );
+
 /** The package's name gives its source, and `import.meta` stays that of each file. */
 const source = {
   name: "source",
@@ -55,7 +62,10 @@ const source = {
       const meta = JSON.stringify({ url: pathToFileURL(file.path), dirname: path.dirname(file.path) });
       return {
         loader: "ts",
-        contents: withReach(readFileSync(file.path, "utf8")).replaceAll("import.meta", `(${meta})`),
+        contents: withResets(withReach(readFileSync(file.path, "utf8"))).replaceAll(
+          "import.meta",
+          `(${meta})`,
+        ),
       };
     });
   },

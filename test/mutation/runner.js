@@ -27,6 +27,8 @@ class Copy {
   mutant;
   /** While it is set, it collects the mutants that would have changed what ran. */
   reached;
+  /** Each empties a cache of some module. */
+  resets = [];
   #loaders;
   #tests = new Map();
 
@@ -171,6 +173,7 @@ class Runner {
   }
 
   async #failureOf(copy, test, mutant) {
+    for (const reset of copy.resets) reset();
     Object.assign(copy, { mutant, steps: 0, maxSteps: 20 * test.steps + 2e5 });
     const failure = await this.#watch(() => copy.testsOf(test.file)[test.index].body(), test);
     // What a failed test left running goes on without the mutant.

@@ -109,7 +109,7 @@ test("a child's rules are parsed once, and again only when a policy above it is 
   const child = new PolicyLayer({ deny: ["Pay"] }, parent);
   const { shapes } = child;
   expect([child.shapes === shapes, child.pathContext === parent.pathContext]).toEqual([true, true]);
-  parent.set({});
+  parent.set({ mode: "allow" });
   expect(child.shapes).not.toBe(shapes);
 });
 
