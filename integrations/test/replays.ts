@@ -1,6 +1,6 @@
 // Runs one program under a worker that holds it, and under one that lets go of it at every wait.
 import { startWorker } from "sealbox";
-import { expect, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { durable, firstPending } from "../../test/support/durable.ts";
 import { gate } from "../../test/support/harness.ts";
 
@@ -99,7 +99,7 @@ async function resumed(open, effects, make) {
  * Ends the process right after the commit that says that a tool has thrown, and resumes the agent in another.
  * The first tool, `at`, throws, in the first process only.
  */
-export async function killedAsItThrows(at, make) {
+async function killedAsItThrows(at, make) {
   const effects = [];
   const { open, connect } = durable();
   const store = connect();
@@ -121,7 +121,7 @@ export async function killedAsItThrows(at, make) {
   return resumed(open, effects, make);
 }
 
-export function throwsOnce(at) {
+function throwsOnce(at) {
   let calls = 0;
   return (effect) => (effect === at && calls++ === 0 ? Promise.reject(new Error("busy")) : undefined);
 }
@@ -141,4 +141,19 @@ export async function answerRepeat({ top, effects, runtime, pending }, answer) {
   expect([input, body, effects]).toEqual([{ file: "b" }, expect.stringContaining("may have run"), []]);
   await runtime.inbox.answer(id, answer);
   return top.result();
+}
+
+/** `make` gives a body whose only tool call, `read b`, ends the run if it throws. */
+export function describeToolThatThrows(make) {
+  describe("a tool whose error ends the run", () => {
+    test("is run again by a retry, with no question", async () => {
+      expect((await retriedAfter("read b", make)).repeated).toEqual(["read b"]);
+    });
+
+    test("asks before it runs again, if the process died before the run had its error", async () => {
+      const killed = await killedAsItThrows("read b", make);
+      expect(String(await answerRepeat(killed, ALLOW))).toContain("read b");
+      expect(killed.effects.filter((effect) => effect === "read b")).toHaveLength(1);
+    });
+  });
 }

@@ -15,7 +15,7 @@ async function working(wrap = (lead) => lead) {
   const model = stepsOf([startAgent("slow", "s")], ({ news }) =>
     news[0] ? `It is ${news[0].text}.` : "On it.",
   );
-  const { open, store, clock } = durable();
+  const { open, store, clock, log } = durable();
   const runtime = await open();
   const agent = runtime.spawn(wrap(chatAgent({ model, tools: teamTools({ agents: [slow] }) })));
   const channel = memoryChannel();
@@ -30,14 +30,12 @@ async function working(wrap = (lead) => lead) {
   const gateway = await connect();
   await channel.type("Find out.");
   await until(() => channel.posts.length === 1);
-  const said = gate();
-  runtime.mailbox.subscribe(({ message }) => void (message.kind === "custom" && said.open()));
   const finish = async () => {
     done.open();
-    await said;
+    await until(async () => (await log()).some(({ message }) => message.kind === "custom"));
   };
-  const posted = async (each) => {
-    await each.flush();
+  const posted = async (each, count) => {
+    await until(() => each.flush().then(() => channel.posts.length >= count));
     return channel.posts.map(({ thread, text }) => `${thread}: ${text}`);
   };
   return { gateway, connect, finish, posted };
@@ -46,9 +44,9 @@ async function working(wrap = (lead) => lead) {
 test("the reply to a member's news is posted to the thread, once", async () => {
   const { gateway, connect, finish, posted } = await working();
   await finish();
-  expect(await posted(gateway)).toEqual(["t: On it.", "t: It is 42."]);
+  expect(await posted(gateway, 2)).toEqual(["t: On it.", "t: It is 42."]);
   await gateway.close();
-  expect(await posted(await connect())).toHaveLength(2);
+  expect(await posted(await connect(), 2)).toHaveLength(2);
 });
 
 test("a gateway that was down posts it when it is back, but not to a thread that was bound later", async () => {
@@ -57,7 +55,7 @@ test("a gateway that was down posts it when it is back, but not to a thread that
   await finish();
   const next = await connect();
   await next.bind("later", { session: "s" });
-  expect(await posted(next)).toEqual(["t: On it.", "t: It is 42."]);
+  expect(await posted(next, 2)).toEqual(["t: On it.", "t: It is 42."]);
 });
 
 test("a gateway that takes no turns does not post it", async () => {
@@ -65,7 +63,7 @@ test("a gateway that takes no turns does not post it", async () => {
   await gateway.close();
   const next = await connect("t", { onMessage: undefined });
   await finish();
-  expect(await posted(next)).toEqual(["t: On it."]);
+  expect(await posted(next, 1)).toEqual(["t: On it."]);
 });
 
 test("a lead that talks to another agent is not heard in the thread", async () => {
@@ -74,5 +72,5 @@ test("a lead that talks to another agent is not heard in the thread", async () =
     for await (const mail of ctx.receive()) mail.reply((await below.ask(mail.text)).reply);
   });
   await finish();
-  expect(await posted(gateway)).toEqual(["t: On it."]);
+  expect(await posted(gateway, 1)).toEqual(["t: On it."]);
 });

@@ -19,7 +19,7 @@ import { z } from "zod";
 import {
   ALLOW,
   answerRepeat,
-  killedAsItThrows,
+  describeToolThatThrows,
   killedAt,
   retriedAfter,
   sameHeldAndLetGo,
@@ -290,16 +290,4 @@ test("a retry makes the model call that failed again, and no other call", async 
   expect([value, repeated]).toEqual([expect.stringContaining("write d"), ["writer 3"]]);
 });
 
-describe("a tool whose error ends the run", () => {
-  const build = ({ act }) => sideBySide({ node: () => act("read").invoke({ file: "b" }) });
-
-  test("is run again by a retry, with no question", async () => {
-    expect((await retriedAfter("read b", running(build))).repeated).toEqual(["read b"]);
-  });
-
-  test("asks before it runs again, if the process died before the run had its error", async () => {
-    const killed = await killedAsItThrows("read b", running(build));
-    expect(String(await answerRepeat(killed, ALLOW))).toContain("read b");
-    expect(killed.effects.filter((effect) => effect === "read b")).toHaveLength(1);
-  });
-});
+describeToolThatThrows(running(({ act }) => sideBySide({ node: () => act("read").invoke({ file: "b" }) })));

@@ -11,7 +11,7 @@ import { scratch } from "../../../test/support/files.ts";
 import {
   ALLOW,
   answerRepeat,
-  killedAsItThrows,
+  describeToolThatThrows,
   killedAt,
   retriedAfter,
   sameHeldAndLetGo,
@@ -167,20 +167,11 @@ test("a retry makes the model call that failed again, and no other call", async 
   expect([value, repeated]).toEqual([expect.stringContaining("write d"), ["writer 2"]]);
 });
 
-describe("a tool whose error ends the run", () => {
-  const build = ({ agent, act }) =>
-    agent("worker", [[read("b")]], { tools: [act("read", false, { errorFunction: null })] });
-
-  test("is run again by a retry, with no question", async () => {
-    expect((await retriedAfter("read b", running(build))).repeated).toEqual(["read b"]);
-  });
-
-  test("asks before it runs again, if the process died before the run had its error", async () => {
-    const killed = await killedAsItThrows("read b", running(build));
-    expect(String(await answerRepeat(killed, ALLOW))).toContain("read b");
-    expect(killed.effects.filter((effect) => effect === "read b")).toHaveLength(1);
-  });
-});
+describeToolThatThrows(
+  running(({ agent, act }) =>
+    agent("worker", [[read("b")]], { tools: [act("read", false, { errorFunction: null })] }),
+  ),
+);
 
 test("a run that format 2 left waiting goes on, also past a further restart", async () => {
   const file = path.join(scratch(), "sealbox.db");

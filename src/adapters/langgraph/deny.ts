@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ToolInputParsingException } from "@langchain/core/tools";
-import { SealboxError } from "../../index.ts";
-import { matchedDenyRule } from "../denial.ts";
+import type { SealboxError } from "../../index.ts";
+import { isDenial, matchedDenyRule } from "../denial.ts";
 import { parseJsonOrText } from "../json.ts";
 import { confirmRepeat, confirmStart } from "../repeats.ts";
 import type { ExternalToolOptions } from "../running-tool.ts";
@@ -19,9 +19,6 @@ class ToolDenial extends ToolInputParsingException {
     this.stack = cause.message;
   }
 }
-
-const isDenial = (error: unknown): error is SealboxError =>
-  error instanceof SealboxError && error.code === "permission_denied";
 
 /** Gives the recorded error of a tool the class that decides whether the model is told of it. */
 export function restoreToolError(copy: Error): Error {

@@ -10,6 +10,7 @@ import {
   ToolCallError,
 } from "@openai/agents";
 import { type Context, type Route, SealboxError } from "../../index.ts";
+import { isDenial } from "../denial.ts";
 import { beginRun } from "../recorded.ts";
 import { resolveApprovals } from "./approvals.ts";
 import { trackNestedRuns } from "./nested.ts";
@@ -22,7 +23,6 @@ import {
   type Streamed,
 } from "./run-loop.ts";
 import { type AnyAgent, Scope } from "./scope.ts";
-import { isDenial } from "./tools.ts";
 
 /** Whatever the SDK's own `run` takes as an agent. */
 type Runnable = Parameters<Runner["run"]>[0];

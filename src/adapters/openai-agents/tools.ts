@@ -9,8 +9,7 @@ import {
   type Tool,
 } from "@openai/agents";
 import { toSmartString } from "@openai/agents/utils";
-import { SealboxError } from "../../index.ts";
-import { matchedDenyRule } from "../denial.ts";
+import { isDenial, matchedDenyRule } from "../denial.ts";
 import { confirmRepeat, confirmStart } from "../repeats.ts";
 import type { ExternalToolOptions } from "../running-tool.ts";
 import { perform } from "./operations.ts";
@@ -25,10 +24,6 @@ const EDITS = { create_file: "createFile", update_file: "updateFile", delete_fil
 /** The SDK turns a tool's error into its result, so only its stock wording tells a failure apart. */
 const FAILURE_RESULT =
   /^(An error occurred while running the tool\.|Tool '.*' timed out after \d+ms\.$|aborted$)/;
-
-export function isDenial(error: unknown): error is SealboxError {
-  return error instanceof SealboxError && error.code === "permission_denied";
-}
 
 /**
  * Gives the object other fields until `undo` is called. The SDK calls a tool right after its start hook, with no await
