@@ -99,8 +99,9 @@ export class StoredSchedule {
       label,
       tags: { ...tags, [SCHEDULE_TAG]: name },
     };
+    const command = { ...enqueue, options, put_by: by && rest.by };
     firstCommit ??= (await import("../runtime/host/first-commit.ts")).firstCommit;
-    const { commit } = await firstCommit(store, { scope, session }, { ...enqueue, options }, { clock, ids });
+    const { commit } = await firstCommit(store, { scope, session }, command, { clock, ids });
     const note = row(session, "note", SCHEDULE_NOTE, { data: { name, id } });
     return { lastSession: session, start: { ...commit, rows: [...commit.rows, note] } };
   }

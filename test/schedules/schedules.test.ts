@@ -1,7 +1,7 @@
-import { createRuntime, localClient, openRuntime, storeClient } from "sealbox";
+import { createRuntime, localClient, openRuntime, startWorker, storeClient } from "sealbox";
 import { httpClient } from "sealbox/client";
 import { createApp } from "sealbox/server";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { memory } from "../simulation/memory-store.js";
 import { sqlite } from "../support/durable.ts";
 import { code } from "../support/harness.ts";
@@ -68,3 +68,19 @@ test("a runtime without a store has no schedules, and says so", async () => {
   expect(await schedules.list()).toEqual([]);
   await expect(schedules.put("n", SPEC)).rejects.toThrow("kept in a store");
 });
+
+test("neither who put a schedule nor who ran it by hand may allow that run's call", async () => {
+  const store = memory()();
+  const as = (by) => overHttp(store, { by, inboxes: ["managers"] });
+  await as("ann").schedules.put("n", { cron: "@yearly", agent: "pay" });
+  await as("bob").schedules.run("n");
+  const policy = { approvals: [{ when: "Pay", inbox: "managers" }] };
+  const worker = await startWorker({ store, policy, agents: { pay: (ctx) => ctx.permit({ tool: "Pay" }) } });
+  onTestFinished(() => worker.stop());
+  const first = async () => (await as("cat").inbox.list())[0];
+  const { id } = await vi.waitUntil(first, { timeout: 20_000 });
+  const allowed = [];
+  for (const by of ["ann", "bob", "cat"])
+    allowed.push((await as(by).inbox.answer(id, { behavior: "allow" })).ok);
+  expect(allowed).toEqual([false, false, true]);
+}, 30_000);

@@ -51,6 +51,8 @@ export type Command = { readonly as?: Actor | undefined } & (
       readonly op: "enqueue";
       readonly name: string;
       readonly options?: EnqueueOptions | undefined;
+      /** Who put the schedule that this is a run of. Like `options.by`, they may not allow its calls. */
+      readonly put_by?: string | undefined;
       readonly encoded_input?: string | undefined;
     })
   | { readonly op: "retry"; readonly agent: string; readonly budget?: Budget | undefined }
@@ -212,8 +214,14 @@ export async function prepareCommand(
           );
         }
         return spawnByName(actor, name ?? command.name, optionsOf(command), command);
-      case "enqueue":
-        return enqueue(actor, command.name, optionsOf(command), command, enqueued);
+      case "enqueue": {
+        const id = enqueue(actor, command.name, optionsOf(command), command, enqueued);
+        if (command.put_by === undefined) return id;
+        const agent = agentOf(session, id);
+        agent.addStarter(command.put_by);
+        session.persistence?.saveAgent(agent);
+        return id;
+      }
       case "retry":
         return retry(actor, agentOf(session, command.agent), failed as Agent, record, command.budget);
       case "post":
