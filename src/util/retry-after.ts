@@ -23,6 +23,13 @@ function headerOf(headers: unknown, name: string): string {
   return String(value ?? "").trim();
 }
 
+/** Gemini sends no header, but a `RetryInfo` in the body. The AI SDK keeps that as `responseBody`, and Google's own as `message`. */
+function retryDelayIn({ responseBody, message }: Fields): number | undefined {
+  const text = [responseBody, message].filter((each) => typeof each === "string").join();
+  const seconds = /\\?"retryDelay\\?":\s*\\?"(\d{1,12}(?:\.\d+)?)s/.exec(text)?.[1];
+  return seconds === undefined ? undefined : Math.ceil(Number(seconds) * 1000);
+}
+
 /**
  * How long the `Retry-After` of a failed HTTP call asks to wait, as seconds or as a date. It reads `headers` (the OpenAI
  * and Anthropic SDKs, a thrown `Response`), `responseHeaders` (the AI SDK) and `response.headers` (axios, ky, got).
@@ -45,6 +52,8 @@ function findRetryAfter(error: unknown, now: number): number | undefined {
     if (isNumber(after)) return Number(after) * 1000;
     if (/^[a-z]{3}/i.test(after) && !Number.isNaN(Date.parse(after)))
       return Math.max(0, Date.parse(after) - now);
+    const delay = retryDelayIn(each);
+    if (delay !== undefined) return delay;
   }
   return undefined;
 }
