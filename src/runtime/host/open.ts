@@ -65,6 +65,7 @@ export async function claimSession(
   return { store, settings, lease };
 }
 
+/** @internal */
 export async function openOwned(options: OpenRuntimeOptions, traits: OwnerTraits): Promise<DurableRuntime> {
   const { store, settings, lease } = await claimSession(options);
   return (await own(settings, store, lease, traits)).createRuntime();

@@ -40,6 +40,7 @@ export interface DurableRuntime extends Runtime {
   suspend(): Promise<void>;
 }
 
+/** @internal */
 export interface OwnerTraits extends Omit<Owner, "close"> {
   readonly opener?: Opener;
   /** It takes on every run of the session, as a worker does, so `close` cancels even those that it has yet to resume. */
@@ -50,7 +51,7 @@ export interface OwnerTraits extends Omit<Owner, "close"> {
   retryAt?(): number;
 }
 
-/** A session as this process holds it. */
+/** @internal A session as this process owns it. */
 export interface Ownership {
   readonly ref: SessionRef;
   /** Each call makes another, with the same session behind it. A worker without `onOpen` needs none. */
@@ -104,7 +105,7 @@ async function causeOf(error: unknown, lease: Lease): Promise<unknown> {
   );
 }
 
-/** Builds a runtime on a session that is already claimed. If that fails, the claim is released. */
+/** @internal Builds a runtime on a session that is already claimed. If that fails, the claim is released. */
 export async function own(
   settings: Settings,
   store: Store,
