@@ -53,14 +53,20 @@ export function copyJson<T>(value: T, what: string, limits: JsonLimits, how: Cop
   return made as T;
 }
 
+const NO_ESCAPES = /^[\w ./-]{0,64}$/;
+
+/** As `JSON.stringify`, whose fixed cost is most of what a short name takes. */
+const quoted = (text: string): string => (NO_ESCAPES.test(text) ? `"${text}"` : JSON.stringify(text));
+
 /** JSON text that is the same for equal values, whatever the order of their keys. */
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
-  if (!isRecord(value)) return JSON.stringify(value) ?? "null";
+  if (typeof value === "string") return quoted(value);
+  if (!isRecord(value)) return Number.isFinite(value) ? String(value) : (JSON.stringify(value) ?? "null");
   let fields = "";
   for (const key of Object.keys(value).sort()) {
     const field = value[key];
-    if (field !== undefined) fields += `${fields && ","}${JSON.stringify(key)}:${canonicalJson(field)}`;
+    if (field !== undefined) fields += `${fields && ","}${quoted(key)}:${canonicalJson(field)}`;
   }
   return `{${fields}}`;
 }

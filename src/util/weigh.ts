@@ -9,7 +9,8 @@ function partsOf(item: object): readonly unknown[] {
   if (item instanceof Map) return [...item.keys(), ...item.values()];
   if (item instanceof Set) return [...item];
   // On Node 20, `Object.values` takes several times as long.
-  const fields = Object.keys(item).map((key) => item[key as keyof object]);
+  const fields: unknown[] = [];
+  for (const key in item) fields.push(item[key as keyof object]);
   return item instanceof Error ? [item.message, item.cause, ...fields] : fields;
 }
 

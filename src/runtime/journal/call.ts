@@ -1,6 +1,6 @@
 import type { WaitOptions } from "../../util/wait.ts";
 import type { WaitLimits } from "../kernel/waits.ts";
-import type { Entry } from "./entry.ts";
+import { copyOf, type Entry } from "./entry.ts";
 import type { Frame } from "./frame.ts";
 import type { Journal } from "./journal.ts";
 
@@ -18,7 +18,7 @@ export class Call {
   constructor(journal: Journal, key: string, entry: Entry) {
     this.journal = journal;
     this.key = key;
-    this.#entry = entry;
+    this.#entry = copyOf(entry);
   }
 
   get entry(): Entry {
@@ -70,18 +70,19 @@ export class Call {
 
   /** Changes the entry in memory only. It is stored with the next `save`. */
   note(fields: Partial<Entry>): void {
-    // A spread that adds fields takes V8 several times as long.
-    this.#entry = Object.assign({}, this.#entry, fields);
+    this.#entry = Object.assign(copyOf(this.#entry), fields);
   }
 
   /** `lazily` is for a change that need not cause a commit of its own. */
   save(fields?: Partial<Entry>, lazily = false): void {
-    this.#entry = Object.assign({}, this.#entry, fields, { seq: this.journal.agent.session.seq });
+    const entry = Object.assign(copyOf(this.#entry), fields);
+    entry.seq = this.journal.agent.session.seq;
+    this.#entry = entry;
     this.journal.storage.save(this.key, this.#entry, lazily);
   }
 
   replace(entry: Entry): void {
-    this.#entry = entry;
+    this.#entry = copyOf(entry);
     this.save();
   }
 
@@ -91,11 +92,12 @@ export class Call {
 
   /** The options of a wait, with its `timeoutMs` as a due time that a restart finds again. */
   limit(options: WaitOptions = {}): WaitLimits {
-    const { timeoutMs = Infinity } = options;
+    const { signal, timeoutMs = Infinity } = options;
     if (timeoutMs < Infinity && this.#entry.timeout_at === undefined)
       this.save({ timeout_at: this.journal.agent.session.clock.now() + timeoutMs });
     return {
-      ...options,
+      signal,
+      timeoutMs: options.timeoutMs,
       timeoutAt: timeoutMs < Infinity ? this.#entry.timeout_at : undefined,
       resumed: this.resumed,
     };

@@ -153,6 +153,45 @@ export interface Entry extends Progress {
   readonly digests?: readonly string[] | undefined;
 }
 
+/** An entry is copied at each change. With the fields spelled out, that takes Node 20 a tenth of the time of a spread. */
+export function copyOf(entry: Entry): { -readonly [Field in keyof Entry]: Entry[Field] } {
+  return {
+    kind: entry.kind,
+    name: entry.name,
+    id: entry.id,
+    length: entry.length,
+    is: entry.is,
+    variant: entry.variant,
+    count: entry.count,
+    n: entry.n,
+    seq: entry.seq,
+    within: entry.within,
+    after: entry.after,
+    late: entry.late,
+    kept: entry.kept,
+    early: entry.early,
+    preview: entry.preview,
+    field_hashes: entry.field_hashes,
+    child: entry.child,
+    parked_for: entry.parked_for,
+    mail: entry.mail,
+    cancelled_at: entry.cancelled_at,
+    held: entry.held,
+    unkept: entry.unkept,
+    question: entry.question,
+    replaced: entry.replaced,
+    digests: entry.digests,
+    request_id: entry.request_id,
+    started: entry.started,
+    step: entry.step,
+    failures: entry.failures,
+    due: entry.due,
+    timeout_at: entry.timeout_at,
+    feedback: entry.feedback,
+    result: entry.result,
+  } satisfies Record<keyof Entry, unknown>;
+}
+
 /** The round of the body's loop that the journal is in. Before the first checkpoint that is round 0. */
 export interface Round {
   readonly number: number;

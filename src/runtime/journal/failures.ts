@@ -31,7 +31,7 @@ export function forgetFatalFailure(agent: Agent, error: unknown): void {
         call.save({ ...NO_PROGRESS, started: entry.started, replaced: true });
         continue;
       }
-      journal.add(entry, entry.n).remove();
+      journal.add(entry).remove();
       const holder = journal.shared.get(entry.is).call;
       holder.save({ request_id: undefined });
     }
@@ -63,7 +63,7 @@ export function forThisTry({ tryBeganSeq }: Agent, entry: Entry, insideFailed: b
 export async function joinEarlierTry(call: Call, unfinished: Promise<unknown>): Promise<void> {
   const { journal, key } = call;
   await unfinished.catch(noop);
-  const entry = await underWay(journal.agent, journal.storage.read(key));
+  const entry = await underWay(journal.agent, Promise.resolve(journal.storage.read(key)));
   const result = entry?.result?.again ? undefined : entry?.result;
   call.note({ ...NO_PROGRESS, started: entry?.started, feedback: entry?.feedback, result });
 }

@@ -144,8 +144,8 @@ export class Journal implements AgentJournal {
   }
 
   /** A call with a row of its own, which is not saved yet. */
-  add(entry: Omit<Entry, "n">, n = this.nextNumber()): Call {
-    return new Call(this, `${this.agent.origin} ${n}`, { n, ...entry });
+  add(entry: Entry): Call {
+    return new Call(this, `${this.agent.origin} ${entry.n}`, entry);
   }
 
   noteOpen(call: Call, ending: Promise<unknown>): void {

@@ -23,21 +23,6 @@ type Run<T> = (call: Call | undefined) => T;
 function begin(frame: Frame, op: Operation, is: string, call?: Call): Call {
   const { journal, order, replay } = frame;
   const { rounds, agent } = journal;
-  const early = replay?.mayBeBeforeLoop || undefined;
-  const entry = {
-    kind: op.kind,
-    name: op.name,
-    id: op.id,
-    length: op.length,
-    is,
-    variant: op.variant,
-    within: frame.id,
-    after: order.handed > rounds.current.place ? order.handed : undefined,
-    late: order.late,
-    kept: (frame.call ? frame.call.entry.kept : early || rounds.keeps(op)) || undefined,
-    early,
-    ...labelOf(agent, op, is),
-  };
   if (rounds.countCall()) {
     const body = `A replay goes through all of them each time that it wakes. Call ctx.checkpoint in its loop, and begin the loop from ctx.restored.`;
     openNotice(
@@ -46,7 +31,25 @@ function begin(frame: Frame, op: Operation, is: string, call?: Call): Call {
       body,
     );
   }
-  call?.note({ ...entry, n: journal.nextNumber() });
+  const early = replay?.mayBeBeforeLoop || undefined;
+  const { preview, field_hashes } = labelOf(agent, op, is) ?? {};
+  const entry = {
+    kind: op.kind,
+    name: op.name,
+    id: op.id,
+    length: op.length,
+    is,
+    variant: op.variant,
+    n: journal.nextNumber(),
+    within: frame.id,
+    after: order.handed > rounds.current.place ? order.handed : undefined,
+    late: order.late,
+    kept: (frame.call ? frame.call.entry.kept : early || rounds.keeps(op)) || undefined,
+    early,
+    preview,
+    field_hashes,
+  };
+  call?.note(entry);
   return call ?? journal.add(entry);
 }
 
@@ -119,7 +122,7 @@ function finish(
   // A stopped agent's wait ended because of the stop. That is not recorded, so that a retry waits again.
   if (!journal.agent.active && !(op.again === ifFailed || call.entry.started)) return { ending: own, place };
   try {
-    const result = { seq: place, ...resultFor(call, op, own, inline, given?.stored) };
+    const result = resultFor(call, op, own, place, inline, given?.stored);
     if (op.shared && "error" in own && !call.ran) releaseKey(call, result);
     else
       call.save(
@@ -146,7 +149,7 @@ function finish(
 function releaseKey(call: Call, result: Result): void {
   const { journal, key, entry, frame } = call;
   const { request_id, started, n } = entry;
-  if (frame) journal.add({ ...entry, ...NO_PROGRESS }, n).save({ result });
+  if (frame) journal.add({ ...entry, ...NO_PROGRESS }).save({ result });
   call.replace({ kind: "shared", is: key, n, kept: entry.kept, request_id, started });
 }
 

@@ -60,6 +60,7 @@ export class Reports {
       this.#row = journal.add({
         kind: "reports",
         is: "",
+        n: journal.nextNumber(),
         within,
         kept: call?.entry.kept,
         after: calledInRound ? 1 : undefined,

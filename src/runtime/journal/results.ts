@@ -39,20 +39,22 @@ export function resultFor(
   call: Call,
   op: Operation,
   ending: CallEnd,
+  seq: number,
   inline: boolean,
   stored?: StoredValue,
 ): Result {
   const { storage, agent } = call.journal;
   const ok = "value" in ending;
   const again = op.again?.(ending, call.entry) || undefined;
-  if (!(storage instanceof StoredEntries)) return { ok, again, ending };
+  if (!(storage instanceof StoredEntries)) return { seq, ok, again, ending };
   if (!ok) {
     const aborted = (op.signal?.aborted && op.signal.reason === ending.error) || undefined;
-    return { ok, again: again ?? false, aborted, thrown: storeError(ending.error, agent.session.limits) };
+    return { seq, ok, again: again ?? false, aborted, thrown: storeError(ending.error, agent.session.limits) };
   }
-  if (op.reread) return { ok, again };
+  if (op.reread) return { seq, ok, again };
   const kept = stored ?? storableResult(agent, ending.value, "The result");
-  return { ok, again, ...(inline ? { value: kept.data, encoded: kept.encoded } : storage.keep(call, kept)) };
+  const large = inline ? undefined : storage.saveIfLarge(call, kept);
+  return large ? { seq, ok, again, ...large } : { seq, ok, again, value: kept.data, encoded: kept.encoded };
 }
 
 /**

@@ -3,8 +3,10 @@ import { Recent } from "../../util/recent.ts";
 import { weigh } from "../../util/weigh.ts";
 import { underWay } from "../kernel/waits.ts";
 import { Call } from "./call.ts";
+import type { Entry } from "./entry.ts";
 import type { Journal } from "./journal.ts";
 import { oldEntry } from "./old-keys.ts";
+import { EntriesInMemory } from "./storage.ts";
 
 /** How many calls with an id are kept in memory. */
 const KNOWN = 4096;
@@ -37,25 +39,28 @@ export class SharedCalls {
     if (known) return known;
     const journal = this.#journal;
     const shared: Shared = { call: new Call(journal, key, { kind: "shared", is: key, n: 0 }) };
-    const read = async (): Promise<void> => {
-      const entry = await journal.storage.read(key);
+    const note = (entry: Entry | undefined): void => {
       if (entry) shared.call.note(entry.kind === undefined ? oldEntry(key, entry) : entry);
       shared.reading = undefined;
     };
-    if (!this.#complete) shared.reading = handled(underWay(journal.agent, read()));
+    const found = this.#complete ? undefined : journal.storage.read(key);
+    if (found instanceof Promise) shared.reading = handled(underWay(journal.agent, found.then(note)));
+    else note(found);
     this.#known.set(key, shared);
     return shared;
   }
 
   /** Holds on to what the call gave for as long as `keptBytes` has room. After that, a repeat asks the storage. */
   noteEnd(shared: Shared, given: unknown): void {
-    const { agent } = this.#journal;
-    shared.call.note({ result: undefined });
-    if (agent.ended) return;
-    agent.session.kept.add(shared, weigh(given), () => {
+    const { agent, storage } = this.#journal;
+    const drop = (): void => {
       this.#known.delete(shared.call.key);
       this.#complete = false;
-    });
+    };
+    // The storage has the very same ending. Only in a frame does it matter that a repeat is not a call of its own.
+    if (storage instanceof EntriesInMemory && !shared.call.frame && shared.call.entry.result) drop();
+    else if (!agent.ended) agent.session.kept.add(shared, weigh(given), drop);
+    shared.call.note({ result: undefined });
   }
 
   forgetAll(): void {

@@ -21,7 +21,8 @@ const IN_MEMORY = 10_000;
 export interface EntryStorage {
   /** `undefined` deletes it. */
   save(key: string, entry: Entry | undefined, lazily: boolean): void;
-  read(key: string): Promise<Entry | undefined>;
+  /** Answers at once if it can. */
+  read(key: string): Entry | undefined | Promise<Entry | undefined>;
   /** The entries whose `n` is at least `from`, and those that are marked `kept`. */
   load(from: number): Promise<(readonly [string, Entry])[]>;
   saveCheckpoint(checkpoint: Checkpoint): void;
@@ -40,7 +41,9 @@ export class StoredEntries implements EntryStorage {
   }
 
   save(key: string, entry: Entry | undefined, lazily: boolean): void {
-    this.#persistence.saveScratch(this.#agent, "call", key, entry, { lazily, ...positionOf(entry) });
+    // Kept entries sort last, so that one range of rows holds them and the last round.
+    const how = { at: entry?.kept ? 1 : 0, seq: entry?.n ?? 0, lazily };
+    this.#persistence.saveScratch(this.#agent, "call", key, entry, how);
   }
 
   read(key: string): Promise<Entry | undefined> {
@@ -65,10 +68,10 @@ export class StoredEntries implements EntryStorage {
     return this.#persistence.loadScratch("checkpoint", this.#agent.origin);
   }
 
-  /** The fields that a result has for this value. A large value is saved in a row of its own, to which they point. */
-  keep({ key, entry }: Call, value: StoredValue): Partial<Result> {
-    const bytes = weigh(value);
-    if (bytes <= LARGE) return { value: value.data, encoded: value.encoded };
+  /** Saves a large value in a row of its own, and gives the fields by which its result points there. */
+  saveIfLarge({ key, entry }: Call, value: StoredValue): Pick<Result, "row" | "bytes"> | undefined {
+    const bytes = weigh(value.encoded ?? value.data);
+    if (bytes <= LARGE) return undefined;
     this.#persistence.saveScratch(this.#agent, "result", key, value, { at: 0, seq: entry.n });
     return { row: key, bytes };
   }
@@ -92,11 +95,6 @@ export class StoredEntries implements EntryStorage {
   }
 }
 
-/** Kept entries sort last, so that one range of rows holds them and the last round. */
-function positionOf(entry: Entry | undefined): { readonly at: number; readonly seq: number } {
-  return { at: entry?.kept ? 1 : 0, seq: entry?.n ?? 0 };
-}
-
 export class EntriesInMemory implements EntryStorage {
   readonly #entries: Recent<string, Entry>;
   readonly #kept: Kept;
@@ -115,12 +113,12 @@ export class EntriesInMemory implements EntryStorage {
     else this.#entries.delete(key);
     const result = entry?.result;
     if (entry && result?.ending)
-      this.#kept.add(result, weigh(result.ending), () =>
+      this.#kept.add(result, weigh("value" in result.ending ? result.ending.value : result.ending.error), () =>
         this.#entries.set(key, { ...entry, result: dropped(result) }),
       );
   }
 
-  async read(key: string): Promise<Entry | undefined> {
+  read(key: string): Entry | undefined {
     return this.#entries.get(key);
   }
 
