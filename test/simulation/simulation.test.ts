@@ -77,7 +77,7 @@ test("the seeds reach the faults and the races that they are there for", async (
     "token_budget",
     "its worker let go",
     "gets SIGTERM",
-    "has diverged from its record, and goes on",
+    "has diverged from its journal, and goes on",
     '"diverged":{',
     '"agent_type":"lead"',
     '"retry_of":"top"',

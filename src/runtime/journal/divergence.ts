@@ -16,7 +16,7 @@ import { differenceOf } from "./labels.ts";
 import { observers } from "./observer.ts";
 import { isOld } from "./old-keys.ts";
 
-const WHY = "The agent no longer does what its record says, so no rule answers this.";
+const WHY = "The agent no longer does what its journal says, so no rule answers this.";
 
 /** The name by which the user knows a call: its id, or the name of a step, a sleep or a race. */
 function givenId({ kind, name, id }: Pick<Operation, "kind" | "name" | "id">): string | undefined {
@@ -82,7 +82,7 @@ async function askToGoOn(
   const input = { id, ...difference };
   const spec = {
     tool: "Diverge",
-    title: `Agent "${agent.id}" has diverged from its record`,
+    title: `Agent "${agent.id}" has diverged from its journal`,
     reason: `${text} What was recorded may have had its effect. Allowing lets the agent go on the new way, and denying fails it.`,
     input,
     data: { diverged: input },
@@ -109,7 +109,7 @@ async function settle(recorded: Call, op: Operation, is: string): Promise<void> 
   if (choice === "ask") refusal = await askToGoOn(recorded, is, id, difference, text);
   else if (choice === "fail")
     refusal = 'Keep the old behaviour for runs that are under way, or set onDiverge to "ask".';
-  else openNotice(agent, `Agent "${agent.id}" has diverged from its record, and goes on`, text);
+  else openNotice(agent, `Agent "${agent.id}" has diverged from its journal, and goes on`, text);
   if (refusal !== undefined)
     throw new SealboxError("diverged", `Agent "${agent.id}" has diverged. ${text} ${refusal}`);
   recorded.save({ replaced: true });

@@ -49,7 +49,13 @@ export function resultFor(
   if (!(storage instanceof StoredEntries)) return { seq, ok, again, ending };
   if (!ok) {
     const aborted = (op.signal?.aborted && op.signal.reason === ending.error) || undefined;
-    return { seq, ok, again: again ?? false, aborted, thrown: storeError(ending.error, agent.session.limits) };
+    return {
+      seq,
+      ok,
+      again: again ?? false,
+      aborted,
+      thrown: storeError(ending.error, agent.session.limits),
+    };
   }
   if (op.reread) return { seq, ok, again };
   const kept = stored ?? storableResult(agent, ending.value, "The result");

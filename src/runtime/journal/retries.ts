@@ -7,7 +7,7 @@ import { enforceScope } from "../budgets/scope.ts";
 import type { Agent } from "../kernel/agent.ts";
 import type { RetryOptions } from "../kernel/parts/types.ts";
 import type { WaitLimits } from "../kernel/waits.ts";
-import { wait, work } from "../kernel/waits.ts";
+import { endWork, roomForWork, wait } from "../kernel/waits.ts";
 import type { Call } from "./call.ts";
 import { limit } from "./limit.ts";
 
@@ -26,12 +26,6 @@ const NEVER_RETRIED: ReadonlySet<unknown> = new Set([
   "diverged",
   "result_unavailable",
 ]);
-
-/**
- * Stands for a try that did not start, because a budget or a divergence began to hold the agent while it waited for
- * its turn.
- */
-const HELD: unique symbol = Symbol("held");
 
 function mayRetry(error: unknown): boolean {
   try {
@@ -106,15 +100,6 @@ export async function runTries<T>(
       call?.save({ request_id, started: undefined, step: undefined, failures, due: retryAt });
     return retryAt !== undefined;
   };
-  const run = async (): Promise<T | typeof HELD> => {
-    // Nothing starts during a suspend: this wait ends when the agent is parked. A function that was let go in the
-    // middle has started already, and must get back to its waits so that they end in order with all others.
-    if (session.phase === "suspending" && agent.active && !call?.journal.recordedInside(call).length)
-      await wait(agent, { what: "the suspension", listen: () => noop });
-    if (isHeld(agent, isTool) || call?.journal.settling) return HELD;
-    if (agent.active) enforceScope(agent);
-    return tryOnce(willRetry);
-  };
   for (;;) {
     if (retryAt !== undefined)
       await pauseUntil(agent, retryAt, call !== undefined, { signal, resumed: call?.resumed });
@@ -123,13 +108,25 @@ export async function runTries<T>(
     if (call?.journal.settling) await call.journal.settling;
     if (isHeld(agent, isTool)) await hold(agent, isTool, { signal });
     const turn = limiter === undefined ? undefined : await limit(agent, limiter, { signal });
+    const work = agent.waits.beginWork();
+    let failure: unknown;
     try {
-      const value = await work(agent, turn ? () => turn.run(run) : run);
-      turn?.release();
-      if (value !== HELD) return value;
+      const room = roomForWork(agent);
+      if (room) await room;
+      // Nothing starts during a suspend: this wait ends when the agent is parked. A function that was let go in the
+      // middle has started already, and must get back to its waits so that they end in order with all others.
+      if (session.phase === "suspending" && agent.active && !call?.journal.recordedInside(call).length)
+        await wait(agent, { what: "the suspension", listen: () => noop });
+      // A budget or a divergence may have begun to hold the agent while it waited for its turn.
+      if (isHeld(agent, isTool) || call?.journal.settling) continue;
+      if (agent.active) enforceScope(agent);
+      return await (turn ? turn.run(() => tryOnce(willRetry)) : tryOnce(willRetry));
     } catch (error) {
-      turn?.release(error);
+      failure = error;
       if (retryAt === undefined) throw error;
+    } finally {
+      endWork(agent, work);
+      turn?.release(failure);
     }
   }
 }

@@ -113,8 +113,10 @@ export class EntriesInMemory implements EntryStorage {
     else this.#entries.delete(key);
     const result = entry?.result;
     if (entry && result?.ending)
-      this.#kept.add(result, weigh("value" in result.ending ? result.ending.value : result.ending.error), () =>
-        this.#entries.set(key, { ...entry, result: dropped(result) }),
+      this.#kept.add(
+        result,
+        weigh("value" in result.ending ? result.ending.value : result.ending.error),
+        () => this.#entries.set(key, { ...entry, result: dropped(result) }),
       );
   }
 

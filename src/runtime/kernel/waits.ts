@@ -50,29 +50,33 @@ function waitsChanged(agent: Agent): void {
 }
 
 /**
- * Runs a tool or a step. An agent that gave up its slot only to wait for mail takes one for as long as this runs,
- * and its `stallMs` counts meanwhile.
+ * What a tool or a step must await after `waits.beginWork`, if anything. An agent that gave up its slot only to wait for
+ * mail takes one until `endWork`, and its `stallMs` counts meanwhile.
  */
-export async function work<T>(agent: Agent, run: () => Promise<T>): Promise<T> {
+export function roomForWork(agent: Agent): Promise<void> | undefined {
   const { waits, session } = agent;
-  const number = waits.beginWork();
-  try {
-    if (waits.open.size > 0 && needsSlot(agent) && !waits.ticket?.granted) {
-      await new Promise<void>((granted) => waits.retakeSlot(session.slots, granted));
-      restartStall(agent);
-      waitsChanged(agent);
-    }
-    const backlog = session.persistence?.backlog;
-    if (backlog) await underWay(agent, backlog);
-    return await run();
-  } finally {
-    waits.endWork(number);
-    if (waits.blocked && agent.status.state.tag !== "queued") {
-      waits.releaseSlot();
-      restartStall(agent);
-      waitsChanged(agent);
-    }
-  }
+  if (waits.open.size === 0 || !needsSlot(agent) || waits.ticket?.granted) return backlogOf(agent);
+  return new Promise<void>((granted) => waits.retakeSlot(session.slots, granted)).then(() => {
+    restartStall(agent);
+    waitsChanged(agent);
+    return backlogOf(agent);
+  });
+}
+
+/** `number` is what `waits.beginWork` gave. */
+export function endWork(agent: Agent, number: number): void {
+  const { waits, status } = agent;
+  waits.endWork(number);
+  if (!waits.blocked || status.state.tag === "queued") return;
+  waits.releaseSlot();
+  restartStall(agent);
+  waitsChanged(agent);
+}
+
+/** Set while the store is so far behind that the agent should wait for it. */
+function backlogOf(agent: Agent): Promise<void> | undefined {
+  const backlog = agent.session.persistence?.backlog;
+  return backlog && underWay(agent, backlog);
 }
 
 /**
@@ -108,8 +112,8 @@ function waitAlone<T>(agent: Agent, spec: WaitSpec<T>, options: WaitLimits): Pro
     const finish = (): void => {
       unwatch();
       restartStall(agent);
-      const backlog = session.persistence?.backlog;
-      if (backlog) void underWay(agent, backlog).then(settle);
+      const backlog = backlogOf(agent);
+      if (backlog) void backlog.then(settle);
       else settle();
     };
     const end = (how: () => void): void => {

@@ -32,7 +32,7 @@ describe("D2 a divergence says what was recorded and what comes now", () => {
     const request = await diverged(await again({ agents: stepWith("new") }));
     expect(request).toMatchObject({
       tool: "Diverge",
-      title: 'Agent "main" has diverged from its record',
+      title: 'Agent "main" has diverged from its journal',
       input: { id: "s", recorded: "a step with old", now: "a step with new" },
     });
     const words = `${request.why} ${request.body}`;
@@ -90,7 +90,7 @@ describe("D2 a divergence says what was recorded and what comes now", () => {
     const { again } = await killed(stepWith("old"));
     const runtime = await again({ agents: stepWith("new"), onDiverge: "continue" });
     const { title } = await pendingWith(runtime, ({ kind }) => kind === "notification");
-    expect(title).toBe('Agent "main" has diverged from its record, and goes on');
+    expect(title).toBe('Agent "main" has diverged from its journal, and goes on');
   });
 });
 
