@@ -19,6 +19,9 @@ export function generate(seed, only) {
   const { int, chance, pick } = createWorld(seed);
   let [count, servers, left] = [0, 0, 2 + int(6)];
 
+  let [agents, functions] = [0, 0];
+  const leftRunning = { child: false, function: false };
+
   const unique = (prefix) => `${prefix}${++count}`;
   const some = (least, most, make) => Array.from({ length: least + int(most - least + 1) }, make);
   const rounds = () => (chance(0.3) ? 3 : 2);
@@ -54,6 +57,7 @@ export function generate(seed, only) {
   ];
 
   function agent(name, body) {
+    agents++;
     const defined = chance(0.5);
     return { name, defined, body, reference: defined ? `agents.${name}` : `"${name}"` };
   }
@@ -90,11 +94,24 @@ export function generate(seed, only) {
   const question = (place, ...options) =>
     `ctx.request(${objectOf('kind: "question"', `questions: [{ id: "q", text: ${label(place)} }]`, ...options)})`;
   /** A function that waits inside is run again at each wake, so its own effect comes after its waits. */
-  const nested = (place) => [
-    "const seen = [];",
-    block(within(place), 3),
-    `return [seen, await effect({ at: ${label(place)} })];`,
-  ];
+  function nested(place) {
+    functions++;
+    return [
+      "const seen = [];",
+      block(within(place), 3),
+      `return [seen, await effect({ at: ${label(place)} })];`,
+    ];
+  }
+
+  /**
+   * Whether the losers of a race may be left running. Their children keep a body that has returned replaying, and
+   * a function that runs again then would see that it has returned, which is a variable shared between branches.
+   */
+  function mayLeave(before) {
+    leftRunning.child ||= agents > before.agents;
+    leftRunning.function ||= functions > before.functions;
+    return !(leftRunning.child && leftRunning.function);
+  }
 
   const STATEMENTS = {
     allowedTool: (place) => tool(place, "Read", { options: [chance(0.3) && "idempotent: true"] }),
@@ -146,7 +163,7 @@ export function generate(seed, only) {
     condition: (place) => ["if (isOdd(seen)) {", block(within(place)), "} else {", block(within(place)), "}"],
     all: (place) => ["seen.push(await Promise.all([", ...some(2, 3, () => branchOf(place)).flat(), "]));"],
     race(place) {
-      const [branches, serversBefore] = [unique("branches"), servers];
+      const [branches, before] = [unique("branches"), { servers, agents, functions }];
       const entrant = () =>
         chance(0.25) ? [`got(${question(aside(place))}),`] : branchOf({ ...place, racing: true }, pause());
       return [
@@ -156,7 +173,7 @@ export function generate(seed, only) {
         `seen.push(await Promise.race(${branches}));`,
         block(within(place)),
         // Losers are left to run on only where no later round or checkpoint can meet them, and no child waits for their "stop".
-        ...(place.last && servers === serversBefore && chance(0.5)
+        ...(place.last && servers === before.servers && chance(0.5) && mayLeave(before)
           ? []
           : [`seen.push(await Promise.all(${branches}));`]),
       ];
