@@ -9,7 +9,7 @@ import { checkLog } from "sealbox/testing";
 import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { firstPending } from "../support/durable.ts";
 import { scratch } from "../support/files.ts";
-import { ALLOW, code, untilStopped } from "../support/harness.ts";
+import { ALLOW, code, gate, untilStopped } from "../support/harness.ts";
 import { postgres } from "../support/postgres.ts";
 import { proxy } from "./proxy.ts";
 import { ownServers, startServer } from "./server.js";
@@ -246,6 +246,22 @@ describe("a connection that drops between a commit and its reply", () => {
     await storeClient(store).session("default").delete();
     expect([between.lost, await store.sessions("default")]).toEqual([3, []]);
   });
+});
+
+test("a session whose run has ended stays owned until its subscribers have handled that", async () => {
+  const store = postgres()();
+  const slow = gate();
+  const worker = await startWorker({
+    store,
+    agents: { job: () => "the end" },
+    onOpen: ({ mailbox }) => mailbox.subscribe(() => slow),
+  });
+  const session = storeClient(store).session("s");
+  await session.wait(await session.enqueue("job"));
+  const during = await store.sessions("default");
+  slow.open();
+  await worker.stop();
+  expect([during, await store.sessions("default")]).toMatchObject([[{ owned: true }], [{ owned: false }]]);
 });
 
 test("a host that is cut off without a word loses its session, and learns so when it is back", async () => {

@@ -87,6 +87,23 @@ export function storeContract(backend) {
       await expect(lease.commit(commit(2, [event(2)]))).rejects.toEqual(code("session_lost"));
     });
 
+    test("a last commit may be repeated after the next owner has come, and a replaced owner's is refused", async () => {
+      const [a, b] = two();
+      const first = await a.claim(ref, OWN);
+      for (const [i, events] of [[event(1)], []].entries()) {
+        const lease = i === 0 ? first : await a.claim(ref, OWN);
+        const last = { ...commit(1, events, [row("r")]), last: true };
+        await lease.commit(last);
+        const next = await b.claim(ref, OWN);
+        await lease.commit(last);
+        await lease.release();
+        if (next !== "owned") await next.release();
+      }
+      await (await b.claim(ref, OWN)).commit(commit(1, [event(2, "theirs")]));
+      const late = { ...commit(2, [event(2, "ours")]), last: true };
+      await expect(first.commit(late)).rejects.toEqual(code("session_lost"));
+    });
+
     test("a query takes a list in place of a value", async () => {
       const [store] = two();
       const odd = "o'dd \0\x01\"\\,{}";

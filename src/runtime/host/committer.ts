@@ -76,6 +76,8 @@ export class Committer implements History, Sink {
   /** Called from a task of its own, when what it adds still goes into the commit that is about to begin. */
   beforeCommit: () => void = noop;
   onCommit: () => void = noop;
+  /** Whether a seal still waits for a subscriber. The session must not have another owner, or be deleted, before then. */
+  awaitsSubscriber: () => boolean = () => false;
   /** Rows that it puts go into the snapshot's commit. */
   onSnapshot: () => void = noop;
   isReadOften = false;
@@ -269,7 +271,7 @@ export class Committer implements History, Sink {
     this.#due = due ?? this.#due;
     const summary = this.#closed ? batch.summary : this.summary?.change(false, this.#due.at);
     const { events, json, purge, spend } = batch;
-    const last = this.#closed && this.#due.at === null;
+    const last = this.#closed && this.#due.at === null && !this.awaitsSubscriber();
     return { number: ++this.#commits, events, json, purge, rows, spend, due, summary, last };
   }
 

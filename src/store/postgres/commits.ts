@@ -22,9 +22,14 @@ const SPLIT_FROM = 32;
 /**
  * Selects how many commits each claim has made. It is a write so that it waits for a synchronous standby: a commit
  * whose connection ended during that wait can be read on the primary, though no standby has it.
+ *
+ * After a commit that released its session, another claim may have come at once. Such a commit is known by its last event.
  */
-const CONFIRM = `UPDATE $schema.sessions SET commits = commits WHERE id = ANY ($1) AND claim = ANY ($2)
-  RETURNING claim, commits, ${FORCE_SYNC_COMMIT}`;
+const CONFIRM = `UPDATE $schema.sessions s SET commits = commits
+  FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::text[]) c(id, claim, number, seq, envelope)
+  WHERE s.id = c.id AND (s.claim = c.claim
+    OR c.envelope = (SELECT envelope FROM $schema.events WHERE session_id = c.id AND seq = c.seq))
+  RETURNING c.claim, CASE WHEN s.claim = c.claim THEN s.commits ELSE c.number END, ${FORCE_SYNC_COMMIT}`;
 
 /** A session as its owner holds it. */
 export interface HeldSession {
@@ -35,7 +40,7 @@ export interface HeldSession {
 
 interface Entry extends HeldSession {
   readonly commit: Commit;
-  /** The session loses its owner with this commit. It keeps the claim, by which a repeat of the commit is known. */
+  /** The session loses its owner with this commit, which must have an event. It keeps the claim until the next. */
   readonly releases: boolean;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
@@ -141,6 +146,16 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
   return [`WITH ${steps.join(", ")} SELECT id, ${FORCE_SYNC_COMMIT} FROM writers`, values];
 }
 
+function valuesToConfirm(entries: readonly Entry[]): unknown[] {
+  return [
+    entries.map(({ id }) => id),
+    entries.map(({ token }) => token),
+    entries.map(({ commit }) => commit.number),
+    entries.map(({ commit }) => commit.events.at(-1)?.seq),
+    entries.map(({ commit, releases }) => (releases ? eventJson(commit, commit.events.length - 1) : null)),
+  ];
+}
+
 /** Sends the commits of many sessions as one statement, so that neither connections nor syncs grow with sessions. */
 export class CommitBatcher {
   readonly #database: Database;
@@ -193,9 +208,7 @@ export class CommitBatcher {
     try {
       const written = new Set((await prepared(...statementOf(group))).map(([id]) => id));
       const others = group.filter(({ id }) => !written.has(id));
-      const current = others.length
-        ? await query(CONFIRM, [others.map(({ id }) => id), others.map(({ token }) => token)])
-        : [];
+      const current = others.length ? await query(CONFIRM, valuesToConfirm(others)) : [];
       const commitsOf = new Map(current.map(([token, commits]) => [token, Number(commits)]));
       for (const { id, token, ref, commit, resolve, reject } of group) {
         const commits = commitsOf.get(token);

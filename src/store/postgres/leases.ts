@@ -224,7 +224,8 @@ export class Leases {
       lost: lost.signal,
       commit: async (commit) => {
         // Other workers must be told of a place that is free, which only a release does.
-        const releases = commit.last === true && !hasPlace;
+        // Without an event, a commit whose reply is lost could not be confirmed once the session has its next owner.
+        const releases = commit.last === true && !hasPlace && commit.events.length > 0;
         if (releases) claim.onLost = undefined;
         await this.#commits.add(held, commit, releases);
         released = releases;
