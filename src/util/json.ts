@@ -71,11 +71,15 @@ export function canonicalJson(value: unknown): string {
   return `{${fields}}`;
 }
 
+/** Adds to `target` those of the fields that are not `undefined`. */
+export function withDefined<const T extends object, F extends object>(target: T, fields: F): T & F {
+  for (const key in fields) if (fields[key] !== undefined) (target as unknown as F)[key] = fields[key];
+  return target as T & F;
+}
+
 /** The same fields without those that are `undefined`, as they would read after storing. */
 export function defined<T extends object>(fields: T): T {
-  const kept: Partial<T> = {};
-  for (const key in fields) if (fields[key] !== undefined) kept[key] = fields[key];
-  return kept as T;
+  return withDefined({}, fields);
 }
 
 /** As `{ ...base, ...more }`, which takes Node 20 many times as long if `more` has a field that `base` lacks. */

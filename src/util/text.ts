@@ -50,6 +50,7 @@ function makeShapedOrHidden(): RegExp {
  * that show in the shape of an emoji, or of a word in a script such as Persian.
  */
 export function visibleText(text: string): string {
+  if (!/[^ -~]/.test(text)) return text;
   if (!JOINERS.test(text)) return text.replace(HIDDEN, spelledOut);
   shapedOrHidden ??= makeShapedOrHidden();
   return text.replace(shapedOrHidden, (match, shaped: string | undefined) => shaped ?? spelledOut(match));

@@ -35,7 +35,7 @@ function previewValue(value: unknown, lineBreak: string, depth = 0): string {
     return clip(`[${entriesOf(value.slice(0, VALUE), VALUE, depth, lineBreak)}]`, VALUE);
   if (isRecord(value)) return clip(`{${entriesOf(value, VALUE, depth, lineBreak)}}`, VALUE);
   const text = visibleText(clip(maskCallText(String(value).slice(0, SEARCHED)), VALUE));
-  return clip(text.replaceAll("\n", lineBreak), VALUE);
+  return clip(text.includes("\n") ? text.replaceAll("\n", lineBreak) : text, VALUE);
 }
 
 /** One line of at most 240 characters, 80 for a value, with the values of secret-named keys masked. */

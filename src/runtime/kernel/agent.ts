@@ -275,6 +275,11 @@ export class Agent implements Principal {
     return this.#children ?? NO_AGENTS;
   }
 
+  /** Whether it has had any child, live or not, that this process knows of. */
+  get hasSpawned(): boolean {
+    return this.#children !== undefined;
+  }
+
   get hasChildren(): boolean {
     return this.#children !== undefined && this.#children.size > 0;
   }

@@ -9,6 +9,7 @@ const qualified = (parent: Agent, id: string): string => `${parent.origin}.${id}
 
 /** The child that this parent, or an earlier try of it, spawned under this id. */
 export function ownChild(parent: Agent, id: string): Agent | undefined {
+  if (!parent.hasSpawned && parent.id === parent.origin) return undefined;
   const { agents } = parent.session;
   const isOwn = (child: Agent | undefined): Agent | undefined =>
     child?.parent?.origin === parent.origin ? child : undefined;

@@ -1,5 +1,5 @@
 import type { SendOptions } from "../../mailbox/attachment-schema.ts";
-import { defined } from "../../util/json.ts";
+import { withDefined } from "../../util/json.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { teamChanged } from "../kernel/members.ts";
 import { MailEntry } from "../kernel/parts/mail-queue.ts";
@@ -22,30 +22,12 @@ export function deliver(
   const { session } = to;
   return session.atomically(() => {
     const id = given ?? session.ids("mail");
-    session.emit(to, {
-      kind: "mail_sent",
-      agent_id: to.id,
-      mail_id: id,
-      from,
-      text,
-      ...(attachments && { attachments }),
-      ...(team && { team: team.kind }),
-      ...(replaces !== undefined && { replaces }),
-    });
-    const record = defined({
-      id,
-      from,
-      by,
-      to: to.id,
-      text,
-      state: "unread",
-      attachments,
-      request_id,
-      team,
-      replaces,
-      tools,
-      at: session.clock.now(),
-    } as const);
+    const sent = { kind: "mail_sent", agent_id: to.id, mail_id: id, from, text } as const;
+    session.emit(to, withDefined(sent, { attachments, team: team?.kind, replaces }));
+    const record = withDefined(
+      { id, from, to: to.id, text, state: "unread", at: session.clock.now() },
+      { by, attachments, request_id, team, replaces, tools },
+    );
     const entry = new MailEntry(record, session.seq);
     session.persistence?.saveMail(to, entry);
     to.mail.push(entry);

@@ -1,7 +1,7 @@
 import { type Attachment, clientToolsSchema, type SendOptions } from "../../mailbox/attachment-schema.ts";
 import { readOptions, requireText } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
-import { copyJson, defined } from "../../util/json.ts";
+import { copyJson, withDefined } from "../../util/json.ts";
 import type { HasSignal } from "../../util/lazy-abort.ts";
 import { checkMailSize } from "../../util/limits.ts";
 import { joinNames, nameSchema, personSchema } from "../../util/names.ts";
@@ -208,7 +208,7 @@ function takeLetter(
     if (mail.checkpointedSeq === 0) session.persistence?.saveAgent(agent);
     report(agent, { kind: "mail_read", agent_id: agent.id, mail_id: id });
   }
-  return defined({ id, from, text, attachments, request_id, team, replaces, tools });
+  return withDefined({ id, from, text }, { attachments, request_id, team, replaces, tools });
 }
 
 function taking(agent: Agent, kind: "take" | "mail", beginsRound?: boolean): Operation {
