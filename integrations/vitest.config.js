@@ -6,7 +6,13 @@ import manifest from "./package.json" with { type: "json" };
 const dedupe = Object.keys(manifest.devDependencies);
 const project = (name, include, more = []) => ({
   resolve: { alias: [...more, ...alias], dedupe },
-  test: { name, include, testTimeout: 60_000, env: { OPENAI_AGENTS_DISABLE_TRACING: "1" } },
+  test: {
+    name,
+    include,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    env: { OPENAI_AGENTS_DISABLE_TRACING: "1" },
+  },
 });
 
 export default defineConfig({

@@ -3,6 +3,9 @@ import type { Context, ModelCall, ModelMessage, ModelPart } from "../index.ts";
 /** A whole reply may be larger than `limits.valueBytes` lets one piece of text be. */
 const PIECES = /.{1,256}/gsu;
 
+/** The error of a call whose stream ended with no last part. */
+export const ENDED_EARLY = "The model's stream ended before its reply did.";
+
 export interface WholeReply {
   readonly parts: readonly ModelPart[];
   /** The `source_id` of the call's usage report. */

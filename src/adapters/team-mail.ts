@@ -8,7 +8,7 @@ import { clip } from "../util/text.ts";
 /** Of one result or reply, about 4,000 tokens enter a prompt. */
 const MOST_CHARACTERS = 16_000;
 
-export function quote(text: string): string {
+function quote(text: string): string {
   return `> ${text.replace(/\r\n|[\n\r\v\f\u0085\u2028\u2029]/g, "\n> ")}`;
 }
 

@@ -1,10 +1,12 @@
 // The process that is the worker of one spawned or resumed session. It gets one job from its parent, and ends with its agents.
+
 import { localClient } from "../client/local.ts";
 import { hostAccess } from "../runtime/api/host-access.ts";
 import { messageOf, noop, SealboxError } from "../util/errors.ts";
 import { checkPlace, chooseAgent, loadAgentFile } from "./hosting/agent-file.ts";
 import { type HostedRuntime, host, type Launch, whenIdle } from "./hosting/hosting.ts";
 import type { Job, Report } from "./hosting/launch.ts";
+import { onStrayError } from "./hosting/stray-errors.ts";
 import { applyApprove } from "./hosting/unattended.ts";
 import { openStore } from "./workspace/store-location.ts";
 
@@ -13,12 +15,10 @@ const report = (message: Report): Promise<unknown> => new Promise((sent) => proc
 
 function attend(runtime: HostedRuntime, { approve }: Launch): void {
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => void runtime.suspend?.().catch(noop));
-  for (const event of ["uncaughtException", "unhandledRejection"]) {
-    process.on(event, (error: unknown) => {
-      console.error(error);
-      hostAccess(runtime).cancelAgents(`An error was thrown outside any agent's body: ${messageOf(error)}`);
-    });
-  }
+  onStrayError((reason, error) => {
+    console.error(error);
+    hostAccess(runtime).cancelAgents(reason);
+  });
   applyApprove(runtime, approve);
 }
 

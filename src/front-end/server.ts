@@ -1,4 +1,3 @@
-import { unescape as unescapePath } from "node:querystring";
 import type { Context, Hono } from "hono";
 import * as z from "zod/mini";
 import type { SpawnOptions } from "../client/types.ts";
@@ -17,7 +16,7 @@ import { clientCallOf } from "./answers.ts";
 import { Conversation } from "./conversation.ts";
 import { PEOPLE_WHO_CHAT } from "./errors.ts";
 import { fileUrl } from "./files.ts";
-import { PAGE_TURNS } from "./turns.ts";
+import { routeOf } from "./request-parts.ts";
 
 export interface FrontEndOptions extends ServerOptions {
   /** The registered name of the agent that people talk to. It is also that agent's id in each conversation's session. */
@@ -65,48 +64,6 @@ export interface FrontEndServer {
   /** Closing the response stops only the reading. The agents go on. */
   stream<Event>(c: Context<Env>, chatId: string, producer: Producer<Event>): Response;
 }
-
-/** A request below `BASE/ID/`, where `BASE` is wherever the handler is mounted. */
-export function routeOf({
-  req,
-}: Context<Env>): { base: string; id: string; what: string; file?: string | undefined } | undefined {
-  const ends =
-    req.method === "POST" ? /\/([^/]+)\/(stop)$/ : /\/([^/]+)\/(messages|stream|files\/(att_\w+))$/;
-  const { pathname } = new URL(req.url);
-  const found = req.method === "POST" || req.method === "GET" ? ends.exec(pathname) : null;
-  if (!found) return undefined;
-  const [, given = "", what = "", file] = found;
-  return {
-    base: pathname.slice(0, found.index),
-    id: validate(nameSchema, unescapePath(given), "id of the chat"),
-    what,
-    file,
-  };
-}
-
-const pageSchema = z.lazy(() => {
-  const count = (most: number) => z.optional(z.coerce.number().check(z.gte(1), z.lte(most), z.multipleOf(1)));
-  return z.object({ limit: count(1000), before: count(Number.MAX_SAFE_INTEGER) });
-});
-
-/** Which turns a request for the history wants. */
-export function pageQuery({ req }: Context<Env>): [limit: number, before: number] {
-  const { limit = PAGE_TURNS, before = Infinity } = validate(pageSchema, req.query(), "query");
-  return [limit, before];
-}
-
-/** The tools that a front end says it has. */
-export const toolsSchema = z.lazy(() =>
-  z.nullish(
-    z.array(
-      z.object({
-        name: z.string(),
-        description: z.optional(z.string()),
-        parameters: z.optional(z.unknown()),
-      }),
-    ),
-  ),
-);
 
 /** A promise is truthy whatever it resolves with. */
 function isTrue(verdict: unknown): boolean {

@@ -2,95 +2,35 @@ import type { Context, Hono } from "hono";
 import * as z from "zod/mini";
 import { checkInput } from "../client/named.ts";
 import type { AgentDefinition, Client, SessionClient } from "../client/types.ts";
-import { attachmentsSchema, clientToolsSchema } from "../mailbox/attachment-schema.ts";
-import { type Answer, requestStatusSchema } from "../mailbox/request-schema.ts";
-import { CATCH_UPS, OVERLAPS } from "../schedules/types.ts";
+import type { Answer } from "../mailbox/request-schema.ts";
 import type { Clock } from "../util/clock.ts";
 import { noop, SealboxError } from "../util/errors.ts";
-import { shapeOf, validate } from "../util/validate.ts";
+import { validate } from "../util/validate.ts";
 import type { AgentActions } from "../views/actions.ts";
 import { fromCardBudget } from "../views/budget.ts";
-import { COST_GROUPS } from "../views/cost-report.ts";
-import { SESSION_STATUSES } from "../views/summary.ts";
 import { type Person, whyNotAnswer } from "../views/terms.ts";
 import { type Env, type Grant, ONLY_READS } from "./access.ts";
 import { approvalsResponse } from "./approvals.ts";
 import { bodyOf } from "./body.ts";
 import type { Explain } from "./failures.ts";
 import { personOf } from "./grant.ts";
+import {
+  approvalQuery,
+  costQuery,
+  count,
+  deleteQuery,
+  listQuery,
+  mailBody,
+  pageQuery,
+  postBody,
+  requestQuery,
+  scheduleBody,
+  sessionQuery,
+  text,
+  waitQuery,
+} from "./route-schemas.ts";
 import { budgetBody, spawnBody, spawnOptionsOf } from "./spawn-body.ts";
 import type { Streams } from "./streams.ts";
-
-const text = z.lazy(() => z.optional(z.string()));
-
-const count = z.lazy(() =>
-  z.pipe(z.string().check(z.regex(/^\d{1,15}$/, "expected a whole number from 0 up")), z.transform(Number)),
-);
-
-const time = z.lazy(() => {
-  const epochMs = z.string().check(z.regex(/^-?\d{1,15}(\.\d+)?$/, "expected epoch milliseconds"));
-  return z.optional(z.pipe(epochMs, z.transform(Number)));
-});
-
-const requestQuery = z.lazy(() =>
-  z.object({
-    status: z.optional(requestStatusSchema),
-    session: text,
-    agent_id: text,
-    under: text,
-    inbox: text,
-    visibility: z.optional(z.enum(["inline", "inbox"])),
-    since: time,
-    until: time,
-    mine: z.optional(z.literal("true")),
-    limit: z.optional(count),
-    after: text,
-  }),
-);
-const approvalQuery = z.lazy(() =>
-  z.object({
-    since: time,
-    until: time,
-    session: text,
-    inbox: text,
-    format: z.optional(z.enum(["json", "csv"])),
-  }),
-);
-const sessionQuery = z.lazy(() =>
-  z.object({
-    status: z.optional(z.enum(SESSION_STATUSES)),
-    search: text,
-    order: z.optional(z.enum(["oldest", "newest"])),
-    limit: z.optional(count),
-    after: text,
-  }),
-);
-const costQuery = z.lazy(() => {
-  const by = z.optional(z.enum(COST_GROUPS));
-  return z.object({ by, since: time, until: time, session: text, under: text, tag: text });
-});
-const pageQuery = z.lazy(() => z.object({ after: z.optional(count), limit: z.optional(count) }));
-const deleteQuery = z.lazy(() => z.object({ erase: z.optional(z.enum(["true", "false"])) }));
-const waitQuery = z.lazy(() => z.object({ timeout_ms: z.optional(count) }));
-const mailBody = z.lazy(() =>
-  z.strictObject({
-    text: z.string(),
-    attachments: z.optional(attachmentsSchema),
-    key: text,
-    replaces: text,
-    tools: z.optional(clientToolsSchema),
-  }),
-);
-const postBody = z.lazy(() =>
-  z.strictObject({ topic: z.string(), data: z.optional(z.unknown()), key: text }),
-);
-const listQuery = z.lazy(() => z.object({ after: text, limit: z.optional(count) }));
-
-const scheduleBody = z.lazy(() => {
-  const { name: agent, enqueue: _, ...options } = shapeOf(spawnBody);
-  const [overlap, catch_up] = [z.optional(z.enum(OVERLAPS)), z.optional(z.enum(CATCH_UPS))];
-  return z.strictObject({ ...options, agent, cron: z.string(), time_zone: text, overlap, catch_up });
-});
 
 /** `answer` stays, since it says whether anyone's answer would reach the agent. Who may give one depends on each request. */
 function withinGrant(actions: AgentActions, { readOnly }: Grant): AgentActions {

@@ -1,9 +1,9 @@
 import type { Envelope, Message } from "../mailbox/schema.ts";
 import { ROOT, subjectOf } from "../mailbox/subject.ts";
-import { budgetAskedAbout } from "../views/budget.ts";
 import { callKey } from "../views/meter.ts";
-import { blocks } from "../views/requests.ts";
 import { BoardChecker } from "./check-board.ts";
+import { RequestChecker } from "./check-requests.ts";
+import type { Problem } from "./problem.ts";
 
 interface CheckLogOptions {
   /** For a log that starts late, the `seq` that it comes after. Default 0. */
@@ -37,14 +37,10 @@ interface Tracked {
   readonly unread: string[];
 }
 
-type Problem = readonly [rule: string, message: string] | undefined | false;
-
 class Checker {
   readonly #agents = new Map<string, Tracked>();
   readonly #turns = new Map<string, Set<Tracked>>();
-  readonly #requests = new Map<string, "pending" | "allowed" | "settled">();
-  /** The latest question of each budget, by the id of its owner. */
-  readonly #budgetQuestions = new Map<string, string>();
+  readonly #requests: RequestChecker;
   readonly #mail = new Map<string, "unread" | "read" | "replied">();
   readonly #board = new BoardChecker((id, other) => this.#isAbove(id, other));
 
@@ -56,6 +52,7 @@ class Checker {
 
   constructor(whole: boolean) {
     this.#whole = whole;
+    this.#requests = new RequestChecker(whole, (id) => this.#agents.get(id)?.asking);
   }
 
   check({ seq, turn_id, message }: Envelope): Problem {
@@ -83,7 +80,7 @@ class Checker {
     }
     return (
       (message.kind === "token_usage" && this.#usage(message)) ||
-      this.#request(message) ||
+      this.#requests.check(message) ||
       this.#agent(message, turn_id) ||
       this.#record(message, seq) ||
       this.#task(message)
@@ -108,38 +105,6 @@ class Checker {
     if (incomplete)
       return this.#completeCalls.has(key) && ["V4", `Call "${source_id}" is cut off after it was complete.`];
     this.#completeCalls.add(key);
-    return undefined;
-  }
-
-  #request(message: Message): Problem {
-    if (message.kind === "request_opened") {
-      const { request } = message;
-      if (this.#requests.has(request.id)) return ["I1", `Request "${request.id}" opens twice.`];
-      this.#requests.set(request.id, "pending");
-      if (blocks(request)) this.#agents.get(message.agent_id)?.asking.add(request.id);
-      const owner = budgetAskedAbout(request)?.agent_id;
-      if (owner === undefined) return undefined;
-      if (this.#requests.get(this.#budgetQuestions.get(owner) ?? "") === "pending")
-        return ["R11", `The budget of "${owner}" asks again while its question is pending.`];
-      this.#budgetQuestions.set(owner, request.id);
-    } else if (message.kind === "request_voted") {
-      const { request_id: id } = message;
-      if ((this.#requests.get(id) ?? (this.#whole ? "unknown" : "pending")) !== "pending")
-        return ["I1", `Request "${id}" gets an allow, and it is not pending.`];
-    } else if (message.kind === "request_settled") {
-      const { request_id: id } = message;
-      if ((this.#requests.get(id) ?? (this.#whole ? "unknown" : "pending")) !== "pending")
-        return ["I1", `Request "${id}" settles, and it is not pending.`];
-      const allowed = message.answer?.behavior === "allow";
-      this.#requests.set(id, allowed ? "allowed" : "settled");
-      this.#agents.get(message.agent_id)?.asking.delete(id);
-      if (message.remembered && (!allowed || message.execution?.status === "not_run"))
-        return ["I8", `Request "${id}" saves a rule, and its call may not run.`];
-    } else if (message.kind.startsWith("tool_call_") && "request_id" in message) {
-      const { request_id: id } = message;
-      if (id !== undefined && (this.#requests.get(id) ?? (this.#whole ? "unknown" : "allowed")) !== "allowed")
-        return ["I8", `A ${message.kind} message names request "${id}", which did not allow it.`];
-    }
     return undefined;
   }
 

@@ -1,8 +1,10 @@
 // An approval as the history exports it: what was asked, who decided what and when, and whether it ran.
+
 import type { Execution, InboxRequest, Term } from "../mailbox/request-schema.ts";
 import { changesOf } from "../util/feedback.ts";
 import { defined } from "../util/json.ts";
 import { clip, safeJson } from "../util/text.ts";
+import { LONGEST_CHANGE } from "./grants.ts";
 import { maskInput } from "./masking.ts";
 
 export interface ApprovalDecision {
@@ -37,8 +39,6 @@ export interface ApprovalRecord {
   /** Absent if the agent ran the call itself, and reported nothing. */
   readonly execution?: Execution;
 }
-
-const LONGEST_CHANGE = 120;
 
 function decisionsOf(request: InboxRequest): ApprovalDecision[] {
   const { votes = [], revision = 0, answer, by, settled_at: at = 0, input, masked_changes } = request;

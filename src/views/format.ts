@@ -122,6 +122,10 @@ export function activityOf(card: Card): string {
 export const nameOf = ({ label, try_number }: Pick<Card, "label" | "try_number">): string =>
   try_number ? `${label} (try ${try_number})` : label;
 
+/** A request's title, after its tool where that is another word. */
+export const titleOf = ({ title, tool }: InboxRequest): string =>
+  visibleLine(tool === undefined || tool === title ? title : `${tool}: ${title}`);
+
 /** The asker and the agents above it, by label. */
 export function lineageOf({ ancestors, agent_id }: InboxRequest, tree?: TreeView): string {
   return [...ancestors, agent_id].map((id) => visibleLine(tree?.get(id)?.label ?? id)).join(" › ");

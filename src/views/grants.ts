@@ -6,7 +6,8 @@ import { clip, safeJson, visibleLine } from "../util/text.ts";
 import { asEdited, listOf, namesOf, validVotes } from "./terms.ts";
 import { describeEdits } from "./terms-text.ts";
 
-const LONGEST_CHANGE = 120;
+/** How many characters of a value are shown where an edit is described. */
+export const LONGEST_CHANGE = 120;
 
 /** Exactly which calls a remembered rule allows, as one line in which nothing is cut or invisible. */
 export function formatCoverage({

@@ -7,7 +7,7 @@ import { allowedFor, inboxesOfTerm, isSamePerson, listOf, namesOf, validVotes } 
 export type FormatTime = (at: number, now: number) => string;
 
 /** For a surface that is drawn again as time passes. */
-export const fromNow: FormatTime = (at, now) => `in ${formatDuration(at - now)}`;
+const fromNow: FormatTime = (at, now) => `in ${formatDuration(at - now)}`;
 
 /** For text that stays as it was written. */
 export const inUtc: FormatTime = (at) =>

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { QUIET_MS } from "../../src/ui/terminal/key-guard.ts";
+import { QUIET_MS } from "../../src/ui/quiet.ts";
 import { AGENTS, CLI, ROOT, workspace } from "../support/cli.ts";
 import { member } from "../support/team.ts";
 import { served } from "./support.ts";

@@ -10,7 +10,7 @@ async function accountsOf(client, name) {
   const session = client.session(name);
   const { entries } = await session.transcript("a");
   const entry = entries.find(({ type }) => type === "tool_call");
-  const [{ seq }, calls, items] = [await session.summary(), new ToolCalls("a"), []];
+  const [{ seq }, calls, items] = [await session.summary(), new ToolCalls("a", () => true), []];
   for await (const envelope of session.events()) {
     items.push(...calls.apply(envelope));
     if (envelope.seq === seq) break;

@@ -3,15 +3,13 @@ import * as z from "zod/mini";
 import { outputAnswer } from "../../front-end/answers.ts";
 import { type Conversation, MAX_LISTED } from "../../front-end/conversation.ts";
 import type { UserItem } from "../../front-end/items.ts";
+import { pageQuery, routeOf, toolsSchema } from "../../front-end/request-parts.ts";
 import { type PostedMessage, trailingMessages } from "../../front-end/sending.ts";
 import {
   type FetchHandler,
   type FrontEndOptions,
   frontEndServer,
-  pageQuery,
-  routeOf,
   type Send,
-  toolsSchema,
 } from "../../front-end/server.ts";
 import { PAGE_TURNS, pageOf, turnsOf } from "../../front-end/turns.ts";
 import { bodyOf } from "../../server/body.ts";

@@ -9,7 +9,7 @@ import {
   Usage,
 } from "@openai/agents";
 import { type ModelPart, SealboxError } from "../../index.ts";
-import { ModelCallReport } from "../model-call.ts";
+import { ENDED_EARLY, ModelCallReport } from "../model-call.ts";
 import { isAbort } from "../providers/metered-call.ts";
 import { streamOf } from "../recorded.ts";
 import { messagesOf, partsOf } from "./messages.ts";
@@ -118,7 +118,7 @@ async function* stream(
   } finally {
     turn?.release();
     metered.end(billed);
-    report.fail(request.signal?.reason ?? new Error("The model's stream ended before its reply did."));
+    report.fail(request.signal?.reason ?? new Error(ENDED_EARLY));
     calling.delete(scope);
   }
 }

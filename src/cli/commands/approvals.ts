@@ -4,7 +4,8 @@ import { clip } from "../../util/text.ts";
 import type { ApprovalRecord } from "../../views/approval-record.ts";
 import { previewOf } from "../../views/preview.ts";
 import type { CommonFlags } from "../input/flags.ts";
-import { hint, note, printPiece, printTable, usage } from "../output/print.ts";
+import { checkPeriod } from "../input/period.ts";
+import { hint, note, printPiece, printTable } from "../output/print.ts";
 import { findSession } from "../workspace/ids.ts";
 import { inWorkspace } from "../workspace/workspace.ts";
 
@@ -38,8 +39,7 @@ function rowOf({
 /** `sealbox approvals`: the approvals of a period, across the sessions. */
 export function approvals(given: string | undefined, flags: ApprovalFlags): Promise<number> {
   const { since, until, inbox, json, csv } = flags;
-  if (since !== undefined && since >= (until ?? Infinity))
-    usage("--since must lie before --until, as in --since 14d --until 7d.");
+  checkPeriod(flags);
   return inWorkspace(flags, async (workspace) => {
     const session = given === undefined ? undefined : (await findSession(workspace, given)).session;
     const records = approvalHistory(workspace.client, { since, until, inbox, session });

@@ -4,7 +4,8 @@ import { COST_NAMES, type CostName, type CostQuery, type CostReport } from "../.
 import { formatCost, formatSpend, formatUsd } from "../../views/format.ts";
 import { NO_SPEND, type Spend } from "../../views/spend.ts";
 import type { CommonFlags } from "../input/flags.ts";
-import { hint, printCsv, printJson, printRaw, printTable, usage } from "../output/print.ts";
+import { checkPeriod } from "../input/period.ts";
+import { hint, printCsv, printJson, printRaw, printTable } from "../output/print.ts";
 import { findSession } from "../workspace/ids.ts";
 import { inWorkspace, type Workspace } from "../workspace/workspace.ts";
 
@@ -70,8 +71,7 @@ async function targetOf(workspace: Workspace, given: string): Promise<Pick<CostQ
 
 export function cost(given: string | undefined, flags: CostFlags): Promise<number> {
   const { by = given === undefined ? "session" : "agent", since, until, tag } = flags;
-  if (since !== undefined && since >= (until ?? Infinity))
-    usage("--since must lie before --until, as in --since 14d --until 7d.");
+  checkPeriod(flags);
   return inWorkspace(flags, async (workspace) => {
     const target = given === undefined ? {} : await targetOf(workspace, given);
     const report = await workspace.host.cost({ ...target, by, since, until, tag });

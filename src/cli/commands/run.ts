@@ -7,9 +7,9 @@ import { parseWith } from "../../runtime/kernel/parts/definition.ts";
 import { Registry } from "../../runtime/kernel/parts/registry.ts";
 import { storableOutcome } from "../../runtime/verbs/outcomes.ts";
 import type { Store } from "../../store/store.ts";
-import { renderTree } from "../../ui/terminal/cards.ts";
 import { divert, wantsColor } from "../../ui/terminal/output.ts";
 import { openScreen } from "../../ui/terminal/screen.ts";
+import { renderTree } from "../../ui/terminal/tree.ts";
 import { hasCode, messageOf, noop, SealboxError } from "../../util/errors.ts";
 import { randomIds } from "../../util/ids.ts";
 import { userName } from "../../util/user-name.ts";
@@ -20,6 +20,7 @@ import { describeTerms } from "../../views/terms-text.ts";
 import { checkPlace, chooseAgent, loadAgentFile } from "../hosting/agent-file.ts";
 import { type HostedRuntime, host, whenIdle } from "../hosting/hosting.ts";
 import { askByLines } from "../hosting/line-prompt.ts";
+import { onStrayError } from "../hosting/stray-errors.ts";
 import { applyApprove, denyForLackOfTerminal } from "../hosting/unattended.ts";
 import { type StartFlags, scopeOf } from "../input/flags.ts";
 import { limitsOf, policyOf } from "../input/policy-flags.ts";
@@ -161,11 +162,7 @@ export async function run(file: string, args: string[], flags: StartFlags): Prom
       process.on(signal, () =>
         stop(signal === "SIGINT" ? "Interrupted with Ctrl-C." : `Stopped by ${signal}.`),
       );
-    for (const event of ["uncaughtException", "unhandledRejection"]) {
-      process.on(event, (error: unknown) =>
-        stop(`An error was thrown outside any agent's body: ${messageOf(error)}`),
-      );
-    }
+    onStrayError((reason) => stop(reason));
     readers.on("gone", () => stop("Nothing reads its output any more."));
     process.once("beforeExit", () => stop("Every agent waits for something that nothing can bring about."));
     const hide = show(runtime, flags, stop);

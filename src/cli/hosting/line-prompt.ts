@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import type { Runtime } from "../../runtime/api/types.ts";
-import { QUIET_MS } from "../../ui/terminal/key-guard.ts";
+import { QUIET_MS } from "../../ui/quiet.ts";
 import { noop } from "../../util/errors.ts";
 import { visibleLine } from "../../util/text.ts";
 import { fateOf, offers } from "../../views/format.ts";

@@ -1,5 +1,5 @@
-import { renderTree } from "../../ui/terminal/cards.ts";
 import { wantsColor } from "../../ui/terminal/output.ts";
+import { renderTree } from "../../ui/terminal/tree.ts";
 import type { Views } from "../../views/views.ts";
 import { printRaw } from "./print.ts";
 

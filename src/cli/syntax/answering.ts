@@ -1,6 +1,6 @@
 import { Option } from "commander";
-import { moment, repeated, wholeNumber } from "../input/flags.ts";
-import { attach, by, withRules } from "./shared-flags.ts";
+import { repeated, wholeNumber } from "../input/flags.ts";
+import { attach, by, csv, since, until, withRules } from "./shared-flags.ts";
 import type { AddVerb } from "./verb.ts";
 
 export function addAnsweringVerbs(verb: AddVerb): void {
@@ -87,8 +87,8 @@ export function addAnsweringVerbs(verb: AddVerb): void {
     "approvals --since 2027-01-01 --until 2027-02-01 --csv",
     async () => (await import("../commands/approvals.ts")).approvals,
   )
-    .option("--since <time>", "a time ago such as 7d, or a day in UTC such as 2026-03-01", moment)
-    .option("--until <time>", "up to, and without, this time", moment)
+    .addOption(since())
+    .addOption(until())
     .option("--inbox <name>", "only those of this inbox")
-    .addOption(new Option("--csv", "print CSV").conflicts("json"));
+    .addOption(csv());
 }

@@ -1,7 +1,16 @@
 // The flags that several verbs have.
 import type { Command } from "commander";
 import { Option } from "commander";
-import { dollars, fraction, HALF_AN_HOUR, repeated, tag, timeout, wholeNumber } from "../input/flags.ts";
+import {
+  dollars,
+  fraction,
+  HALF_AN_HOUR,
+  moment,
+  repeated,
+  tag,
+  timeout,
+  wholeNumber,
+} from "../input/flags.ts";
 
 export function withRules(command: Command): Command {
   return command
@@ -59,3 +68,8 @@ export const approve = (): Option =>
   new Option("--approve <when>", "for calls that no rule decides").choices(["always", "prompt", "never"]);
 export const by = (): Option =>
   new Option("--by <name>", "your name, for approvals (default: the user's login)").env("SEALBOX_BY");
+export const since = (): Option =>
+  new Option("--since <time>", "a time ago such as 7d, or a day in UTC such as 2026-03-01").argParser(moment);
+export const until = (): Option =>
+  new Option("--until <time>", "up to, and without, this time").argParser(moment);
+export const csv = (): Option => new Option("--csv", "print CSV").conflicts("json");

@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import { COST_GROUPS } from "../../views/cost-report.ts";
-import { duration, moment } from "../input/flags.ts";
-import { withBudget } from "./shared-flags.ts";
+import { duration } from "../input/flags.ts";
+import { csv, since, until, withBudget } from "./shared-flags.ts";
 import type { AddVerb } from "./verb.ts";
 
 export function addUpkeepVerbs(verb: AddVerb): void {
@@ -16,10 +16,10 @@ export function addUpkeepVerbs(verb: AddVerb): void {
         COST_GROUPS,
       ),
     )
-    .option("--since <time>", "a time ago such as 7d, or a day in UTC such as 2026-03-01", moment)
-    .option("--until <time>", "up to, and without, this time", moment)
+    .addOption(since())
+    .addOption(until())
     .option("--tag <name[=value]>", "only calls with this tag")
-    .addOption(new Option("--csv", "print CSV").conflicts("json"));
+    .addOption(csv());
   withBudget(
     verb(
       "budget <agent>",

@@ -1,7 +1,5 @@
+import { QUIET_MS } from "../quiet.ts";
 import type { Key } from "./text-field.ts";
-
-/** Longer than a person takes to see a change, and than a keyboard waits before it repeats a held key. */
-export const QUIET_MS = 750;
 
 export const isEnter = ({ name }: Key): boolean => name === "return" || name === "enter";
 

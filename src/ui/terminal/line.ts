@@ -48,7 +48,7 @@ export function widthOf(text: string): number {
 }
 
 /** One safe line of at most `width` columns, with an ellipsis where it was cut. */
-export function fit(given: string, width: number): string {
+function fit(given: string, width: number): string {
   if (width <= 0) return "";
   const whole = NARROW.test(given) ? given : plainLine(given);
   if (NARROW.test(whole)) return whole.length <= width ? whole : `${whole.slice(0, width - 1)}…`;

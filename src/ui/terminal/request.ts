@@ -1,7 +1,7 @@
 import type { InboxRequest } from "../../mailbox/request-schema.ts";
 import { visibleLine, visibleText } from "../../util/text.ts";
 import type { TreeView } from "../../views/card.ts";
-import { fateOf, fieldsOf, lineageOf } from "../../views/format.ts";
+import { fateOf, fieldsOf, lineageOf, titleOf } from "../../views/format.ts";
 import { consequencesOf, formatMasked, summaryOf } from "../../views/grants.ts";
 import { asEdited } from "../../views/terms.ts";
 import { describeTerms } from "../../views/terms-text.ts";
@@ -54,10 +54,10 @@ export function renderAsked(request: InboxRequest, options: RenderOptions, tree?
         options,
       ),
     );
-  const { kind, title, tool, body, why, input, path, writable, touches } = request;
+  const { kind, body, why, input, path, writable, touches } = request;
   const fields = kind === "directory" ? fieldsOf({ path, writable }) : fieldsOf(input);
   return [
-    ...block(visibleLine(tool === undefined || tool === title ? title : `${tool}: ${title}`), "bold"),
+    ...block(titleOf(request), "bold"),
     ...block(`${kind} from ${lineageOf(request, tree)}`, "dim"),
     ...(kind === "approval" ? block(visibleLine(why), "dim") : []),
     ...(request.masked ? block(formatMasked(request), "yellow") : []),

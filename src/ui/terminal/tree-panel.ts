@@ -1,10 +1,11 @@
 import type { TreeView } from "../../views/card.ts";
 import type { Views } from "../../views/views.ts";
 import { keyOf, Outline, type OutlineRow } from "../outline.ts";
-import { renderCard, renderRow } from "./cards.ts";
+import { renderCard } from "./cards.ts";
 import { divider, line, type RenderOptions } from "./line.ts";
 import { renderOutcome } from "./request.ts";
 import type { Key } from "./text-field.ts";
+import { renderRow } from "./tree.ts";
 
 const SETTLED_IN_DETAILS = 20;
 

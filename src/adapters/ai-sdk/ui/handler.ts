@@ -4,15 +4,13 @@ import * as z from "zod/mini";
 import { outputAnswer, verdictAnswer } from "../../../front-end/answers.ts";
 import { type Conversation, MAX_LISTED } from "../../../front-end/conversation.ts";
 import type { Change, UserItem } from "../../../front-end/items.ts";
+import { pageQuery, routeOf, toolsSchema } from "../../../front-end/request-parts.ts";
 import { type PostedMessage, trailingMessages } from "../../../front-end/sending.ts";
 import {
   type FetchHandler,
   type FrontEndOptions,
   frontEndServer,
-  pageQuery,
-  routeOf,
   type Send,
-  toolsSchema,
 } from "../../../front-end/server.ts";
 import { turnsOf } from "../../../front-end/turns.ts";
 import type { Env } from "../../../server/access.ts";

@@ -17,6 +17,11 @@ import { fieldsOf, textOf } from "../fields.ts";
 import type { HookOutcome } from "../programs/types.ts";
 import { inputKeyOf, type OpenCall, type OpenCalls } from "./open-calls.ts";
 
+export const WITHDRAWN: HookOutcome = {
+  decision: "undecided",
+  why: "The request in sealbox's inbox was withdrawn.",
+};
+
 interface Limits {
   readonly signal: AbortSignal;
   readonly timeoutMs: number;
@@ -128,8 +133,7 @@ export class Gate {
     if (outcome.decision !== "deny") return outcome;
     if (outcome.why === EXPIRED)
       return { decision: "undecided", why: "Nobody answered in sealbox's inbox in time." };
-    if (signal.aborted)
-      return { decision: "undecided", why: "The request in sealbox's inbox was withdrawn." };
+    if (signal.aborted) return WITHDRAWN;
     return { decision: "deny", why: outcome.why.trim() || "The request was denied." };
   }
 

@@ -9,7 +9,7 @@ import type { HookMessage, HostJob } from "../channel.ts";
 import { fieldsOf, textOf } from "../fields.ts";
 import { PROGRAMS } from "../programs/index.ts";
 import { type Fields, type HookOutcome, isGate } from "../programs/types.ts";
-import { Gate } from "./gate.ts";
+import { Gate, WITHDRAWN } from "./gate.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { TranscriptSpend } from "./spend.ts";
 import { subagentFile, subagentNotes } from "./subagent-files.ts";
@@ -56,8 +56,7 @@ export class HookedSession {
     const decide = kind === "tool" ? "beforeTool" : "atPrompt";
     const outcome = ctx.signal.aborted ? undefined : await this.#gate[decide](ctx, message, signal);
     if (outcome && !ctx.signal.aborted) return outcome;
-    if (!turn?.wasCancelled(ctx))
-      return { decision: "undecided", why: "The request in sealbox's inbox was withdrawn." };
+    if (!turn?.wasCancelled(ctx)) return WITHDRAWN;
     const why = outcome?.decision === "deny" ? outcome.why : "This agent was cancelled in sealbox.";
     return { decision: "deny", why, stop: event.agent_id === undefined };
   }

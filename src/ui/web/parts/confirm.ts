@@ -1,5 +1,5 @@
 import { html, type LitElement, render } from "lit";
-import { QUIET_MS } from "./press-guard.ts";
+import { QUIET_MS } from "../../quiet.ts";
 
 export interface Confirmation {
   readonly title: string;

@@ -1,7 +1,6 @@
 import type { ReactiveController, ReactiveControllerHost } from "lit";
+import { QUIET_MS } from "../../quiet.ts";
 
-/** Longer than a person takes to see a change and hold back a click. */
-export const QUIET_MS = 750;
 const SAMPLE_MS = 100;
 
 /** How many guarded elements have left the page. That can scroll the others without changing their layout. */

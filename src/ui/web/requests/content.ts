@@ -20,11 +20,8 @@ const EDIT_FIELDS = [
 const editFieldsOf = (input: unknown): string[] | undefined =>
   EDIT_FIELDS.find((pair) => isRecord(input) && pair.every((name) => typeof input[name] === "string"));
 
-export const titleOf = ({ title, tool }: InboxRequest): string =>
-  visibleLine(tool === undefined || tool === title ? title : `${tool}: ${title}`);
-
 /** The whole input, with each edit's old and new text as a diff. */
-export function renderInput(input: unknown): TemplateResult | typeof nothing {
+function renderInput(input: unknown): TemplateResult | typeof nothing {
   const fields = isRecord(input) ? input : {};
   const names = editFieldsOf(input) ?? [];
   const [before, after] = names.map((name) => fields[name] as string);

@@ -14,7 +14,7 @@ import type { AnswerResult, Client, ClientInbox, SessionSummary } from "../../..
 import type { InboxRequest } from "../../../mailbox/request-schema.ts";
 import { ROOT } from "../../../mailbox/subject.ts";
 import { visibleLine } from "../../../util/text.ts";
-import { plural } from "../../../views/format.ts";
+import { plural, titleOf } from "../../../views/format.ts";
 import { summaryOf } from "../../../views/grants.ts";
 import { readablePreview } from "../../../views/preview.ts";
 import { nextEscalation, type Person, waitsFor, whyNotAnswer } from "../../../views/terms.ts";
@@ -27,7 +27,7 @@ import { ago, roughly } from "../parts/figures.ts";
 import { type Link, linkTo } from "../parts/links.ts";
 import { renderStoppage } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
-import { renderOutcome, titleOf } from "./content.ts";
+import { renderOutcome } from "./content.ts";
 import { draftOf, forgetDraft } from "./draft.ts";
 
 /** Where a request comes from. */

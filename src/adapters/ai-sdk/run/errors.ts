@@ -1,5 +1,5 @@
 import * as sdk from "ai";
-import { restoreError, type StoredError, storeError } from "../../util/stored-error.ts";
+import { restoreError, type StoredError, storeError } from "../../../util/stored-error.ts";
 
 const LIMITS = { valueBytes: 262_144, nesting: 32 };
 

@@ -1,7 +1,7 @@
 // One turn of a conversation, from the history that it starts with to what is kept of it.
 import type { ModelMessage } from "ai";
-import type { Context, Mail } from "../../index.ts";
-import { withClientTools } from "./built-ins/client-tools.ts";
+import type { Context, Mail } from "../../../index.ts";
+import { withClientTools } from "../built-ins/client-tools.ts";
 import { type ContextSizeOptions, makeRoom, reportCut, roomOf, tokensOf } from "./chat-context.ts";
 import type { ChatHistory, StoredTurn } from "./chat-history.ts";
 import { messageOfMail, runTurn, type Turn, type TurnOptions } from "./chat-turn.ts";

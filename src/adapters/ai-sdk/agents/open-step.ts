@@ -1,5 +1,5 @@
 import type { ModelMessage, TextStreamPart, ToolCallPart, ToolResultPart, ToolSet } from "ai";
-import { asText } from "../team-mail.ts";
+import { asText } from "../../team-mail.ts";
 
 const CUT_OFF =
   "The user stopped the reply before this call had a result. It may have had its effect, or part of it.";

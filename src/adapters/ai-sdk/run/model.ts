@@ -1,5 +1,5 @@
 import { gateway, type LanguageModel, wrapLanguageModel } from "ai";
-import { type Route, SealboxError } from "../../index.ts";
+import { type Route, SealboxError } from "../../../index.ts";
 import { noteToolCalls } from "./changed-tools.ts";
 import { generateLive, streamLive } from "./live-call.ts";
 import { type Ending, isFailure, type ModelCallOptions, performCall } from "./operation.ts";

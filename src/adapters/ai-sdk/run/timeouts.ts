@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { systemClock } from "../../util/clock.ts";
-import { Countdown } from "../../util/countdown.ts";
-import { noop } from "../../util/errors.ts";
+import { systemClock } from "../../../util/clock.ts";
+import { Countdown } from "../../../util/countdown.ts";
+import { noop } from "../../../util/errors.ts";
 
 /**
  * A time limit for each step of a run: one model call and its tools. The SDK's own cannot be paused. This

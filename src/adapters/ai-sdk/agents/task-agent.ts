@@ -1,11 +1,17 @@
 import { stepCountIs, type ToolSet } from "ai";
-import { type AgentBody, type AgentDefinition, type Context, type Mail, SealboxError } from "../../index.ts";
-import { promptOf } from "../prompt.ts";
-import { asText } from "../team-mail.ts";
+import {
+  type AgentBody,
+  type AgentDefinition,
+  type Context,
+  type Mail,
+  SealboxError,
+} from "../../../index.ts";
+import { promptOf } from "../../prompt.ts";
+import { asText } from "../../team-mail.ts";
+import { sendReply } from "../run/steering.ts";
 import { ChatHistory } from "./chat-history.ts";
 import { messageOfMail, runTurn, type TurnOptions } from "./chat-turn.ts";
 import { type LoopOptions, loopAgent } from "./loop-agent.ts";
-import { sendReply } from "./steering.ts";
 
 export type TaskAgentOptions<Tools extends ToolSet = ToolSet> = LoopOptions<Tools>;
 

@@ -1,7 +1,7 @@
 import type { LanguageModel, Tool, ToolSet } from "ai";
-import { type Context, type Route, SealboxError } from "../../index.ts";
+import { type Context, type Route, SealboxError } from "../../../index.ts";
+import { openTeam } from "../built-ins/built-in.ts";
 import type { ToolOptions } from "./approvals.ts";
-import { openTeam } from "./built-ins/built-in.ts";
 import { bindModel } from "./model.ts";
 import { oldRunOf } from "./old-replies.ts";
 import type { ModelCallOptions } from "./operation.ts";

@@ -1,5 +1,5 @@
 import type { Tool, wrapLanguageModel } from "ai";
-import type { Context } from "../../index.ts";
+import type { Context } from "../../../index.ts";
 import type { OldCall, OldRun } from "./old-replies.ts";
 import type { Steering } from "./steering.ts";
 import type { StepTimer } from "./timeouts.ts";

@@ -1,5 +1,5 @@
-import type { ModelMessage, ModelPart } from "../../index.ts";
-import { parseJsonOrText } from "../json.ts";
+import type { ModelMessage, ModelPart } from "../../../index.ts";
+import { parseJsonOrText } from "../../json.ts";
 import type { CallParams, Generated, StreamPart } from "./types.ts";
 
 type PromptPart = Exclude<CallParams["prompt"][number]["content"], string>[number];

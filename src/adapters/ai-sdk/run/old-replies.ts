@@ -1,7 +1,7 @@
 // The one reader of what formats 1 and 2 kept of a run: its replies, in the agent's checkpoint.
-import { type Context, SealboxError } from "../../index.ts";
-import { own } from "../../util/json.ts";
-import { restoreError, type StoredError } from "../../util/stored-error.ts";
+import { type Context, SealboxError } from "../../../index.ts";
+import { own } from "../../../util/json.ts";
+import { restoreError, type StoredError } from "../../../util/stored-error.ts";
 import { decode, digest } from "./codec.ts";
 import type { Answer } from "./operation.ts";
 import { inputOf, partsOfReply, type Reply, toolCallsOf } from "./reply.ts";

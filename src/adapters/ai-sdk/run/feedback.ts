@@ -1,6 +1,6 @@
 import type { JSONValue, Tool } from "ai";
-import { SealboxError } from "../../index.ts";
-import { messageOf } from "../../util/errors.ts";
+import { SealboxError } from "../../../index.ts";
+import { messageOf } from "../../../util/errors.ts";
 
 type ToModelOutput = NonNullable<Tool["toModelOutput"]>;
 type ModelOutput = Awaited<ReturnType<ToModelOutput>>;

@@ -1,7 +1,7 @@
 import type { ModelMessage } from "ai";
-import type { Context, Mail } from "../../index.ts";
-import { hasCode } from "../../util/errors.ts";
-import { decode, encode } from "./codec.ts";
+import type { Context, Mail } from "../../../index.ts";
+import { hasCode } from "../../../util/errors.ts";
+import { decode, encode } from "../run/codec.ts";
 import { callsIn } from "./turn-text.ts";
 
 /** How many turns are read from the store at once: for a view, and in the search for a mail. */

@@ -1,16 +1,22 @@
 import type { ToolSet } from "ai";
-import { type AgentBody, type AgentDefinition, type Context, type Mail, SealboxError } from "../../index.ts";
-import { UNASKED_REPLY_EVENT } from "../../util/chat-marks.ts";
-import { errorIdOf, withErrorId } from "../../util/error-ids.ts";
-import { hasCode, messageOf } from "../../util/errors.ts";
-import { clip } from "../../util/text.ts";
-import { cutLong } from "../team-mail.ts";
+import {
+  type AgentBody,
+  type AgentDefinition,
+  type Context,
+  type Mail,
+  SealboxError,
+} from "../../../index.ts";
+import { UNASKED_REPLY_EVENT } from "../../../util/chat-marks.ts";
+import { errorIdOf, withErrorId } from "../../../util/error-ids.ts";
+import { hasCode, messageOf } from "../../../util/errors.ts";
+import { clip } from "../../../util/text.ts";
+import { cutLong } from "../../team-mail.ts";
+import { sendCutToFit, sendReply } from "../run/steering.ts";
 import { answerTurn } from "./chat-answer.ts";
 import type { ContextSizeOptions } from "./chat-context.ts";
 import { ChatHistory } from "./chat-history.ts";
 import type { TurnOptions } from "./chat-turn.ts";
 import { type LoopOptions, loopAgent } from "./loop-agent.ts";
-import { sendCutToFit, sendReply } from "./steering.ts";
 import { isTooLong } from "./too-long.ts";
 
 export interface ChatAgentOptions<Tools extends ToolSet = ToolSet>

@@ -1,17 +1,17 @@
 // Keeps a conversation within its model's context. Turns give way whole, and many at once, so that the start of the
 // prompt stays the same between cuts and a provider's cache still pays.
 import { generateText, type LanguageModel, type ModelMessage } from "ai";
-import type { Context } from "../../index.ts";
-import { findModel } from "../../pricing/find-model.ts";
-import { LEFT_OUT_EVENT } from "../../util/chat-marks.ts";
-import { messageOf } from "../../util/errors.ts";
-import { clip } from "../../util/text.ts";
+import type { Context } from "../../../index.ts";
+import { findModel } from "../../../pricing/find-model.ts";
+import { LEFT_OUT_EVENT } from "../../../util/chat-marks.ts";
+import { messageOf } from "../../../util/errors.ts";
+import { clip } from "../../../util/text.ts";
+import type { Model } from "../run/types.ts";
+import { routeOf } from "../run/usage.ts";
+import { bindRun } from "../run/with-context.ts";
 import type { ChatHistory } from "./chat-history.ts";
 import type { TurnOptions } from "./chat-turn.ts";
 import { partsIn, transcriptOf } from "./turn-text.ts";
-import type { Model } from "./types.ts";
-import { routeOf } from "./usage.ts";
-import { bindRun } from "./with-context.ts";
 
 export interface ContextSizeOptions {
   /**

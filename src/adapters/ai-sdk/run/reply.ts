@@ -1,4 +1,4 @@
-import { parseJsonOrText } from "../json.ts";
+import { parseJsonOrText } from "../../json.ts";
 import type { Generated, StreamPart } from "./types.ts";
 
 /** A model's whole reply, as `doGenerate` or `doStream` gave it. */

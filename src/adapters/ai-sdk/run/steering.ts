@@ -1,6 +1,6 @@
-import type { Context, Mail } from "../../index.ts";
-import { hasCode } from "../../util/errors.ts";
-import { clip } from "../../util/text.ts";
+import type { Context, Mail } from "../../../index.ts";
+import { hasCode } from "../../../util/errors.ts";
+import { clip } from "../../../util/text.ts";
 import { contentOfMail, type MailPart } from "./mail-content.ts";
 
 interface Message {

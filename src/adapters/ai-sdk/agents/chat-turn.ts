@@ -1,12 +1,12 @@
 import { type ModelMessage, stepCountIs, streamText, type ToolSet } from "ai";
-import type { Context, Mail } from "../../index.ts";
-import { onAbort } from "../../util/wait.ts";
-import { openTeam } from "./built-ins/built-in.ts";
+import type { Context, Mail } from "../../../index.ts";
+import { onAbort } from "../../../util/wait.ts";
+import { openTeam } from "../built-ins/built-in.ts";
+import { contentOfMail, mailText } from "../run/mail-content.ts";
+import { Steering } from "../run/steering.ts";
+import { bindRun, type ContextOptions } from "../run/with-context.ts";
 import type { ChatHistory } from "./chat-history.ts";
-import { contentOfMail, mailText } from "./mail-content.ts";
 import { OpenStep } from "./open-step.ts";
-import { Steering } from "./steering.ts";
-import { bindRun, type ContextOptions } from "./with-context.ts";
 
 type StreamSettings = Pick<
   Parameters<typeof streamText>[0],

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Tool } from "ai";
-import { type Context, SealboxError } from "../../index.ts";
-import { touchesOf } from "../touches.ts";
-import type { ToolCallContext } from "./built-ins/built-in.ts";
+import { type Context, SealboxError } from "../../../index.ts";
+import { touchesOf } from "../../touches.ts";
+import type { ToolCallContext } from "../built-ins/built-in.ts";
 import { parseInput, requireSameInput, toJson } from "./changed-tools.ts";
 import type { ExecuteOptions, Origin } from "./types.ts";
 

@@ -1,6 +1,6 @@
 // A call that really goes to the provider. It streams its text to the agent, is recorded, and begins a step of the
 // run's `StepTimer`.
-import { ModelCallReport } from "../model-call.ts";
+import { ENDED_EARLY, ModelCallReport } from "../../model-call.ts";
 import { messagesOf, partsOf } from "./messages.ts";
 import { appendPart, type KeptPart } from "./stream.ts";
 import type { Binding, CallParams, Generated, Model, StreamPart } from "./types.ts";
@@ -69,6 +69,6 @@ export function streamLive(
     };
     await result.stream.pipeTo(new WritableStream({ write }), { signal: reader.signal });
     // After a finish, this does nothing.
-    report.fail(new Error("The model's stream ended before its reply did."));
+    report.fail(new Error(ENDED_EARLY));
   });
 }

@@ -1,9 +1,9 @@
 // What a model reads of a mail: its text, and the files that came with it.
 import type { FilePart, TextPart } from "ai";
-import type { Context, Mail } from "../../index.ts";
-import { withAttachments } from "../../util/attachment-text.ts";
-import { promptOfMail } from "../team-mail.ts";
-import { FileRoom } from "./built-ins/attached-files.ts";
+import type { Context, Mail } from "../../../index.ts";
+import { withAttachments } from "../../../util/attachment-text.ts";
+import { promptOfMail } from "../../team-mail.ts";
+import { FileRoom } from "../built-ins/attached-files.ts";
 
 export type MailPart = TextPart | (FilePart & { readonly data: string });
 

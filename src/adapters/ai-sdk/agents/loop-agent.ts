@@ -6,8 +6,8 @@ import {
   type Context,
   defineAgent,
   SealboxError,
-} from "../../index.ts";
-import { openTeam } from "./built-ins/built-in.ts";
+} from "../../../index.ts";
+import { openTeam } from "../built-ins/built-in.ts";
 import type { TurnOptions } from "./chat-turn.ts";
 
 export interface LoopOptions<Tools extends ToolSet = ToolSet> extends Omit<TurnOptions<Tools>, "tools"> {

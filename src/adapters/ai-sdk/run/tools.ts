@@ -1,8 +1,8 @@
 import type { Tool } from "ai";
-import { hasCode } from "../../util/errors.ts";
-import type { StoredError } from "../../util/stored-error.ts";
+import { hasCode } from "../../../util/errors.ts";
+import type { StoredError } from "../../../util/stored-error.ts";
+import { builtInOf, type ToolCallContext } from "../built-ins/built-in.ts";
 import { type NamedTool, runWithApproval } from "./approvals.ts";
-import { builtInOf, type ToolCallContext } from "./built-ins/built-in.ts";
 import { toJson } from "./changed-tools.ts";
 import { digest } from "./codec.ts";
 import { keepError, keptError } from "./errors.ts";

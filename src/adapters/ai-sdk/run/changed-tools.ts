@@ -1,8 +1,8 @@
 // A recorded reply may call a tool that a deploy has removed, or whose schema reads the same input in another way.
 import { isDeepStrictEqual } from "node:util";
 import { asSchema, jsonSchema, type Tool } from "ai";
-import { SealboxError } from "../../index.ts";
-import { isRecord } from "../../util/json.ts";
+import { SealboxError } from "../../../index.ts";
+import { isRecord } from "../../../util/json.ts";
 import type { OldCall } from "./old-replies.ts";
 import type { Answer } from "./operation.ts";
 import { inputOf, partsOfReply, type Reply, toolCallsOf } from "./reply.ts";

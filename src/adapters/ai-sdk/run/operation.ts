@@ -1,6 +1,6 @@
 // A model call as an operation of the journal: what identifies it, and what is kept of it.
-import type { RetryOptions } from "../../index.ts";
-import { messageOf } from "../../util/errors.ts";
+import type { RetryOptions } from "../../../index.ts";
+import { messageOf } from "../../../util/errors.ts";
 import { readInputs } from "./changed-tools.ts";
 import { decode, digest, encode } from "./codec.ts";
 import { asSdkError, keepError, keptError } from "./errors.ts";

@@ -1,7 +1,7 @@
 // Messages as plain text, for a model that is told about turns which it does not see.
 import type { ModelMessage } from "ai";
-import { clip } from "../../util/text.ts";
-import { asText } from "../team-mail.ts";
+import { clip } from "../../../util/text.ts";
+import { asText } from "../../team-mail.ts";
 
 type Part = Exclude<ModelMessage["content"], string>[number];
 

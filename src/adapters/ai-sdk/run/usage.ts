@@ -1,7 +1,7 @@
 import { wrapLanguageModel } from "ai";
-import type { Context, Route, Usage } from "../../index.ts";
-import { type Fields, fieldsOf, numberOf, present } from "../providers/format.ts";
-import { isAbort, MeteredCall, type Observed } from "../providers/metered-call.ts";
+import type { Context, Route, Usage } from "../../../index.ts";
+import { type Fields, fieldsOf, numberOf, present } from "../../providers/format.ts";
+import { isAbort, MeteredCall, type Observed } from "../../providers/metered-call.ts";
 import type { Generated, Model, StreamPart } from "./types.ts";
 
 type Response = Pick<NonNullable<Generated["response"]>, "id" | "modelId" | "body">;
