@@ -232,12 +232,22 @@ function isLeftBody({ status }: Agent): boolean {
 }
 
 /**
+ * The frame of code that runs on after its agent has ended and given up its journal. If the end came in the middle of
+ * a replay, that code still repeats what is recorded.
+ */
+export function frameAfterEnd({ runner }: Agent): Frame | undefined {
+  const current = runner.ended ? running.getStore() : undefined;
+  return current instanceof Frame && current.agent === runner ? current : undefined;
+}
+
+/**
  * Whether an earlier run of the body has made this report, whose `content` is JSON. If not, it is recorded.
  * With `hasOwnId`, a report that cannot be found goes through, since whoever gets it knows a repeat by that id.
  */
 export function isRepeat(agent: Agent, content: readonly unknown[], hasOwnId = false): boolean {
   const frame = frameOf(agent);
-  if (!frame) return !hasOwnId && isLeftBody(agent);
+  if (!frame)
+    return (!hasOwnId && isLeftBody(agent)) || frameAfterEnd(agent)?.reports.takeRecorded(content) === true;
   if (frame.reports.repeats(content, hasOwnId)) return true;
   observers.get(agent.session)?.reported?.(frame, content);
   return false;

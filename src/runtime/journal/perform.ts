@@ -10,7 +10,7 @@ import { admit, withdrawQuestion } from "./divergence.ts";
 import type { CallEnd, Operation, Result } from "./entry.ts";
 import { identityOf, ifFailed, NO_PROGRESS } from "./entry.ts";
 import { joinEarlierTry, noteFailure } from "./failures.ts";
-import { Frame, frameOf } from "./frame.ts";
+import { Frame, frameAfterEnd, frameOf } from "./frame.ts";
 import { journalOf } from "./journal.ts";
 import { labelOf } from "./labels.ts";
 import { observers } from "./observer.ts";
@@ -259,7 +259,7 @@ export function perform<T>(agent: Agent, op: Operation, run: Run<Promise<T | Sto
  * sent in an earlier run, so it gets the recorded ending. A spawn is left to fail, as for any stopped agent.
  */
 function endingBeforeStop(agent: Agent, op: Operation): CallEnd | undefined {
-  const frame = agent.active || op.kind === "child" ? undefined : frameOf(agent);
+  const frame = agent.active || op.kind === "child" ? undefined : (frameOf(agent) ?? frameAfterEnd(agent));
   const result = frame?.replay?.take(op, identityOf(frame.agent, op))?.entry.result;
   return result && endingOf(op, result);
 }

@@ -50,6 +50,12 @@ export class Reports {
     return journal.old?.replaying === true && !hasOwnId;
   }
 
+  /** Whether an earlier run has made this report. Unlike `repeats`, it records nothing. */
+  takeRecorded(content: readonly unknown[]): boolean {
+    const digest = this.#digestOf(content);
+    return take(this.#leading, digest) || take(this.#later, digest);
+  }
+
   #digestOf(content: readonly unknown[]): string {
     return hashOf(this.#frame.agent, content).slice(0, 11);
   }

@@ -1,6 +1,6 @@
 // What happens while a body is still on its way back to where it was, or between a checkpoint and its next call.
 import { describe, expect, test } from "vitest";
-import { delay } from "../../support/harness.ts";
+import { delay, tokens } from "../../support/harness.ts";
 import { completed, HELD, HOUR, question, site } from "./site.ts";
 
 const LET_GO = { idleMs: 50 };
@@ -64,6 +64,22 @@ test("an agent that is cancelled in the middle of its replay repeats no notice o
     ["Begun", "Go on?"],
     1,
   ]);
+});
+
+test("a branch that outlives its agent's cancel in a replay is not billed again", async () => {
+  const { start, stop, open, pass, clock, messages, outcome } = site();
+  const main = (ctx) => Promise.all([delay(clock, 5).then(() => ctx.usage(tokens(100))), ctx.sleep(HOUR)]);
+  await start({ main }, HELD);
+  await pass(5);
+  await stop();
+  const runtime = await open({ main });
+  runtime.agent("a").resume();
+  await pass();
+  runtime.agent("a").cancel();
+  await pass();
+  expect((await outcome()).status).toBe("cancelled");
+  await pass(5);
+  expect(await messages("token_usage")).toHaveLength(1);
 });
 
 test("a wait inside a step wins its race, though the runtime is suspended as it wakes", async () => {
