@@ -1,10 +1,24 @@
-import { SealboxError } from "../index.ts";
+import { SealboxError, type Touches } from "../index.ts";
+import type { ExternalToolOptions } from "./running-tool.ts";
 
 export function isDenial(error: unknown): error is SealboxError {
   return error instanceof SealboxError && error.code === "permission_denied";
 }
 
-/** Whether `ctx.external.tool` threw because a deny rule matched the call, and was not merely unable to check it. */
-export function matchedDenyRule({ cause }: SealboxError): boolean {
-  return (cause as { decision?: string }).decision === "deny";
+/**
+ * Reports the start of a call through `start`, which calls `ctx.external.tool`, and throws if a deny rule objects.
+ * A call that a deny rule is only unable to check needs a person, so it starts if it was `allowed`.
+ */
+export function startUnlessDenied<T>(
+  start: (options: ExternalToolOptions) => T,
+  call: { readonly input: unknown; readonly touches: Touches | undefined },
+  allowed: boolean,
+): T {
+  try {
+    return start(call);
+  } catch (error) {
+    if (!isDenial(error) || !allowed || (error.cause as { decision?: string }).decision === "deny")
+      throw error;
+    return start({ recordInput: call.input });
+  }
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ToolInputParsingException } from "@langchain/core/tools";
 import type { SealboxError } from "../../index.ts";
-import { isDenial, matchedDenyRule } from "../denial.ts";
+import { isDenial, startUnlessDenied } from "../denial.ts";
 import { parseJsonOrText } from "../json.ts";
 import { confirmRepeat, confirmStart } from "../repeats.ts";
 import type { ExternalToolOptions } from "../running-tool.ts";
@@ -84,10 +84,8 @@ export function startToolCall(scope: Scope, call: ToolCall, key: string): Runnin
     return { ...known, start, complete };
   };
   try {
-    return start({ input, touches: touchesOf(name, input) });
+    return startUnlessDenied(start, { input, touches: touchesOf(name, input) }, approval !== undefined);
   } catch (error) {
-    if (!isDenial(error)) throw error;
-    if (approval && !matchedDenyRule(error)) return start({ recordInput: input });
-    throw new ToolDenial(error);
+    throw isDenial(error) ? new ToolDenial(error) : error;
   }
 }

@@ -1,7 +1,7 @@
 import { type Context, SealboxError, type Touches } from "../../index.ts";
 import { randomIds } from "../../util/ids.ts";
 import { isRecord } from "../../util/json.ts";
-import { matchedDenyRule } from "../denial.ts";
+import { isDenial, startUnlessDenied } from "../denial.ts";
 import type { Fields } from "./messages.ts";
 
 export interface CallSpec {
@@ -48,11 +48,9 @@ export async function judge(ctx: Context, { touches, ...spec }: CallSpec): Promi
   }
   try {
     // The edit may name other files than the request did.
-    return start({ input, touches: touches(edited) });
+    return startUnlessDenied(start, { input, touches: touches(edited) }, true);
   } catch (error) {
-    if (!(error instanceof SealboxError) || error.code !== "permission_denied") throw error;
-    // A call that a deny rule is only unable to check needs a person, and a person wrote this one.
-    if (!matchedDenyRule(error)) return start({ recordInput: input });
+    if (!isDenial(error)) throw error;
     throw new SealboxError("permission_denied", `${feedback?.text} ${error.message}`);
   }
 }

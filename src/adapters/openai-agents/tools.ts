@@ -9,7 +9,7 @@ import {
   type Tool,
 } from "@openai/agents";
 import { toSmartString } from "@openai/agents/utils";
-import { isDenial, matchedDenyRule } from "../denial.ts";
+import { isDenial, startUnlessDenied } from "../denial.ts";
 import { confirmRepeat, confirmStart } from "../repeats.ts";
 import type { ExternalToolOptions } from "../running-tool.ts";
 import { perform } from "./operations.ts";
@@ -72,13 +72,8 @@ class ToolCall {
 
   /** Reports its start, or throws if a deny rule objects. */
   start(): ReturnType<Scope["ctx"]["external"]["tool"]> {
-    const input = inputOf(this.#call);
-    try {
-      return this.#report({ input, touches: touchesOfCall(this.#call) });
-    } catch (error) {
-      if (!isDenial(error) || this.#askedAs === undefined || matchedDenyRule(error)) throw error;
-      return this.#report({ recordInput: input });
-    }
+    const call = { input: inputOf(this.#call), touches: touchesOfCall(this.#call) };
+    return startUnlessDenied((options) => this.#report(options), call, this.#askedAs !== undefined);
   }
 
   /** Runs it once. With `endsInHook`, the SDK's hook reports the result, as the tool's guardrails leave it. */

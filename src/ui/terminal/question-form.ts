@@ -1,6 +1,7 @@
 import type { Answers, Question } from "../../mailbox/request-schema.ts";
 import { visibleLine, visibleText } from "../../util/text.ts";
 import { takesText } from "../../views/requests.ts";
+import { isEnter } from "./key-guard.ts";
 import { line, type RenderOptions, wrap } from "./line.ts";
 import { type Key, TextField } from "./text-field.ts";
 
@@ -38,7 +39,7 @@ export class QuestionForm {
     const label = labels[this.#row] as string;
     if (key.name === "up" || key.name === "down")
       this.#row = (this.#row + rows + (key.name === "up" ? -1 : 1)) % rows;
-    else if (key.name === "return" || key.name === "enter") return this.#confirm(typing ? undefined : label);
+    else if (isEnter(key)) return this.#confirm(typing ? undefined : label);
     else if (typing) this.#field.press(key);
     else if (multi && (key.name === "space" || numbered !== undefined) && !this.#chosen.delete(label))
       this.#chosen.add(label);

@@ -2,7 +2,7 @@ import { type CSSResultGroup, html, nothing, type TemplateResult } from "lit";
 import type { SessionSummary } from "../../../client/types.ts";
 import { ScopeElement } from "../data/scope-element.ts";
 import { theme } from "../parts/theme.ts";
-import { renderSessionRow, sessionRowStyles } from "../scope/sessions.ts";
+import { renderSessionRow, sessionRowStyles } from "../scope/session-row.ts";
 
 const STATUSES = ["died", "interrupted", "failed"] as const;
 const EACH = 5;

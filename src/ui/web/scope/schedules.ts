@@ -7,6 +7,7 @@ import { ScopeElement } from "../data/scope-element.ts";
 import { Action } from "../parts/action.ts";
 import { costOf, dollars } from "../parts/figures.ts";
 import { linkTo } from "../parts/links.ts";
+import { renderPager } from "../parts/pager.ts";
 import { statusPill } from "../parts/session-state.ts";
 import { theme } from "../parts/theme.ts";
 
@@ -65,7 +66,7 @@ export class SealboxSchedules extends ScopeElement {
   protected override render(): TemplateResult {
     const found = this.#page.value;
     const shown = found?.slice(0, PAGE) ?? [];
-    const [earlier, later] = [this.#cursors.length > 0, (found?.length ?? 0) > PAGE];
+    const next = found && found.length > PAGE ? shown.at(-1)?.name : undefined;
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
     return html`<div class="stack">
       ${this.renderNotice(this.overview?.error)}${this.#page.renderState()}
@@ -75,14 +76,7 @@ export class SealboxSchedules extends ScopeElement {
         ({ name }) => name,
         (each) => this.#renderSchedule(each),
       )}
-      ${
-        earlier || later
-          ? html`<div class="bar spread">
-              <button aria-disabled=${!earlier} @click=${() => this.#turn(this.#cursors.slice(0, -1))}>Previous</button>
-              <button aria-disabled=${!later} @click=${() => later && this.#turn([...new Set([...this.#cursors, (shown.at(-1) as Listed).name])])}>Next</button>
-            </div>`
-          : nothing
-      }
+      ${renderPager({ cursors: this.#cursors, next, labels: ["Previous", "Next"], turn: (cursors) => this.#turn(cursors) })}
     </div>`;
   }
 

@@ -2,14 +2,12 @@ import { type CSSResultGroup, css, html, nothing, type PropertyDeclarations, typ
 import { repeat } from "lit/directives/repeat.js";
 import type { Client, SessionStatus, SessionSummary } from "../../../client/types.ts";
 import { hasCode } from "../../../util/errors.ts";
-import { plainLine } from "../../../util/text.ts";
-import { formatCounts, totalOf } from "../../../views/format.ts";
 import { SESSION_STATUSES } from "../../../views/summary.ts";
 import { ScopeElement } from "../data/scope-element.ts";
-import { ago, costOf } from "../parts/figures.ts";
 import { recall, remember } from "../parts/memory.ts";
-import { statusPill, trueCounts } from "../parts/session-state.ts";
+import { renderPager } from "../parts/pager.ts";
 import { theme } from "../parts/theme.ts";
+import { renderSessionRow, sessionRowStyles } from "./session-row.ts";
 
 const PAGE = 25;
 const PLACE = "sessions";
@@ -20,33 +18,6 @@ interface Place {
   readonly status: SessionStatus | undefined;
   /** The last session of each page before the one that is shown. */
   readonly cursors: readonly string[];
-}
-
-export const sessionRowStyles: CSSResultGroup = css`
-  .session { display: grid; grid-template-columns: minmax(0, 1fr); gap: 3px; padding: 8px 10px; border: 1px solid transparent; border-radius: 8px; color: inherit; text-decoration: none; }
-  a.session[href]:hover, .session[aria-current] { background: color-mix(in srgb, var(--accent) 7%, var(--surface)); border-color: var(--border); }
-  .session .bar { flex-wrap: nowrap; }
-  .session strong { flex: 1; font-weight: 580; }
-  .session .facts { flex: 1; }
-`;
-
-export function renderSessionRow(
-  summary: SessionSummary,
-  href: string | undefined,
-  current = false,
-): TemplateResult {
-  const { session, label, status, pending_requests: pending, spend, updated_at, counts } = summary;
-  const name = plainLine(label || session);
-  const facts = [
-    label && label !== session && plainLine(session),
-    totalOf(counts) > 1 && formatCounts(trueCounts(counts, summary)),
-  ]
-    .filter(Boolean)
-    .join(" · ");
-  return html`<li><a class="session" href=${href ?? nothing} aria-current=${current ? "page" : nothing}>
-    <span class="bar"><strong class="clip" title=${name}>${name}</strong>${pending > 0 ? html`<span class="badge" role="img" aria-label="${pending} pending">${pending}</span>` : nothing}${statusPill(status)}</span>
-    <span class="bar muted small"><span class="facts clip" title=${facts}>${facts}</span><span class="number">${spend.calls > 0 ? `${costOf(spend)} · ` : ""}${ago(updated_at)}</span></span>
-  </a></li>`;
 }
 
 /** `<sealbox-sessions>`: the sessions, newest first, to search and page through. */
@@ -66,7 +37,8 @@ export class SealboxSessions extends ScopeElement {
   protected override render(): TemplateResult {
     const found = this.#page.value;
     const shown = found?.slice(0, PAGE) ?? [];
-    const [newer, older] = [this.#cursors.length > 0, found !== undefined && found.length > PAGE];
+    const next = found && found.length > PAGE ? shown.at(-1)?.session : undefined;
+    const before = this.#cursors.length * PAGE;
     const filtered = this.#search !== "" || this.#status !== undefined;
     const entered = (event: Event): string => (event.target as HTMLInputElement).value;
     return html`<div class="stack">
@@ -93,15 +65,10 @@ export class SealboxSessions extends ScopeElement {
             summary.session === this.current,
           ),
       )}</ul>
-      ${
-        newer || older
-          ? html`<div class="bar spread">
-              <button aria-disabled=${!newer} @click=${() => this.#turn(this.#cursors.slice(0, -1))}>Newer</button>
-              <span class="muted small">${this.#cursors.length * PAGE + 1}–${this.#cursors.length * PAGE + shown.length}${filtered ? "" : ` of ${this.overview?.value?.sessions.toLocaleString("en-US")}`}</span>
-              <button aria-disabled=${!older} @click=${() => older && this.#turn([...new Set([...this.#cursors, (shown.at(-1) as SessionSummary).session])])}>Older</button>
-            </div>`
-          : nothing
-      }
+      ${renderPager(
+        { cursors: this.#cursors, next, labels: ["Newer", "Older"], turn: (cursors) => this.#turn(cursors) },
+        html`<span class="muted small">${before + 1}–${before + shown.length}${filtered ? "" : ` of ${this.overview?.value?.sessions.toLocaleString("en-US")}`}</span>`,
+      )}
     </div>`;
   }
 
