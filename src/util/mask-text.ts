@@ -119,7 +119,7 @@ function makeFinders(): Finders {
 let finders: Finders | undefined;
 
 /** Every finder needs one of these. Plain words have none, and this is quicker to rule out than `Finders.sign`. */
-const NOT_PLAIN = /[:=_]|--|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
+const NOT_PLAIN = /[:=_]|--|\.com\/|bearer |api key|sk-|rk-|glpat-|xox.-|xa(?:pp|i)-|A[KS]IA|AIza|ya29|eyJ/i;
 
 function mayHoldSecret(text: string): boolean {
   if (!NOT_PLAIN.test(text)) return false;

@@ -22,6 +22,8 @@ const WITH_SECRETS = [
   "export OPENAI_API_KEY='«abc»'",
   "login --password «hunter» --user ann",
   "login --password  «hunter»",
+  "post to hooks.slack.com/services/T0000/B0000/«aB3dE5gH7jK9mN1p»",
+  "post to discord.com/api/webhooks/1234/«aB3dE5gH7jK9mN1p»",
   "login --password\t'«hunter»'",
   "curl\t-u\tann:«hunter» example.com",
   "curl  --user  ann:«hunter» example.com",

@@ -159,6 +159,19 @@ function noteTaker(agent: Agent, call: Call | undefined): void {
 
 /** A mail as the body gets it. */
 class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
+  /**
+   * Making a signal costs more than the rest of a mail, and few readers ask for it. Each mail has this getter as a field
+   * of its own, so that a spread of the mail keeps the signal.
+   */
+  static readonly #SIGNAL: PropertyDescriptor = {
+    enumerable: true,
+    get(this: ReceivedMail): AbortSignal {
+      this.#signal ??= this.#source.signal;
+      return this.#signal;
+    },
+  };
+
+  declare readonly signal: AbortSignal;
   readonly reply: Mail["reply"];
   readonly #source: HasSignal;
   #signal: AbortSignal | undefined;
@@ -166,6 +179,7 @@ class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
   constructor(agent: Agent, { id, text: received }: Letter, call: Call | undefined) {
     const entry = agent.mail.get(id);
     this.#source = signalSource(id, entry, call);
+    Object.defineProperty(this, "signal", ReceivedMail.#SIGNAL);
     this.reply = (text, options) => {
       checkMailText(agent, text);
       const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
@@ -174,12 +188,6 @@ class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
         return entry !== undefined && sendReply(agent, entry, text, attachments);
       });
     };
-  }
-
-  /** Making a signal costs more than the rest of a mail, and few readers ask for it. */
-  get signal(): AbortSignal {
-    this.#signal ??= this.#source.signal;
-    return this.#signal;
   }
 }
 

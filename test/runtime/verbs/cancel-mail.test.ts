@@ -99,3 +99,14 @@ test.each(["running", "away"])(
     expect(runs.at(-2)).toEqual([false, false, true]);
   },
 );
+
+test("a copy of a mail has its signal, which a cancel aborts", async () => {
+  const agent = createRuntime().spawn(async (ctx) => {
+    const copy = { ...(await ctx.receive().next()).value };
+    const before = copy.signal.aborted;
+    agent.cancelMail(copy.id);
+    return [before, copy.signal.aborted];
+  });
+  agent.send("hello");
+  expect(await agent.result()).toEqual([false, true]);
+});
