@@ -5,6 +5,7 @@ import { readdirSync } from "node:fs";
 import path from "node:path";
 import { bundle } from "./bundle.js";
 import { cleanups, collected, vi } from "./collect.js";
+import { watchImmediates } from "./immediates.js";
 import { partOf } from "./parts.js";
 
 const CHOSEN = process.env.SEALBOX_TESTS && new RegExp(process.env.SEALBOX_TESTS);
@@ -94,6 +95,7 @@ class Runner {
   }
 
   async dryRun({ files: sourceFiles }) {
+    const began = performance.now();
     const files = await this.#load(sourceFiles);
     const [measured, ever] = [[], new Set()];
     for (const file of files) {
@@ -105,10 +107,12 @@ class Runner {
     for (const { reached } of measured) for (const mutant of reached) once.delete(mutant);
     const usable = measured.filter(({ id }) => id !== undefined);
     const tests = [...usable, { id: ONCE, name: ONCE, reached: [] }];
+    // Stryker adds the time that no test accounts for to its time-out.
+    const timeSpentMs = (performance.now() - began) / tests.length;
     const hits = (reached) => Object.fromEntries([...reached, ...once].map((mutant) => [mutant, 1]));
     return {
       status: "complete",
-      tests: tests.map(({ id, name }) => ({ id, name, timeSpentMs: 1, status: 0 })),
+      tests: tests.map(({ id, name }) => ({ id, name, timeSpentMs, status: 0 })),
       mutantCoverage: {
         static: {},
         perTest: Object.fromEntries(tests.map(({ id, reached }) => [id, hits(reached)])),
@@ -124,11 +128,25 @@ class Runner {
     const copy = this.#resident;
     const run = async (reached) => {
       copy.reached = reached;
-      const [cpu, idle] = [process.cpuUsage(), idleMs()];
-      const failure = await this.#failureOf(copy, { ...test, idleMs: 1000, steps: Infinity });
+      const [cpu, idle, turns] = [process.cpuUsage(), idleMs(), immediates.count];
+      const failure = await this.#failureOf(copy, {
+        ...test,
+        idleMs: 1000,
+        steps: Infinity,
+        turns: Infinity,
+      });
       const { user, system } = process.cpuUsage(cpu);
       const cpuMs = Math.round((user + system) / 1000);
-      return { failure, reached, cost: { cpuMs, idleMs: Math.round(idleMs() - idle), steps: copy.steps } };
+      return {
+        failure,
+        reached,
+        cost: {
+          cpuMs,
+          idleMs: Math.round(idleMs() - idle),
+          steps: copy.steps,
+          turns: immediates.count - turns,
+        },
+      };
     };
     const first = await run(new Set());
     for (const mutant of first.reached) ever.add(mutant);
@@ -179,21 +197,28 @@ class Runner {
     // What a failed test left running goes on without the mutant.
     const switchOff = () => Object.assign(copy, { mutant: undefined, maxSteps: Infinity });
     if (failure) switchOff();
+    if (failure) immediates.clear();
     const undo = cleanups.splice(0).reverse();
     const late = await this.#watch(async () => {
       for (const cleanup of undo) await cleanup();
       await new Promise(setImmediate);
     }, test);
     switchOff();
+    if (failure ?? late) immediates.clear();
     vi.useRealTimers();
     return failure ?? late;
   }
 
-  /** A test hangs once the process has been idle for much longer than in the dry run, which a busy machine cannot fake. */
+  /**
+   * A test hangs once the process has been idle for much longer than in the dry run, or has taken many more turns of the
+   * event loop. A busy machine can fake neither.
+   */
   async #watch(run, test) {
     const limit = idleMs() + 100 + 3 * test.idleMs;
+    const mostTurns = immediates.count + 20 * test.turns + 2000;
+    const hangs = () => idleMs() > limit || immediates.count > mostTurns;
     const stray = new Promise((_, reject) => (this.#onStray = reject));
-    const watch = setInterval(() => idleMs() > limit && this.#onStray(new Error("It hangs.")), 25);
+    const watch = setInterval(() => hangs() && this.#onStray(new Error("It hangs.")), 25);
     try {
       await Promise.race([stray, (async () => run())()]);
     } catch (error) {
@@ -223,5 +248,6 @@ function testsFor(sourceFile, ids) {
 
 // Taken before a test can fake them.
 const { setInterval, clearInterval, setImmediate } = globalThis;
+const immediates = watchImmediates();
 
 export const strykerPlugins = [{ kind: "TestRunner", name: "resident", injectableClass: Runner }];
