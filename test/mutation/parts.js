@@ -26,7 +26,7 @@ export const PARTS = [
     name: "journal",
     files: journal,
     tests:
-      /^(runtime\/(journal|verbs\/(events|nested|retries|step|tools)|host\/(divergence|replay|restarts|strands|suspend))|store\/formats|mutation\/)/,
+      /^(runtime\/(journal|verbs\/(events|nested|retries|step|tools)|host\/(divergence|replay|restarts|strands|suspend))|store\/formats|testing\/replay-test|mutation\/)/,
     held: true,
   },
   { name: "mailbox", files: "src/mailbox/*", tests: CORE, held: true },
