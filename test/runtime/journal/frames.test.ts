@@ -134,6 +134,7 @@ test("a worker looks again at a child without a name when the step that spawned 
   const [idle, spawning] = [inside(body), inside(body)];
   spawning.countCall();
   idle.end();
+  expect(waitsChanged).not.toHaveBeenCalled();
   spawning.end();
   expect(waitsChanged.mock.calls).toEqual([[inline]]);
 });

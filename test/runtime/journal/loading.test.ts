@@ -53,7 +53,9 @@ test.each([
 
 test("a new agent's first call with an id costs no read", () => {
   const journal = new Journal(bareAgent());
-  expect(journal.shared.get("x").reading).toBeUndefined();
+  const read = vi.spyOn(journal.storage, "read");
+  journal.shared.get("x");
+  expect(read).not.toHaveBeenCalled();
 });
 
 describe("after a checkpoint", () => {
