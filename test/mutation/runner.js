@@ -12,7 +12,7 @@ const CHOSEN = process.env.SEALBOX_TESTS && new RegExp(process.env.SEALBOX_TESTS
 /** A test that takes more CPU than this is left out. */
 const SLOWEST_MS = 300;
 /** A mutant meets every test of its own folder that it can affect, and this much CPU of the others, quickest first. */
-const OTHERS_MS = Number(process.env.SEALBOX_OTHERS_MS ?? 500);
+const OTHERS_MS = Number(process.env.SEALBOX_OTHERS_MS ?? 3000);
 /** The id of a stand-in test. It reaches the code that runs only once, such as a constant or a lazy schema. */
 const ONCE = "once";
 

@@ -329,3 +329,17 @@ describe("where tools name another argument as the line of Bash", () => {
     expect(child.decide(new ToolCall("Bash", input)).decision).toBe("deny");
   });
 });
+
+test("two policies that differ only in their realpath each follow their own links", () => {
+  const policyWith = (realpath) => ({ mode: "allow", deny: ["Read(vault/**)"], realpath });
+  const links = [(file) => file, (file) => file.replace("link", "vault")];
+  expect(links.map((each) => decide(policyWith(each), "Read", { file_path: "link/a" }))).toEqual([
+    "allow",
+    "deny",
+  ]);
+});
+
+test("only a deny rule, and not the mode, stops a call that a person has allowed", () => {
+  const layer = new PolicyLayer({ mode: "deny", deny: ["Delete"] });
+  expect(layer.denialReason(new ToolCall("Pay", {}))).toBeUndefined();
+});
