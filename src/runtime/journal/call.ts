@@ -14,6 +14,8 @@ export class Call {
   #found: "in the journal" | "in an old format" | undefined;
   #beforeLoop = false;
   #ran = false;
+  /** The start of the agent's try that made it. A try may save a call before the session's `seq` has got that far. */
+  #leastSeq = 0;
 
   constructor(journal: Journal, key: string, entry: Entry) {
     this.journal = journal;
@@ -65,6 +67,7 @@ export class Call {
   reach(frame: Frame, found?: "in the journal" | "in an old format"): void {
     this.#frame = frame;
     this.#found = found;
+    this.#leastSeq = this.journal.agent.tryBeganSeq;
     this.#beforeLoop = !this.journal.rounds.reachedLoop;
   }
 
@@ -76,7 +79,7 @@ export class Call {
   /** `lazily` is for a change that need not cause a commit of its own. */
   save(fields?: Partial<Entry>, lazily = false): void {
     const entry = Object.assign(copyOf(this.#entry), fields);
-    entry.seq = this.journal.agent.session.seq;
+    entry.seq = Math.max(this.journal.agent.session.seq, this.#leastSeq);
     this.#entry = entry;
     this.journal.storage.save(this.key, this.#entry, lazily);
   }
