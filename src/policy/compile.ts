@@ -62,7 +62,7 @@ export interface KeptPolicies {
   readonly cwd: string;
 }
 
-export function pathContextOf(options: PolicyOptions, above?: PathContext): PathContext {
+function pathContextOf(options: PolicyOptions, above?: PathContext): PathContext {
   if (above && !options.cwd && !options.fileSystem && options.realpath === undefined) return above;
   const windows = options.fileSystem?.windows ?? above?.fileSystem?.windows;
   const context = {

@@ -7,7 +7,7 @@
 import type { Due, DueQuery } from "./store.ts";
 
 /** Each point of priority counts as having been due this much longer. */
-export const HEAD_START_MS = 60_000;
+const HEAD_START_MS = 60_000;
 
 /** A worker that knows only some of a session's agents leaves it this long to one that knows them all. */
 export const PARTLY_KNOWN_MS = 2000;

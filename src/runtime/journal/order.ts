@@ -93,7 +93,8 @@ export class Order {
     const [first] = this.#turns;
     if (!first) this.#waitForOwnAwait();
     if (!first?.ready) return;
-    if (journal.settling && first.place <= journal.recordEnd)
+    // A new call waits for the divergence by itself. In line here, it would hold back the results of calls under way.
+    if (journal.settling && first.hands && first.place <= journal.recordEnd)
       return void journal.settling.then(() => this.goOn());
     const missing = agent.active ? replay?.missingBefore(first.place) : undefined;
     if (missing) this.#waitFor(missing, first.place);

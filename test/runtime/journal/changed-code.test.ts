@@ -1,5 +1,6 @@
 import { defineAgent } from "sealbox";
 import { describe, expect, test } from "vitest";
+import { gate } from "../../support/harness.ts";
 import { completed, question, site } from "./site.ts";
 
 /** Runs `before` up to a question, deploys `after` in its place, and answers. */
@@ -85,4 +86,27 @@ test("a worker takes a run of a lower version", async () => {
   await deploy([defineAgent({ name: "main", version: 2, run })]);
   await answer();
   expect(await outcome()).toEqual(completed(1));
+});
+
+test("a tool that is under way when another branch diverges gives its result while the person is asked", async () => {
+  const place = site();
+  const slowCall = gate();
+  const got = [];
+  const before = async (ctx) => {
+    await place.step(ctx, "load");
+    await hire(5)(ctx);
+    await question(ctx);
+  };
+  const after = async (ctx) => {
+    await place.step(ctx, "load");
+    const slow = ctx.tool("Read", "slow", () => slowCall).then(() => got.push("slow"));
+    await ctx.step("new", () => {});
+    await Promise.all([slow, hire(6)(ctx)]);
+  };
+  await place.start({ main: before, child() {} });
+  await place.deploy({ main: after, child() {} });
+  await place.answer();
+  slowCall.open();
+  await place.pass();
+  expect([await place.pending(), got]).toMatchObject([[{ data: { diverged: expect.anything() } }], ["slow"]]);
 });
