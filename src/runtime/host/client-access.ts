@@ -11,7 +11,7 @@ import { type SpendRow, spendRowOf } from "../../store/spend.ts";
 import type { Store, SummaryRow } from "../../store/store.ts";
 import type { Clock } from "../../util/clock.ts";
 import { randomIds } from "../../util/ids.ts";
-import type { WaitOptions } from "../../util/wait.ts";
+import { onAbort, type WaitOptions } from "../../util/wait.ts";
 import type { MeterFold } from "../../views/meter.ts";
 import type { RequestFilter } from "../../views/requests.ts";
 import { addSpend, type Spend } from "../../views/spend.ts";
@@ -104,6 +104,13 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
     const actor = actorOf(session, as);
     return outsideJournal(actor, () => use(new Handle(actor, agentOf(session, id))));
   };
+  /** A wait in an agent's name is one of that agent's, and a suspend leaves those open for ever. */
+  const waitOn = <T>(id: string, use: (handle: Handle<unknown>) => Promise<T>): Promise<T> =>
+    new Promise((resolve, reject) => {
+      const waiting = onHandle(id, use);
+      const signal = as && session.mailbox.signal;
+      waiting.then(resolve, reject).finally(onAbort(signal, () => reject(signal?.reason)));
+    });
   return {
     stored: committer && { store: committer.store, scope: committer.ref.scope },
     clock: session.clock,
@@ -135,10 +142,9 @@ export function clientAccess(runtime: Runtime, as: Actor | undefined): ClientAcc
       if (session.log.sealed && !settled) session.requireOpen();
       return apply();
     },
-    wait: async (id, options) =>
-      storableOutcome(await onHandle(id, (handle) => handle.wait(options)), limits),
+    wait: async (id, options) => storableOutcome(await waitOn(id, (handle) => handle.wait(options)), limits),
     async waitReply(id, mailId, options) {
-      const result = await onHandle(id, (handle) => handle.waitReply(mailId, options));
+      const result = await waitOn(id, (handle) => handle.waitReply(mailId, options));
       return result.outcome ? { outcome: storableOutcome(result.outcome, limits) } : result;
     },
     mail(id) {

@@ -1,4 +1,4 @@
-import { openRuntime } from "sealbox";
+import { localClient, openRuntime } from "sealbox";
 import { describe, expect, test, vi } from "vitest";
 import { durable, firstPending, sqlite } from "../../support/durable.ts";
 import { code, gate, never, setup, tick, untilStopped } from "../../support/harness.ts";
@@ -16,6 +16,16 @@ async function start(options) {
 }
 
 describe("suspend", () => {
+  test("ends a client's wait in the name of an agent", async () => {
+    const { runtime, ctx } = await start();
+    const child = ctx.spawn("work");
+    const session = localClient(runtime, { as: "a" }).session(runtime.session);
+    const waits = Promise.allSettled([session.wait(child.id), session.ask(child.id, "Ready?")]);
+    await tick();
+    await runtime.suspend();
+    expect((await waits).map(({ reason }) => reason)).toEqual([code("closed"), code("closed")]);
+  });
+
   test("waits for a running tool and no longer, and holds back a tool that comes meanwhile", async () => {
     const { runtime, ctx, agent, clock } = await start({ graceMs: 100 });
     const [started, finish, run] = [gate(), gate(), vi.fn()];
