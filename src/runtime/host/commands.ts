@@ -20,13 +20,14 @@ import type { Budget } from "../kernel/parts/types.ts";
 import type { Session } from "../kernel/session.ts";
 import type { EnqueueOptions, SpawnOptions } from "../kernel/types.ts";
 import { hasAttachments, referenceProblem } from "../verbs/attachments.ts";
+import { latestTry } from "../verbs/children.ts";
 import { post } from "../verbs/events.ts";
 import { idForKey } from "../verbs/keys.ts";
 import { checkMailText } from "../verbs/mail.ts";
 import { resumeSubtree } from "../verbs/resume.ts";
 import { checkParent } from "../verbs/spawn.ts";
 import { enqueue, type Identity, readEnqueued, resumeByWorker, spawnByName } from "./enqueue.ts";
-import { latestTry, readRecord, retry } from "./retry.ts";
+import { readRecord, retry } from "./retry.ts";
 
 export interface Actor {
   readonly agent: string;
@@ -179,7 +180,7 @@ export async function prepareCommand(
   const forgotten =
     (command.op === "answer" || command.op === "dismiss") && !session.requests.view.get(command.id);
   const stored = forgotten ? await session.findRequest(command.id) : undefined;
-  const failed = command.op === "retry" ? latestTry(session, agentOf(session, command.agent)) : undefined;
+  const failed = command.op === "retry" ? latestTry(agentOf(session, command.agent)) : undefined;
   const record = failed && (await readRecord(failed));
   const enqueued = command.op === "enqueue" ? await readEnqueued(session, command.options?.id) : undefined;
   const repeated = "key" in command && command.key !== undefined && (await earlierWithKey(session, command));

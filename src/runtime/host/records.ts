@@ -13,7 +13,7 @@ import type { EventEntry } from "../kernel/parts/event-queue.ts";
 import { type MailEntry, RECENT_MAILS } from "../kernel/parts/mail-queue.ts";
 import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
 import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persistence.ts";
-import { didNotComplete } from "../verbs/children.ts";
+import { didNotComplete, latestTry } from "../verbs/children.ts";
 import { recordOf, rowStateOf } from "./agent-record.ts";
 import { Aliases } from "./aliases.ts";
 import type { Committer } from "./committer.ts";
@@ -243,7 +243,9 @@ export class Records implements Persistence {
       this.log.purge(agent.origin);
       for (const id of folds.tree.view.children(agent.id)) {
         const child = agents.get(id);
-        if (child?.ended && (child.retryable || didNotComplete(child))) unwanted.push(child);
+        // A retry that outlives its parent goes on with the journal of the child that failed.
+        if (child?.ended && (child.retryable || didNotComplete(child)) && latestTry(child).ended)
+          unwanted.push(child);
       }
     }
   }

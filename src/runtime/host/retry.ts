@@ -10,8 +10,7 @@ import { Attempts } from "../kernel/parts/attempts.ts";
 import type { BodyFunction } from "../kernel/parts/body.ts";
 import { Restart } from "../kernel/parts/restart.ts";
 import type { Budget, Outcome } from "../kernel/parts/types.ts";
-import type { Session } from "../kernel/session.ts";
-import { idForRetry } from "../verbs/children.ts";
+import { idForRetry, latestTry } from "../verbs/children.ts";
 import { createAgent } from "../verbs/create-agent.ts";
 import { reload } from "../verbs/reload.ts";
 import { resume } from "../verbs/resume.ts";
@@ -20,15 +19,6 @@ import { checkParent, checkRoom, spawnedMessage } from "../verbs/spawn.ts";
 import { type AgentRecord, recordOf } from "./agent-record.ts";
 import { resumeByWorker } from "./enqueue.ts";
 import { Records } from "./records.ts";
-
-/** The agent, or the latest retry of it. */
-export function latestTry(session: Session, agent: Agent): Agent {
-  let latest = agent;
-  // Cards are in the order of their spawning.
-  for (const each of session.agents.values())
-    if (session.folds.tree.node(each.id)?.retryOf === latest.id) latest = each;
-  return latest;
-}
 
 /** An agent that ended before a restart has its record only in the store. */
 export async function readRecord(agent: Agent): Promise<AgentRecord | undefined> {
@@ -96,7 +86,7 @@ export function retry(
 ): string {
   const { session } = actor;
   checkMayControl(actor, asked, "resume");
-  const latest = latestTry(session, asked);
+  const latest = latestTry(asked);
   if (latest !== failed || (latest !== asked && session.folds.tree.node(latest.id)?.status !== "failed")) {
     if (change && latest.active) setBudget(actor, latest, change);
     return latest.id;

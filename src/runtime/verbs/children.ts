@@ -29,13 +29,21 @@ export function idForRetry({ origin, session }: Agent): string {
   return `${origin}~${count}`;
 }
 
+/** The agent, or the latest retry of it. */
+export function latestTry(agent: Agent): Agent {
+  const { agents } = agent.session;
+  let latest = agent;
+  for (let count = 2; agents.has(`${agent.origin}~${count}`); count++) {
+    const next = agents.get(`${agent.origin}~${count}`) as Agent;
+    // Another agent may have been given such an id.
+    if (next.origin === agent.origin) latest = next;
+  }
+  return latest;
+}
+
 /** The latest try of a child, for a parent that is a retry or has been retried itself. */
 export function lastTry(parent: Agent, child: Agent): Agent {
-  const { agents } = parent.session;
-  let last = child;
-  for (let count = 2; parent.tryBeganSeq > 0 && agents.has(`${child.origin}~${count}`); count++)
-    last = agents.get(`${child.origin}~${count}`) as Agent;
-  return last;
+  return parent.tryBeganSeq > 0 ? latestTry(child) : child;
 }
 
 /** The agent with an id from the journal. One whose card was dropped gets a stand-in, whose outcome is read from the store. */

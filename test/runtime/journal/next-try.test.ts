@@ -234,3 +234,25 @@ test("a question that expired is an answer like any other, and stands", async ()
   for (const ms of [HOUR, 1000]) await pass(ms);
   expect(await outcome()).toEqual(completed("expired"));
 });
+
+test("a retry of a child that outlives its parent keeps its input and its journal", async () => {
+  const place = site();
+  const stumble = failsOnce();
+  await place.start({
+    async main(ctx) {
+      await ctx.spawn("child", { id: "c", input: "tea" }).wait();
+      await question(ctx);
+    },
+    async child(ctx) {
+      const bought = await place.tool(ctx, "Read", ctx.input);
+      await stumble();
+      await ctx.interrupt("Go on?");
+      return bought;
+    },
+  });
+  const id = await place.settled(place.session.retry("c"));
+  await place.answer();
+  expect((await place.outcome()).status).toBe("completed");
+  await place.settled(place.session.resume(id));
+  expect([await place.outcome(id), place.ran]).toEqual([completed("Read tea #1"), ["Read tea"]]);
+});
