@@ -150,6 +150,9 @@ export async function playWorkers({ world, observer, record }) {
         .length;
     const [before, diverged] = [witness.progress(name), await divergences()];
     const lease = await observer.claim({ scope: "default", session: name }, { temporary: true });
+    // A mail loop may begin a round beside a call that has yet to end. The session is then kept, and its card says why.
+    if (!lease.release && (await cardsOf({ name })).some((card) => /unfinished call/.test(card.kept_because)))
+      return;
     if (!lease.release) return problems.push(`D6: a worker keeps session ${name}, which only waits`);
     world.note(`session ${name} is made due`);
     await lease.release(world.now);
@@ -176,8 +179,19 @@ export async function playWorkers({ world, observer, record }) {
     const requests = await observer.find("default", { session: session.name, kind: "request" });
     const diverged = requests.some(({ data }) => data.title.includes("has diverged"));
     const rolledBack = round === 0 && diverged;
+    // A call that a person has allowed may wait for the next divergence's answer, or start at a wake before it.
+    const divergences = requests
+      .filter(({ data }) => data.title.includes("has diverged"))
+      .map(({ state }) => state);
+    const betweenAnswers = divergences.includes("resolved") && divergences.includes("pending");
     const commands = await observer.find("default", { session: session.name, kind: "command" });
-    if (!parked && !rolledBack && commands.every(({ state }) => state === "done") && chance(0.4))
+    if (
+      !parked &&
+      !rolledBack &&
+      !betweenAnswers &&
+      commands.every(({ state }) => state === "done") &&
+      chance(0.4)
+    )
       await checkNothingIsDue(session);
     for (const request of await pendingIn(session)) await answer(client, session, request, true);
     // D3: a child that only the other release spawns, and that no worker has in `agents`, stays interrupted.
