@@ -19,6 +19,8 @@ export class Rounds {
   #checkpoint: Checkpoint | undefined;
   #reachedLoop = false;
   #hasMailLoop = false;
+  /** Whether this round has a call whose entry is not loaded once the round is over. */
+  #hasUnkeptCall = false;
   /** Whether round 0 has a tool or a child without an id that may belong to the loop. */
   #effectInLoop = false;
   #lastBeforeLoop: number | undefined;
@@ -85,6 +87,7 @@ export class Rounds {
 
   /** Notes a call that the body has made, be it recorded or new. */
   noteCall(entry: Entry): void {
+    this.#hasUnkeptCall ||= !entry.kept;
     if (this.current.number > 0) return;
     if (this.#reachedLoop) this.#effectInLoop ||= hasEffect(entry) && entry.id === undefined;
     else this.#lastBeforeLoop = Math.max(this.#lastBeforeLoop ?? 0, entry.n);
@@ -98,11 +101,14 @@ export class Rounds {
     this.#reachedLoop = true;
   }
 
-  /** Returns `true` for the first loop over mail in this run of the body, which alone may begin rounds. */
+  /**
+   * Whether a loop over mail that begins now may begin rounds. Only the first in a run of the body may, and only if a
+   * replay from a later round would still find the calls on the way to it.
+   */
   claimMailLoop(): boolean {
     const first = !this.#hasMailLoop;
     this.#hasMailLoop = true;
-    return first;
+    return first && !this.#hasUnkeptCall;
   }
 
   /** The value of the checkpoint that this run began from. */
@@ -146,6 +152,7 @@ export class Rounds {
     };
     this.#oldReplies = undefined;
     this.#calls = 0;
+    this.#hasUnkeptCall = false;
     this.#opensWith = undefined;
     this.#checkpoint = { ...saved, round };
     return this.#checkpoint;

@@ -276,3 +276,22 @@ describe("the bounds of a long-lived agent's journal", () => {
     expect([rounds.countCall(), count(10_000, () => restarted.countCall())]).toEqual([false, 1]);
   });
 });
+
+test("a call between a checkpoint and a loop over mail with redeliver is not made again", async () => {
+  const place = site();
+  await place.start({
+    async main(ctx) {
+      if (!ctx.restored) {
+        await place.tool(ctx, "Read", "before");
+        await ctx.checkpoint(1);
+      }
+      const greeting = await place.tool(ctx, "Read", "after");
+      for await (const mail of ctx.receive({ redeliver: true })) mail.reply(greeting);
+    },
+  });
+  for (const text of ["one", "two", "three"]) await place.send(text);
+  expect([place.ran, await place.replies()]).toEqual([
+    ["Read before", "Read after"],
+    Array(3).fill("Read after #2"),
+  ]);
+});
