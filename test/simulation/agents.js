@@ -19,7 +19,9 @@ function runOf(ctx, { world, witness, process, release, helper }) {
   const inTry = (id) => `${ctx.id} try ${tries} ${id}`;
   /** The ids at which this run must have diverged. */
   const diverged = [];
-  const goOn = () => diverged.splice(0).forEach(eyes.wentOn);
+  const goOn = (op) => {
+    for (const id of diverged.splice(0)) eyes.wentOn(id, op.tool && { agent_id: ctx.id, call_id: op.id });
+  };
   let inStrands = false;
 
   /** An operation that `changes` has another input in each release. */
@@ -37,7 +39,7 @@ function runOf(ctx, { world, witness, process, release, helper }) {
   }
 
   async function effect(op, id) {
-    goOn();
+    goOn(op);
     eyes.require(!eyes.get(always(id)) && !eyes.get(inTry(id)), `D1: ${id} ran again after it was recorded`);
     const { failures = 0, retryAt = 0 } = eyes.get(inTry(`${id} failed`))?.value ?? {};
     eyes.require(world.now >= retryAt, `D5: ${id} was tried again before its pause was over`);

@@ -17,8 +17,26 @@ async function judgeTools(runs, requests) {
   }
 }
 
-async function judgeDivergences(wentOn, requests, onDiverge) {
-  for (const { id, committed } of wentOn) {
+/** Whether the tool had started when the divergence was found. Its function is called only once that start is committed. */
+function wasUnderWay(tool, id, log, requests) {
+  const asked = requests.find(({ data }) => data?.diverged?.id === id);
+  const last = log.findLast(
+    ({ seq, message: { kind, agent_id, call_id } }) =>
+      seq < asked?.seq &&
+      kind.startsWith("tool_call_") &&
+      agent_id === tool.agent_id &&
+      call_id === tool.call_id,
+  );
+  const restarted = log.some(
+    ({ seq, message }) =>
+      seq > last?.seq && seq < asked.seq && message.kind === "started" && message.agent_id === tool.agent_id,
+  );
+  return last?.message.kind === "tool_call_started" && !restarted;
+}
+
+async function judgeDivergences(wentOn, log, requests, onDiverge) {
+  for (const { id, tool, committed } of wentOn) {
+    if (tool && wasUnderWay(tool, id, log, requests)) continue;
     const settled = {
       ask: allowedBy(requests, await committed).some(({ data }) => data?.diverged?.id === id),
       continue: true,
@@ -84,7 +102,7 @@ export async function judgeWorkers(witness, sessions, store, { onDiverge }) {
     const { log, requests } = await judgeSession(store, name, { won, sent });
     const own = ({ session }) => session === name;
     await judgeTools(witness.toolRuns.filter(own), requests);
-    await judgeDivergences(witness.wentOn.filter(own), requests, onDiverge);
+    await judgeDivergences(witness.wentOn.filter(own), log, requests, onDiverge);
     judgeRepeats(log, requests);
     judgeReplies(log);
     judgeFailures(log);

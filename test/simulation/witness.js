@@ -54,7 +54,7 @@ export function createWitness(world, observer, { concurrency, limiter }) {
             require(false, `D1: ${key} was ${inspect(earlier.value)}, and is ${inspect(value)} in a replay`);
         },
         ranTool: (run) => valid() && witness.toolRuns.push({ ...run, session, committed: committed() }),
-        wentOn: (id) => valid() && witness.wentOn.push({ id, session, committed: committed() }),
+        wentOn: (id, tool) => valid() && witness.wentOn.push({ id, tool, session, committed: committed() }),
         /** Takes the time of a step or a tool. An agent has a slot for it, unless another strand of it waits. */
         async work(ms, { limited, hasSlot }) {
           const work = { process, hold, limited, hasSlot, valid };
