@@ -13,7 +13,7 @@ import { OWNED } from "./schema.ts";
  * notifications.
  */
 const POLL_MS = 1000;
-/** A commit that notifies takes a lock on the whole server, so each store does it at most this often. */
+/** A commit that notifies takes a lock on the whole server, so each store sends a batch at most this often. */
 const NOTIFY_INTERVAL_MS = 10;
 /** A payload must stay under 8,000 bytes. */
 const KEYS_PER_NOTIFICATION = 500;
@@ -65,6 +65,7 @@ export class ChangeNotifier {
   #flushTimer: NodeJS.Timeout | undefined;
   #poll: NodeJS.Timeout | undefined;
   #polling = false;
+  #hurriedAt = -Infinity;
 
   constructor(database: Database, control: ControlConnection) {
     this.#database = database;
@@ -96,6 +97,15 @@ export class ChangeNotifier {
     this.#unsent.add(key);
     // Whoever waits for the commit goes first.
     if (!this.#flushTimer) setImmediate(() => this.#flushTimer || this.#database.closed || this.#flush());
+  }
+
+  /** As `notify`, for a session's last change, which a client is likely to wait for. Once an interval it goes ahead of its batch. */
+  notifyNow(key: string): void {
+    this.notify(key);
+    const now = performance.now();
+    if (!this.#flushTimer || now - this.#hurriedAt < NOTIFY_INTERVAL_MS) return;
+    this.#hurriedAt = now;
+    void this.#sendPending();
   }
 
   /** Runs `work` with the keys that have been notified since it began, for sessions that it cannot watch yet. */

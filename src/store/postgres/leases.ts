@@ -202,7 +202,7 @@ export class Leases {
         return await write();
       } finally {
         this.#heartbeat.claims.delete(token);
-        if (this.#held.delete(token)) this.#notifier.notify(key);
+        if (this.#held.delete(token)) this.#notifier.notifyNow(key);
       }
     };
     this.#held.set(token, key);
