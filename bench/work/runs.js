@@ -72,6 +72,8 @@ async function fill(sql, where, { past, backlog }) {
     await storeClient(connect(where)).session("backlog").enqueue("unknown");
     await copySession(sql, "session = 'backlog'", backlog);
   }
+  // A store that grew over time has been vacuumed, and the server would do that now, during the runs.
+  await sql("VACUUM sessions, events, records");
   await sql("CHECKPOINT");
 }
 

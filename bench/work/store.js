@@ -70,7 +70,8 @@ export async function waitForAnswers(how, file) {
 
 export async function answerLatency(how) {
   const file = scratchFile();
-  const raw = how === "polling" && rawDatabase(file).prepare("INSERT INTO events VALUES (1, ?, 'allow')");
+  const db = how === "polling" ? rawDatabase(file) : undefined;
+  const raw = db?.prepare("INSERT INTO events VALUES (1, ?, 'allow')");
   const client = raw || storeClient(sqliteStore(file));
   const args = [
     path.join(import.meta.dirname, "../child.js"),
@@ -92,6 +93,8 @@ export async function answerLatency(how) {
     else check((await client.inbox.answer(id, { behavior: "allow" })).ok, true);
   }
   child.kill();
+  // Until here, so that it is not collected, which would close it.
+  db?.close();
   return median(latencies);
 }
 
