@@ -68,7 +68,7 @@ const PARTS = {
   replay: [100_000, "programs, each held, let go and deployed", replayAll],
   teams: [40, "teams three deep, with a crash and a deploy at each commit", teamsAll],
   fuzz: [100_000, `inputs each for ${Object.keys(targets).join(", ")}`, fuzzAll],
-  kills: [1000, "kills of an owner or a worker on SQLite", killAll],
+  kills: [2000, "kills of an owner or a worker on SQLite", killAll],
 };
 
 /** A run leaves much garbage and keeps little, and every core has a process of its own. */
