@@ -99,6 +99,11 @@ export class Log {
     this.release();
   }
 
+  /** The subscribers that a seal at `seq` still waits for. */
+  barriersBehind(seq: number): Subscriber[] {
+    return this.subscribers.filter((s) => s.barrier && !s.hasHandled(seq));
+  }
+
   /** Resolves once `seq` is handled by every subscriber that is a barrier, and committed. */
   async flush(seq: number, options: WaitOptions = {}): Promise<number> {
     // When a handler calls `flush`, the delivery that it is part of must finish first.
@@ -114,7 +119,7 @@ export class Log {
       (error: unknown) => committed({ error }),
     );
     const behind = (): string[] => [
-      ...this.subscribers.filter((s) => s.barrier && !s.hasHandled(seq)).map((s) => `"${s.name}"`),
+      ...this.barriersBehind(seq).map((s) => `"${s.name}"`),
       ...(commit === "pending" ? ["the store"] : []),
     ];
     await this.progress.until(

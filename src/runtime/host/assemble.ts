@@ -33,7 +33,6 @@ export function assemble(
   const session = new Session(settings, SESSION_HOOKS, stored);
   limits.restrict(session.host.layer);
   committer.due = { change: () => nextDue.change(session), markStored: (due) => nextDue.markStored(due) };
-  committer.awaitsSubscriber = () =>
-    session.log.subscribers.some((each) => each.barrier && !each.hasHandled(session.seq));
+  committer.awaitsSubscriber = () => session.log.barriersBehind(session.seq).length > 0;
   return { session, nextDue, records };
 }
