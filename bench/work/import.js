@@ -1,4 +1,4 @@
-const USED = ["zod/mini", "rxjs/internal/Observable", "p-queue", "devalue"];
+const USED = ["zod/mini", "rxjs/internal/Observable", "devalue"];
 
 async function millis(load) {
   const start = performance.now();

@@ -51,17 +51,19 @@ export async function workerHost(job) {
 const withWorkers = (count, job, use) =>
   count === 0 ? use() : withHost("runs", "workerHost", job, () => withWorkers(count - 1, job, use));
 
-/** Copies the session that `where` picks, with its events and rows, under new names. */
+/** Copies the session that `where` picks, with its events and rows, under new names and agents' ids. */
 async function copySession(sql, where, count, change = "") {
   const copies = `generate_series(1, ${count}) n`;
+  const own = (text) =>
+    `replace(${text}, (SELECT row_key FROM agent_records WHERE session_id = (SELECT id FROM model) AND kind = 'agent' AND state <> 'host'), 'agent_' || left(md5(c.session), 12))`;
   await sql(`CREATE TEMP TABLE model AS SELECT * FROM sessions WHERE ${where} LIMIT 1;
     CREATE TEMP TABLE copies AS SELECT model.*, n FROM model, ${copies};
     UPDATE copies SET id = nextval(pg_get_serial_sequence('sessions', 'id')), session = md5(session || n) ${change};
     ALTER TABLE copies DROP COLUMN n;
     INSERT INTO sessions OVERRIDING SYSTEM VALUE SELECT * FROM copies;
-    INSERT INTO events SELECT c.id, e.seq, envelope FROM copies c, events e WHERE session_id = (SELECT id FROM model);
-    INSERT INTO records SELECT r.scope, c.session, kind, row_key, r.state, agent, at, r.seq, data
-      FROM copies c, records r WHERE r.session = (SELECT session FROM model);
+    INSERT INTO events SELECT c.id, e.seq, ${own("envelope")} FROM copies c, events e WHERE session_id = (SELECT id FROM model);
+    INSERT INTO agent_records SELECT c.id, at, r.seq, kind, ${own("row_key")}, r.state, ${own("agent")}, r.scope, ${own("data")}
+      FROM copies c, agent_records r WHERE session_id = (SELECT id FROM model) ORDER BY c.id;
     DROP TABLE model, copies; ANALYZE`);
 }
 
@@ -73,7 +75,7 @@ async function fill(sql, where, { past, backlog }) {
     await copySession(sql, "session = 'backlog'", backlog);
   }
   // A store that grew over time has been vacuumed, and the server would do that now, during the runs.
-  await sql("VACUUM sessions, events, records");
+  await sql("VACUUM sessions, events, agent_records");
   await sql("CHECKPOINT");
 }
 

@@ -93,12 +93,17 @@ export class LogMailbox extends LogReader implements Mailbox {
   close(reason?: unknown): Promise<number> {
     this.#log.hold();
     const sealed = this.seal();
+    this.abort(reason);
+    this.#log.release();
+    return sealed;
+  }
+
+  /** The rest of `close`, for a mailbox that is sealed. */
+  abort(reason: unknown): void {
     this.#unlisten();
     this.#controller.abort(reason);
     for (const turn of this.#turns.values()) turn.abort(this.signal.reason);
     this.#turns.clear();
-    this.#log.release();
-    return sealed;
   }
 }
 

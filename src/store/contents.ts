@@ -33,8 +33,9 @@ export class ContentsReader implements SessionReader {
     else if (this.#rows) for (const { kind } of kinds) this.#changedKinds.add(kind);
   }
 
-  /** Whether the session is known, without a read, to have no row of this kind. */
+  /** Whether the session is known, without a read, to have no row of this kind. For rules, its scope counts too. */
   lacks(kind: RowKind): boolean {
+    if (kind === "rule" && this.#hasRules) return false;
     return this.#rows?.every((row) => row.kind !== kind) === true && !this.#changedKinds.has(kind);
   }
 

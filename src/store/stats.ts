@@ -41,7 +41,7 @@ export interface EndedQuery {
 
 export const NO_SESSIONS: SessionCounts = { due: 0, working: 0, waiting: 0, parked: 0, oldest_due_ms: 0 };
 
-// Each is the condition of a partial index, and so part of the stored format.
+// Each is the condition of a partial index in a store, and so part of the stored format.
 export const UNFINISHED = "state IN ('running', 'waiting', 'released', 'scheduled', 'interrupted')";
 export const ENDED = "state IN ('completed', 'failed', 'cancelled')";
 

@@ -93,6 +93,7 @@ export type OneOf = string | readonly string[];
 
 export interface RowQuery {
   readonly kind: OneOf;
+  /** Without it, no row in the state `host` is found: each session has one, under the same key. */
   readonly session?: OneOf | undefined;
   readonly key?: OneOf | undefined;
   readonly prefix?: string | undefined;
@@ -171,7 +172,7 @@ export interface Commit {
   readonly events: readonly Envelope[];
   /** The first of `events` as JSON, if that was made while the commit waited for its turn. */
   readonly json?: readonly string[];
-  /** Agents whose rows in the state `scratch` are deleted, before `rows` are written. */
+  /** Agents whose journals are deleted, which are their rows in the state `scratch`, before `rows` are written. */
   readonly purge: readonly string[];
   readonly rows: readonly Row[];
   /** What `events` added to the meter. */
@@ -203,8 +204,8 @@ export interface Lease {
   readonly due: Due;
   /** A worker's claim may bring it along, for a small session. */
   readonly contents?: Contents | undefined;
-  /** Aborted with `session_lost` if the store notices, between commits, that another owner took over. */
-  readonly lost: AbortSignal;
+  /** Calls its one listener with `session_lost` if the store notices, between commits, that another owner took over. */
+  onLost?(listener: (error: unknown) => void): void;
   /** All or nothing, and durable when it resolves. Rejects with `session_lost` once replaced. */
   commit(commit: Commit): Promise<void>;
   /** `dueAt` replaces the due time, for an owner that could not commit one. */

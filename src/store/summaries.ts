@@ -22,10 +22,32 @@ export const foldCase = (text: string): string => text.normalize("NFC").toLowerC
 
 export const searchTextOf = (session: string, label: string): string => foldCase(`${session}\n${label}`);
 
+/** Each change of a session writes its summary again, so the zeros of `counts` and `spend` are left out. */
+function summaryJson(summary: StoredSummary): string {
+  return JSON.stringify({
+    ...summary,
+    counts: withoutZeros(summary.counts),
+    spend: withoutZeros(summary.spend),
+  });
+}
+
+function withoutZeros<T extends Record<keyof T, number>>(figures: T): Partial<T> {
+  const kept: Partial<T> = {};
+  for (const name in figures) if (figures[name] !== 0) kept[name] = figures[name];
+  return kept;
+}
+
+/** Reads the column `summary`. */
+export function summaryOf(json: string): StoredSummary {
+  const stored = JSON.parse(json) as StoredSummary;
+  const { counts, spend } = EMPTY_SUMMARY;
+  return { ...stored, counts: { ...counts, ...stored.counts }, spend: { ...spend, ...stored.spend } };
+}
+
 /** The values of `SUMMARY_COLUMNS`. */
 export function summaryValues(session: string, summary: StoredSummary): (string | number | null)[] {
   const { state, label, pending, notifications, expires_at = null } = summary;
-  return [JSON.stringify(summary), state, searchTextOf(session, label), pending, notifications, expires_at];
+  return [summaryJson(summary), state, searchTextOf(session, label), pending, notifications, expires_at];
 }
 
 export interface Dialect {

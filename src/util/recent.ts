@@ -1,6 +1,9 @@
+const NO_VALUES = new Map<never, never>();
+
 /** A map that forgets its oldest key once it holds more than `limit`. */
 export class Recent<K, V> {
-  readonly #values = new Map<K, V>();
+  /** Most of a short session's stay empty. */
+  #values: Map<K, V> = NO_VALUES;
   readonly #limit: number;
   readonly #onForget: ((value: V) => void) | undefined;
   /** Stands at the oldest key. A new one would first pass the places of all that were forgotten. */
@@ -20,6 +23,7 @@ export class Recent<K, V> {
   }
 
   set(key: K, value: V): void {
+    if (this.#values === NO_VALUES) this.#values = new Map();
     if (this.#values.set(key, value).size <= this.#limit) return;
     this.#cursor ??= this.#values.entries();
     const [oldest, forgotten]: [K, V] = this.#cursor.next().value;

@@ -4,35 +4,46 @@ const SAMPLE = 256;
 const SLOT = 16;
 const WIDE = /[\u0100-\uffff]/;
 
-function partsOf(item: object): readonly unknown[] {
+/** What an object holds, unless that is only its fields. */
+function partsOf(item: object): readonly unknown[] | undefined {
   if (Array.isArray(item)) return item;
   if (item instanceof Map) return [...item.keys(), ...item.values()];
   if (item instanceof Set) return [...item];
-  // On Node 20, `Object.values` takes several times as long.
-  const fields: unknown[] = [];
-  for (const key in item) fields.push(item[key as keyof object]);
-  return item instanceof Error ? [item.message, item.cause, ...fields] : fields;
+  return item instanceof Error ? [item.message, item.cause, ...Object.values(item)] : undefined;
 }
 
 /** V8 keeps a text at one byte a character if it can. */
 const weighText = (text: string): number =>
   SLOT + text.length * (text.length > 64 && WIDE.test(text) ? 2 : 1);
 
-/** `seen` holds the objects that are counted already. It is made once an object turns out to hold another. */
-function weighObject(item: object, depth: number, seen?: Set<object>): number {
-  if (item instanceof ArrayBuffer || ArrayBuffer.isView(item)) return item.byteLength;
-  if (seen && (depth > 64 || seen.size > MOST_OBJECTS || seen.has(item))) return SLOT;
-  let counted = seen?.add(item);
+const isBytes = (item: object): item is ArrayBuffer | ArrayBufferView =>
+  item instanceof ArrayBuffer || ArrayBuffer.isView(item);
+
+/** The objects that one weighing has counted. The set is made once an object turns out to hold another. */
+interface Seen {
+  readonly first: object;
+  all: Set<object> | undefined;
+}
+
+function weighPart(part: unknown, depth: number, seen: Seen): number {
+  if (typeof part !== "object" || part === null) return typeof part === "string" ? weighText(part) : SLOT;
+  if (isBytes(part)) return part.byteLength;
+  seen.all ??= new Set<object>().add(seen.first);
+  if (depth > 64 || seen.all.size > MOST_OBJECTS || seen.all.has(part)) return SLOT;
+  seen.all.add(part);
+  return weighObject(part, depth, seen);
+}
+
+function weighObject(item: object, depth: number, seen: Seen): number {
+  if (isBytes(item)) return item.byteLength;
   const parts = partsOf(item);
-  const step = Math.ceil(parts.length / SAMPLE);
   let bytes = SLOT;
-  for (let i = 0; i < parts.length; i += step) {
-    const part = parts[i];
-    if (typeof part === "object" && part !== null) {
-      counted ??= new Set<object>().add(item);
-      bytes += step * weighObject(part, depth + 1, counted);
-    } else bytes += step * weigh(part);
+  if (!parts) {
+    for (const key in item) bytes += weighPart(item[key as keyof object], depth + 1, seen);
+    return bytes;
   }
+  const step = Math.ceil(parts.length / SAMPLE);
+  for (let i = 0; i < parts.length; i += step) bytes += step * weighPart(parts[i], depth + 1, seen);
   return bytes;
 }
 
@@ -40,7 +51,9 @@ function weighObject(item: object, depth: number, seen?: Set<object>): number {
 export function weigh(value: unknown): number {
   if (typeof value === "string") return weighText(value);
   try {
-    return typeof value === "object" && value !== null ? weighObject(value, 0) : SLOT;
+    return typeof value === "object" && value !== null
+      ? weighObject(value, 0, { first: value, all: undefined })
+      : SLOT;
   } catch {
     return SLOT;
   }

@@ -141,7 +141,9 @@ export class SummaryFold {
     return {
       state: unfinished === undefined ? ended : unfinishedState(tallies, custody),
       label: this.#label ?? "",
-      ...tallies,
+      counts: tallies.counts,
+      pending: tallies.pending,
+      notifications: tallies.notifications,
       spend: meter.view.total(),
       expires_at: this.#expiresAt < Infinity ? this.#expiresAt : undefined,
       unfinished,

@@ -18,8 +18,11 @@ export class Tally {
 
   /** The counts, as the same object until one of them changes. */
   read(): StatusCounts {
-    this.#read ??= Object.fromEntries(STATUSES.map((status, i) => [status, this.#counts[i]])) as StatusCounts;
-    return this.#read;
+    if (this.#read) return this.#read;
+    const counts = {} as Record<AgentStatus, number>;
+    for (const [i, status] of STATUSES.entries()) counts[status] = this.#counts[i] as number;
+    this.#read = counts;
+    return counts;
   }
 
   #add(status: AgentStatus, change: number): void {

@@ -116,13 +116,21 @@ test("no read or commit scans a scope that is new since the last ANALYZE", async
   const pool = new pg.Pool({ connectionString: inject("postgres") });
   const store = connect({}, pool);
   const lease = await store.claim({ scope: "x", session: "new" }, { create: true, temporary: false });
-  const fill = (session, from) =>
-    connect.sql(`INSERT INTO $schema.records SELECT ${session}, kind, 'k' || n, state, 'a' || n, n, n, '1' FROM generate_series(${from}, ${from + 4999}) n,
-      (VALUES ('agent', 'ended'), ('request', 'resolved'), ('mail', 'read'), ('call', 'scratch')) v(kind, state)`);
-  await connect.sql("ALTER TABLE $schema.records SET (autovacuum_enabled = false)");
-  await fill("'u' || n % 500, 's' || n", 0);
-  await connect.sql("ANALYZE $schema.records");
-  await fill("'x', 'new'", 5000);
+  const fill = (scope, session, from) => {
+    const rows = (kinds) =>
+      `FROM generate_series(${from}, ${from + 4999}) n, (VALUES ${kinds}) v(kind, state)`;
+    return connect.sql(`INSERT INTO $schema.sessions (scope, session, owner_is_temporary, created_at, updated_at)
+        SELECT ${scope}, 's' || n, FALSE, 0, 0 FROM generate_series(${from}, ${from + 4999}) n;
+      INSERT INTO $schema.records SELECT ${scope}, ${session}, kind, 'k' || n, state, 'a' || n, n, n, '1'
+        ${rows("('request', 'resolved'), ('mail', 'read')")};
+      INSERT INTO $schema.agent_records SELECT (SELECT id FROM $schema.sessions WHERE (scope, session) = (${scope}, ${session})),
+        n, n, kind, 'k' || n, state, 'a' || n, ${scope}, '1' ${rows("('agent', 'ended'), ('call', 'scratch')")}`);
+  };
+  const tables = ["sessions", "records", "agent_records"].map((table) => `$schema.${table}`);
+  for (const table of tables) await connect.sql(`ALTER TABLE ${table} SET (autovacuum_enabled = false)`);
+  await fill("'u' || n % 500", "'s' || n", 0);
+  await connect.sql(`ANALYZE ${tables}`);
+  await fill("'x'", "'new'", 5000);
   const [query, scanned] = [pool.query.bind(pool), []];
   pool.query = async (statement) => {
     const client = await pool.connect();
@@ -135,7 +143,12 @@ test("no read or commit scans a scope that is new since the last ANALYZE", async
     const [{ Plan: plan }] = rows[0]["QUERY PLAN"];
     const blocks = (node) =>
       Math.max(node["Shared Hit Blocks"] + node["Shared Read Blocks"], ...(node.Plans ?? []).map(blocks));
-    if (blocks(plan) > 40) scanned.push([statement.values, blocks(plan)]);
+    // Each value of a list has a lookup of its own.
+    if (
+      blocks(plan) >
+      20 * Math.max(2, ...statement.values.map((value) => (Array.isArray(value) ? 3 * value.length : 0)))
+    )
+      scanned.push([statement.values, blocks(plan)]);
     return query(statement);
   };
   for (const find of [
@@ -143,9 +156,15 @@ test("no read or commit scans a scope that is new since the last ANALYZE", async
     { kind: "request", key: "k7000" },
     { kind: "agent", prefix: "k7000" },
     { kind: "agent", session: "new", state: "live" },
+    { kind: "call", session: "new", state: "scratch", agent: "a7000", limit: 2048 },
+    { kind: "secret", session: "new", limit: 32 },
     { kind: "command", session: "new", state: "posted" },
     { kind: "mail", session: "new", agent: "a7000" },
-    { kind: ["snapshot", "agent"], session: "new", state: ["", "host", "live", "interrupted"] },
+    {
+      kind: ["snapshot", "agent", "event"],
+      session: "new",
+      state: ["", "host", "live", "interrupted", "kept"],
+    },
     { kind: ["rule", "note"], session: ["", "new"], state: "" },
     { kind: "agent", session: "new", key: ["k7000", "k7001"] },
     {

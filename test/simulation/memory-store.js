@@ -11,6 +11,9 @@ const EMPTY_SUMMARY = {
   notifications: 0,
 };
 
+/** The only kinds of row that PostgreSQL purges. */
+const PURGED = ["input", "checkpoint", "call", "result", "value", "secret"];
+
 const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 const order = (a, b) =>
   a.at - b.at || a.seq - b.seq || compare(a.session, b.session) || compare(a.key, b.key);
@@ -152,12 +155,13 @@ export function memory() {
         generation,
         seq: log.length,
         due: stored.due,
-        lost: new AbortController().signal,
         commit: whileOpen(({ number, events, purge, rows, spend = [], due, summary }) => {
           fence();
           if (number <= commits) return;
           if (events.some(({ seq }, i) => seq !== log.length + i + 1))
             throw new SealboxError("store_failed", "A seq is out of place.");
+          if (rows.some(({ kind, state }) => state === "scratch" && !PURGED.includes(kind)))
+            throw new SealboxError("store_failed", "A scratch row is of a kind that is not purged.");
           commits = number;
           if (events.length > 0) stored.lastEventAt = Date.now();
           for (const envelope of events) log.push(JSON.stringify(envelope));

@@ -89,7 +89,7 @@ test("the seeds reach the faults and the races that they are there for", async (
     "mail_replied",
     "is made due",
   ]);
-  for (let seed = 1; seed <= 300 && missing.size > 0; seed++) {
+  for (let seed = 1; seed <= 1000 && missing.size > 0; seed++) {
     const run = JSON.stringify(await simulate(seed));
     for (const words of missing) if (run.includes(words)) missing.delete(words);
   }

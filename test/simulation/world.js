@@ -134,7 +134,8 @@ export function createWorld(seed, connect) {
         const send = remote("commit", apply, { topics });
         return {
           ...given,
-          lost: hold.lost.signal,
+          onLost: (listener) =>
+            hold.lost.signal.addEventListener("abort", () => listener(hold.lost.signal.reason)),
           commit(commit) {
             if (!covered.has(commit.number)) covered.set(commit.number, hold.waiting.splice(0));
             return send(commit);

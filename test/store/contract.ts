@@ -373,12 +373,13 @@ export function storeContract(backend) {
     test("a purge removes an agent's scratch rows before the commit's own are written", async () => {
       const [a] = two();
       const lease = await a.claim(ref, OWN);
-      const scratch = (key, agent) => row(key, { agent, state: "scratch" });
+      const scratch = (key, agent) => row(key, { kind: "call", agent, state: "scratch" });
+      const kept = row("kept", { kind: "call", agent: "a" });
       await lease.commit(
-        commit(1, [], [scratch("gone", "a"), scratch("other", "b"), row("kept", { agent: "a" })]),
+        commit(1, [], [scratch("gone", "a"), scratch("new", "a"), scratch("other", "b"), kept]),
       );
       await lease.commit(commit(2, [], [scratch("new", "a")], ["a"]));
-      expect((await a.find("x", { kind: "k" })).map(({ key }) => key)).toEqual(["kept", "new", "other"]);
+      expect((await a.find("x", { kind: "call" })).map(({ key }) => key)).toEqual(["kept", "new", "other"]);
     });
 
     test("scopes do not meet, and deleting a session leaves the scope's own rows", async () => {

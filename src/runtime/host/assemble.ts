@@ -2,7 +2,7 @@ import { SESSION_HOOKS } from "../api/runtime.ts";
 import type { Settings } from "../kernel/options.ts";
 import type { ScopeAccount } from "../kernel/parts/scope-account.ts";
 import { Session } from "../kernel/session.ts";
-import type { AgentRecord } from "./agent-record.ts";
+import type { AgentRecord, WorkerState } from "./agent-record.ts";
 import type { Committer } from "./committer.ts";
 import { NextDue } from "./next-due.ts";
 import type { SessionPart } from "./partial.ts";
@@ -12,6 +12,7 @@ import { SummarySource } from "./summary-source.ts";
 
 interface Setup {
   readonly temporary?: boolean | undefined;
+  readonly workers?: WorkerState | undefined;
   readonly opener?: Opener | undefined;
   readonly host?: AgentRecord | undefined;
   readonly part?: SessionPart | undefined;
@@ -22,10 +23,10 @@ interface Setup {
 export function assemble(
   settings: Settings,
   committer: Committer,
-  { temporary = false, opener, host, part, scopeAccount }: Setup,
+  { temporary = false, workers, opener, host, part, scopeAccount }: Setup,
 ): { session: Session; nextDue: NextDue; records: Records } {
   const { folds, lease, partial } = committer;
-  const nextDue = new NextDue(lease.due, temporary ? host?.workers : undefined, partial, host?.survivals);
+  const nextDue = new NextDue(lease.due, temporary ? host?.workers : workers, partial, host?.survivals);
   committer.summary = new SummarySource(folds, part, nextDue, temporary);
   const limits = new SessionLimits(settings, host, opener);
   const records = new Records(committer, nextDue, limits);

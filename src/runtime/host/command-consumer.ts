@@ -20,6 +20,9 @@ function failureOf(error: unknown): CommandResult {
   };
 }
 
+/** The kinds of row that a consumer reads. */
+export const CONSUMED = ["command", "rule", "note"] as const;
+
 /** Applies the commands that other processes post to a session, each once, and keeps its remembered rules in step with the store. */
 export class CommandConsumer {
   readonly #session: Session;

@@ -40,7 +40,7 @@ class Batch {
   due: Due | undefined;
   summary: StoredSummary | undefined;
   settle: (result?: Promise<void>) => void = noop;
-  readonly done = handled(new Promise<void>((resolve) => (this.settle = resolve)));
+  readonly done = new Promise<void>((resolve) => (this.settle = resolve));
 
   /** Uses time in which the host would only wait for the database. An event that cannot be JSON fails its commit, not this. */
   serializeSoon(): void {
@@ -158,6 +158,12 @@ export class Committer implements History, Sink {
     this.#batch()?.purge.push(agentId);
   }
 
+  /** Whether the session is known, without a read, to have no row of this kind. */
+  lacks(kind: RowKind): boolean {
+    const isUnwritten = (id: string): boolean => id.startsWith(`${kind} `);
+    return this.reader.lacks(kind) && ![...(this.#next?.rows.keys() ?? [])].some(isUnwritten);
+  }
+
   async get<T>(kind: RowKind, key: string): Promise<T | undefined> {
     const id = `${kind} ${key}`;
     const unwritten = this.#next?.rows.get(id) ?? this.#writing?.rows.get(id);
@@ -219,7 +225,10 @@ export class Committer implements History, Sink {
             { cause: error },
           );
     this.#closed = true;
-    for (const batch of [this.#writing, this.#next]) batch?.settle(this.committed());
+    for (const batch of [this.#writing, this.#next]) {
+      batch?.done.catch(noop);
+      batch?.settle(this.committed());
+    }
     this.#next = this.#writing = undefined;
     this.onFailure(this.failure);
   }
@@ -235,7 +244,13 @@ export class Committer implements History, Sink {
   }
 
   #schedule(): void {
-    setImmediate(() => this.#write().catch((error: unknown) => this.fail(error)));
+    setImmediate(() => {
+      try {
+        this.#write();
+      } catch (error) {
+        this.fail(error);
+      }
+    });
   }
 
   #saveSnapshot(): void {
@@ -244,17 +259,27 @@ export class Committer implements History, Sink {
     this.put("snapshot", "", () => ({ data: this.folds.snapshot() }));
   }
 
-  async #write(): Promise<void> {
+  #write(): void {
     this.beforeCommit();
     const batch = this.#next;
     if (!batch) return;
     const commit = this.#begin(batch);
-    for (const file of batch.files) await this.#withRetries(() => this.store.attach(this.ref, file));
-    await this.#withRetries(() => this.lease.commit(commit));
-    this.#writing = undefined;
-    batch.settle();
-    this.onCommit();
-    if ((this.#next as Batch | undefined)?.wanted) this.#schedule();
+    const written = (): void => {
+      this.#writing = undefined;
+      batch.settle();
+      this.onCommit();
+      if (this.#next?.wanted) this.#schedule();
+    };
+    const failed = (error: unknown): void => this.fail(error);
+    const send = (): Promise<void> => this.lease.commit(commit);
+    const go = (): unknown =>
+      send().then(written, (error: unknown) => this.#retry(send, error, 0).then(written, failed));
+    if (batch.files.length === 0) go();
+    else this.#attach(batch.files).then(go).catch(failed);
+  }
+
+  async #attach(files: readonly StoredFile[]): Promise<void> {
+    for (const file of files) await this.#withRetries(() => this.store.attach(this.ref, file));
   }
 
   /** Makes the next batch the one under way, and gives its commit. */
@@ -276,12 +301,14 @@ export class Committer implements History, Sink {
   }
 
   #withRetries<T>(call: () => Promise<T>, failures = 0): Promise<T> {
-    return call().catch(async (error: unknown) => {
-      const pause = RETRY_MS[failures];
-      if (pause === undefined || hasCode(error, "session_lost") || hasCode(error, "closed") || this.failure)
-        throw error;
-      await sleep(this.#clock, pause);
-      return this.#withRetries(call, failures + 1);
-    });
+    return call().catch((error: unknown) => this.#retry(call, error, failures));
+  }
+
+  async #retry<T>(call: () => Promise<T>, error: unknown, failures: number): Promise<T> {
+    const pause = RETRY_MS[failures];
+    if (pause === undefined || hasCode(error, "session_lost") || hasCode(error, "closed") || this.failure)
+      throw error;
+    await sleep(this.#clock, pause);
+    return this.#withRetries(call, failures + 1);
   }
 }

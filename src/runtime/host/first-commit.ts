@@ -16,7 +16,6 @@ const UNWRITTEN: Omit<Lease, "ref"> = {
   generation: 0,
   seq: 0,
   due: { at: null, needs: [], deaths: 0 },
-  lost: new AbortController().signal,
   commit: nothing,
   release: nothing,
   delete: nothing,

@@ -99,6 +99,7 @@ export class NextDue {
   }
 
   setWorkers({ persistence, host }: Session, state: WorkerState): void {
+    if (state === this.#workers) return;
     this.#workers = state;
     persistence?.saveAgent(host);
   }

@@ -3,7 +3,6 @@ import { ContentsReader } from "../../store/contents.ts";
 import type { Lease, SessionRef, Store } from "../../store/store.ts";
 import type { Clock } from "../../util/clock.ts";
 import { hasCode, noop } from "../../util/errors.ts";
-import { onAbort } from "../../util/wait.ts";
 import { once, runtimeOf } from "../api/runtime.ts";
 import type { Runtime } from "../api/types.ts";
 import { withdrawOutdatedQuestion } from "../budgets/change.ts";
@@ -15,7 +14,7 @@ import { shutDown } from "../verbs/shutdown.ts";
 import { type AgentRecord, budgetOptionOf, limitsOf } from "./agent-record.ts";
 import { assemble } from "./assemble.ts";
 import { closeOwnRuns } from "./close.ts";
-import { CommandConsumer } from "./command-consumer.ts";
+import { CONSUMED, CommandConsumer } from "./command-consumer.ts";
 import type { Owner } from "./commands.ts";
 import { Committer } from "./committer.ts";
 import type { NextDue } from "./next-due.ts";
@@ -43,6 +42,8 @@ export interface DurableRuntime extends Runtime {
 /** @internal */
 export interface OwnerTraits extends Omit<Owner, "close"> {
   readonly opener?: Opener;
+  /** Set by a worker that leaves the session to other workers after it. */
+  readonly workers?: "active" | undefined;
   /** It takes on every run of the session, as a worker does, so `close` cancels even those that it has yet to resume. */
   readonly runsAll?: boolean;
   /** Called once the session is in memory, before any command is applied. */
@@ -137,10 +138,11 @@ export async function own(
     const scopeAccount =
       effective.scopeBudget && (await openScopeAccount(effective.scopeBudget, effective.clock, committer));
     const secrets = lease.seq === 0 || reader.lacks("secret") ? [] : await readSecrets(committer);
-    const { temporary, opener } = traits;
+    const { temporary, opener, workers } = traits;
     const { session, nextDue, records } = assemble(effective, committer, {
       temporary,
       opener,
+      workers,
       host,
       part,
       scopeAccount,
@@ -174,7 +176,7 @@ export async function own(
       // The command line loads an agent's file only when it is asked to resume that agent.
       if (!traits.temporary && !traits.load) reportMissingCode(session);
       withdrawOutdatedQuestion(session.host);
-      records.saveAgent(session.host);
+      records.saveHostIfChanged(session.host, host);
       applyCommands = () => {
         consumer
           .run()
@@ -201,7 +203,8 @@ export async function own(
       leave: (extraMs) => end(() => suspend(session, nextDue, ownership.isIdle, extraMs)),
     };
     traits.prepare?.(ownership);
-    await (part ? consumer.apply(part.commands) : consumer.run());
+    if (part) await consumer.apply(part.commands);
+    else if (!CONSUMED.every((kind) => committer.lacks(kind))) await consumer.run();
     // A session that has no past has nothing to recover, so its opening shares the commit of its first step.
     if (!part && !(lease.contents && lease.generation === 1)) await committer.committed();
     committer.onFailure = (error) => {
@@ -210,7 +213,7 @@ export async function own(
       session.activity.countRunningTool(0);
       void end(() => shutDown(session, error, error));
     };
-    onAbort(lease.lost, () => committer.fail(lease.lost.reason));
+    lease.onLost?.((error) => committer.fail(error));
     return ownership;
   } catch (error) {
     unwatch();

@@ -4,7 +4,7 @@ import { moveIn } from "../../store/large-values.ts";
 import type { RowKind } from "../../store/rows.ts";
 import type { Row, Store } from "../../store/store.ts";
 import { noop } from "../../util/errors.ts";
-import { isRecord } from "../../util/json.ts";
+import { isRecord, withDefined } from "../../util/json.ts";
 import { weigh } from "../../util/weigh.ts";
 import { blocks } from "../../views/requests.ts";
 import type { Agent } from "../kernel/agent.ts";
@@ -14,7 +14,7 @@ import { type MailEntry, RECENT_MAILS } from "../kernel/parts/mail-queue.ts";
 import type { MailRecord, Outcome } from "../kernel/parts/types.ts";
 import type { Persistence, ScratchKind, ScratchOptions } from "../kernel/persistence.ts";
 import { didNotComplete, latestTry } from "../verbs/children.ts";
-import { recordOf, rowStateOf } from "./agent-record.ts";
+import { type AgentRecord, recordOf, rowStateOf } from "./agent-record.ts";
 import { Aliases } from "./aliases.ts";
 import type { Committer } from "./committer.ts";
 import { inputHashes } from "./enqueued-inputs.ts";
@@ -113,6 +113,12 @@ export class Records implements Persistence {
     this.nextDue.agentChanged(agent);
   }
 
+  /** For a session that has just been opened. A run's first worker mostly finds the row as it would write it. */
+  saveHostIfChanged(host: Agent, stored: AgentRecord | undefined): void {
+    this.#openedSeq ??= host.session.seq;
+    if (!stored || JSON.stringify(stored) !== JSON.stringify(this.#recordOf(host))) this.saveAgent(host);
+  }
+
   saveToolCall(agent: Agent): void {
     for (let each: Agent | undefined = agent; each; each = each.parent) this.markOutdated(each);
     if (agent.status.atWork) this.nextDue.agentChanged(agent);
@@ -163,6 +169,10 @@ export class Records implements Persistence {
     this.nextDue.agentChanged(agent);
   }
 
+  lacks(kind: ScratchKind): boolean {
+    return this.log.lacks(kind);
+  }
+
   loadScratch<T>(kind: ScratchKind, key: string): Promise<T | undefined> {
     return this.#load(kind, key);
   }
@@ -190,6 +200,7 @@ export class Records implements Persistence {
     const query = {
       session,
       kind,
+      state: "scratch",
       agent,
       after: { at: after.at, seq: after.seq, session, key: after.key },
       limit,
@@ -259,22 +270,20 @@ export class Records implements Persistence {
     this.#openedSeq ??= agent.session.seq;
     this.log.put("agent", agent.id, () => {
       const { at, seq } = this.#positions.get(agent) ?? ROOT_POSITION;
-      const own = agent.parent
-        ? { input_hash: inputHashes.get(agent), aliases: this.aliases.of(agent) }
-        : {
-            workers: this.nextDue.workers,
-            session_limits: this.#limits.toStored(agent),
-            survivals: this.nextDue.deaths.survivals || undefined,
-            opened_seq: this.#openedSeq,
-          };
-      return {
-        state: rowStateOf(agent),
-        agent: agent.id,
-        at,
-        seq,
-        data: Object.assign(recordOf(agent), own),
-      };
+      return { state: rowStateOf(agent), agent: agent.id, at, seq, data: this.#recordOf(agent) };
     });
+  }
+
+  #recordOf(agent: Agent): AgentRecord {
+    const own = agent.parent
+      ? { input_hash: inputHashes.get(agent), aliases: this.aliases.of(agent) }
+      : {
+          workers: this.nextDue.workers,
+          session_limits: this.#limits.toStored(agent),
+          survivals: this.nextDue.deaths.survivals || undefined,
+          opened_seq: this.#openedSeq,
+        };
+    return withDefined(recordOf(agent), own);
   }
 
   #load<T>(kind: RowKind, key: string): Promise<T | undefined> {

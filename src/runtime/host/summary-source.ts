@@ -27,13 +27,19 @@ function afterAnswers({ summary, requests, blocking, folds }: SessionPart, custo
   };
 }
 
+/** The folds give the same `counts` and `spend` for as long as those have not changed. */
+function isSame(a: StoredSummary, b: StoredSummary): boolean {
+  for (const field in a)
+    if (a[field as keyof StoredSummary] !== b[field as keyof StoredSummary]) return false;
+  return true;
+}
+
 /** Gives a committer the summary to write with each commit. */
 export class SummarySource {
   readonly #from: SummaryFold | SessionPart;
   readonly #nextDue: NextDue;
   readonly #temporary: boolean;
-  /** As JSON. */
-  #last = "";
+  #last: StoredSummary | undefined;
 
   constructor(folds: Folds, part: SessionPart | undefined, nextDue: NextDue, temporary: boolean) {
     this.#from = part ?? new SummaryFold(folds);
@@ -54,9 +60,8 @@ export class SummarySource {
     };
     const from = this.#from;
     const summary = from instanceof SummaryFold ? from.read(custody) : afterAnswers(from, custody);
-    const json = JSON.stringify(summary);
-    if (json === this.#last) return undefined;
-    this.#last = json;
+    if (this.#last && isSame(summary, this.#last)) return undefined;
+    this.#last = summary;
     return summary;
   }
 }

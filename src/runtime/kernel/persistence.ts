@@ -51,6 +51,8 @@ export interface Persistence {
   /** With its value as it was returned. What the agent threw is given back to its `body`. */
   loadOutcome(agent: Agent): Promise<Outcome | undefined>;
   saveScratch(agent: Agent, kind: ScratchKind, key: string, data: unknown, how?: ScratchOptions): void;
+  /** Whether the session is known, without a read, to have no row of this kind. */
+  lacks(kind: ScratchKind): boolean;
   loadScratch<T>(kind: ScratchKind, key: string): Promise<T | undefined>;
   /** Tells `agent.prompts` of the prompts that were recorded before a restart, so that they are not recorded again. */
   restorePrompts(agent: Agent): Promise<void>;

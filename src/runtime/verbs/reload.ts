@@ -8,7 +8,6 @@ import type { Agent } from "../kernel/agent.ts";
 import { failAgent } from "../kernel/fail.ts";
 import { offerAgain } from "../kernel/lifecycle.ts";
 import { type Definition, parseWith } from "../kernel/parts/definition.ts";
-import type { Persistence } from "../kernel/persistence.ts";
 import type { Session } from "../kernel/session.ts";
 import { didNotComplete } from "./children.ts";
 import { recordValue } from "./record.ts";
@@ -25,7 +24,10 @@ export interface PreparedInput {
   readonly parsing: Promise<{ readonly value: unknown }> | undefined;
 }
 
-/** An input as it is stored. It is `unparsed` if it came without the agent's code, or its schema has yet to answer. */
+/**
+ * An input as it is stored. It is `unparsed` if it came without the agent's code, or its schema has yet to answer.
+ * If the schema leaves it as it is, it keeps the mark, which means nothing once the agent has started.
+ */
 interface StoredInput extends StoredValue {
   readonly unparsed?: true | undefined;
 }
@@ -61,21 +63,36 @@ export function saveInput(agent: Agent, input: StoredInput): void {
   agent.session.persistence?.saveScratch(agent, "input", agent.origin, input);
 }
 
-/** Gives the agent what its schema made of its input, once that is known. */
-export async function finishParsing(agent: Agent, parsing: ReturnType<typeof parseWith>): Promise<void> {
+/** Gives the agent what its schema made of its input, once that is known. It is saved unless it is the same as `was`. */
+export async function finishParsing(
+  agent: Agent,
+  parsing: ReturnType<typeof parseWith>,
+  was?: StoredValue,
+): Promise<void> {
   const { value } = await parsing;
   const stored = storeInput(agent.session, agent.name as string, value);
-  if (stored) saveInput(agent, stored);
+  if (stored && !(was && JSON.stringify(was) === JSON.stringify(stored))) saveInput(agent, stored);
   agent.body.restoreInput(stored ? restoreValue(stored) : value);
   if (agent.session.recorder) recordValue(agent, "input", value);
 }
 
-async function reloadInput(agent: Agent, persistence: Persistence, definition: Definition): Promise<void> {
-  const input = (await persistence.loadScratch<StoredInput>("input", agent.origin)) ?? {};
-  if (!input.unparsed) return agent.body.restoreInput(restoreValue(input));
+/** Whether the body has been called, in this try or an earlier one. */
+function hasStarted({ id, session }: Agent): boolean {
+  const { tree } = session.folds;
+  let node = tree.node(id);
+  while (node?.retryOf !== undefined && node.startedAt === undefined) node = tree.node(node.retryOf);
+  return node?.startedAt !== undefined;
+}
+
+function restoreInput(
+  agent: Agent,
+  definition: Definition,
+  { unparsed, ...input }: StoredInput,
+): Promise<void> | void {
+  if (!unparsed || hasStarted(agent)) return agent.body.restoreInput(restoreValue(input));
   // Its run begins now, under this process's code.
   agent.body.setVersion(definition.version);
-  await finishParsing(agent, parseWith(definition, "input", restoreValue(input)));
+  return finishParsing(agent, parseWith(definition, "input", restoreValue(input)), input);
 }
 
 /** Whether the child's outcome is still the one that its parent has read. */
@@ -125,12 +142,14 @@ function reconcile(agent: Agent, entries: readonly Entry[]): void {
 export async function reload(agent: Agent): Promise<void> {
   const { persistence, registry, recorder } = agent.session;
   const definition = agent.name === undefined ? undefined : registry.find(agent.name);
-  const [entries] = await Promise.all([
-    loadJournal(agent),
-    persistence && definition && reloadInput(agent, persistence, definition),
+  const isNew = !agent.journal && persistence?.lacks("call") && persistence.lacks("checkpoint");
+  const [entries, input] = await Promise.all([
+    isNew ? [] : loadJournal(agent),
+    definition && persistence?.loadScratch<StoredInput>("input", agent.origin),
     agent.id !== agent.origin && inheritNews(agent),
     recorder && agent.resumable && persistence?.restorePrompts(agent),
   ]);
+  if (persistence && definition) await restoreInput(agent, definition, input ?? {});
   if (agent.active) agent.session.atomically(() => reconcile(agent, entries));
 }
 

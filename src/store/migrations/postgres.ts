@@ -1,6 +1,7 @@
 import { UNFINISHED_AGENT } from "../sql.ts";
-import { ENDED, UNFINISHED } from "../stats.ts";
+import { ENDED } from "../stats.ts";
 import { NOTE_UNFOLDED } from "./fold-logs.ts";
+import { agentRecords } from "./postgres-agent-records.ts";
 import type { Dialect } from "./script.ts";
 
 /** Names are compared byte by byte, whatever the database's locale. */
@@ -101,9 +102,10 @@ const LIMITERS = `CREATE TABLE $schema.limiters (
     scope ${NAME}, name ${NAME}, version text NOT NULL, shares text NOT NULL, owners text[] NOT NULL,
     PRIMARY KEY (scope, name)) WITH (fillfactor = 20);`;
 
-/** A worker lives as long as its owner, and one without a digest takes every scope. The indexes are for stats and for retention. */
+/** A worker lives as long as its owner, and one without a digest takes every scope. Stats read all scopes by state, and retention by age. */
 const OPERATIONS = `CREATE TABLE $schema.workers (id text PRIMARY KEY, owner text NOT NULL, scope_digest text);
-  CREATE INDEX sessions_unfinished ON $schema.sessions (scope) WHERE ${UNFINISHED};
+  DROP INDEX $schema.sessions_by_state;
+  CREATE INDEX sessions_by_state ON $schema.sessions (state, scope, id);
   CREATE INDEX sessions_ended ON $schema.sessions (created_at) WHERE ${ENDED};`;
 
 /**
@@ -119,6 +121,10 @@ const LINES = `ALTER TABLE $schema.sessions ADD COLUMN priority integer NOT NULL
   CREATE INDEX sessions_not_in_line ON $schema.sessions (due_at) WHERE due_at IS NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON $schema.sessions ((scope || ''), place) WHERE place IS NOT NULL;`;
 
+/** Without `seq >= 0`, which a query for an agent's rows leaves out so that it cannot go by the whole session's index. */
+const RECORDS_BY_AGENT = `DROP INDEX $schema.records_by_agent;
+  CREATE INDEX records_by_agent ON $schema.records (scope, agent, session) WHERE kind IN ('mail', 'request');`;
+
 /** The columns are the fields of `ScheduleFields` in `../schedules.ts`. */
 const SCHEDULES = `CREATE TABLE $schema.schedules (
     scope ${NAME}, name ${NAME}, version text NOT NULL, due_at double precision, last_session ${NAME},
@@ -131,6 +137,8 @@ const FORMAT_3 = [
   NOTE_UNFOLDED,
   DROP_FORMAT_1_SUPPORT,
   REFUSE_OLD_PROCESSES,
+  agentRecords(NAME),
+  RECORDS_BY_AGENT,
   VERSIONS,
   LIMITERS,
   OPERATIONS,
@@ -140,6 +148,7 @@ const FORMAT_3 = [
 
 export const POSTGRES: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
+  agentRows: "$schema.agent_records",
   placeholder: (n) => `$${n}`,
   recountDays: `DELETE FROM $schema.spend_days;
     INSERT INTO $schema.spend_days SELECT scope, day, 0, sum(nanousd) FROM $schema.spend GROUP BY scope, day`,

@@ -141,5 +141,6 @@ const FORMAT_3 = [
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
+  agentRows: "(SELECT id AS session_id, r.* FROM records r JOIN sessions USING (scope, session))",
   placeholder: () => "?",
 };

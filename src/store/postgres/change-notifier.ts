@@ -34,21 +34,32 @@ interface Watched {
   expected?: NodeJS.Timeout;
 }
 
+const TOPIC_LETTERS = { log: "l", rows: "r", due: "d", limiter: "m", schedules: "s" } satisfies Record<
+  Topic,
+  string
+>;
+
+/** The key for another topic of the same session. */
+export const withTopic = (key: string, topic: Topic): string => key.slice(0, 11) + TOPIC_LETTERS[topic];
+
 /**
- * A 12-character hash of a session and a topic, which is what a notification carries. Every user of the
- * database can listen, so it must not reveal names.
+ * A hash of a session and a letter for the topic, 12 characters in all, which is what a notification carries. Every
+ * user of the database can listen, so it must not reveal names.
  */
 export function changeKey({ scope, session }: SessionRef, topic: Topic): string {
-  return hash("sha256", JSON.stringify([scope, session, topic]), "base64url").slice(0, 12);
+  return withTopic(hash("sha256", `${scope.length} ${scope}${session}`, "base64url"), topic);
 }
 
 const scopeKeys = new Recent<string, string>(1024);
 
 /** The `changeKey` of a whole scope, which each of its sessions needs again. */
 export function scopeKey(scope: string, topic: Topic): string {
-  const key = scopeKeys.get(`${topic} ${scope}`) ?? changeKey({ scope, session: WHOLE_SCOPE }, topic);
-  scopeKeys.set(`${topic} ${scope}`, key);
-  return key;
+  let key = scopeKeys.get(scope);
+  if (key === undefined) {
+    key = changeKey({ scope, session: WHOLE_SCOPE }, topic);
+    scopeKeys.set(scope, key);
+  }
+  return withTopic(key, topic);
 }
 
 export const DUE_KEY = changeKey(EVERY_SESSION, "due");

@@ -1,11 +1,21 @@
 import { hasCode, SealboxError } from "../../util/errors.ts";
+import { BY_STATE, LISTED_SESSION } from "../migrations/postgres-agent-records.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { type Bind, binder, eventJson, sessionLost } from "../sql.ts";
 import type { Commit, SessionRef } from "../store.ts";
 import type { Database } from "./database.ts";
 import { gaveUpOnServer } from "./errors.ts";
-import { encode, encodeAll } from "./names.ts";
-import { array, dueJson, lines, placeholder, recordSteps, stampStep } from "./records.ts";
+import { encodeAll } from "./names.ts";
+import {
+  AGENT_RECORDS,
+  array,
+  dueJson,
+  lines,
+  placeholder,
+  recordSteps,
+  stampStep,
+  tableOf,
+} from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 import { isSmall, smallStatement } from "./small-commit.ts";
 import { spendSteps } from "./spend.ts";
@@ -86,20 +96,15 @@ function eventStep(bind: Bind, group: readonly Entry[]): string {
  * read every row of a session whose size it underestimates.
  */
 function purgeStep(bind: Bind, group: readonly Entry[]): string {
-  const purged = group.flatMap(({ id, commit }) => commit.purge.map((agent) => [id, encode(agent)]));
-  return `purged AS (DELETE FROM $schema.records WHERE ctid = ANY (ARRAY(SELECT r.ctid
-    FROM unnest(${array(
-      bind,
-      "bigint",
-      purged.map(([id]) => id),
-    )}, ${array(
-      bind,
-      "text",
-      purged.map(([, agent]) => agent),
-    )}) p(id, agent)
-    JOIN writers w USING (id), LATERAL (SELECT ctid, kind, row_key FROM $schema.records
-      WHERE (scope, session, agent, state) = (w.scope, w.session, p.agent, 'scratch') OFFSET 0) r
-    WHERE (w.scope, w.session, r.kind, r.row_key) NOT IN (SELECT scope, session, kind, key FROM given))))`;
+  const purged = group.flatMap(({ id, commit }) => commit.purge.map((agent) => [id, agent] as const));
+  const ids = array(bind, "bigint", `{${purged.map(([id]) => id)}}`);
+  const agents = array(bind, "text", encodeAll(purged.map(([, agent]) => agent)));
+  const rewrites = group.some(({ commit }) => commit.rows.some((row) => tableOf(row) === AGENT_RECORDS));
+  return `purged AS (DELETE FROM $schema.agent_records WHERE ctid = ANY (ARRAY(SELECT r.ctid
+    FROM unnest(${ids}, ${agents}) p(id, agent), LATERAL (SELECT ctid, kind, row_key FROM $schema.agent_records
+      WHERE (state, ${LISTED_SESSION}, agent) = ('scratch', p.id, p.agent) AND ${BY_STATE} OFFSET 0) r
+    WHERE (id IN (SELECT id FROM writers)) IS TRUE
+      ${rewrites ? "AND (id, kind, row_key) NOT IN (SELECT session_id, kind, row_key FROM given_agent_records)" : ""})))`;
 }
 
 /**
@@ -115,8 +120,7 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
   const json = (pick: (entry: Entry) => string | undefined): string =>
     `(SELECT array_replace((${lines(bind, [...group.map((entry) => pick(entry) ?? ""), ""])})[:${bind(group.length)}], '', NULL)::jsonb[])`;
   const numbers = numbersOf(bind, group);
-  const any = (part: "events" | "rows" | "purge"): boolean =>
-    group.some(({ commit }) => commit[part].length > 0);
+  const any = (part: "events" | "purge"): boolean => group.some(({ commit }) => commit[part].length > 0);
   const steps = [
     `writers AS (UPDATE $schema.sessions s SET commits = c.number, owner = CASE WHEN c.releases = 0 THEN s.owner END, seq = coalesce(c.seq, s.seq),
        updated_at = CASE WHEN c.seq IS NULL THEN s.updated_at ELSE ${NOW_MS} END,
@@ -132,13 +136,12 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
      WHERE s.id = c.id AND s.claim = c.claim AND s.commits = c.number - 1 RETURNING s.id, s.scope, s.session)`,
   ];
   if (any("events")) steps.push(eventStep(bind, group));
-  if (any("rows") || any("purge"))
-    steps.push(
-      ...recordSteps(
-        bind,
-        group.map(({ id, ref, commit }) => ({ writer: id, scope: ref.scope, rows: commit.rows })),
-      ),
-    );
+  steps.push(
+    ...recordSteps(
+      bind,
+      group.map(({ id, ref, commit }) => ({ writer: id, scope: ref.scope, rows: commit.rows })),
+    ),
+  );
   const spend = group.flatMap(({ id, commit }) => commit.spend?.map((row) => [id, row] as const) ?? []);
   if (spend.length > 0) steps.push(...spendSteps(bind, spend));
   if (any("purge")) steps.push(purgeStep(bind, group));
@@ -166,8 +169,15 @@ export class CommitBatcher {
     this.#database = database;
   }
 
-  add({ ref, id, token }: HeldSession, commit: Commit, releases: boolean): Promise<void> {
-    return new Promise((resolve, reject) => {
+  /** Calls `onWritten` just before it resolves. */
+  add(
+    { ref, id, token }: HeldSession,
+    commit: Commit,
+    releases: boolean,
+    onWritten: () => void,
+  ): Promise<void> {
+    return new Promise((done, reject) => {
+      const resolve = (): void => done(onWritten());
       // Waiting for the end of this turn of the event loop lets other sessions' commits join the group.
       if (this.#waiting.push({ ref, id, token, commit, releases, resolve, reject }) === 1)
         setImmediate(() => this.#flush());

@@ -4,6 +4,7 @@ import type { Envelope } from "../../mailbox/schema.ts";
 import { noop } from "../../util/errors.ts";
 import { validate } from "../../util/validate.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
+import { LISTED_SESSION } from "../migrations/postgres-agent-records.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { ScheduleTable } from "../schedules.ts";
 import type { SpendGroup, SpendQuery } from "../spend.ts";
@@ -39,8 +40,17 @@ import { erase } from "./erase.ts";
 import { Heartbeat } from "./heartbeat.ts";
 import { Leases } from "./leases.ts";
 import { Limiters } from "./limiters.ts";
-import { decode, encode } from "./names.ts";
-import { idOf, placeholder, recordSteps, sessionsToNotify, stampStep } from "./records.ts";
+import { decode, encode, encodeAll } from "./names.ts";
+import {
+  array,
+  idOf,
+  placeholder,
+  RECORDS,
+  recordSteps,
+  sessionsToNotify,
+  stampStep,
+  tableOf,
+} from "./records.ts";
 import { deleteEnded } from "./retention.ts";
 import { RowReads } from "./row-reads.ts";
 import { scheduleTable } from "./schedules.ts";
@@ -78,6 +88,8 @@ const optionsSchema = z.lazy(() =>
     migrate: z._default(z.boolean(), true),
   }),
 );
+
+const SESSION_ID = `(SELECT s.id FROM writers w JOIN $schema.sessions s USING (session) WHERE w.id = writer AND s.scope = g.scope)`;
 
 class PostgresStore implements Store {
   readonly schedules: ScheduleTable;
@@ -144,7 +156,7 @@ class PostgresStore implements Store {
   async orphans(): Promise<SessionRef[]> {
     const found = await this.#database.query(
       `SELECT scope, session FROM $schema.sessions s WHERE NOT ${OWNED}
-       AND (scope, session) IN (SELECT scope, session FROM $schema.records WHERE ${UNFINISHED_AGENT}) ORDER BY id`,
+       AND id IN (SELECT session_id FROM $schema.agent_records WHERE ${UNFINISHED_AGENT}) ORDER BY id`,
     );
     return found.map(([scope, session]) => ({ scope: decode(scope), session: decode(session) }));
   }
@@ -152,8 +164,7 @@ class PostgresStore implements Store {
   async unfinished({ scope, after, limit }: UnfinishedQuery): Promise<UnfinishedSession[]> {
     const found = await this.#database.query(
       `SELECT id, scope, session FROM $schema.sessions s WHERE id > $1 ${scope === undefined ? "" : "AND scope = $3"}
-       AND EXISTS (SELECT FROM $schema.records
-         WHERE scope = s.scope AND session = s.session AND state <> 'scratch' AND ${UNFINISHED_AGENT}) ORDER BY id LIMIT $2`,
+       AND EXISTS (SELECT FROM $schema.agent_records WHERE ${LISTED_SESSION} = s.id AND ${UNFINISHED_AGENT}) ORDER BY id LIMIT $2`,
       [after, limit, ...(scope === undefined ? [] : [encode(scope)])],
     );
     return found.map(([id, its, session]) => ({
@@ -196,11 +207,21 @@ class PostgresStore implements Store {
     );
     const [bind, values] = binder(placeholder);
     const sessions = sessionsToNotify(rows);
+    const names = [...new Set(rows.map(({ session }) => session))];
+    const changes = names.map((name, i) => ({
+      writer: `${i + 1}`,
+      scope,
+      rows: rows.filter(({ session }) => session === name),
+    }));
     const steps = [
-      "writers AS (SELECT 0 AS id)",
-      ...recordSteps(bind, [{ writer: "0", scope, rows }], options?.ifAbsent),
-      stampStep(`session = ANY (${bind(sessions.map(encode))})`),
+      `writers AS (SELECT * FROM unnest(${array(bind, "text", encodeAll(names))}) WITH ORDINALITY w(session, id))`,
+      ...recordSteps(bind, changes, {
+        sessionId: SESSION_ID,
+        existing: options?.ifAbsent ? "keep" : "replace",
+      }),
     ];
+    if (rows.some((row) => tableOf(row) === RECORDS))
+      steps.push(stampStep(`session = ANY (${bind(sessions.map(encode))})`));
     const keys = sessions.map((session) => changeKey({ scope, session }, "rows"));
     const sends = this.#notifier.takeTurn(keys);
     const notify = sends ? `, pg_notify(${bind(this.#database.schema)}, ${bind(keys.join(" "))})` : "";

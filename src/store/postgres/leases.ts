@@ -5,11 +5,11 @@ import { Batcher } from "../batcher.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
-import type { Claimed, ClaimOptions, Commit, DueQuery, Lease, SessionRef } from "../store.ts";
+import type { Claimed, ClaimOptions, Commit, Contents, DueQuery, Lease, SessionRef } from "../store.ts";
 import { EMPTY_SUMMARY, SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import { type Deal, deal, mayHaveLeft } from "../turns.ts";
 import type { Versions } from "../versions.ts";
-import { type ChangeNotifier, changeKey, DUE_KEY, scopeKey } from "./change-notifier.ts";
+import { type ChangeNotifier, changeKey, DUE_KEY, scopeKey, withTopic } from "./change-notifier.ts";
 import { CommitBatcher } from "./commits.ts";
 import type { Database } from "./database.ts";
 import { gaveUpOnServer, isUniqueViolation } from "./errors.ts";
@@ -56,6 +56,7 @@ interface Release {
  */
 const DELETE = `WITH gone AS (DELETE FROM $schema.sessions WHERE id = $1 AND claim = $2 RETURNING id, scope, session),
     events AS (DELETE FROM $schema.events WHERE session_id = (SELECT id FROM gone)),
+    agents AS (DELETE FROM $schema.agent_records WHERE session_id = (SELECT id FROM gone)),
     records AS (DELETE FROM $schema.records WHERE (scope, session) = (SELECT scope, session FROM gone) AND ${USE_LIST_INDEXES}),
     stamps AS (DELETE FROM $schema.stamps WHERE (scope, session) = (SELECT scope, session FROM gone)),
     confirmed AS (UPDATE $schema.owners SET lease = lease WHERE id = $3 AND NOT EXISTS (SELECT FROM gone))
@@ -96,7 +97,10 @@ export class Leases {
   }
 
   async create(ref: SessionRef, commit: Commit): Promise<boolean> {
-    const made = await this.#newSessions.add({ ref, commit }, weigh(commit.rows));
+    const made = await this.#newSessions.add(
+      { ref, commit },
+      weigh(commit.rows.find(({ kind }) => kind === "input")?.data),
+    );
     if (made) this.#notifier.notify(DUE_KEY, true);
     return made;
   }
@@ -137,12 +141,9 @@ export class Leases {
     const claims = new Map(tokens.map((token) => [token, heartbeat.add(token)]));
     return this.#notifier.recording(async (heard) => {
       try {
-        return (await take(this.#database, heartbeat.id, prefix, dealt)).map(({ token, contents, lease }) => {
-          const held = this.#lease(claims.get(token) as Claim, lease, maxPerScope !== undefined);
-          const written =
-            heard.has(changeKey(held.ref, "rows")) || heard.has(scopeKey(held.ref.scope, "rows"));
-          return written ? held : Object.assign(held, { contents });
-        });
+        return (await take(this.#database, heartbeat.id, prefix, dealt)).map(({ token, contents, lease }) =>
+          this.#lease(claims.get(token) as Claim, lease, maxPerScope !== undefined, contents, heard),
+        );
       } catch (error) {
         if (!isUniqueViolation(error)) throw error;
         return undefined;
@@ -189,26 +190,29 @@ export class Leases {
     claim: Claim,
     [id, generation, seq, scope, session, dueAt, needs, deaths, versions, priority]: Fields,
     hasPlace = false,
+    brought?: Contents,
+    heard?: ReadonlySet<string>,
   ): Lease {
     const ref = { scope: decode(scope), session: decode(session) };
     const { token } = claim;
     const held = { ref, id: id as string, token };
     const key = changeKey(ref, "log");
-    const lost = new AbortController();
+    const written = heard?.has(withTopic(key, "rows")) || heard?.has(scopeKey(ref.scope, "rows"));
+    const contents = written ? undefined : brought;
+    let onLost: (error: unknown) => void = noop;
     let released = false;
-    const end = async <T>(write: () => Promise<T>): Promise<T> => {
+    const forget = (): void => {
+      this.#heartbeat.claims.delete(token);
+      if (this.#held.delete(token)) this.#notifier.notifyNow(key);
+    };
+    const end = <T>(write: () => Promise<T>): Promise<T> => {
       claim.onLost = undefined;
-      try {
-        return await write();
-      } finally {
-        this.#heartbeat.claims.delete(token);
-        if (this.#held.delete(token)) this.#notifier.notifyNow(key);
-      }
+      return write().finally(forget);
     };
     this.#held.set(token, key);
     claim.onLost = () => {
       this.#held.delete(token);
-      lost.abort(sessionLost(ref));
+      onLost(sessionLost(ref));
     };
     return {
       ref,
@@ -221,21 +225,25 @@ export class Leases {
         deaths: Number(deaths),
         priority: Number(priority) || undefined,
       },
-      lost: lost.signal,
-      commit: async (commit) => {
+      contents,
+      onLost: (listener) => {
+        onLost = listener;
+      },
+      commit: (commit) => {
         // Other workers must be told of a place that is free, which only a release does.
         // Without an event, a commit whose reply is lost could not be confirmed once the session has its next owner.
         const releases = commit.last === true && !hasPlace && commit.events.length > 0;
         if (releases) claim.onLost = undefined;
-        await this.#commits.add(held, commit, releases);
-        released = releases;
-        this.#notifier.notify(key);
-        if (commit.rows.some(changesRules)) this.#notifier.notify(scopeKey(ref.scope, "rows"));
+        return this.#commits.add(held, commit, releases, () => {
+          released = releases;
+          this.#notifier.notify(key);
+          if (commit.rows.some(changesRules)) this.#notifier.notify(scopeKey(ref.scope, "rows"));
+        });
       },
-      release: (at) =>
-        end(async () => released || this.#releases.add({ id: held.id, token, dueAt: at, hasPlace })).then(
-          noop,
-        ),
+      release: async (dueAt) => {
+        if (released) forget();
+        else await end(() => this.#releases.add({ id: held.id, token, dueAt, hasPlace }));
+      },
       delete: async () => {
         const [[stays] = []] = await end(() =>
           this.#database.prepared(DELETE, [id, token, this.#heartbeat.id]),

@@ -6,6 +6,7 @@ import type { Contents, DueQuery } from "../store.ts";
 import { type Deal, LAST_TRY, LINE_UP, type Line, PARTLY_KNOWN_MS, TURN } from "../turns.ts";
 import type { Database } from "./database.ts";
 import { decode, encode, encodeAll } from "./names.ts";
+import { FIELDS } from "./records.ts";
 import { type Fields, FORCE_SYNC_COMMIT, LEASE, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
 
 /** A claim brings along a session with up to this many events and as many rows, whose events have up to this many bytes. */
@@ -122,7 +123,8 @@ const CONTENTS = `LEFT JOIN LATERAL (SELECT
         FROM $schema.events WHERE session_id = t.id ORDER BY seq LIMIT ${CONTENTS_ROWS}) e) AS events,
     (SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS} THEN string_agg(concat('[', array_to_json(ARRAY[session, kind, row_key, state, agent]),
         ',', at, ',', seq, CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN ',' || data END, ']'), ',' ORDER BY at, seq, row_key) END
-      FROM (SELECT * FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES} LIMIT ${CONTENTS_ROWS + 1}) r) AS rows,
+      FROM (SELECT ${FIELDS} FROM $schema.agent_records WHERE session_id = t.id
+        UNION ALL SELECT ${FIELDS} FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES} LIMIT ${CONTENTS_ROWS + 1}) r) AS rows,
     EXISTS (SELECT FROM $schema.records WHERE (scope, kind, row_key, session) = (t.scope, 'note', '${RULES_VERSION}', '') OFFSET 0) AS has_rules
   WHERE t.seq <= ${CONTENTS_ROWS} AND (t.generation = 1
     OR (SELECT generation + 1 FROM $schema.sessions WHERE id = t.id AND owner IS NULL) = t.generation) OFFSET 0) contents ON TRUE`;

@@ -31,12 +31,14 @@ export function newSessionSteps(bind: Bind, wanted: readonly NewSession[], where
          coalesce(due->'needs', '[]'), due->'versions', ${summaryFields("summary")}
        FROM wanted, LATERAL (SELECT (due->>'at')::float8 AS due_at, coalesce((due->>'priority')::integer, 0) AS priority) d
        WHERE ${where} ON CONFLICT (scope, session) DO NOTHING RETURNING id, scope, session)`,
-    "writers AS (SELECT n AS id, made.id AS session_id, events FROM made JOIN wanted USING (scope, session))",
+    "numbered AS (SELECT n, id, events FROM wanted LEFT JOIN made USING (scope, session))",
+    "writers AS (SELECT n AS id, id AS session_id, events FROM numbered WHERE id IS NOT NULL)",
     `appended AS (INSERT INTO $schema.events SELECT session_id, seq, envelope
        FROM writers, unnest(events) WITH ORDINALITY e(envelope, seq))`,
     ...recordSteps(
       bind,
       wanted.map(({ ref, commit }, i) => ({ writer: `${i + 1}`, scope: ref.scope, rows: commit.rows })),
+      { sessionId: "(SELECT array_agg(id ORDER BY n) FROM numbered)[writer]", existing: "none" },
     ),
   ];
 }

@@ -1,34 +1,11 @@
-import { changesRules, WHOLE_SCOPE } from "../rows.ts";
-import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
-import type { Due, Row, RowQuery } from "../store.ts";
-import { decode, encode, encodeAll, encoded } from "./names.ts";
-import { type Fields, USE_LIST_INDEXES } from "./schema.ts";
+import { changesRules, isAgentKind, WHOLE_SCOPE } from "../rows.ts";
+import type { Bind } from "../sql.ts";
+import type { Due, Row } from "../store.ts";
+import { encode, encodeAll } from "./names.ts";
 
 export const placeholder = (n: number): string => `$${n}`;
 
-/**
- * The statement for a row query, and its values. Each value of a list gets a lookup of its own: given `= ANY`, the
- * planner reads the whole of a scope that is new since the last ANALYZE.
- */
-export function findStatement(scope: string, query: RowQuery): [string, unknown[]] {
-  const lists: string[] = [];
-  const inList = (bind: Bind, list: readonly string[]): string => {
-    const name = `wanted_${lists.length}`;
-    lists.push(`unnest(${bind([...new Set(list)].map(encode))}::text[]) ${name}`);
-    return `= ${name}`;
-  };
-  const [clauses, values] = rowClauses(scope, query, placeholder, inList);
-  const from = `(SELECT * FROM $schema.records${isByKey(query) ? "" : ` WHERE ${USE_LIST_INDEXES}`}) r`;
-  const lookup = `SELECT ${ROW_COLUMNS} FROM ${from} ${clauses}`;
-  if (lists.length === 0) return [lookup, values.map(encoded)];
-  const bounded = query.limit === undefined ? "" : ` LIMIT ${placeholder(values.push(query.limit))}`;
-  return [
-    `SELECT found.* FROM ${lists}, LATERAL (${lookup}) found ${ROW_ORDER}${bounded}`,
-    values.map(encoded),
-  ];
-}
-
-export const REPLACE_ROW =
+const REPLACE_ROW =
   "UPDATE SET (state, agent, at, seq, data) = (excluded.state, excluded.agent, excluded.at, excluded.seq, excluded.data)";
 
 /** Rows of one scope, which are written only if `writer` is among the statement's `writers`. */
@@ -58,66 +35,113 @@ export function dueJson(due: Due | undefined): string | undefined {
   return JSON.stringify({ at, needs: needs.map(encode), versions, deaths, priority });
 }
 
-export function rowOf([session, kind, key, state, agent, at, seq, data]: Fields): Row {
-  return {
-    session: decode(session),
-    kind: decode(kind),
-    key: decode(key),
-    state: decode(state),
-    agent: decode(agent),
-    at: Number(at),
-    seq: Number(seq),
-    data: data === null ? undefined : JSON.parse(data as string),
-  };
-}
-
 export function idOf(scope: string, { kind, key, session }: Row): string {
   return `${scope.length} ${kind.length} ${key.length} ${scope}${kind}${key}${session}`;
 }
 
 /** A statement may touch a row only once, so the last change of each is taken. */
-function lastOfEach(changes: readonly Change[]): [Change, Row][] {
-  const last = new Map<string, [Change, Row]>();
-  for (const change of changes) {
-    for (const row of change.rows) last.set(idOf(change.scope, row), [change, row]);
-  }
-  return [...last.values()];
+function lastOfEach({ scope, rows }: Change): Iterable<Row> {
+  return rows.length < 2 ? rows : new Map(rows.map((row) => [idOf(scope, row), row])).values();
 }
 
-/**
- * The `WITH` queries that write and delete rows. An earlier query must define `writers(id)`, and later ones
- * can read the rows from `given`.
- */
-export function recordSteps(bind: Bind, changes: readonly Change[], ifAbsent = false): string[] {
-  const all = lastOfEach(changes);
+/** One of the two tables of rows. `holder` is the column that says whose a row is. */
+interface Table {
+  readonly name: string;
+  readonly holder: "session" | "session_id";
+  readonly key: string;
+}
+
+export const RECORDS: Table = { name: "records", holder: "session", key: "scope, kind, row_key, session" };
+export const AGENT_RECORDS: Table = {
+  name: "agent_records",
+  holder: "session_id",
+  key: "session_id, kind, row_key",
+};
+
+export const tableOf = ({ kind }: Row): Table => (isAgentKind(kind) ? AGENT_RECORDS : RECORDS);
+
+export const FIELDS = "kind, row_key, state, agent, at, seq, data";
+
+/** Inserts what `select` gives: a row's holder and scope, and then the fields from `kind` to `data`. */
+export function putStep(
+  { name, holder, key }: Table,
+  select: string,
+  existing: Existing = "replace",
+): string {
+  const conflict = { replace: REPLACE_ROW, keep: "NOTHING" };
+  return `put_${name} AS (INSERT INTO $schema.${name} (${holder}, scope, ${FIELDS}) ${select}
+    ${existing === "none" ? "" : `ON CONFLICT (${key}) DO ${conflict[existing]}`})`;
+}
+
+/** What becomes of a row that exists. With `none` there can be no such row, which spares the search for one. */
+type Existing = "replace" | "keep" | "none";
+
+interface StepOptions {
+  /** The number of a row's session, from its `writer`. By default they are the same. */
+  readonly sessionId?: string;
+  readonly existing?: Existing;
+}
+
+function tableSteps(
+  bind: Bind,
+  table: Table,
+  all: readonly (readonly [Change, Row])[],
+  { sessionId = "writer", existing }: StepOptions,
+): string[] {
+  const { name, holder, key } = table;
   const numbers = (type: string, pick: (row: Row, change: Change) => number | string): string =>
     array(bind, type, `{${all.map(([change, row]) => pick(row, change))}}`);
   const texts = (pick: (row: Row, change: Change) => string): string =>
     array(bind, "text", encodeAll(all.map(([change, row]) => pick(row, change))));
-  const names = (["session", "kind", "key", "state", "agent"] as const).map((name) =>
-    texts((row) => row[name]),
-  );
-  const data = lines(
-    bind,
-    all.map(([, row]) => JSON.stringify(row.data) ?? "gone"),
-  );
+  const columns = [
+    numbers("bigint", (_, { writer }) => writer),
+    texts((_, { scope }) => scope),
+    ...(["kind", "key", "state", "agent"] as const).map((field) => texts((row) => row[field])),
+    numbers("float8", ({ at }) => at),
+    numbers("bigint", ({ seq }) => seq),
+    lines(
+      bind,
+      all.map(([, row]) => JSON.stringify(row.data) ?? "gone"),
+    ),
+  ];
+  const [own, more] =
+    table === RECORDS ? ["", `, ${texts(({ session }) => session)}`] : [`, ${sessionId} AS session_id`, ""];
   const steps = [
-    `given AS (SELECT * FROM unnest(${numbers("bigint", (_, { writer }) => writer)}, ${texts((_, { scope }) => scope)},
-       ${names.join(", ")}, ${numbers("float8", ({ at }) => at)}, ${numbers("bigint", ({ seq }) => seq)}, ${data})
-       g(writer, scope, session, kind, key, state, agent, at, seq, data) WHERE (writer IN (SELECT id FROM writers)) IS TRUE)`,
-    `put AS (INSERT INTO $schema.records SELECT scope, session, kind, key, state, agent, at, seq, data FROM given
-       WHERE data <> 'gone' ON CONFLICT (scope, kind, row_key, session) DO ${ifAbsent ? "NOTHING" : REPLACE_ROW})`,
+    `given_${name} AS (SELECT * ${own} FROM unnest(${columns}${more}) g(writer, scope, ${FIELDS}${more && ", session"})
+       WHERE (writer IN (SELECT id FROM writers)) IS TRUE)`,
+    // Rows that are named by their session may have been written before it was made.
+    putStep(
+      table,
+      `SELECT ${holder}, scope, ${FIELDS} FROM given_${name} WHERE data <> 'gone' AND ${holder} IS NOT NULL`,
+      table === RECORDS && existing === "none" ? "replace" : existing,
+    ),
   ];
   if (all.some(([, row]) => row.data === undefined)) {
-    steps.push(`removed AS (DELETE FROM $schema.records r USING given g
-      WHERE g.data = 'gone' AND (r.scope, r.kind, r.row_key, r.session) = (g.scope, g.kind, g.key, g.session))`);
+    steps.push(`removed_${name} AS (DELETE FROM $schema.${name} r USING given_${name} g
+      WHERE g.data = 'gone' AND (${key.replace(/\w+/g, "r.$&")}) = (${key.replace(/\w+/g, "g.$&")}))`);
   }
   return steps;
 }
 
-/** Marks the sessions of the `given` rows that `which` picks as changed, for hosts that poll. */
+/**
+ * The `WITH` queries that write and delete rows. An earlier query must define `writers(id)`. Later ones can read the
+ * rows from `given_records` and `given_agent_records`, if there are any for that table.
+ */
+export function recordSteps(bind: Bind, changes: readonly Change[], options: StepOptions = {}): string[] {
+  const byTable = new Map<Table, [Change, Row][]>([
+    [AGENT_RECORDS, []],
+    [RECORDS, []],
+  ]);
+  for (const change of changes)
+    for (const row of lastOfEach(change)) byTable.get(tableOf(row))?.push([change, row]);
+  return [...byTable].flatMap(([table, all]) =>
+    all.length > 0 ? tableSteps(bind, table, all, options) : [],
+  );
+}
+
+/** Marks the sessions of `given_records` that `which` picks as changed, for hosts that poll. */
 export function stampStep(which: string): string {
-  return `stamped AS (INSERT INTO $schema.stamps SELECT DISTINCT scope, session, txid_current() FROM given WHERE ${which}
+  return `stamped AS (INSERT INTO $schema.stamps SELECT DISTINCT scope, session, txid_current() FROM given_records WHERE ${which}
     ON CONFLICT (scope, session) DO UPDATE SET stamp = excluded.stamp)`;
 }
 

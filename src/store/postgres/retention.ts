@@ -18,6 +18,7 @@ const DELETE = `WITH gone AS (DELETE FROM $schema.sessions WHERE id = ANY (ARRAY
         AND owner IS NULL AND ${hasEnded("$schema.records")} ORDER BY created_at LIMIT $3 FOR UPDATE SKIP LOCKED))
       RETURNING id, scope, session),
     events AS (${rowsOf("events", "session_id = g.id")}),
+    agents AS (${rowsOf("agent_records", "session_id = g.id")}),
     records AS (${rowsOf("records", `${BY_NAME} AND ${USE_LIST_INDEXES}`)}),
     stamps AS (${rowsOf("stamps", BY_NAME)})
   SELECT count(*) FROM gone`;

@@ -4,9 +4,9 @@ import type { Row, RowQuery } from "../store.ts";
 import type { Database } from "./database.ts";
 import { gaveUpOnServer } from "./errors.ts";
 import { encodeAll } from "./names.ts";
-import { findStatement, rowOf } from "./records.ts";
+import { findStatement, rowOf, sourceFor } from "./row-queries.ts";
 
-/** The columns of the primary key, in its order. */
+/** What names a row. */
 type RowName = readonly [scope: string, kind: string, key: string, session: string];
 
 /** Past this many reads under way, those of one row wait to go together. */
@@ -15,7 +15,8 @@ const ALONE = 2;
 /** `OFFSET 0` forces a lookup in the index for each row. */
 const READ_MANY = `SELECT n, r.* FROM unnest((SELECT $1::text[]), (SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[]))
     WITH ORDINALITY w(a, b, c, d, n),
-  LATERAL (SELECT ${ROW_COLUMNS} FROM $schema.records WHERE (scope, kind, row_key, session) = (a, b, c, d) OFFSET 0) r`;
+  LATERAL (SELECT ${ROW_COLUMNS} FROM ${sourceFor({ kind: ["agent", "note"], session: "", key: "" })}
+    WHERE (scope, kind, row_key, session) = (a, b, c, d) OFFSET 0) r`;
 
 /** Whether the same index serves the query whatever its values are. The others rely on partial indexes, or have a list. */
 function hasOnePlan({ kind, key, session, state, agent }: RowQuery): boolean {

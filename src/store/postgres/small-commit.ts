@@ -1,7 +1,7 @@
 import { changesRules } from "../rows.ts";
-import type { Commit } from "../store.ts";
+import type { Commit, Row } from "../store.ts";
 import { encode } from "./names.ts";
-import { REPLACE_ROW } from "./records.ts";
+import { AGENT_RECORDS, FIELDS, putStep, RECORDS, tableOf } from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 
 /** Each count of events and of rows is another statement for the server to keep. */
@@ -22,18 +22,24 @@ export function isSmall({ events, rows, purge, spend, due, summary }: Commit): b
 
 const texts = new Map<string, string>();
 
-/** Its values are the session's four, then two for each event, and then eight for each row. */
-function textOf(events: number, rows: number): string {
+/** Its values are the session's four, then two for each event, seven for each row of an agent, and eight for each other row. */
+function textOf(events: number, ofAgents: number, others: number): string {
   let bound = 4;
-  const tuples = (length: number, casts: readonly string[]): string[] =>
-    Array.from({ length }, () => `(${casts.map((cast) => `$${++bound}${cast}`)})`);
-  return `WITH writers AS (UPDATE $schema.sessions SET commits = commits + 1, seq = $1, updated_at = ${NOW_MS}
-      WHERE id = $2 AND claim = $3 AND commits = $4 RETURNING id, scope),
-    appended AS (INSERT INTO $schema.events SELECT id, e.* FROM writers, (VALUES ${tuples(events, ["::bigint", ""])}) e),
-    put AS (INSERT INTO $schema.records SELECT scope, r.*
-      FROM writers, (VALUES ${tuples(rows, ["", "", "", "", "", "::float8", "::bigint", ""])}) r
-      ON CONFLICT (scope, kind, row_key, session) DO ${REPLACE_ROW})
-    SELECT id, ${FORCE_SYNC_COMMIT} FROM writers`;
+  const tuples = (length: number, casts: readonly string[]): string =>
+    `(VALUES ${Array.from({ length }, () => `(${casts.map((cast) => `$${++bound}${cast}`)})`)})`;
+  const fields = ["", "", "", "", "::float8", "::bigint", ""];
+  const steps = [
+    `writers AS (UPDATE $schema.sessions SET commits = commits + 1, seq = $1, updated_at = ${NOW_MS}
+      WHERE id = $2 AND claim = $3 AND commits = $4 RETURNING id, scope)`,
+    `appended AS (INSERT INTO $schema.events SELECT id, e.* FROM writers, ${tuples(events, ["::bigint", ""])} e)`,
+  ];
+  if (ofAgents > 0)
+    steps.push(putStep(AGENT_RECORDS, `SELECT id, scope, r.* FROM writers, ${tuples(ofAgents, fields)} r`));
+  if (others > 0) {
+    const from = `writers, ${tuples(others, ["", ...fields])} r(session, ${FIELDS})`;
+    steps.push(putStep(RECORDS, `SELECT session, scope, ${FIELDS} FROM ${from}`));
+  }
+  return `WITH ${steps.join(", ")} SELECT id, ${FORCE_SYNC_COMMIT} FROM writers`;
 }
 
 /**
@@ -47,9 +53,17 @@ export function smallStatement(
 ): [string, unknown[]] {
   const values: unknown[] = [events.at(-1)?.seq, id, token, number - 1];
   for (const envelope of events) values.push(envelope.seq, JSON.stringify(envelope));
-  for (const { session, kind, key, state, agent, at, seq, data } of rows)
-    values.push(...[session, kind, key, state, agent].map(encode), at, seq, JSON.stringify(data));
-  const shape = `${events.length} ${rows.length}`;
-  if (!texts.has(shape)) texts.set(shape, textOf(events.length, rows.length));
+  const ofAgents = rows.filter((row) => tableOf(row) === AGENT_RECORDS);
+  const others = rows.filter((row) => tableOf(row) === RECORDS);
+  const fieldsOf = ({ kind, key, state, agent, at, seq, data }: Row): unknown[] => [
+    ...[kind, key, state, agent].map(encode),
+    at,
+    seq,
+    JSON.stringify(data),
+  ];
+  for (const row of ofAgents) values.push(...fieldsOf(row));
+  for (const row of others) values.push(encode(row.session), ...fieldsOf(row));
+  const shape = `${events.length} ${ofAgents.length} ${others.length}`;
+  if (!texts.has(shape)) texts.set(shape, textOf(events.length, ofAgents.length, others.length));
   return [texts.get(shape) as string, values];
 }

@@ -1,7 +1,7 @@
 import type { StoredSummary } from "../../views/summary.ts";
 import { binder } from "../sql.ts";
 import type { ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
-import { SUMMARY_COLUMNS, summaryClauses, summaryValues } from "../summaries.ts";
+import { SUMMARY_COLUMNS, summaryClauses, summaryOf, summaryValues } from "../summaries.ts";
 import type { Database } from "./database.ts";
 import { decode, encode, encoded } from "./names.ts";
 import { placeholder } from "./records.ts";
@@ -59,7 +59,7 @@ export async function listSummaries(
     owned: owned === "t",
     held: owned === "t" && temporary !== "t",
     log_id: `${id}-${created}`,
-    summary: JSON.parse(summary as string) as StoredSummary,
+    summary: summaryOf(summary as string),
   }));
 }
 

@@ -213,7 +213,6 @@ export class Leases {
       generation,
       seq,
       due: dueOf(taken),
-      lost: new AbortController().signal,
       commit: (commit) =>
         connection.changeWithOthers(commit.rows.some(changesRules) ? ["log", "rows"] : ["log"], () =>
           append(commit),

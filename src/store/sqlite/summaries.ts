@@ -1,7 +1,6 @@
-import type { StoredSummary } from "../../views/summary.ts";
 import { binder } from "../sql.ts";
 import type { ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
-import { SUMMARY_COLUMNS, summaryClauses } from "../summaries.ts";
+import { SUMMARY_COLUMNS, summaryClauses, summaryOf } from "../summaries.ts";
 import type { Connection } from "./connection.ts";
 import type { SessionRow } from "./leases.ts";
 
@@ -49,7 +48,7 @@ export function listSummaries(connection: Connection, scope: string, query: Summ
     owned: alive.has(owner),
     held: alive.has(owner) && !owner_is_temporary,
     log_id: `${id}-${created_at}`,
-    summary: JSON.parse(summary) as StoredSummary,
+    summary: summaryOf(summary),
   }));
 }
 

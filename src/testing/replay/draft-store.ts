@@ -56,7 +56,6 @@ export class DraftStore implements Reads {
       generation: 1,
       seq: this.#baseSeq + this.#events.length,
       due: this.#due,
-      lost: new AbortController().signal,
       commit: async (commit) => this.#commit(commit),
       release: async () => {},
       delete: async () => {},

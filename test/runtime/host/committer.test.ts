@@ -13,7 +13,7 @@ async function owner(options = {}) {
     const lease = await claim(...args);
     return {
       ...lease,
-      lost: lost.signal,
+      onLost: (listener) => lost.signal.addEventListener("abort", () => listener(lost.signal.reason)),
       async commit(commit) {
         disk.commits.push(commit);
         await disk.before();

@@ -41,9 +41,8 @@ export interface Holder {
 }
 
 function parkIfFatal({ session, nextDue }: Ownership): void {
-  const fatal = nextDue.deaths.count >= MAX_DEATHS;
-  nextDue.setWorkers(session, fatal ? "parked" : "active");
-  if (!fatal) return;
+  if (nextDue.deaths.count < MAX_DEATHS) return;
+  nextDue.setWorkers(session, "parked");
   const first = [...session.agents.values()].find(isDormant)?.id;
   nextDue.forgetDeaths(session);
   notify(
@@ -149,6 +148,7 @@ export class HeldSession {
     const traits: OwnerTraits = {
       temporary,
       runsAll: true,
+      workers: sole ? undefined : "active",
       load: sole?.load,
       retryAt: () => settings.clock.now() + RETRY_MS,
       prepare: (ownership) => temporary || this.#prepare(ownership),

@@ -1,9 +1,6 @@
-import PQueue from "p-queue";
 import { noop } from "../../../util/errors.ts";
 import { LinkedQueue, type QueueNode } from "../../../util/linked-queue.ts";
 
-/** Without an id, p-queue makes one for each task. */
-const TASK_OPTIONS = { id: "" };
 const GRANTED = Promise.resolve();
 
 /** A place in the queue for a slot, and then the slot. */
@@ -39,23 +36,18 @@ export class Ticket {
   release(): void {
     this.#place?.queue?.remove(this.#place);
     this.#free?.();
+    this.#free &&= noop;
   }
 }
 
-/**
- * The `concurrency` limit: an agent needs a slot to run its body. Each slot that is taken is a running task of p-queue.
- * Tickets wait outside it, because a waiting task weighs about as much as an agent, and takes linear time to withdraw.
- */
+/** The `concurrency` limit: an agent needs a slot to run its body. */
 export class Slots {
-  /** `undefined` when there is a slot for every agent that can be live. */
-  readonly #limit: number | undefined;
-  #tasks: PQueue | undefined;
+  #free: number;
   readonly #urgent = new LinkedQueue<Ticket>();
   readonly #normal = new LinkedQueue<Ticket>();
-  #adding = false;
 
   constructor(concurrency: number, maxAgents: number) {
-    this.#limit = concurrency < maxAgents ? concurrency : undefined;
+    this.#free = concurrency < maxAgents ? concurrency : Infinity;
   }
 
   get queued(): number {
@@ -64,37 +56,31 @@ export class Slots {
 
   /** `granted` may be called before this returns. */
   take(ticket: Ticket, granted: () => void): void {
-    if (this.#limit) {
-      this.#tasks ??= new PQueue({ concurrency: this.#limit });
-      ticket.queue(ticket.urgent ? this.#urgent : this.#normal, granted);
-      this.#addTasks();
-    } else {
-      ticket.grant(noop);
-      granted();
-    }
+    if (this.#grant(ticket)) granted();
+    else ticket.queue(ticket.urgent ? this.#urgent : this.#normal, granted);
   }
 
   /** Resolves once the ticket has its slot. */
   whenGranted(ticket: Ticket): Promise<void> {
-    if (this.#limit) return new Promise((granted) => this.take(ticket, granted));
-    ticket.grant(noop);
-    return GRANTED;
+    return this.#grant(ticket) ? GRANTED : new Promise((granted) => this.take(ticket, granted));
   }
 
-  /** Adds tasks until every ticket has one, or one task has to wait. A task that starts at once calls this again. */
-  #addTasks(): void {
-    if (this.#adding) return;
-    this.#adding = true;
-    while (this.queued > 0 && this.#tasks?.size === 0) void this.#tasks.add(this.#holdSlot, TASK_OPTIONS);
-    this.#adding = false;
+  #grant(ticket: Ticket): boolean {
+    if (this.#free === 0) return false;
+    this.#free--;
+    ticket.grant(this.#release);
+    return true;
   }
 
-  /** Gives a slot to the first ticket, if one still waits. */
-  readonly #holdSlot = (): Promise<void> =>
-    new Promise((free) => {
-      const ticket = this.#urgent.shift() ?? this.#normal.shift();
-      if (ticket) ticket.grant(free);
-      else free();
-      this.#addTasks();
-    });
+  /** The next ticket gets the slot in a later microtask, so that no agent goes on in the middle of another's change. */
+  readonly #release = (): void => {
+    if (this.queued === 0) this.#free++;
+    else void GRANTED.then(this.#passOn);
+  };
+
+  readonly #passOn = (): void => {
+    const next = this.#urgent.shift() ?? this.#normal.shift();
+    if (next) next.grant(this.#release);
+    else this.#free++;
+  };
 }
