@@ -1,6 +1,6 @@
+import { hash, timingSafeEqual } from "node:crypto";
 import type { MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
-import { timingSafeEqual } from "hono/utils/buffer";
 import { SealboxError } from "../util/errors.ts";
 import { type Grant, readGrant } from "./grant.ts";
 
@@ -55,6 +55,10 @@ export function tokenOf(request: Request): string | undefined {
   return inHeader ?? ((onlyReads(request) && new URL(request.url).searchParams.get("token")) || undefined);
 }
 
+/** Digests have one length, so the time that it takes to compare them tells nothing of a token. */
+const digestOf = (token: string | undefined): Buffer | undefined =>
+  token === undefined ? undefined : hash("sha256", token, "buffer");
+
 /** `scoped` is whether the server has a client for each scope. */
 export function checkToken(
   { token, readToken, authorize }: AccessOptions,
@@ -71,19 +75,15 @@ export function checkToken(
       `Give the server authorize, or distinct random tokens of at least ${SHORTEST_TOKEN} characters.`,
     );
   }
+  const [full, reading] = [token, readToken].map(digestOf);
   return async (c, next) => {
-    const given = tokenOf(c.req.raw);
-    const is = async (known: string | undefined): Promise<boolean> =>
-      known !== undefined && given !== undefined && timingSafeEqual(known, given);
+    const given = digestOf(tokenOf(c.req.raw));
+    const is = (known: Buffer | undefined): boolean => !!known && !!given && timingSafeEqual(known, given);
     const authorized = async (): Promise<Grant | undefined> => {
       const decided = await authorize?.(c.req.raw);
       return decided ? readGrant(decided, scoped) : undefined;
     };
-    const grant = (await is(token))
-      ? { by: "web" }
-      : (await is(readToken))
-        ? { readOnly: true }
-        : await authorized();
+    const grant = is(full) ? { by: "web" } : is(reading) ? { readOnly: true } : await authorized();
     if (!grant)
       throw new SealboxError(
         "unauthorized",

@@ -1,11 +1,11 @@
 import type { Context, Hono, MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import * as z from "zod/mini";
 import type { SessionClient } from "../client/types.ts";
 import { fileNameSchema, MAX_ATTACHMENT_BYTES, mediaTypeSchema } from "../mailbox/attachment-schema.ts";
 import { SealboxError } from "../util/errors.ts";
 import { validate } from "../util/validate.ts";
 import type { Env } from "./access.ts";
+import { limitBodyTo } from "./body.ts";
 
 const PATH = "/api/sessions/:session/attachments";
 const BYTES = "application/octet-stream";
@@ -43,7 +43,7 @@ export function addAttachmentRoutes(
     await sessionOf(c).summary();
     return next();
   };
-  app.post(PATH, checkBeforeReading, bodyLimit({ maxSize, onError: tooLarge }), async (c) => {
+  app.post(PATH, checkBeforeReading, limitBodyTo(maxSize, tooLarge), async (c) => {
     const { name, media_type: mediaType } = validate(uploadQuery, c.req.query(), "query");
     return Response.json(await sessionOf(c).attach(name, await c.req.arrayBuffer(), { mediaType }));
   });

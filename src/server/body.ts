@@ -1,4 +1,5 @@
-import type { Context } from "hono";
+import type { Context, MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
 import type * as z from "zod/mini";
 import { SealboxError } from "../util/errors.ts";
 import { countJson, excessOf, MAX_VALUES } from "../util/json-text.ts";
@@ -8,6 +9,18 @@ import type { Env } from "./access.ts";
 
 const notJson = (): SealboxError =>
   new SealboxError("invalid", "The body is not JSON. Send JSON, with Content-Type: application/json.");
+
+/**
+ * Refuses a body of more than `maxSize` bytes. Hono's check alone would turn every body into a web stream, which on Node
+ * costs more than the rest of a small request, so it is left those that do not state their length.
+ */
+export function limitBodyTo(maxSize: number, tooLarge: () => never): MiddlewareHandler {
+  const count = bodyLimit({ maxSize, onError: tooLarge });
+  return (c, next) => {
+    const stated = c.req.header("transfer-encoding") === undefined && c.req.header("content-length");
+    return stated && Number(stated) <= maxSize ? next() : count(c, next);
+  };
+}
 
 /** Only JSON is taken, which a form on another site cannot send. A raised `maxBodyBytes` raises the limit on values with it. */
 export async function bodyOf<S extends z.ZodMiniType>(c: Context<Env>, schema: S): Promise<z.output<S>> {

@@ -1,5 +1,4 @@
 import { Hono, type MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
 import * as z from "zod/mini";
 import type { Client } from "../client/types.ts";
@@ -10,6 +9,7 @@ import { reporter, SealboxError } from "../util/errors.ts";
 import { BODY_BYTES, bodyTooLarge } from "../util/limits.ts";
 import { validate } from "../util/validate.ts";
 import { type AccessOptions, checkOrigin, checkToken, type Env, type Grant } from "./access.ts";
+import { limitBodyTo } from "./body.ts";
 import { type Audience, type Explain, explainer, type Failure, OPERATORS, respondWith } from "./failures.ts";
 import { Streams } from "./streams.ts";
 
@@ -97,6 +97,6 @@ export function guardedApp(
     c.res.headers.set("cache-control", "no-store");
   });
   app.use(checkOrigin(options), checkToken(options, typeof client === "function"));
-  const limitBody = bodyLimit({ maxSize: maxBodyBytes, onError: tooLarge });
+  const limitBody = limitBodyTo(maxBodyBytes, tooLarge);
   return { app, clientFor, streams: new Streams(clock, explain, maxConnections), explain, report, limitBody };
 }
