@@ -18,23 +18,35 @@ export const peers = (file) =>
 
 export const connect = ({ file, url, schema }) => (file ? sqliteStore(file) : postgresStore(url, { schema }));
 
-/** Calls `use` with where a new store of that kind is, a function that runs SQL on its tables, and one that selects a number. */
-export async function withStore(kind, use) {
+let stores = 0;
+
+/** Calls `use` with where a new store of that kind is, a function that runs SQL on its tables, and one that selects a number. Without `serverUrl`, PostgreSQL is started for it. */
+export async function withStore(kind, use, serverUrl) {
   if (kind === "SQLite") {
     const file = scratchFile();
     const { DatabaseSync } = await import("@photostructure/sqlite");
     let db;
     const open = () => (db ??= new DatabaseSync(file, { timeout: 5000 }));
     // The store in this process needs the event loop in between.
-    const count = (text) => tick().then(() => Object.values(open().prepare(text).get())[0]);
+    const count = (text, values = []) =>
+      tick().then(
+        () =>
+          Object.values(
+            open()
+              .prepare(text.replace("$1", "?"))
+              .get(...values),
+          )[0],
+      );
     return use({ file }, (text) => open().exec(text), count);
   }
-  const server = await givenOrNewServer();
-  const [url, schema] = [server.url, `bench_${process.pid}`];
+  const server = serverUrl ? { url: serverUrl, remove() {} } : await givenOrNewServer();
+  const [url, schema] = [server.url, `bench_${process.pid}_${++stores}`];
   const admin = new pg.Client({ connectionString: url, options: `-c search_path=${schema}` });
   await admin.connect();
   try {
-    const count = async (text) => Number((await admin.query({ text, rowMode: "array" })).rows[0][0]);
+    // One with values is asked again and again, so it is planned once.
+    const count = async (text, values) =>
+      Number((await admin.query({ text, values, name: values && "count", rowMode: "array" })).rows[0][0]);
     return await use({ url, schema }, (text) => admin.query(text), count);
   } finally {
     // What still polls the schema, as the peers do, could deadlock with the drop.

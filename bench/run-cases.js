@@ -13,7 +13,7 @@ const runs = (title, unit, contenders, targets = []) => ({
 });
 
 const whenFull = (title, full) => ({
-  ...runs(title, "× the time before the store was filled", { full: ["runs", "filled", full] }, [
+  ...runs(title, "× the time in a new store", { full: ["runs", "filled", full] }, [
     ["short runs", (f) => f["full throughput"], 1.2],
     ["one run", (f) => f["full latency"], 1.2],
   ]),

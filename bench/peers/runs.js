@@ -1,5 +1,6 @@
 // The peers of the runs group, each set up as its docs advise for a quick queue. Each gives what `work/runs.js` times:
-// `enqueue()`, and `ended`, a query that counts the runs whose end is stored.
+// `enqueue()`, and `ended`, a query that counts the runs whose end is stored. One that is timed for a lone run also
+// gives `hasEnded`, which asks the same of the run that `enqueue` resolved with.
 import { DBOS } from "@dbos-inc/dbos-sdk";
 import { OpenWorkflow } from "openworkflow";
 import { BackendPostgres } from "openworkflow/postgres";
@@ -18,7 +19,9 @@ export const queues = {
     await launch(url, schema);
     await DBOS.registerQueue("jobs", { workerConcurrency: concurrency, minPollingIntervalMs: 10 });
     return {
-      enqueue: (input) => DBOS.startWorkflow(workflow, { queueName: "jobs" })(input),
+      enqueue: async (input) => (await DBOS.startWorkflow(workflow, { queueName: "jobs" })(input)).workflowID,
+      hasEnded:
+        "SELECT count(*) FILTER (WHERE status = 'SUCCESS') FROM workflow_status WHERE workflow_uuid = $1",
       ended: "SELECT count(*) FROM workflow_status WHERE status = 'SUCCESS'",
     };
   },

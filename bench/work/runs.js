@@ -11,6 +11,8 @@ import { check, median } from "../measure.js";
 const CONCURRENCY = 100;
 const CALLERS = 100;
 const ENDED = "SELECT count(*) FROM sessions WHERE scope = 'default' AND state = 'completed'";
+const HAS_ENDED =
+  "SELECT count(*) FILTER (WHERE state = 'completed') FROM sessions WHERE scope = 'default' AND session = $1";
 
 function work(store, { steps, step, concurrency }) {
   const job = async (ctx) => {
@@ -37,8 +39,9 @@ async function ours({ http, processes, waits, ...job }) {
     const session = client.session(crypto.randomUUID());
     const id = await session.enqueue("job", { input });
     if (waits) await session.wait(id);
+    return session.name;
   };
-  return { enqueue, ended: ENDED, stop: worker?.stop };
+  return { enqueue, ended: ENDED, hasEnded: HAS_ENDED, stop: worker?.stop };
 }
 
 /** One of several worker processes. */
@@ -76,33 +79,38 @@ async function fill(sql, where, { past, backlog }) {
   }
   // A store that grew over time has been vacuumed, and the server would do that now, during the runs.
   await sql("VACUUM sessions, events, agent_records");
-  await sql("CHECKPOINT");
 }
 
 /** Calls `use` with a queue whose worker is up. `all(count, callers)` enqueues that many runs and waits for their stored ends. */
-function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http, waits }, use) {
-  return withStore(store, async (where, sql, count) => {
-    let [made, started, lastStep] = [0, 0, () => {}];
-    const step = async (i) => {
-      if (++made === started * steps) lastStep();
-      return { i };
-    };
-    const job = { ...where, steps, concurrency: CONCURRENCY / (processes || 1) };
-    const start = name === "sealbox" ? ours : (await peers("runs")).queues[name];
-    const { enqueue, ended, stop } = await start({ ...job, step, http, processes, waits });
-    const all = async (runs, callers) => {
-      let left = runs;
-      started += runs;
-      const stepped = processes || new Promise((resolve) => (lastStep = resolve));
-      const call = async () => {
-        while (left-- > 0) await enqueue({ order: left });
+function withQueue(name, { store = "PostgreSQL", steps = 3, processes = 0, http, waits, url }, use) {
+  return withStore(
+    store,
+    async (where, sql, count) => {
+      let [made, started, lastStep] = [0, 0, () => {}];
+      const step = async (i) => {
+        if (++made === started * steps) lastStep();
+        return { i };
       };
-      await Promise.all([stepped, ...Array.from({ length: callers }, call)]);
-      while ((await count(ended)) < started) if (processes) await sleep(20);
-      if (!processes) check(made, started * steps);
-    };
-    return withWorkers(processes, job, () => use({ all, sql, count, where })).finally(stop);
-  });
+      const job = { ...where, steps, concurrency: CONCURRENCY / (processes || 1) };
+      const start = name === "sealbox" ? ours : (await peers("runs")).queues[name];
+      const { enqueue, ended, hasEnded, stop } = await start({ ...job, step, http, processes, waits });
+      const all = async (runs, callers) => {
+        let [left, last] = [runs];
+        started += runs;
+        const stepped = processes || new Promise((resolve) => (lastStep = resolve));
+        const call = async () => {
+          while (left-- > 0) last = await enqueue({ order: left });
+        };
+        await Promise.all([stepped, ...Array.from({ length: callers }, call)]);
+        // To count all runs again and again would hold up a lone one.
+        const [wanted, ...query] = runs === 1 ? [1, hasEnded, [last]] : [started, ended];
+        while ((await count(...query)) < wanted) if (processes && runs > 1) await sleep(20);
+        if (!processes) check(made, started * steps);
+      };
+      return withWorkers(processes, job, () => use({ all, sql, count, where })).finally(stop);
+    },
+    url,
+  );
 }
 
 /** What each of `runs` runs from 100 callers costs. */
@@ -149,16 +157,27 @@ export const latency = (name, options) =>
     return oneAtATime(queue);
   });
 
-/** How much longer runs take once the store has been filled. */
+/**
+ * How much longer runs take in a filled store than in a new one on the same server. The two take turns, so that both
+ * meet the same moods of the machine. The time begins at a checkpoint, after which the server logs whole pages again.
+ */
 export const filled = (options) =>
-  withQueue("sealbox", {}, async (queue) => {
-    const times = async () => [(await measure(queue, 3000)).µs, await oneAtATime(queue)];
-    await queue.all(8000, CALLERS);
-    const before = await times();
-    await fill(queue.sql, queue.where, options);
-    const [throughput, latency] = (await times()).map((time, i) => time / before[i]);
-    return { throughput, latency };
-  });
+  withQueue("sealbox", {}, (small) =>
+    withQueue("sealbox", { url: small.where.url }, async (full) => {
+      await full.all(1, 1);
+      await fill(full.sql, full.where, options);
+      for (const queue of [small, full]) await queue.all(5000, CALLERS);
+      await full.sql("CHECKPOINT");
+      const ratio = async (time) => {
+        const sums = [0, 0];
+        for (let round = 0; round < 5; round++)
+          for (const [i, queue] of [small, full].entries()) sums[i] += await time(queue);
+        return sums[1] / sums[0];
+      };
+      const throughput = await ratio(async (queue) => (await measure(queue, 3000)).µs);
+      return { throughput, latency: await ratio(oneAtATime) };
+    }),
+  );
 
 /** Microseconds for each of 2,000 runs that a worker takes from a backlog of this size, after 1,000 to warm up. */
 export const draining = (backlog) =>

@@ -24,7 +24,7 @@ async function pending(client, count, session) {
 }
 
 /** Has a worker leave one session waiting, and copies its rows to make `count` of them. Gives the id of the nth's request. */
-async function fill(kind, store, sql, count) {
+async function fill(store, sql, count) {
   const client = storeClient(store);
   const worker = await startWorker({ store, agents });
   await client.session("model").enqueue("order", { id: "a" });
@@ -37,9 +37,8 @@ async function fill(kind, store, sql, count) {
       SELECT scope, 's' || i, seq, generation, owner_is_temporary, created_at, updated_at, due_at + i, needs, ${SUMMARY} FROM sessions, n;
     INSERT INTO events SELECT s.id, e.seq, ${copy("envelope")} FROM sessions s CROSS JOIN events e WHERE s.session <> 'model';
     INSERT INTO records SELECT r.scope, s.session, kind, ${copy("row_key")}, r.state, agent, at, r.seq, ${copy("data")}
-      FROM sessions s CROSS JOIN records r WHERE s.session <> 'model'`);
-  if (kind === "PostgreSQL")
-    await sql(`INSERT INTO agent_records SELECT s.id, at, r.seq, kind, row_key, r.state, agent, r.scope, ${copy("data")}
+      FROM sessions s CROSS JOIN records r WHERE s.session <> 'model';
+    INSERT INTO agent_records SELECT s.id, at, r.seq, kind, row_key, r.state, agent, r.scope, ${copy("data")}
       FROM sessions s CROSS JOIN agent_records r WHERE s.session <> 'model'`);
   check((await store.orphans()).length, count);
   return (n) => `${id}s${n}`;
@@ -75,7 +74,7 @@ async function answerTimes(client, worker, requestOf) {
 export const waiting = (kind, what, count) =>
   withStore(kind, async (where, sql) => {
     const store = connect(where);
-    const requestOf = await fill(kind, store, sql, count);
+    const requestOf = await fill(store, sql, count);
     // The copying must not be what the disk is busy with.
     await sql(
       kind === "SQLite"

@@ -7,8 +7,7 @@ import { watchFor } from "../store/watch-for.ts";
 import { type Clock, systemClock } from "../util/clock.ts";
 import { hasCode, noop, SealboxError } from "../util/errors.ts";
 import { type IdSource, randomIds } from "../util/ids.ts";
-import { nameSchema } from "../util/names.ts";
-import { validate } from "../util/validate.ts";
+import { checkName } from "../util/names.ts";
 import type { WaitOptions } from "../util/wait.ts";
 import { weigh } from "../util/weigh.ts";
 import { commandData } from "./command-data.ts";
@@ -140,7 +139,7 @@ export class StoredSession {
     if ((await store.sessions(ref.scope, ref.session)).length > 0) return;
     const { topic, key = topic } = event;
     for (const [what, name] of Object.entries({ scope: ref.scope, "session name": ref.session, topic, key }))
-      validate(nameSchema, name, what);
+      checkName(name, what);
     await commandData(event, async () => undefined);
     const lease = await store.claim(ref, { create: true, temporary: true });
     if (typeof lease !== "string") await lease.release();

@@ -123,7 +123,7 @@ export class Log {
       ...(commit === "pending" ? ["the store"] : []),
     ];
     await this.progress.until(
-      () => behind().length === 0,
+      () => commit !== "pending" && this.barriersBehind(seq).length === 0,
       this.clock,
       { signal, timeoutMs },
       () =>

@@ -65,11 +65,11 @@ export class PolicyLayer {
   #kept: { readonly rules: StoredRestrictions; readonly untilSet: boolean } | undefined;
 
   /** A layer that is not `trusted` can only take rights away. */
-  constructor(options: PolicyOptions = {}, parent?: PolicyLayer, trusted = true) {
+  constructor(options?: PolicyOptions, parent?: PolicyLayer, trusted = true) {
     this.#parent = parent;
     this.#trusted = trusted;
     this.#compiled = compilePolicy(
-      validate(policySchema, options, "policy"),
+      options === undefined ? {} : validate(policySchema, options, "policy"),
       parent ? parent.#current() : undefined,
     );
   }

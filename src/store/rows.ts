@@ -20,20 +20,6 @@ export type RowKind =
   | "snapshot" // ""
   | "note"; // a name; facts that the CLI and other clients keep about a session
 
-/** The kinds of row that an agent's run writes. No other kind has the state `scratch`. */
-export const AGENT_KINDS: readonly string[] = [
-  "agent",
-  "outcome",
-  "result",
-  "value",
-  "input",
-  "checkpoint",
-  "call",
-  "secret",
-] satisfies RowKind[];
-
-export const isAgentKind = (kind: string): boolean => AGENT_KINDS.includes(kind);
-
 /** The session of rows that belong to the whole scope. */
 export const WHOLE_SCOPE = "";
 

@@ -39,7 +39,6 @@ export function rowClauses(
     if (wanted === undefined) continue;
     conditions.push(`${column} ${typeof wanted === "string" ? `= ${bind(wanted)}` : inList(bind, wanted)}`);
   }
-  if (session === undefined) conditions.push("state <> 'host'");
   if (prefix !== undefined)
     conditions.push(`row_key >= ${bind(prefix)} AND row_key < ${bind(`${prefix}\u{10ffff}`)}`);
   if (after) {

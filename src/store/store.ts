@@ -93,7 +93,7 @@ export type OneOf = string | readonly string[];
 
 export interface RowQuery {
   readonly kind: OneOf;
-  /** Without it, no row in the state `host` is found: each session has one, under the same key. */
+  /** Without it, a query for agents does not find the host's row, which every session has under the same key. */
   readonly session?: OneOf | undefined;
   readonly key?: OneOf | undefined;
   readonly prefix?: string | undefined;

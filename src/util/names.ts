@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { validate } from "./validate.ts";
 
 /** The name of a scope, a session, an agent or an inbox. Half of a surrogate pair would be stored as another name's character. */
 export const nameSchema = z.lazy(() =>
@@ -10,6 +11,13 @@ export const nameSchema = z.lazy(() =>
       z.regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters and no half of a surrogate pair"),
     ),
 );
+
+const PLAIN_NAME = /^[ -~]{1,256}$/;
+
+/** Throws `invalid` for what `nameSchema` refuses. Each step has its name checked, so a plain one skips the schema. */
+export function checkName(name: unknown, what: string): void {
+  if (typeof name !== "string" || !PLAIN_NAME.test(name)) validate(nameSchema, name, what);
+}
 
 /** Who did something, as `by` gives it. */
 export const personSchema = z.lazy(() => z.string().check(z.maxLength(1024)));

@@ -20,7 +20,7 @@ export class Tally {
   read(): StatusCounts {
     if (this.#read) return this.#read;
     const counts = {} as Record<AgentStatus, number>;
-    for (const [i, status] of STATUSES.entries()) counts[status] = this.#counts[i] as number;
+    for (let i = 0; i < STATUSES.length; i++) counts[STATUSES[i] as AgentStatus] = this.#counts[i] as number;
     this.#read = counts;
     return counts;
   }

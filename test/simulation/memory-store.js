@@ -11,7 +11,7 @@ const EMPTY_SUMMARY = {
   notifications: 0,
 };
 
-/** The only kinds of row that PostgreSQL purges. */
+/** The only kinds of row that the SQL stores purge. */
 const PURGED = ["input", "checkpoint", "call", "result", "value", "secret"];
 
 const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);

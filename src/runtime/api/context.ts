@@ -112,7 +112,13 @@ export class AgentContext implements Context {
   }
 
   get step(): Context["step"] {
-    return (name, run, options) => handled(step(this.#agent, name, run, options)) as never;
+    return (name, run, options) => {
+      try {
+        return handled(step(this.#agent, name, run, options)) as never;
+      } catch (error) {
+        return handled(Promise.reject(error));
+      }
+    };
   }
 
   get sleep(): Context["sleep"] {

@@ -160,8 +160,9 @@ export class Committer implements History, Sink {
 
   /** Whether the session is known, without a read, to have no row of this kind. */
   lacks(kind: RowKind): boolean {
-    const isUnwritten = (id: string): boolean => id.startsWith(`${kind} `);
-    return this.reader.lacks(kind) && ![...(this.#next?.rows.keys() ?? [])].some(isUnwritten);
+    if (!this.reader.lacks(kind)) return false;
+    for (const id of this.#next?.rows.keys() ?? []) if (id.startsWith(kind)) return false;
+    return true;
   }
 
   async get<T>(kind: RowKind, key: string): Promise<T | undefined> {

@@ -2,9 +2,9 @@
 
 import * as z from "zod/mini";
 import { SealboxError } from "../../util/errors.ts";
+import { checkName } from "../../util/names.ts";
 import { validate } from "../../util/validate.ts";
 import type { Agent } from "../kernel/agent.ts";
-import { nameSchema } from "../kernel/options.ts";
 import type { Definition } from "../kernel/parts/definition.ts";
 import type { Session } from "../kernel/session.ts";
 import type { EnqueueOptions, SpawnOptions } from "../kernel/types.ts";
@@ -92,7 +92,7 @@ export function enqueue(
       "forbidden",
       `Agent "${actor.id}" cannot enqueue an agent. Spawn a child instead.`,
     );
-  validate(nameSchema, name, "agent name");
+  checkName(name, "agent name");
   const { priority, ...options } = given ?? {};
   validate(prioritySchema, priority, "priority");
   const inputHash = hashInput(session, options.input);

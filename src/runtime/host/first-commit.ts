@@ -2,9 +2,10 @@ import type { Commit, Lease, SessionRef, Store } from "../../store/store.ts";
 import type { Clock } from "../../util/clock.ts";
 import { noop } from "../../util/errors.ts";
 import { extended } from "../../util/json.ts";
+import { checkName } from "../../util/names.ts";
 import { validate } from "../../util/validate.ts";
 import { Folds } from "../../views/views.ts";
-import { nameSchema, runtimeOptionsSchema, type Settings } from "../kernel/options.ts";
+import { runtimeOptionsSchema, type Settings } from "../kernel/options.ts";
 import { assemble } from "./assemble.ts";
 import { type Command, prepareCommand } from "./commands.ts";
 import { Committer } from "./committer.ts";
@@ -33,8 +34,8 @@ export async function firstCommit(
   command: Command,
   options: Pick<Settings, "clock" | "ids">,
 ): Promise<{ commit: Commit; value: unknown }> {
-  validate(nameSchema, ref.scope, "scope");
-  validate(nameSchema, ref.session, "session name");
+  checkName(ref.scope, "scope");
+  checkName(ref.session, "session name");
   defaults ??= validate(runtimeOptionsSchema, { onError: noop }, "client options");
   const lease: Lease = { ref, ...UNWRITTEN };
   // The session is dropped without being closed, so it must set no timer.

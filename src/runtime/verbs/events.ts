@@ -4,7 +4,7 @@ import { reading } from "../../util/arguments.ts";
 import { hasCode, SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
 import { maskText } from "../../util/mask-text.ts";
-import { joinNames, nameSchema, personSchema } from "../../util/names.ts";
+import { checkName, joinNames, personSchema } from "../../util/names.ts";
 import { checkStandard, validate } from "../../util/validate.ts";
 import { readWaitOptions, timedOut, WAIT_FIELDS } from "../../util/wait.ts";
 import { openNotice } from "../journal/asking.ts";
@@ -26,7 +26,7 @@ const WAIT_FOR_FIELDS = { ...WAIT_FIELDS, schema: "any" } as const;
 export function post(from: Agent, topic: string, given: unknown, { key, by }: PostOptions): string {
   const { session } = from;
   const { events, limits, clock } = session;
-  validate(nameSchema, topic, "topic");
+  checkName(topic, "topic");
   if (by !== undefined) validate(personSchema, by, "name in by");
   const data = eventData(given, limits.mailBytes, limits.nesting);
   const id = key === undefined ? session.ids("event") : idForKey(session, "event", topic, key);
@@ -131,7 +131,7 @@ function withDeadline({ session }: Agent, options: WaitLimits): WaitLimits {
 }
 
 export async function waitFor(agent: Agent, topic: string, given?: WaitForOptions): Promise<unknown> {
-  validate(nameSchema, topic, "topic");
+  checkName(topic, "topic");
   const options = readWaitOptions(given, WAIT_FOR_FIELDS);
   const isSchema = (schema: StandardSchemaV1 | null): boolean =>
     reading("The schema", () => typeof schema?.["~standard"]?.validate === "function");

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { checkName } from "../../util/names.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import { Waiters } from "../../util/wait.ts";
 import type { Call } from "../journal/call.ts";
@@ -10,7 +11,7 @@ import { perform } from "../journal/perform.ts";
 import { checkMayControl, checkMayWait } from "../kernel/access.ts";
 import type { Agent } from "../kernel/agent.ts";
 import { addEdge, checkCycle } from "../kernel/deadlock.ts";
-import { howMany, nameSchema, spawnOptionsSchema } from "../kernel/options.ts";
+import { howMany, spawnOptionsSchema } from "../kernel/options.ts";
 import type { Outcome } from "../kernel/parts/types.ts";
 import { cancelAgent } from "../kernel/stopping.ts";
 import { wait } from "../kernel/waits.ts";
@@ -175,7 +176,7 @@ export async function race(
   name: string | undefined,
   entrants: readonly Agent[],
 ): Promise<unknown> {
-  if (name !== undefined) validate(nameSchema, name, "name of a race");
+  if (name !== undefined) checkName(name, "name of a race");
   for (const entrant of entrants) {
     checkMayWait(waiter, entrant);
     checkMayControl(waiter, entrant.ended ? waiter : entrant, "cancel");

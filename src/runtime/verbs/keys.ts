@@ -1,11 +1,10 @@
 import { hash } from "node:crypto";
-import { nameSchema } from "../../util/names.ts";
-import { validate } from "../../util/validate.ts";
+import { checkName } from "../../util/names.ts";
 import type { Session } from "../kernel/session.ts";
 
 /** The id of the mail to an agent, or of the event of a topic, that has a sender's `key`. A repeat is known by it. */
 export function idForKey({ name }: Session, kind: "mail" | "event", to: string, key: string): string {
-  validate(nameSchema, key, "key");
+  checkName(key, "key");
   return `${kind}_key${hash("sha256", JSON.stringify([name, to, key])).slice(0, 24)}`;
 }
 

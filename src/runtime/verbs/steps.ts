@@ -3,6 +3,7 @@ import { signalSchema } from "../../mailbox/mailbox.ts";
 import { reading } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
 import { defined } from "../../util/json.ts";
+import { checkName } from "../../util/names.ts";
 import { shapeOf, validate } from "../../util/validate.ts";
 import { ready } from "../budgets/hold.ts";
 import type { Call } from "../journal/call.ts";
@@ -101,9 +102,10 @@ function requireFunction(run: unknown, method: string): void {
     throw new SealboxError("invalid", `${method} takes a name, the function to run, and then the options.`);
 }
 
-export async function step(agent: Agent, name: string, run: Run, given?: StepOptions): Promise<unknown> {
+/** Throws for a wrong argument. It is no async function, which would add three promises to each step. */
+export function step(agent: Agent, name: string, run: Run, given?: StepOptions): Promise<unknown> {
   requireFunction(run, "ctx.step");
-  validate(nameSchema, name, "name of a step");
+  checkName(name, "name of a step");
   const options: StepOptions = given === undefined ? {} : validate(stepOptionsSchema, given, "step options");
   const input = inputFor(agent, options.input);
   const op = {
@@ -127,7 +129,7 @@ export async function operation(
   given?: OperationOptions,
 ): Promise<unknown> {
   requireFunction(run, "ctx.external.operation");
-  validate(nameSchema, name, "name of an operation");
+  checkName(name, "name of an operation");
   const { id, input, variant, ...options } = validate(
     operationOptionsSchema,
     given ?? {},
@@ -162,7 +164,7 @@ export function count(agent: Agent): number {
 
 /** `ctx.external.recall`. */
 export async function recall(agent: Agent, id: string): Promise<unknown> {
-  validate(nameSchema, id, "id of an operation");
+  checkName(id, "id of an operation");
   const op = { kind: "operation", name: id, id };
   const { call, reading, ending } = journalOf(agent).shared.get(identityOf(agent, op));
   if (ending) return ending;
@@ -180,7 +182,7 @@ export async function sleep(
   given: unknown = {},
 ): Promise<void> {
   const { signal } = validate(sleepOptionsSchema, given, "sleep options");
-  if (name !== undefined) validate(nameSchema, name, "name of a sleep");
+  if (name !== undefined) checkName(name, "name of a sleep");
   const wanted =
     typeof until === "number"
       ? until >= 0 && agent.session.clock.now() + until

@@ -24,9 +24,9 @@ function agentOf(json: unknown): StoredAgent {
  * Gives each session the versions of its unfinished runs. Those of children that only a parent knows are added by
  * the next owner: no worker can judge them before it has run such a parent.
  */
-export function* listVersions({ agentRows, placeholder }: Dialect): Script {
+export function* listVersions({ placeholder }: Dialect): Script {
   const rows = yield {
-    sql: `SELECT session_id, data FROM ${agentRows} WHERE ${UNFINISHED_AGENT} AND data LIKE '%"version":%'`,
+    sql: `SELECT session_id, data FROM $schema.agent_records WHERE ${UNFINISHED_AGENT} AND data LIKE '%"version":%'`,
     values: [],
   };
   const bySession = new Map<number, Record<string, number>>();

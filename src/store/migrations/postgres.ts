@@ -1,7 +1,7 @@
+import { BY_ID, BY_STATE, IS_AGENT_KIND, LISTED_SESSION } from "../agent-records.ts";
 import { UNFINISHED_AGENT } from "../sql.ts";
 import { ENDED } from "../stats.ts";
 import { NOTE_UNFOLDED } from "./fold-logs.ts";
-import { agentRecords } from "./postgres-agent-records.ts";
 import type { Dialect } from "./script.ts";
 
 /** Names are compared byte by byte, whatever the database's locale. */
@@ -121,6 +121,18 @@ const LINES = `ALTER TABLE $schema.sessions ADD COLUMN priority integer NOT NULL
   CREATE INDEX sessions_not_in_line ON $schema.sessions (due_at) WHERE due_at IS NOT NULL AND turn IS NULL AND owner IS NULL;
   CREATE UNIQUE INDEX sessions_by_place ON $schema.sessions ((scope || ''), place) WHERE place IS NOT NULL;`;
 
+/** See `../agent-records.ts`. */
+const AGENT_RECORDS = `CREATE TABLE $schema.agent_records (
+    session_id bigint NOT NULL, at double precision NOT NULL, seq bigint NOT NULL,
+    kind ${NAME}, row_key ${NAME}, state ${NAME}, agent ${NAME}, scope ${NAME}, data text NOT NULL);
+  WITH moved AS (DELETE FROM $schema.records WHERE ${IS_AGENT_KIND} RETURNING *)
+    INSERT INTO $schema.agent_records SELECT id, at, r.seq, kind, row_key, r.state, agent, scope, data
+    FROM moved r JOIN $schema.sessions USING (scope, session) ORDER BY id;
+  ALTER TABLE $schema.agent_records ADD PRIMARY KEY (session_id, kind, row_key);
+  CREATE INDEX agent_records_by_state ON $schema.agent_records (state, ${LISTED_SESSION}, agent) WHERE ${BY_STATE};
+  CREATE INDEX agents_by_id ON $schema.agent_records (scope, row_key) WHERE ${BY_ID};
+  DROP INDEX $schema.agents_unfinished, $schema.scratch_by_agent;`;
+
 /** Without `seq >= 0`, which a query for an agent's rows leaves out so that it cannot go by the whole session's index. */
 const RECORDS_BY_AGENT = `DROP INDEX $schema.records_by_agent;
   CREATE INDEX records_by_agent ON $schema.records (scope, agent, session) WHERE kind IN ('mail', 'request');`;
@@ -137,7 +149,7 @@ const FORMAT_3 = [
   NOTE_UNFOLDED,
   DROP_FORMAT_1_SUPPORT,
   REFUSE_OLD_PROCESSES,
-  agentRecords(NAME),
+  AGENT_RECORDS,
   RECORDS_BY_AGENT,
   VERSIONS,
   LIMITERS,
@@ -148,7 +160,6 @@ const FORMAT_3 = [
 
 export const POSTGRES: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
-  agentRows: "$schema.agent_records",
   placeholder: (n) => `$${n}`,
   recountDays: `DELETE FROM $schema.spend_days;
     INSERT INTO $schema.spend_days SELECT scope, day, 0, sum(nanousd) FROM $schema.spend GROUP BY scope, day`,

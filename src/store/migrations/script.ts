@@ -14,8 +14,6 @@ export type Script<Result = void> = Generator<Statement, Result, readonly (reado
 export interface Dialect {
   /** Step n takes a store from format n to n + 1. What a released step leaves for the next never changes. */
   readonly steps: readonly string[];
-  /** What to select the rows of agents from, each with its `session_id`. */
-  readonly agentRows: string;
   placeholder(n: number): string;
   /** Brings the totals by day in line with the spend rows, if the database does not do so by itself. */
   readonly recountDays?: string;

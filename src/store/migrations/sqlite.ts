@@ -1,3 +1,4 @@
+import { BY_ID, BY_STATE, IS_AGENT_KIND } from "../agent-records.ts";
 import { UNFINISHED_AGENT } from "../sql.ts";
 import { ENDED, UNFINISHED } from "../stats.ts";
 import { NOTE_UNFOLDED } from "./fold-logs.ts";
@@ -96,6 +97,17 @@ const REFUSE_OLD_PROCESSES = `UPDATE sessions SET owner = NULL WHERE owner NOT N
   ALTER TABLE sessions RENAME COLUMN brief TO owner_is_temporary;
   ALTER TABLE records RENAME COLUMN key TO row_key;`;
 
+/** See `../agent-records.ts`. */
+const AGENT_RECORDS = `CREATE TABLE agent_records (
+    session_id INTEGER NOT NULL, at REAL NOT NULL, seq INTEGER NOT NULL, kind TEXT NOT NULL, row_key TEXT NOT NULL,
+    state TEXT NOT NULL, agent TEXT NOT NULL, scope TEXT NOT NULL, data TEXT NOT NULL,
+    PRIMARY KEY (session_id, kind, row_key));
+  INSERT INTO agent_records SELECT id, at, r.seq, kind, row_key, r.state, agent, scope, data
+    FROM sessions CROSS JOIN records r INDEXED BY records_by_agent USING (scope, session) WHERE ${IS_AGENT_KIND};
+  DELETE FROM records WHERE ${IS_AGENT_KIND};
+  CREATE INDEX agent_records_by_state ON agent_records (state, session_id, agent) WHERE ${BY_STATE};
+  CREATE INDEX agents_by_id ON agent_records (scope, row_key) WHERE ${BY_ID};`;
+
 /** The highest version among the unfinished runs of each agent, as JSON. `listVersions` fills it in. */
 const VERSIONS = "ALTER TABLE sessions ADD COLUMN versions TEXT;";
 
@@ -132,6 +144,7 @@ const FORMAT_3 = [
   NOTE_UNFOLDED,
   DROP_FORMAT_1_SUPPORT,
   REFUSE_OLD_PROCESSES,
+  AGENT_RECORDS,
   VERSIONS,
   LIMITERS,
   OPERATIONS,
@@ -141,6 +154,5 @@ const FORMAT_3 = [
 
 export const SQLITE: Dialect = {
   steps: [FORMAT_1, FORMAT_2.join("\n"), FORMAT_3.join("\n")],
-  agentRows: "(SELECT id AS session_id, r.* FROM records r JOIN sessions USING (scope, session))",
   placeholder: () => "?",
 };

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { noop } from "../../util/errors.ts";
+import { randomIds } from "../../util/ids.ts";
 import { Recent } from "../../util/recent.ts";
 import { WHOLE_SCOPE } from "../rows.ts";
 import { EVERY_SESSION, type SessionRef, type Topic } from "../store.ts";
@@ -68,6 +69,7 @@ export const DUE_KEY = changeKey(EVERY_SESSION, "due");
 export class ChangeNotifier {
   readonly #database: Database;
   readonly #control: ControlConnection;
+  readonly #sender = randomIds("from");
   readonly #watched = new Map<string, Watched>();
   /** The same watchers, under the key of their whole scope, so that a change of its rules wakes them all. */
   readonly #byScope = new Map<string, Set<Watched>>();
@@ -82,10 +84,15 @@ export class ChangeNotifier {
     this.#database = database;
     this.#control = control;
     control.onNotification = (payload) => {
-      for (const key of payload.split(" ")) this.#wakeWatchersOf(key);
+      if (!payload.startsWith(this.#sender)) for (const key of payload.split(" ")) this.#wakeWatchersOf(key);
     };
     // A watcher whose read failed must read again, so the next poll wakes every watcher.
     database.onFailure = () => this.#forgetVersions();
+  }
+
+  /** What tells other stores of these keys. This one passes over it, so its own watchers need `notify`. */
+  payloadOf(keys: readonly string[]): string {
+    return `${this.#sender} ${keys.join(" ")}`;
   }
 
   /**
@@ -180,7 +187,7 @@ export class ChangeNotifier {
   async #sendPending(): Promise<void> {
     const [keys, payloads] = [[...this.#unsent], [] as string[]];
     this.#unsent.clear();
-    while (keys.length > 0) payloads.push(keys.splice(0, KEYS_PER_NOTIFICATION).join(" "));
+    while (keys.length > 0) payloads.push(this.payloadOf(keys.splice(0, KEYS_PER_NOTIFICATION)));
     if (payloads.length === 0) return;
     const notify = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) payload";
     await this.#control.query(notify, [this.#database.schema, payloads]).catch(noop);

@@ -1,5 +1,5 @@
 import { hasCode, SealboxError } from "../../util/errors.ts";
-import { BY_STATE, LISTED_SESSION } from "../migrations/postgres-agent-records.ts";
+import { BY_STATE, LISTED_SESSION } from "../agent-records.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { type Bind, binder, eventJson, sessionLost } from "../sql.ts";
 import type { Commit, SessionRef } from "../store.ts";
@@ -19,7 +19,7 @@ import {
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 import { isSmall, smallStatement } from "./small-commit.ts";
 import { spendSteps } from "./spend.ts";
-import { assignSummary, summaryJson } from "./summaries.ts";
+import { ASSIGN_SUMMARY, summaryArrays } from "./summaries.ts";
 
 /** Statements under way at once: the next is built while the server runs the last. */
 const IN_FLIGHT = 2;
@@ -116,9 +116,6 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
   if (only && group.length === 1 && !only.releases && isSmall(only.commit))
     return smallStatement(only.id, only.token, only.commit);
   const [bind, values] = binder(placeholder);
-  // With a line break at the end, even one empty line is a list of one.
-  const json = (pick: (entry: Entry) => string | undefined): string =>
-    `(SELECT array_replace((${lines(bind, [...group.map((entry) => pick(entry) ?? ""), ""])})[:${bind(group.length)}], '', NULL)::jsonb[])`;
   const numbers = numbersOf(bind, group);
   const any = (part: "events" | "purge"): boolean => group.some(({ commit }) => commit[part].length > 0);
   const steps = [
@@ -127,12 +124,18 @@ function statementOf(group: readonly Entry[]): [string, unknown[]] {
        due_at = CASE WHEN c.due IS NULL THEN s.due_at ELSE (c.due->>'at')::float8 END,
        versions = CASE WHEN c.due IS NULL THEN s.versions ELSE c.due->'versions' END,
        needs = coalesce(c.due->'needs', s.needs), deaths = coalesce((c.due->>'deaths')::integer, s.deaths),
-       priority = coalesce((c.due->>'priority')::integer, s.priority), ${assignSummary("c.summary")}
+       priority = coalesce((c.due->>'priority')::integer, s.priority), ${ASSIGN_SUMMARY}
      FROM unnest(${numbers(({ id }) => id)}, ${array(bind, "text", encodeAll(group.map(({ token }) => token)))},
        ${numbers(({ commit }) => commit.number)}, ${numbers(({ commit }) => commit.events.at(-1)?.seq)},
        ${numbers(({ releases }) => Number(releases))},
-       ${json(({ commit: { due } }) => dueJson(due))},
-       ${json(({ ref, commit: { summary } }) => summary && summaryJson(ref.session, summary))}) c(id, claim, number, seq, releases, due, summary)
+       (SELECT array_replace(${lines(
+         bind,
+         group.map(({ commit }) => dueJson(commit.due) ?? "-"),
+       )}, '-', NULL)::jsonb[]),
+       ${summaryArrays(
+         bind,
+         group.map(({ ref, commit }) => [ref.session, commit.summary]),
+       )}) c(id, claim, number, seq, releases, due, summary, search)
      WHERE s.id = c.id AND s.claim = c.claim AND s.commits = c.number - 1 RETURNING s.id, s.scope, s.session)`,
   ];
   if (any("events")) steps.push(eventStep(bind, group));

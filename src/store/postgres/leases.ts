@@ -78,7 +78,7 @@ export class Leases {
     this.#heartbeat = heartbeat;
     this.#notifier = notifier;
     this.#commits = new CommitBatcher(database);
-    this.#newSessions = new Batcher((all) => createSessions(database, all), gaveUpOnServer);
+    this.#newSessions = new Batcher((all) => this.#create(all), gaveUpOnServer);
   }
 
   /** The change keys of the sessions that this store holds. */
@@ -96,12 +96,16 @@ export class Leases {
     }
   }
 
-  async create(ref: SessionRef, commit: Commit): Promise<boolean> {
-    const made = await this.#newSessions.add(
+  create(ref: SessionRef, commit: Commit): Promise<boolean> {
+    return this.#newSessions.add(
       { ref, commit },
       weigh(commit.rows.find(({ kind }) => kind === "input")?.data),
     );
-    if (made) this.#notifier.notify(DUE_KEY, true);
+  }
+
+  async #create(all: readonly NewSession[]): Promise<boolean[]> {
+    const made = await createSessions(this.#database, all, this.#notifier.payloadOf([DUE_KEY]));
+    this.#notifier.notify(DUE_KEY, true);
     return made;
   }
 

@@ -1,4 +1,6 @@
 // The statements by which a worker finds and takes due sessions. `../turns.ts` has the rules.
+
+import { FIELDS } from "../agent-records.ts";
 import { CONTENTS_ROW_BYTES } from "../contents.ts";
 import { RULES_VERSION } from "../rows.ts";
 import { DEATHS } from "../sql.ts";
@@ -6,7 +8,6 @@ import type { Contents, DueQuery } from "../store.ts";
 import { type Deal, LAST_TRY, LINE_UP, type Line, PARTLY_KNOWN_MS, TURN } from "../turns.ts";
 import type { Database } from "./database.ts";
 import { decode, encode, encodeAll } from "./names.ts";
-import { FIELDS } from "./records.ts";
 import { type Fields, FORCE_SYNC_COMMIT, LEASE, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
 
 /** A claim brings along a session with up to this many events and as many rows, whose events have up to this many bytes. */
@@ -121,7 +122,7 @@ const CONTENTS = `LEFT JOIN LATERAL (SELECT
     (SELECT CASE WHEN sum(octet_length(envelope)) <= ${CONTENTS_BYTES} THEN string_agg(envelope, ',' ORDER BY seq) END
       FROM (SELECT seq, CASE WHEN octet_length(envelope) <= ${CONTENTS_BYTES} THEN envelope ELSE repeat(' ', ${CONTENTS_BYTES + 1}) END AS envelope
         FROM $schema.events WHERE session_id = t.id ORDER BY seq LIMIT ${CONTENTS_ROWS}) e) AS events,
-    (SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS} THEN string_agg(concat('[', array_to_json(ARRAY[session, kind, row_key, state, agent]),
+    (SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS} THEN string_agg(concat('[', array_to_json(ARRAY[kind, row_key, state, agent]),
         ',', at, ',', seq, CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN ',' || data END, ']'), ',' ORDER BY at, seq, row_key) END
       FROM (SELECT ${FIELDS} FROM $schema.agent_records WHERE session_id = t.id
         UNION ALL SELECT ${FIELDS} FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES} LIMIT ${CONTENTS_ROWS + 1}) r) AS rows,
@@ -170,18 +171,18 @@ export async function take(
   ]);
   return taken.map(([token, events, rows, hasRules, ...lease]) => ({
     token: token as string,
-    contents: events && rows ? contentsOf(events, rows, hasRules === "t") : undefined,
+    contents: events && rows ? contentsOf(decode(lease[4]), events, rows, hasRules === "t") : undefined,
     lease,
   }));
 }
 
-type ListedRow = [names: [string, string, string, string, string], at: number, seq: number, data?: unknown];
+type ListedRow = [names: [string, string, string, string], at: number, seq: number, data?: unknown];
 
-function contentsOf(events: string, rows: string, hasRules: boolean): Contents {
+function contentsOf(session: string, events: string, rows: string, hasRules: boolean): Contents {
   return {
     events: JSON.parse(`[${events}]`) as Contents["events"],
     rows: (JSON.parse(`[${rows}]`) as ListedRow[]).map(([names, at, seq, data]) => {
-      const [session, kind, key, state, agent] = names.map(decode) as ListedRow[0];
+      const [kind, key, state, agent] = names.map(decode) as ListedRow[0];
       return { session, kind, key, state, agent, at, seq, data };
     }),
     hasRules,

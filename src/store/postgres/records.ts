@@ -1,4 +1,5 @@
-import { changesRules, isAgentKind, WHOLE_SCOPE } from "../rows.ts";
+import { FIELDS, isAgentKind } from "../agent-records.ts";
+import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import type { Bind } from "../sql.ts";
 import type { Due, Row } from "../store.ts";
 import { encode, encodeAll } from "./names.ts";
@@ -41,8 +42,12 @@ export function idOf(scope: string, { kind, key, session }: Row): string {
 
 /** A statement may touch a row only once, so the last change of each is taken. */
 function lastOfEach({ scope, rows }: Change): Iterable<Row> {
-  return rows.length < 2 ? rows : new Map(rows.map((row) => [idOf(scope, row), row])).values();
+  const mayRepeat =
+    rows.length > 8 || rows.some((row, i) => rows.findIndex((other) => isSame(row, other)) < i);
+  return mayRepeat ? new Map(rows.map((row) => [idOf(scope, row), row])).values() : rows;
 }
+
+const isSame = (a: Row, b: Row): boolean => a.key === b.key && a.kind === b.kind;
 
 /** One of the two tables of rows. `holder` is the column that says whose a row is. */
 interface Table {
@@ -59,8 +64,6 @@ export const AGENT_RECORDS: Table = {
 };
 
 export const tableOf = ({ kind }: Row): Table => (isAgentKind(kind) ? AGENT_RECORDS : RECORDS);
-
-export const FIELDS = "kind, row_key, state, agent, at, seq, data";
 
 /** Inserts what `select` gives: a row's holder and scope, and then the fields from `kind` to `data`. */
 export function putStep(

@@ -1,5 +1,4 @@
-import { BY_STATE, LISTED_SESSION } from "../migrations/postgres-agent-records.ts";
-import { isAgentKind, isOneOf } from "../rows.ts";
+import { BY_ID, BY_STATE, isAgentKind, isByState, LISTED_SESSION } from "../agent-records.ts";
 import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
 import type { Row, RowQuery } from "../store.ts";
 import { decode, encode, encoded } from "./names.ts";
@@ -8,15 +7,14 @@ import { type Fields, USE_LIST_INDEXES } from "./schema.ts";
 
 /** The rows of `agent_records` in the shape of `records`, reached by the index that suits the query. */
 function agentRows(query: RowQuery): string {
-  const { kind, session, state } = query;
+  const { kind, session } = query;
   if (session === undefined) {
     return `SELECT scope, ${ROW_COLUMNS} FROM $schema.agent_records,
       LATERAL (SELECT session FROM $schema.sessions WHERE id = session_id OFFSET 0) s
-      ${kind === "agent" ? "WHERE kind = 'agent'" : ""}`;
+      ${kind === "agent" ? `WHERE ${BY_ID}` : ""}`;
   }
-  const byState = !(isByKey(query) || isOneOf(state, "ended") || isOneOf(kind, "outcome"));
   return `SELECT s.scope, ${ROW_COLUMNS} FROM $schema.agent_records JOIN (SELECT id, scope, session FROM $schema.sessions) s
-    ON ${byState ? `${LISTED_SESSION} = id AND ${BY_STATE}` : "session_id = id"}`;
+    ON ${isByState(query) ? `${LISTED_SESSION} = id AND ${BY_STATE}` : "session_id = id"}`;
 }
 
 /** The tables that hold the query's kinds, as one. */

@@ -1,7 +1,8 @@
+import { FIELDS } from "../agent-records.ts";
 import { changesRules } from "../rows.ts";
 import type { Commit, Row } from "../store.ts";
 import { encode } from "./names.ts";
-import { AGENT_RECORDS, FIELDS, putStep, RECORDS, tableOf } from "./records.ts";
+import { AGENT_RECORDS, putStep, RECORDS, tableOf } from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 
 /** Each count of events and of rows is another statement for the server to keep. */

@@ -1,38 +1,49 @@
 import type { StoredSummary } from "../../views/summary.ts";
-import { binder } from "../sql.ts";
+import { type Bind, binder } from "../sql.ts";
 import type { ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
 import { SUMMARY_COLUMNS, summaryClauses, summaryOf, summaryValues } from "../summaries.ts";
 import type { Database } from "./database.ts";
-import { decode, encode, encoded } from "./names.ts";
-import { placeholder } from "./records.ts";
+import { decode, encode, encodeAll, encoded } from "./names.ts";
+import { array, lines, placeholder } from "./records.ts";
 import { OWNED } from "./schema.ts";
 
-const TYPES = ["text", "text", "text", "integer", "integer", "float8"];
 const HELD = `NOT owner_is_temporary AND ${OWNED}`;
 
-const wellFormed = (text: string): string =>
-  /[\ud800-\udfff]/.test(text) ? Buffer.from(text).toString() : text;
-
-/** A summary as one value of the type `jsonb`, which `assignSummary` takes apart. */
-export function summaryJson(session: string, summary: StoredSummary): string {
-  // The server refuses JSON that holds half of a surrogate pair, and UTF-8 replaces such a half.
-  const storable = (value: unknown): unknown =>
-    typeof value === "string" ? wellFormed(encode(value)) : value;
-  return JSON.stringify(summaryValues(session, summary).map(storable));
+/**
+ * Binds a summary or none for each session, as two arrays to unnest as `summary` and `search`. The fields of a
+ * summary that hold no text of a user's travel as one line with its JSON, apart by U+001F.
+ */
+export function summaryArrays(
+  bind: Bind,
+  all: readonly (readonly [session: string, summary: StoredSummary | undefined])[],
+): string {
+  const [fields, searches]: [string[], string[]] = [[], []];
+  for (const [session, summary] of all) {
+    const [json, state, search = "", pending, notifications, expires] = summary
+      ? summaryValues(session, summary)
+      : [];
+    fields.push(summary ? `${state}\x1f${pending}\x1f${notifications}\x1f${expires ?? ""}\x1f${json}` : "-");
+    searches.push(search as string);
+  }
+  return `${lines(bind, fields)}, ${array(bind, "text", encodeAll(searches))}`;
 }
 
-/** The values of `SUMMARY_COLUMNS`, from what `summaryJson` gave. */
-export function summaryFields(json: string): string[] {
-  return TYPES.map((type, i) => `(${json}->>${i})::${type}`);
-}
+const field = (n: number): string => `split_part(c.summary, chr(31), ${n})`;
 
-/** The part of an `UPDATE` of the sessions as `s` that writes `json`, unless that is null. */
-export function assignSummary(json: string): string {
-  const fields = summaryFields(json);
-  return SUMMARY_COLUMNS.map(
-    (column, i) => `${column} = CASE WHEN ${json} IS NULL THEN s.${column} ELSE ${fields[i]} END`,
-  ).join(", ");
-}
+/** The values of `SUMMARY_COLUMNS`, from what `summaryArrays` bound, as `c`. */
+export const SUMMARY_FIELDS = [
+  field(5),
+  field(1),
+  "c.search",
+  `${field(2)}::integer`,
+  `${field(3)}::integer`,
+  `nullif(${field(4)}, '')::float8`,
+];
+
+/** The part of an `UPDATE` of the sessions as `s` that writes the summary of `c`, if it has one. */
+export const ASSIGN_SUMMARY = SUMMARY_COLUMNS.map(
+  (column, i) => `${column} = CASE c.summary WHEN '-' THEN s.${column} ELSE ${SUMMARY_FIELDS[i]} END`,
+).join(", ");
 
 const TOTALS = `SELECT count(*), sum(pending), sum(notifications),
     concat_ws('-', max(id), sum(seq), sum(generation), count(*) FILTER (WHERE owner IS NOT NULL AND ${OWNED})),

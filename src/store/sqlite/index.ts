@@ -2,6 +2,7 @@ import path from "node:path";
 import type { Envelope } from "../../mailbox/schema.ts";
 import { readOptions } from "../../util/arguments.ts";
 import { SealboxError } from "../../util/errors.ts";
+import { BY_STATE } from "../agent-records.ts";
 import type { ChangeShares, LimiterRef, SharesChange } from "../limiters.ts";
 import { PAGE_BYTES } from "../pages.ts";
 import type { ScheduleTable } from "../schedules.ts";
@@ -46,6 +47,8 @@ export interface SqliteStoreOptions {
   /** `false` refuses a store of an earlier format, and an empty one, with `store_format`. Default `true`. */
   readonly migrate?: boolean | undefined;
 }
+
+const UNFINISHED_AGENTS = `agent_records INDEXED BY agent_records_by_state WHERE ${BY_STATE} AND ${UNFINISHED_AGENT}`;
 
 class SqliteStore implements Store {
   readonly schedules: ScheduleTable;
@@ -99,8 +102,7 @@ class SqliteStore implements Store {
     return this.#connection.read(() => {
       const rows = this.#connection
         .sql(
-          `SELECT scope, session, owner FROM sessions WHERE (scope, session) IN (SELECT scope, session FROM records
-         INDEXED BY records_by_state WHERE scope IN (SELECT scope FROM sessions) AND ${UNFINISHED_AGENT}) ORDER BY id`,
+          `SELECT scope, session, owner FROM sessions WHERE id IN (SELECT session_id FROM ${UNFINISHED_AGENTS}) ORDER BY id`,
         )
         .all() as (SessionRef & Pick<SessionRow, "owner">)[];
       return rows
@@ -113,8 +115,7 @@ class SqliteStore implements Store {
     return this.#connection.read(() => {
       const select = this.#connection.sql(
         `SELECT id AS position, scope, session FROM sessions s NOT INDEXED WHERE id > ? ${scope === undefined ? "" : "AND scope = ?"}
-         AND EXISTS (SELECT 1 FROM records INDEXED BY records_by_session
-           WHERE scope = s.scope AND session = s.session AND state <> 'scratch' AND ${UNFINISHED_AGENT}) ORDER BY id LIMIT ?`,
+         AND EXISTS (SELECT 1 FROM ${UNFINISHED_AGENTS} AND session_id = s.id) ORDER BY id LIMIT ?`,
       );
       return select.all(after, ...(scope === undefined ? [] : [scope]), limit) as UnfinishedSession[];
     });
@@ -142,7 +143,7 @@ class SqliteStore implements Store {
 
   write(scope: string, rows: readonly Row[], options?: { readonly ifAbsent?: boolean }): Promise<void> {
     return this.#connection.changeWithOthers(["rows"], () =>
-      putRows(this.#connection, scope, rows, options?.ifAbsent),
+      putRows(this.#connection, scope, rows, options ?? {}),
     );
   }
 

@@ -18,10 +18,9 @@ import { deal, TURN } from "../turns.ts";
 import type { Connection } from "./connection.ts";
 import { putEvents } from "./events.ts";
 import { type DueRow, deadOwners, dueOf, findLines, firstInLine, lineUp, nextDueAt } from "./lines.ts";
-import { findRows, putRows, smallRowsOf } from "./records.ts";
+import { findRows, purge, putRows, smallRowsOf } from "./records.ts";
 import { deleteSession } from "./retention.ts";
 import { putSpend } from "./spend.ts";
-import { SET_SUMMARY } from "./summaries.ts";
 
 export interface SessionRow extends SessionRef, Omit<SessionInfo, "owned">, DueRow {
   readonly id: number;
@@ -42,6 +41,18 @@ const TAKE_DUE = `UPDATE sessions SET generation = generation + 1, commits = 0, 
 const CREATE = `INSERT INTO sessions (scope, session, seq, created_at, updated_at, due_at, needs, versions, deaths, priority, turn, ${SUMMARY_COLUMNS})
   SELECT ?, ?, ?, ?, ?, *, ${TURN}, ${SUMMARY_COLUMNS.map((_, i) => `?${i + 11}`)} FROM (SELECT ?6 AS due_at, ?7, ?8, ?9, ?10 AS priority)
   WHERE TRUE ON CONFLICT DO NOTHING`;
+
+/** An update names only the columns that change, since SQLite writes the page of every index that has one of them. */
+const advance = (more: readonly string[]): string => `UPDATE sessions
+  SET commits = ?, seq = coalesce(?, seq), updated_at = coalesce(?, updated_at) ${more.map((column) => `, ${column} = ?`).join("")} WHERE id = ?`;
+
+const DUE_COLUMNS = ["due_at", "needs", "versions", "deaths", "priority"];
+
+/** By whether a commit has a summary, and whether it has a due time. */
+const ADVANCE = [
+  [advance([]), advance(DUE_COLUMNS)],
+  [advance(SUMMARY_COLUMNS), advance([...SUMMARY_COLUMNS, ...DUE_COLUMNS])],
+] as const;
 
 function dueValues({ at, needs, versions, deaths, priority = 0 }: Due): unknown[] {
   return [at, JSON.stringify(needs), JSON.stringify(versions), deaths, priority];
@@ -86,8 +97,9 @@ export class Leases {
       .sql(CREATE)
       .run(scope, session, events.length, now, now, dueValues(due), summaryValues(session, summary));
     if (changes === 0) return false;
-    putEvents(connection, Number(lastInsertRowid), commit);
-    putRows(connection, scope, rows);
+    const id = Number(lastInsertRowid);
+    putEvents(connection, id, commit);
+    putRows(connection, scope, rows, { id });
     return true;
   }
 
@@ -133,7 +145,7 @@ export class Leases {
       .all(id);
     return {
       events: JSON.parse(`[${events}]`) as Contents["events"],
-      rows: smallRowsOf(connection, { scope, session }),
+      rows: smallRowsOf(connection, id, { scope, session }),
       hasRules,
     };
   }
@@ -184,29 +196,23 @@ export class Leases {
       return commits as number;
     };
     const append = (commit: Commit): void => {
-      const { number, events, purge, rows, spend, due, summary } = commit;
+      const { number, events, rows, spend, due, summary } = commit;
       if (commitsSoFar() >= number) return;
       putEvents(connection, id, commit);
-      const remove = connection.sql(
-        "DELETE FROM records WHERE scope = ? AND session = ? AND agent = ? AND state = 'scratch'",
-      );
-      for (const agent of purge) remove.run(scope, session, agent);
-      putRows(connection, scope, rows);
+      for (const agent of commit.purge) purge(connection, id, agent);
+      putRows(connection, scope, rows, { id });
       if (spend) putSpend(connection, id, spend);
       const last = events.at(-1);
       connection
-        .sql(
-          "UPDATE sessions SET commits = ?, seq = coalesce(?, seq), updated_at = coalesce(?, updated_at) WHERE id = ?",
-        )
-        .run(number, last?.seq, last && Date.now(), id);
-      if (summary) connection.sql(`${SET_SUMMARY} WHERE id = ?`).run(summaryValues(session, summary), id);
-      if (due) {
-        connection
-          .sql(
-            "UPDATE sessions SET due_at = ?, needs = ?, versions = ?, deaths = ?, priority = ? WHERE id = ?",
-          )
-          .run(dueValues(due), id);
-      }
+        .sql(ADVANCE[summary ? 1 : 0][due ? 1 : 0])
+        .run(
+          number,
+          last?.seq,
+          last && Date.now(),
+          summary ? summaryValues(session, summary) : [],
+          due ? dueValues(due) : [],
+          id,
+        );
     };
     return {
       ref,

@@ -10,6 +10,7 @@ type Found = SessionRef & { readonly id: number };
 
 export function deleteSession(connection: Connection, { id, scope, session }: Found): void {
   connection.sql("DELETE FROM events WHERE session_id = ?").run(id);
+  connection.sql("DELETE FROM agent_records WHERE session_id = ?").run(id);
   connection.sql("DELETE FROM records WHERE scope = ? AND session = ?").run(scope, session);
   connection.sql("DELETE FROM sessions WHERE id = ?").run(id);
 }

@@ -1,10 +1,8 @@
 import { binder } from "../sql.ts";
 import type { ScopeTotals, SummaryQuery, SummaryRow } from "../store.ts";
-import { SUMMARY_COLUMNS, summaryClauses, summaryOf } from "../summaries.ts";
+import { summaryClauses, summaryOf } from "../summaries.ts";
 import type { Connection } from "./connection.ts";
 import type { SessionRow } from "./leases.ts";
-
-export const SET_SUMMARY = `UPDATE sessions SET ${SUMMARY_COLUMNS.map((column) => `${column} = ?`).join(", ")}`;
 
 const TOTALS = `SELECT count(*) AS sessions, total(pending) AS pending, total(notifications) AS notifications,
     max(id) || '-' || sum(seq) || '-' || sum(generation) || '-' || count(owner) AS version,

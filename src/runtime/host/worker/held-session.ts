@@ -29,6 +29,8 @@ export interface Holder {
   readonly extraGraceMs?: number;
   /** Called when a session's `deaths` no longer count against it. */
   onCleared?(): void;
+  /** Called when all agents of a session have ended, and only its last commit and its release are still to come. */
+  onEnded?(held: HeldSession): void;
   /** Called when a session that cannot be let go has begun to only wait, and when it goes on. */
   onKept?(held: HeldSession, onlyWaits: boolean): void;
   /**
@@ -130,6 +132,7 @@ export class HeldSession {
     for (const agent of nextDue.dormant)
       if (!session.registry.has(agent.name as string)) nextDue.leaveToOthers(agent, session.clock.now());
     nextDue.forgetDeaths(session);
+    if (session.activity.liveAgents === 0) this.#holder.onEnded?.(this);
     ownership.letGo().catch(session.report);
   }
 
@@ -168,6 +171,8 @@ export class HeldSession {
     } finally {
       this.#stopTimer?.();
       this.#stopWatching?.();
+      // The worker's sets may hold on to this object for a while, which must not keep the whole session in memory.
+      this.#ownership = this.#stopTimer = this.#stopWatching = undefined;
     }
   }
 

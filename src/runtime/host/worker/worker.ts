@@ -169,6 +169,12 @@ class SessionTaker implements Holder {
     else this.#makeRoom();
   }
 
+  /** The next claim goes on beside that commit. */
+  onEnded(held: HeldSession): void {
+    if (this.#full) this.#wake();
+    this.#working.delete(held);
+  }
+
   onNewerRun(key: string, version: number): void {
     this.#versions[key] = version;
   }
