@@ -101,7 +101,7 @@ export class StoredSchedule {
     };
     const command = { ...enqueue, options, put_by: by && rest.by };
     firstCommit ??= (await import("../runtime/host/first-commit.ts")).firstCommit;
-    const { commit } = await firstCommit(store, { scope, session }, command, { clock, ids });
+    const { commit } = firstCommit(store, { scope, session }, command, { clock, ids });
     const note = row(session, "note", SCHEDULE_NOTE, { data: { name, id } });
     return { lastSession: session, start: { ...commit, rows: [...commit.rows, note] } };
   }

@@ -67,7 +67,7 @@ export class StoredSession {
   async post<T>(given: Command, options: WaitOptions = { timeoutMs: OWNER_TIMEOUT_MS }): Promise<T> {
     const { store, ref } = this;
     const data = await commandData(given, () => readRow(store, ref, "agent", ROOT));
-    const creates = given.op === "enqueue" && !given.as;
+    const creates = data.op === "enqueue" && !data.as;
     const created = creates && (await this.#create(data));
     if (created) return created.value as T;
     const key = this.#ids("command");
@@ -117,18 +117,20 @@ export class StoredSession {
   }
 
   /** Makes the session and applies the command in one write, and gives the result. `undefined` if the session exists. */
-  async #create(command: Command): Promise<CommandResult | undefined> {
+  async #create(command: Extract<Command, { op: "enqueue" }>): Promise<CommandResult | undefined> {
     const { store, ref, clock } = this;
     firstCommit ??= (await import("../runtime/host/first-commit.ts")).firstCommit;
-    const first = await firstCommit(store, ref, command, { clock, ids: this.#ids }).catch(
-      async (error: unknown) => {
-        // A session that exists may have other limits than a new one.
-        if ((await store.sessions(ref.scope, ref.session)).length === 0) throw error;
-      },
-    );
-    if (!first || (await store.create(ref, first.commit))) return first || undefined;
+    let first: ReturnType<typeof firstCommit>;
+    try {
+      first = firstCommit(store, ref, command, { clock, ids: this.#ids });
+    } catch (error) {
+      // A session that exists may have other limits than a new one.
+      if ((await store.sessions(ref.scope, ref.session)).length === 0) throw error;
+      return undefined;
+    }
+    if (await store.create(ref, first.commit)) return first;
     // An earlier try of the same write may have made it. With an id of the caller's, the repeat is known by that.
-    const mayRepeat = command.op === "enqueue" && command.options?.id !== undefined;
+    const mayRepeat = command.options?.id !== undefined;
     const [event] = mayRepeat ? [] : await store.events(ref, 0, 1);
     return event && JSON.stringify(event) === JSON.stringify(first.commit.events[0]) ? first : undefined;
   }

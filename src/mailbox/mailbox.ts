@@ -54,7 +54,8 @@ export class LogMailbox extends LogReader implements Mailbox {
     this.#log = log;
     this.#ids = ids;
     this.#controller = controller;
-    this.send = (message) => log.append(message);
+    const send: Mailbox["send"] = (message) => log.append(message);
+    this.send = send;
     const close = (): unknown => this.close(outer?.reason).catch(log.report);
     if (outer?.aborted) close();
     else this.#unlisten = onAbort(outer, close);

@@ -1,6 +1,9 @@
 import { isOneOf, type RowKind, WHOLE_SCOPE } from "./rows.ts";
 import type { Contents, OneOf, Row, RowQuery, SessionRef, Store } from "./store.ts";
 
+/** A claim brings along a session with up to this many events and as many rows, and as many rules of its scope. */
+export const CONTENTS_ROWS = 64;
+
 /** A claim brings along no row that is longer than this. */
 export const CONTENTS_ROW_BYTES = 4 * 1024;
 
@@ -14,7 +17,7 @@ export class ContentsReader implements SessionReader {
   readonly #store: SessionReader;
   readonly #session: string;
   readonly #events: Contents["events"];
-  readonly #hasRules: boolean;
+  readonly #scopeRules: Contents["scopeRules"];
   /** `undefined` once every read must go to the store. */
   #rows: readonly Row[] | undefined;
   readonly #changedKinds = new Set<string>();
@@ -23,7 +26,7 @@ export class ContentsReader implements SessionReader {
     this.#store = store;
     this.#session = session;
     this.#events = contents?.events ?? [];
-    this.#hasRules = contents?.hasRules ?? true;
+    this.#scopeRules = contents?.scopeRules;
     this.#rows = contents?.rows;
   }
 
@@ -35,7 +38,7 @@ export class ContentsReader implements SessionReader {
 
   /** Whether the session is known, without a read, to have no row of this kind. For rules, its scope counts too. */
   lacks(kind: RowKind): boolean {
-    if (kind === "rule" && this.#hasRules) return false;
+    if (kind === "rule" && this.#scopeRules?.length !== 0) return false;
     return this.#rows?.every((row) => row.kind !== kind) === true && !this.#changedKinds.has(kind);
   }
 
@@ -54,12 +57,17 @@ export class ContentsReader implements SessionReader {
   #lookUp({ kind, session, key, state, agent, prefix, after, limit }: RowQuery): Row[] | undefined {
     if (!this.#rows || session === undefined || prefix !== undefined || after?.key) return undefined;
     const kinds = listOf(kind);
-    const onlyRules = !this.#hasRules && kinds.includes("rule");
-    if (listOf(session).some((each) => each !== this.#session && !(each === WHOLE_SCOPE && onlyRules)))
+    const sessions = listOf(session);
+    const scopeRules = kinds.every((each) => each === "rule" || each === "note")
+      ? this.#scopeRules
+      : undefined;
+    if (sessions.some((each) => each !== this.#session && !(each === WHOLE_SCOPE && scopeRules)))
       return undefined;
     if (kinds.some((each) => this.#changedKinds.has(each))) return undefined;
-    const found = this.#rows.filter(
+    const rows = scopeRules?.length ? [...scopeRules, ...this.#rows].sort((a, b) => a.at - b.at) : this.#rows;
+    const found = rows.filter(
       (row) =>
+        sessions.includes(row.session) &&
         isOneOf(kind, row.kind) &&
         isOneOf(key, row.key) &&
         isOneOf(state, row.state) &&

@@ -181,6 +181,8 @@ export interface Commit {
   readonly due?: Due | undefined;
   /** Only when it changes. */
   readonly summary?: StoredSummary | undefined;
+  /** No other commit of this process is about to begin, so the store need not wait for others to join it. */
+  readonly endsTurn?: boolean | undefined;
   /** Only `release` follows it, and nothing in the session is due. The store may save a write by releasing with this one. */
   readonly last?: boolean | undefined;
 }
@@ -190,8 +192,8 @@ export interface Contents {
   readonly events: readonly Envelope[];
   /** In order. One that is large comes without its `data`. */
   readonly rows: readonly Row[];
-  /** Whether its scope has ever had a rule. */
-  readonly hasRules: boolean;
+  /** The rules of its whole scope with the note of their version, in order, unless they are many. */
+  readonly scopeRules: readonly Row[] | undefined;
 }
 
 /** The right to write one session. */

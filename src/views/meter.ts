@@ -86,7 +86,6 @@ function merged(was: Call, report: Call): Call {
 export class MeterFold {
   readonly listeners = new Listeners();
   readonly calls = new Recent<string, Call>(KEPT_CALLS);
-  onCharge: ((charged: Charged) => void) | undefined;
   readonly #tree: TreeFold;
   readonly #own = new Map<string, Spend>();
   readonly #subtree = new Map<string, Spend>();
@@ -151,7 +150,10 @@ export class MeterFold {
     this.listeners.changed = true;
   }
 
-  apply({ seq, at, turn_id, message }: Envelope<MessageOf<"token_usage">>): void {
+  apply(
+    { seq, at, turn_id, message }: Envelope<MessageOf<"token_usage">>,
+    onCharge?: (charged: Charged) => void,
+  ): void {
     const key = callKey(message.route.provider, message.source_id);
     const was = this.calls.get(key);
     const report: Call = {
@@ -187,7 +189,7 @@ export class MeterFold {
     const parent = dropped ? this.#tree.node(dropped.under) : owner?.parent;
     for (let above = parent; above?.parent; above = above.parent) charge(this.#subtree, above.id);
     const tags = (dropped ?? owner)?.tags;
-    this.onCharge?.({ seq, at, was, now, ancestors: parent?.lineage ?? [], label: owner?.label, tags });
+    onCharge?.({ seq, at, was, now, ancestors: parent?.lineage ?? [], label: owner?.label, tags });
     this.#byModel = this.#history = this.#snapshot = undefined;
     this.listeners.changed = true;
   }

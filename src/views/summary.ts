@@ -129,7 +129,7 @@ export class SummaryFold {
   }
 
   read(custody: Custody): StoredSummary {
-    const { tree, meter, requests } = this.#folds;
+    const { tree, spend, requests } = this.#folds;
     const [unfinished] = this.#unfinished;
     const tallies = {
       counts: tree.view.counts(),
@@ -144,7 +144,7 @@ export class SummaryFold {
       counts: tallies.counts,
       pending: tallies.pending,
       notifications: tallies.notifications,
-      spend: meter.view.total(),
+      spend,
       expires_at: this.#expiresAt < Infinity ? this.#expiresAt : undefined,
       unfinished,
       workers: custody.workers || undefined,

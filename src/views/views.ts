@@ -2,10 +2,11 @@ import type { Envelope, MessageOf } from "../mailbox/schema.ts";
 import { noop, type Report, reporter } from "../util/errors.ts";
 import { BoardFold, type BoardSnapshot, type BoardView } from "./board.ts";
 import type { TreeSnapshot, TreeView } from "./card.ts";
-import { MessagesFold, type MessagesSnapshot, type MessagesView } from "./messages.ts";
-import { MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
+import { isOfTeam, MessagesFold, type MessagesSnapshot, type MessagesView } from "./messages.ts";
+import { type Charged, MeterFold, type MeterSnapshot, type MeterView } from "./meter.ts";
 import { type PackedCalls, packCalls, unpackCalls } from "./packed-calls.ts";
 import { blocks, RequestsFold, type RequestsSnapshot, type RequestsView } from "./requests.ts";
+import { NO_SPEND, type Spend } from "./spend.ts";
 import { TreeFold } from "./tree.ts";
 
 /** All the views as they stand after `seq`. */
@@ -41,16 +42,19 @@ export class Folds {
   seq = 0;
   onDrop: (id: string) => void = noop;
   readonly openTurns = new Set<string>();
+  /** Called when the meter changes. */
+  onCharge: ((charged: Charged) => void) | undefined;
   readonly tree: TreeFold = new TreeFold((id) => {
-    this.meter.drop(id);
-    this.board.drop(id);
-    this.messages.drop(id);
+    this.#meter?.drop(id);
+    this.#board?.drop(id);
+    this.#messages?.drop(id);
     this.onDrop(id);
   });
-  readonly meter: MeterFold = new MeterFold(this.tree);
   readonly requests = new RequestsFold();
-  readonly board: BoardFold = new BoardFold((id) => this.tree.topOf(id));
-  readonly messages: MessagesFold = new MessagesFold(this.tree);
+  // These are made on first use, which keeps a short run cheap.
+  #meter: MeterFold | undefined;
+  #board: BoardFold | undefined;
+  #messages: MessagesFold | undefined;
 
   constructor(from?: Snapshot) {
     if (!from) return;
@@ -69,9 +73,29 @@ export class Folds {
     }
   }
 
+  get meter(): MeterFold {
+    this.#meter ??= new MeterFold(this.tree);
+    return this.#meter;
+  }
+
+  get board(): BoardFold {
+    this.#board ??= new BoardFold((id) => this.tree.topOf(id));
+    return this.#board;
+  }
+
+  get messages(): MessagesFold {
+    this.#messages ??= new MessagesFold(this.tree);
+    return this.#messages;
+  }
+
+  get spend(): Spend {
+    return this.#meter?.view.total() ?? NO_SPEND;
+  }
+
   /** Roughly how many entries a snapshot would hold. */
   get size(): number {
-    return this.tree.size + this.meter.calls.size + this.requests.size + this.board.size + this.messages.size;
+    const others = (this.#meter?.calls.size ?? 0) + (this.#board?.size ?? 0) + (this.#messages?.size ?? 0);
+    return this.tree.size + this.requests.size + others;
   }
 
   accept(envelope: Envelope): void {
@@ -80,7 +104,7 @@ export class Folds {
     const { message } = envelope;
     switch (message.kind) {
       case "token_usage":
-        this.meter.apply(envelope as Envelope<MessageOf<"token_usage">>);
+        this.meter.apply(envelope as Envelope<MessageOf<"token_usage">>, this.onCharge);
         break;
       case "request_opened":
       case "request_settled": {
@@ -101,19 +125,19 @@ export class Folds {
         this.openTurns.delete(envelope.turn_id ?? "");
         break;
       default:
-        this.board.apply(message);
+        (message.kind === "task_changed" ? this.board : this.#board)?.apply(message);
         this.tree.apply(envelope);
-        this.messages.apply(envelope);
+        (this.#messages ?? (isOfTeam(message) ? this.messages : undefined))?.apply(envelope);
         this.requests.follow(message);
     }
   }
 
   notify(report: Report): void {
     this.tree.listeners.notify(report);
-    this.meter.listeners.notify(report);
+    this.#meter?.listeners.notify(report);
     this.requests.listeners.notify(report);
-    this.board.listeners.notify(report);
-    this.messages.listeners.notify(report);
+    this.#board?.listeners.notify(report);
+    this.#messages?.listeners.notify(report);
   }
 
   snapshot(): Snapshot {

@@ -118,7 +118,7 @@ export function memory() {
   const contentsOf = ({ ref: { scope, session }, log }) => ({
     events: log.map((text) => JSON.parse(text)),
     rows: find(scope, { session }),
-    hasRules: find(scope, { session: "", kind: "note", key: "rules" }).length > 0,
+    scopeRules: find(scope, { session: "", kind: ["rule", "note"] }),
   });
   const spendBy = (scope, { groupBy, since = -Infinity, until = Infinity, session, under }) => {
     const groups = new Map();

@@ -274,7 +274,7 @@ export function storeContract(backend) {
       );
       expect(made.filter(Boolean)).toEqual([true]);
       const lease = await claimOne(stores[0], { now: 5, names: ["a"] });
-      expect(lease).toMatchObject({ seq: 1, due: first.due, contents: { events, rows, hasRules: false } });
+      expect(lease).toMatchObject({ seq: 1, due: first.due, contents: { events, rows, scopeRules: [] } });
       await lease.commit({ number: 1, events: [], purge: [], rows: [{ ...rows[0], data: "changed" }] });
       await lease.release();
       const again = await claimOne(stores[0], { now: 5, names: ["a"] });

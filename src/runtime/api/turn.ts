@@ -44,7 +44,7 @@ export async function runTurn<T>(
     session.atomically(() => {
       if (!keep) stopAgents(scope.agents, { ending, reason });
       result = { error };
-      session.abortAfterwards({ abort: () => scope.log.abort(error) });
+      session.abortAfterwards(() => scope.log.abort(error));
       completeIfIdle();
     });
   };

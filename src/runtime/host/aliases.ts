@@ -9,17 +9,19 @@ export function namesOf(registry: Registry, name: string): string[] {
 
 /** The other names of stored agents. They are stored too, because a client applies an `enqueue` without any definition. */
 export class Aliases {
-  readonly #given = new WeakMap<Agent, readonly string[]>();
+  #given: WeakMap<Agent, readonly string[]> | undefined;
 
   /** For names that this process may not have: those of an agent's row, or of a client's definition. */
   add(agent: Agent, aliases: readonly string[] | undefined): void {
-    if (aliases) this.#given.set(agent, aliases);
+    if (!aliases) return;
+    this.#given ??= new WeakMap();
+    this.#given.set(agent, aliases);
   }
 
   of(agent: Agent): string[] | undefined {
     const { name, session } = agent;
     if (name === undefined) return undefined;
-    const all = [...namesOf(session.registry, name), ...(this.#given.get(agent) ?? [])];
+    const all = [...namesOf(session.registry, name), ...(this.#given?.get(agent) ?? [])];
     const others = all.filter((each) => each !== name);
     return others.length > 0 ? [...new Set(others)] : undefined;
   }

@@ -34,6 +34,7 @@ export function assemble(
   const session = new Session(settings, SESSION_HOOKS, stored);
   limits.restrict(session.host.layer);
   committer.due = { change: () => nextDue.change(session), markStored: (due) => nextDue.markStored(due) };
-  committer.awaitsSubscriber = () => session.log.barriersBehind(session.seq).length > 0;
+  const awaitsSubscriber = (): boolean => session.log.barriersBehind(session.seq).length > 0;
+  committer.awaitsSubscriber = awaitsSubscriber;
   return { session, nextDue, records };
 }

@@ -26,6 +26,7 @@ import { idForKey } from "../verbs/keys.ts";
 import { checkMailText } from "../verbs/mail.ts";
 import { resumeSubtree } from "../verbs/resume.ts";
 import { checkParent } from "../verbs/spawn.ts";
+import type { AgentRecord } from "./agent-record.ts";
 import { enqueue, type Identity, readEnqueued, resumeByWorker, spawnByName } from "./enqueue.ts";
 import { readRecord, retry } from "./retry.ts";
 
@@ -100,7 +101,7 @@ export interface Owner {
   /** It has none of the agents' code, and is there only to apply commands. */
   readonly temporary?: boolean;
   /** Registers an agent of a file, and gives the name that it now has. */
-  load?(file: string, name: string, registry: Registry): Promise<string>;
+  readonly load?: ((file: string, name: string, registry: Registry) => Promise<string>) | undefined;
   close(reason: string): Promise<void>;
 }
 
@@ -127,6 +128,20 @@ function optionsOf({
   encoded_input: encoded,
 }: Extract<Command, { op: "spawn" | "enqueue" }>): SpawnOptions | undefined {
   return encoded === undefined ? options : { ...options, input: restoreValue({ encoded }) };
+}
+
+/** `stored` is what `readEnqueued` gave. */
+export function applyEnqueue(
+  actor: Agent,
+  command: Extract<Command, { op: "enqueue" }>,
+  stored: AgentRecord | undefined,
+): string {
+  const id = enqueue(actor, command.name, optionsOf(command), command, stored);
+  if (command.put_by === undefined) return id;
+  const agent = agentOf(actor.session, id);
+  agent.addStarter(command.put_by);
+  actor.session.persistence?.saveAgent(agent);
+  return id;
 }
 
 function needsOwner(session: Session, owner: Owner, what: string): void {
@@ -215,14 +230,8 @@ export async function prepareCommand(
           );
         }
         return spawnByName(actor, name ?? command.name, optionsOf(command), command);
-      case "enqueue": {
-        const id = enqueue(actor, command.name, optionsOf(command), command, enqueued);
-        if (command.put_by === undefined) return id;
-        const agent = agentOf(session, id);
-        agent.addStarter(command.put_by);
-        session.persistence?.saveAgent(agent);
-        return id;
-      }
+      case "enqueue":
+        return applyEnqueue(actor, command, enqueued);
       case "retry":
         return retry(actor, agentOf(session, command.agent), failed as Agent, record, command.budget);
       case "post":

@@ -9,6 +9,7 @@ import { type SpendRow, spendRowOf } from "../../store/spend.ts";
 import type { Commit, Due, Lease, Row, SessionRef, Store, StoredFile } from "../../store/store.ts";
 import { type Clock, sleep } from "../../util/clock.ts";
 import { handled, hasCode, messageOf, noop, SealboxError } from "../../util/errors.ts";
+import type { Charged } from "../../views/meter.ts";
 import type { StoredSummary } from "../../views/summary.ts";
 import type { Folds } from "../../views/views.ts";
 import { weighMessage } from "../kernel/kept-envelopes.ts";
@@ -23,6 +24,9 @@ const SNAPSHOT_SOON = 256;
 const MOST_UNCOMMITTED = 8 * 1024 * 1024;
 /** While a commit is under way, the next one's events are turned into JSON this many at a time. */
 const SERIALIZE_EVERY = 512;
+
+/** How many commits, of all the sessions in this process, begin at the end of this turn of the event loop. */
+let scheduled = 0;
 
 /** What goes into one commit. Rows are built when it begins, so a row that changes often is written once. */
 class Batch {
@@ -81,6 +85,8 @@ export class Committer implements History, Sink {
   /** Rows that it puts go into the snapshot's commit. */
   onSnapshot: () => void = noop;
   isReadOften = false;
+  /** Without it nothing is written, and `take` gives the one commit. */
+  writes = true;
   failure: SealboxError | undefined;
   readonly #clock: Clock;
   #next: Batch | undefined;
@@ -108,11 +114,16 @@ export class Committer implements History, Sink {
     this.folds = folds;
     this.partial = snapshotSeq === undefined;
     this.#snapshotSeq = snapshotSeq ?? Infinity;
-    folds.meter.onCharge = (charged) => this.#batch()?.spend.push(spendRowOf(charged));
+    folds.onCharge = this.#charge.bind(this);
   }
 
   get behind(): boolean {
     return (this.#next?.bytes ?? 0) > MOST_UNCOMMITTED;
+  }
+
+  /** Whether a commit is going to begin, and so `beforeCommit` to be called. */
+  get willCommit(): boolean {
+    return this.#next?.wanted === true;
   }
 
   /** `Infinity` while it is `behind`, so that `ready` waits. */
@@ -239,13 +250,19 @@ export class Committer implements History, Sink {
     this.#next ??= new Batch();
     if (!this.#next.wanted && (!lazily || this.behind)) {
       this.#next.wanted = true;
-      if (!this.#writing) this.#schedule();
+      if (!this.#writing && this.writes) this.#schedule();
     }
     return this.#next;
   }
 
+  #charge(charged: Charged): void {
+    this.#batch()?.spend.push(spendRowOf(charged));
+  }
+
   #schedule(): void {
+    scheduled++;
     setImmediate(() => {
+      scheduled--;
       try {
         this.#write();
       } catch (error) {
@@ -298,7 +315,18 @@ export class Committer implements History, Sink {
     const summary = this.#closed ? batch.summary : this.summary?.change(false, this.#due.at);
     const { events, json, purge, spend } = batch;
     const last = this.#closed && this.#due.at === null && !this.awaitsSubscriber();
-    return { number: ++this.#commits, events, json, purge, rows, spend, due, summary, last };
+    return {
+      number: ++this.#commits,
+      events,
+      json,
+      purge,
+      rows,
+      spend,
+      due,
+      summary,
+      last,
+      endsTurn: scheduled === 0,
+    };
   }
 
   #withRetries<T>(call: () => Promise<T>, failures = 0): Promise<T> {

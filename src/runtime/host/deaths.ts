@@ -16,7 +16,7 @@ export class Deaths {
   #survivals: number;
   /** The agents that were at work at the first progress, each with the number of its last step or tool. */
   #unproven: Map<Agent, number> | undefined;
-  readonly #progressed = new WeakSet<Agent>();
+  #progressed: WeakSet<Agent> | undefined;
 
   constructor(count: number, survivals = 0) {
     this.#count = Math.max(0, count);
@@ -51,6 +51,7 @@ export class Deaths {
   /** The agent did something that it will not do again after a crash. */
   noteProgress(agent: Agent): void {
     if (!this.suspect) return;
+    this.#progressed ??= new WeakSet();
     this.#progressed.add(agent);
     this.#unproven ??= new Map(
       Array.from(agent.session.agents.values(), (each) => [each, each.waits.workBegun]),
@@ -61,7 +62,7 @@ export class Deaths {
   isCleared(): boolean {
     for (const [agent, work] of this.#unproven ?? []) {
       const { status, waits } = agent;
-      const movedOn = this.#progressed.has(agent) || waits.blocked || status.state.tag === "joining";
+      const movedOn = this.#progressed?.has(agent) || waits.blocked || status.state.tag === "joining";
       if (status.atWork && (!movedOn || waits.oldestWork <= work)) return false;
       this.#unproven?.delete(agent);
     }

@@ -7,7 +7,7 @@ import { validate } from "../../util/validate.ts";
 import { Folds } from "../../views/views.ts";
 import { runtimeOptionsSchema, type Settings } from "../kernel/options.ts";
 import { assemble } from "./assemble.ts";
-import { type Command, prepareCommand } from "./commands.ts";
+import { applyEnqueue, type Command } from "./commands.ts";
 import { Committer } from "./committer.ts";
 
 const nothing = async (): Promise<void> => {};
@@ -25,15 +25,15 @@ const UNWRITTEN: Omit<Lease, "ref"> = {
 let defaults: Settings | undefined;
 
 /**
- * What a command that is applied to an empty session would commit, and its result. It is worked out in memory, by the
- * rules of any other command, and throws as that would. Nothing is read or written.
+ * What an enqueue that is applied to an empty session would commit, and its result. It is worked out in memory, by the
+ * rules of any other, and throws as that would. Nothing is read or written.
  */
-export async function firstCommit(
+export function firstCommit(
   store: Store,
   ref: SessionRef,
-  command: Command,
+  command: Extract<Command, { op: "enqueue" }>,
   options: Pick<Settings, "clock" | "ids">,
-): Promise<{ commit: Commit; value: unknown }> {
+): { commit: Commit; value: unknown } {
   checkName(ref.scope, "scope");
   checkName(ref.session, "session name");
   defaults ??= validate(runtimeOptionsSchema, { onError: noop }, "client options");
@@ -41,10 +41,10 @@ export async function firstCommit(
   // The session is dropped without being closed, so it must set no timer.
   const clock: Clock = { now: () => options.clock.now(), setTimer: () => noop };
   const committer = new Committer(store, lease, clock, new Folds(), 0);
+  committer.writes = false;
   const settings = extended(defaults, { session: ref.session, clock, ids: options.ids });
   const { session, nextDue } = assemble(settings, committer, { temporary: true });
-  const apply = await prepareCommand(session, { temporary: true, close: nothing }, command);
-  const value = session.atomically(apply);
+  const value = session.atomically(() => applyEnqueue(session.host, command, undefined));
   nextDue.keepDueTime(session);
   return { commit: committer.take(), value };
 }

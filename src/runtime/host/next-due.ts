@@ -58,7 +58,7 @@ export class NextDue {
   readonly #dormant = new Set<Agent>();
   /** The agents that were parked or had ended when they were last classified. */
   readonly #stopped = new WeakSet<Agent>();
-  readonly #leftToParent = new WeakSet<Agent>();
+  #leftToParent: WeakSet<Agent> | undefined;
   /** The dormant agents whose code this worker lacks. */
   readonly #leftToOthers = new Set<Agent>();
   #othersAt = Infinity;
@@ -124,6 +124,7 @@ export class NextDue {
 
   /** For a dormant agent that no worker can resume, because only its parent has its code. It makes nothing due. */
   leaveToParent(agent: Agent): void {
+    this.#leftToParent ??= new WeakSet();
     this.#leftToParent.add(agent);
     this.#changed.add(agent);
   }
@@ -214,7 +215,7 @@ export class NextDue {
     const bodiless = ended || body.held || (status.state.tag === "parked" && !status.inBody);
     const dueAt = bodiless ? Infinity : dueAtOf(agent);
     this.#busy[dueAt === undefined ? "add" : "delete"](agent);
-    const dormant = !ended && bodiless && isDormant(agent) && !this.#leftToParent.has(agent);
+    const dormant = !ended && bodiless && isDormant(agent) && !this.#leftToParent?.has(agent);
     if (!dormant) this.#leftToOthers.delete(agent);
     this.#dormant[dormant && !this.#leftToOthers.has(agent) ? "add" : "delete"](agent);
     const deadline = !ended && agent.timers?.deadline ? endOf(agent.timers.deadline) : Infinity;

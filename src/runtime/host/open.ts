@@ -7,7 +7,8 @@ import { shapeOf, validate } from "../../util/validate.ts";
 import type { RuntimeOptions } from "../api/types.ts";
 import { nameSchema, runtimeOptionsSchema, type Settings, scopeBudgetSchema } from "../kernel/options.ts";
 import type { ScopeBudget } from "../kernel/parts/scope-account.ts";
-import { type DurableRuntime, type OwnerTraits, own } from "./ownership.ts";
+import { own } from "./own.ts";
+import type { DurableRuntime, OwnerTraits } from "./ownership.ts";
 
 export type { DurableRuntime };
 

@@ -52,10 +52,7 @@ export class Records implements Persistence {
     this.#limits = limits;
     this.nextDue = nextDue;
     this.log = committer;
-    committer.onSnapshot = () => {
-      for (const id of this.#conversations) committer.folds.meter.forgetMail(id, RECENT_MAILS);
-      for (const agent of this.#outdated) this.#putAgent(agent);
-    };
+    committer.onSnapshot = this.#beforeSnapshot.bind(this);
   }
 
   get store(): Store {
@@ -259,6 +256,11 @@ export class Records implements Persistence {
           unwanted.push(child);
       }
     }
+  }
+
+  #beforeSnapshot(): void {
+    for (const id of this.#conversations) this.log.folds.meter.forgetMail(id, RECENT_MAILS);
+    for (const agent of this.#outdated) this.#putAgent(agent);
   }
 
   #putAgent(agent: Agent): void {

@@ -8,7 +8,7 @@ export function versionKeyOf(agent: Agent): string {
 
 /** Counts a session's unfinished runs by agent and version. Version 1 is left out, since every worker has at least that. */
 export class RunVersions {
-  readonly #counted = new WeakMap<Agent, number>();
+  #counted: WeakMap<Agent, number> | undefined;
   readonly #counts = new Map<string, Map<number, number>>();
 
   /** The highest version of each agent, or `undefined` if all are 1. */
@@ -18,8 +18,9 @@ export class RunVersions {
   }
 
   update(agent: Agent): void {
-    const [was, now] = [this.#counted.get(agent) ?? 1, agent.ended ? 1 : (agent.body.version ?? 1)];
+    const [was, now] = [this.#counted?.get(agent) ?? 1, agent.ended ? 1 : (agent.body.version ?? 1)];
     if (was === now) return;
+    this.#counted ??= new WeakMap();
     this.#counted.set(agent, now);
     this.#count(versionKeyOf(agent), was, -1);
     this.#count(versionKeyOf(agent), now, 1);

@@ -30,6 +30,8 @@ export interface Loaded {
   readonly place: number;
 }
 
+const NOTHING_LOADED = { replays: new Map(), reports: new Map(), n: 0, place: 0 };
+
 /** One agent's operations: it numbers them, gives their results places, and knows which are open. */
 export class Journal implements AgentJournal {
   readonly agent: Agent;
@@ -40,7 +42,9 @@ export class Journal implements AgentJournal {
    * part of the body before its loop, which no checkpoint in the loop ends.
    */
   readonly #holds = new Map<Frame | undefined, string>();
-  #loaded: Loaded;
+  #rounds = new Rounds();
+  #shared: SharedCalls | undefined;
+  #loaded: Omit<Loaded, "rounds" | "shared"> = NOTHING_LOADED;
   #body: Frame | undefined;
   #n = 0;
   #place = 0;
@@ -54,16 +58,15 @@ export class Journal implements AgentJournal {
       (persistence && (agent.resumable || !agent.replayable)
         ? new StoredEntries(agent, persistence)
         : new EntriesInMemory(kept));
-    const shared = new SharedCalls(this, [], true);
-    this.#loaded = { rounds: new Rounds(), shared, replays: new Map(), reports: new Map(), n: 0, place: 0 };
   }
 
   get rounds(): Rounds {
-    return this.#loaded.rounds;
+    return this.#rounds;
   }
 
   get shared(): SharedCalls {
-    return this.#loaded.shared;
+    this.#shared ??= new SharedCalls(this, [], true);
+    return this.#shared;
   }
 
   get old(): OldRecord | undefined {
@@ -101,7 +104,9 @@ export class Journal implements AgentJournal {
 
   /** Takes over what was loaded, before the body runs again. */
   restore(loaded: Loaded): void {
-    this.#loaded.shared.forgetAll();
+    this.#shared?.forgetAll();
+    this.#shared = loaded.shared;
+    this.#rounds = loaded.rounds;
     this.#loaded = loaded;
     this.#n = Math.max(this.#n, loaded.n);
     this.#place = Math.max(this.#place, loaded.place);
@@ -198,7 +203,7 @@ export class Journal implements AgentJournal {
   }
 
   release(): void {
-    this.shared.forgetAll();
+    this.#shared?.forgetAll();
     if (this.storage instanceof EntriesInMemory) this.storage.forget();
   }
 

@@ -145,11 +145,12 @@ export class Order {
     const { agent } = this.#frame;
     const stop = new AbortController();
     const unlisten = ms > 0 ? onAbort(agent.status.signal, () => this.goOn()) : noop;
-    this.#stopWaiting = () => {
+    const stopWaiting = (): void => {
       this.#stopWaiting = undefined;
       unlisten();
       stop.abort();
     };
+    this.#stopWaiting = stopWaiting;
     const waited =
       ms > 0 ? underWay(agent, sleep(agent.session.clock, ms, stop.signal)) : this.#afterImmediate();
     void waited.then(() => stop.signal.aborted || giveUp());

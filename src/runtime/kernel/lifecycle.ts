@@ -98,7 +98,7 @@ export function dropParkedBody(agent: Agent, reason: string): void {
 export function stopAgent(agent: Agent, reason: StopReason, ending: Ending, returned?: () => void): void {
   const { status, waits } = agent;
   status.stop(reason);
-  agent.session.abortAfterwards(status);
+  agent.session.abortAfterwards(() => status.abort());
   transition(agent, returned ? { tag: "stopping", ending, returned } : { tag: "joining", ending });
   if (!returned || !waits.ticket?.granted) waits.releaseSlot();
   endWaits(agent);

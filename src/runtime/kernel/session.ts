@@ -94,7 +94,7 @@ export class Session implements RequestContext {
   #attachments: Attachments | undefined;
   #events: EventQueue | undefined;
   #depth = 0;
-  #toAbort: { abort(): void }[] = [];
+  #toAbort: (() => void)[] = [];
 
   constructor(settings: Settings, hooks: SessionHooks, stored?: StoredSession) {
     const { persistence, folds = new Folds() } = stored ?? {};
@@ -124,8 +124,8 @@ export class Session implements RequestContext {
     const envelopes = new KeptEnvelopes(this.log.ring, this.kept);
     this.log.sinks = persistence ? [folds, persistence.log, envelopes] : [folds, envelopes];
     persistence?.onCommit(() => this.log.progress.wake());
-    folds.onDrop = (id) => this.#dropAgent(id);
-    if (persistence) folds.requests.onExecution = (request) => persistence.saveRequest(request);
+    folds.onDrop = this.#dropAgent.bind(this);
+    if (persistence) folds.requests.onExecution = persistence.saveRequest.bind(persistence);
     this.mailbox = new LogMailbox(this.log, this.ids);
     this.requestManager = new RequestManager(this);
     this.slots = new Slots(settings.concurrency, settings.maxAgents);
@@ -224,8 +224,8 @@ export class Session implements RequestContext {
   }
 
   /** Aborts a signal once the current change is complete, since its listeners are the host's code. */
-  abortAfterwards(signalled: { abort(): void }): void {
-    this.#toAbort.push(signalled);
+  abortAfterwards(abort: () => void): void {
+    this.#toAbort.push(abort);
   }
 
   requireOpen(): void {
@@ -251,7 +251,7 @@ export class Session implements RequestContext {
     if (this.#toAbort.length > 0) {
       const due = this.#toAbort;
       this.#toAbort = [];
-      for (const signalled of due) signalled.abort();
+      for (const abort of due) abort();
     }
     this.folds.notify(this.report);
     this.log.release();

@@ -28,7 +28,7 @@ export function cancelMail(actor: Agent, agent: Agent, id: string): boolean {
     session.emit(agent, { kind: "mail_cancelled", agent_id: agent.id, mail_id: id });
     entry.cancel();
     session.persistence?.saveMail(agent, entry);
-    session.abortAfterwards({ abort: () => entry.abort() });
+    session.abortAfterwards(() => entry.abort());
     // No process may be running the agent, and its requests must not be allowed meanwhile.
     const asking = inHand ? session.requests.view.list({ status: "pending", agentId: agent.id }) : [];
     for (const request of asking)

@@ -180,7 +180,7 @@ class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
     const entry = agent.mail.get(id);
     this.#source = signalSource(id, entry, call);
     Object.defineProperty(this, "signal", ReceivedMail.#SIGNAL);
-    this.reply = (text, options) => {
+    const reply: Mail["reply"] = (text, options) => {
       checkMailText(agent, text);
       const attachments = readReferences(agent.session, readOptions(options, MAIL_FIELDS).attachments);
       return performNow(agent, { kind: "reply", name: id }, () => {
@@ -188,6 +188,7 @@ class ReceivedMail implements Pick<Mail, "reply" | "signal"> {
         return entry !== undefined && sendReply(agent, entry, text, attachments);
       });
     };
+    this.reply = reply;
   }
 }
 

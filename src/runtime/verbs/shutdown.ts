@@ -15,7 +15,7 @@ function closeMailbox(session: Session, error: Error): Promise<number> {
     for (const agent of session.agents.values()) agent.flushText();
     stopRoot(session.host, new StopReason(error));
     session.requestManager.release();
-    session.abortAfterwards({ abort: () => session.mailbox.abort(error) });
+    session.abortAfterwards(() => session.mailbox.abort(error));
     session.host.waits.abandonAll();
     const sealed = session.mailbox.seal();
     session.persistence?.close();

@@ -59,7 +59,7 @@ function acceptPage(folds: Folds, page: readonly (readonly unknown[])[]): boolea
 function* foldLog(dialect: Dialect, stored: StoredSession): Script<StoredSummary> {
   const folds = new Folds();
   const spend: SpendRow[] = [];
-  folds.meter.onCharge = (charged) => spend.push(spendRowOf(charged));
+  folds.onCharge = (charged) => spend.push(spendRowOf(charged));
   while (folds.seq < stored.seq) {
     const page = yield statementOf(
       dialect,

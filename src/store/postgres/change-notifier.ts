@@ -19,21 +19,31 @@ const NOTIFY_INTERVAL_MS = 10;
 /** A payload must stay under 8,000 bytes. */
 const KEYS_PER_NOTIFICATION = 500;
 
-/** For each watched session, text that changes whenever its log or its rows do. */
+/** For each watched session, text that changes whenever its log does, its scope's stamp, and its own. */
 const VERSIONS = `SELECT (SELECT concat_ws(' ', id, generation, commits, ${OWNED}) FROM $schema.sessions s
      WHERE s.scope = w.scope AND s.session = w.session),
-    (SELECT string_agg(stamp::text, ' ' ORDER BY t.session) FROM $schema.stamps t
-     WHERE t.scope = w.scope AND t.session IN (w.session, ''))
+    (SELECT stamp FROM $schema.stamps t WHERE (t.scope, t.session) = (w.scope, '')),
+    (SELECT stamp FROM $schema.stamps t WHERE (t.scope, t.session) = (w.scope, w.session))
   FROM unnest($1::text[], $2::text[]) WITH ORDINALITY w(scope, session, n) ORDER BY n`;
 
 interface Watched {
   readonly ref: SessionRef;
   readonly topic: Topic;
-  readonly wakes: Set<{ readonly wake: () => void }>;
-  /** `undefined` until the first poll, and after a failure. */
+  readonly wakes: Set<() => void>;
+  /** `undefined` if it is not known, so that the next poll wakes the watchers. */
   version: string | null | undefined;
   expected?: NodeJS.Timeout;
 }
+
+/** The watchers of one topic in one scope. */
+interface InScope {
+  readonly all: Set<Watched>;
+  /** The scope's stamp at the last poll. */
+  stamp: string | null | undefined;
+}
+
+const rowsVersion = (ofScope: string | null | undefined, own?: string | null): string =>
+  `${ofScope ?? ""} ${own ?? ""}`;
 
 const TOPIC_LETTERS = { log: "l", rows: "r", due: "d", limiter: "m", schedules: "s" } satisfies Record<
   Topic,
@@ -72,7 +82,7 @@ export class ChangeNotifier {
   readonly #sender = randomIds("from");
   readonly #watched = new Map<string, Watched>();
   /** The same watchers, under the key of their whole scope, so that a change of its rules wakes them all. */
-  readonly #byScope = new Map<string, Set<Watched>>();
+  readonly #byScope = new Map<string, InScope>();
   readonly #unsent = new Set<string>();
   readonly #recordings = new Set<Set<string>>();
   #flushTimer: NodeJS.Timeout | undefined;
@@ -147,12 +157,16 @@ export class ChangeNotifier {
 
   listen(ref: SessionRef, topic: Topic, wake: () => void): () => void {
     const [key, ofScope] = [changeKey(ref, topic), scopeKey(ref.scope, topic)];
-    const watched: Watched = this.#watched.get(key) ?? { ref, topic, wakes: new Set(), version: undefined };
-    const inScope = this.#byScope.get(ofScope) ?? new Set();
-    const listener = { wake };
+    const inScope = this.#byScope.get(ofScope) ?? { all: new Set(), stamp: undefined };
+    // Most sessions never have a row written by a client, and then a poll need not have their owners read again.
+    const version = topic === "rows" ? rowsVersion(inScope.stamp) : undefined;
+    const watched: Watched = this.#watched.get(key) ?? { ref, topic, wakes: new Set(), version };
+    // The same function may listen twice.
+    const listener = (): void => wake();
     watched.wakes.add(listener);
     this.#watched.set(key, watched);
-    this.#byScope.set(ofScope, inScope.add(watched));
+    inScope.all.add(watched);
+    this.#byScope.set(ofScope, inScope);
     if (!this.#poll) {
       this.#poll = setInterval(() => void this.#pollVersions(), POLL_MS);
       // The first poll opens the listening connection, and wakes the watcher for changes made before that.
@@ -162,7 +176,7 @@ export class ChangeNotifier {
     return () => {
       if (!watched.wakes.delete(listener) || watched.wakes.size > 0) return;
       this.#watched.delete(key);
-      if (inScope.delete(watched) && inScope.size === 0) this.#byScope.delete(ofScope);
+      if (inScope.all.delete(watched) && inScope.all.size === 0) this.#byScope.delete(ofScope);
       if (this.#watched.size === 0) this.#poll?.unref();
     };
   }
@@ -197,12 +211,20 @@ export class ChangeNotifier {
     for (const heard of this.#recordings) heard.add(key);
     const watched = this.#watched.get(key);
     const inScope = this.#byScope.get(key);
-    if (inScope) for (const each of [...inScope]) this.#wake(each);
+    if (inScope) for (const each of [...inScope.all]) this.#wake(each);
     else if (watched) this.#wake(watched);
   }
 
   #wake({ wakes }: Watched): void {
-    for (const { wake } of [...wakes]) wake();
+    for (const wake of [...wakes]) wake();
+  }
+
+  /** A claim that is under way may have read the scope's rules before this stamp, so it must hear of a change. */
+  #noteStamp(key: string, stamp: string | null | undefined): void {
+    const inScope = this.#byScope.get(key);
+    if (!inScope || (inScope.stamp ?? null) === stamp) return;
+    inScope.stamp = stamp;
+    for (const heard of this.#recordings) heard.add(key);
   }
 
   #forgetVersions(): void {
@@ -216,9 +238,13 @@ export class ChangeNotifier {
       await this.#database.ready();
       const all = [...this.#watched.values()];
       const names = (["scope", "session"] as const).map((part) => all.map(({ ref }) => encode(ref[part])));
-      for (const [i, [log, rows]] of (await this.#control.query(VERSIONS, names)).entries()) {
+      for (const [i, [log, ofScope, own]] of (await this.#control.query(VERSIONS, names)).entries()) {
         const watched = all[i] as Watched;
-        const [before, version] = [watched.version, watched.topic === "log" ? log : rows];
+        const [before, version] = [
+          watched.version,
+          watched.topic === "log" ? log : rowsVersion(ofScope, own),
+        ];
+        if (watched.topic === "rows") this.#noteStamp(scopeKey(watched.ref.scope, "rows"), ofScope);
         watched.version = version;
         // Only a worker's own query can tell whether a session or schedule is due, or a limiter has room.
         if (version !== before || (watched.topic !== "log" && watched.topic !== "rows")) this.#wake(watched);

@@ -181,9 +181,10 @@ export class CommitBatcher {
   ): Promise<void> {
     return new Promise((done, reject) => {
       const resolve = (): void => done(onWritten());
+      const isFirst = this.#waiting.push({ ref, id, token, commit, releases, resolve, reject }) === 1;
+      if (commit.endsTurn) this.#flush();
       // Waiting for the end of this turn of the event loop lets other sessions' commits join the group.
-      if (this.#waiting.push({ ref, id, token, commit, releases, resolve, reject }) === 1)
-        setImmediate(() => this.#flush());
+      else if (isFirst) setImmediate(() => this.#flush());
     });
   }
 

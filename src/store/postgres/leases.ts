@@ -17,6 +17,7 @@ import type { Claim, Heartbeat } from "./heartbeat.ts";
 import { survey, take } from "./lines.ts";
 import { decode, encode, encoded } from "./names.ts";
 import { createSessions, type NewSession } from "./new-sessions.ts";
+import { OnlyLine } from "./only-line.ts";
 import { type Fields, FORCE_SYNC_COMMIT, LEASE, NOW_MS, OWNED, USE_LIST_INDEXES } from "./schema.ts";
 
 const READ = `SELECT claim, owner_is_temporary, ${OWNED}, ${LEASE} FROM $schema.sessions s WHERE scope = $1 AND session = $2`;
@@ -68,6 +69,7 @@ export class Leases {
   readonly #heartbeat: Heartbeat;
   readonly #notifier: ChangeNotifier;
   readonly #commits: CommitBatcher;
+  readonly #onlyLine = new OnlyLine();
   readonly #newSessions: Batcher<NewSession, boolean>;
   readonly #releases = new Batcher((all: readonly Release[]) => this.#release(all), gaveUpOnServer);
   /** The change key of each held session, by the token of its claim. */
@@ -114,14 +116,14 @@ export class Leases {
       for (let again = false; ; again = true) {
         await this.#heartbeat.renewIfOld();
         this.#heartbeat.startThread();
-        const { lines, changed, nextAt } = await survey(
-          this.#database,
-          query,
-          this.#heartbeat.serverSeconds(),
-        );
+        const guessed = again ? undefined : await this.#takeOnlyLine(query);
+        if (guessed) return guessed;
+        const found = await survey(this.#database, query, this.#heartbeat.serverSeconds());
+        const { lines, changed, nextAt } = found;
+        this.#onlyLine.note(query, found);
         if (changed && (!again || lines.length === 0)) continue;
         const dealt = deal(lines, query);
-        const leases = dealt.shares.length > 0 ? await this.#takeDue(dealt, query) : [];
+        const leases = dealt.shares.length > 0 ? (await this.#takeDue(dealt, query))?.leases : [];
         // If other workers were quicker, sessions of other scopes may still be due.
         if (leases && (leases.length > 0 || lines.length === 0 || again))
           return {
@@ -134,20 +136,31 @@ export class Leases {
     });
   }
 
+  async #takeOnlyLine(query: DueQuery): Promise<Claimed | undefined> {
+    const line = this.#onlyLine.guess(query);
+    if (!line) return undefined;
+    const dealt = deal([line], query);
+    const taken = await this.#takeDue(dealt, query, query.now);
+    if (!taken?.leases.length) return undefined;
+    return { ...taken, more: mayHaveLeft([line], dealt, taken.leases.length), after: dealt.after };
+  }
+
   /**
    * `undefined` if another worker took one of the places. Each try has claims of its own: if a reply is lost, the
    * heartbeat gives up the sessions that the try took.
    */
-  #takeDue(dealt: Deal, { maxPerScope }: DueQuery): Promise<Lease[] | undefined> {
+  #takeDue(dealt: Deal, { maxPerScope }: DueQuery, guessedAt?: number): Promise<Claimed | undefined> {
     const heartbeat = this.#heartbeat;
     const prefix = randomIds("claim");
     const tokens = dealt.shares.flatMap(({ places }) => places).map((_, i) => `${prefix}.${i + 1}`);
     const claims = new Map(tokens.map((token) => [token, heartbeat.add(token)]));
     return this.#notifier.recording(async (heard) => {
       try {
-        return (await take(this.#database, heartbeat.id, prefix, dealt)).map(({ token, contents, lease }) =>
+        const taken = await take(this.#database, heartbeat.id, prefix, dealt, guessedAt);
+        const leases = taken.map(({ token, contents, lease }) =>
           this.#lease(claims.get(token) as Claim, lease, maxPerScope !== undefined, contents, heard),
         );
+        return { leases, nextAt: taken[0]?.nextAt };
       } catch (error) {
         if (!isUniqueViolation(error)) throw error;
         return undefined;
@@ -206,6 +219,7 @@ export class Leases {
     let onLost: (error: unknown) => void = noop;
     let released = false;
     const forget = (): void => {
+      onLost = noop;
       this.#heartbeat.claims.delete(token);
       if (this.#held.delete(token)) this.#notifier.notifyNow(key);
     };
@@ -214,10 +228,11 @@ export class Leases {
       return write().finally(forget);
     };
     this.#held.set(token, key);
-    claim.onLost = () => {
+    const lose = (): void => {
       this.#held.delete(token);
       onLost(sessionLost(ref));
     };
+    claim.onLost = lose;
     return {
       ref,
       generation: Number(generation),

@@ -1,17 +1,16 @@
 // The statements by which a worker finds and takes due sessions. `../turns.ts` has the rules.
 
 import { FIELDS } from "../agent-records.ts";
-import { CONTENTS_ROW_BYTES } from "../contents.ts";
-import { RULES_VERSION } from "../rows.ts";
+import { CONTENTS_ROW_BYTES, CONTENTS_ROWS } from "../contents.ts";
+import { RULES_VERSION, WHOLE_SCOPE } from "../rows.ts";
 import { DEATHS } from "../sql.ts";
-import type { Contents, DueQuery } from "../store.ts";
+import type { Contents, DueQuery, Row } from "../store.ts";
 import { type Deal, LAST_TRY, LINE_UP, type Line, PARTLY_KNOWN_MS, TURN } from "../turns.ts";
 import type { Database } from "./database.ts";
 import { decode, encode, encodeAll } from "./names.ts";
 import { type Fields, FORCE_SYNC_COMMIT, LEASE, ownedAt, USE_LIST_INDEXES } from "./schema.ts";
 
-/** A claim brings along a session with up to this many events and as many rows, whose events have up to this many bytes. */
-const CONTENTS_ROWS = 64;
+/** A claim brings along no session whose events have more bytes. */
 const CONTENTS_BYTES = 32 * 1024;
 
 /** The first two columns of the index `sessions_in_line`. No other index has the second, so the planner can choose no other. */
@@ -40,7 +39,7 @@ const scopes = (name: string, first: string, last: string): string => `${name}(s
 
 /**
  * Frees the sessions of dead owners, puts what has become due in line, and selects the lines that were there before.
- * Its first row has how many sessions it changed, and the next due time. It does not wait for the disk, since the
+ * Its first row has how many sessions it changed, the next due time, and how many queues there are. It does not wait for the disk, since the
  * next one would do the same again.
  *
  * A lease must have been over when the statement was sent (`$6`). A pooler may hold it back for a whole failover,
@@ -62,7 +61,8 @@ const surveyOf = (walks: string): string => `WITH RECURSIVE
     WHERE due_at <= $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED)) RETURNING 1),
   queues AS ((${nextQueue("")}) UNION ALL SELECT n.* FROM queues q, LATERAL (${nextQueue(`AND ${QUEUE} > q.queue`)}) n)
   SELECT NULL, ((SELECT count(*) FROM freed) + (SELECT count(*) FROM lined))::text,
-    (SELECT due_at FROM $schema.sessions WHERE due_at > $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT 1), NULL,
+    (SELECT due_at FROM $schema.sessions WHERE due_at > $1 AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT 1),
+    (SELECT count(*) FROM queues)::integer,
     set_config('synchronous_commit', 'off', true)
   UNION ALL SELECT q.queue, line.scope, q.due_by, q.deaths, array_to_json(line.places)::text
   FROM (SELECT queue, deaths, CASE WHEN needs <@ $2 THEN 'Infinity' ELSE $1 - ${PARTLY_KNOWN_MS} END AS due_by
@@ -86,6 +86,8 @@ const SURVEY_ALL = withOnePlan(
 
 export interface Survey {
   readonly lines: readonly Line[];
+  /** How many queues have a line, those of other workers too. */
+  readonly queues: number;
   /** Whether it put sessions in line, which only the next survey sees. */
   readonly changed: boolean;
   readonly nextAt: number | undefined;
@@ -98,7 +100,7 @@ export async function survey(database: Database, query: DueQuery, serverSeconds:
   const found = await (scope === undefined
     ? database.oncePrepared(SURVEY_ALL, [...values, encode(after)])
     : database.oncePrepared(SURVEY_ONE, values));
-  const [, changed, nextAt] = found.find(([queue]) => queue === null) as Fields;
+  const [, changed, nextAt, queues] = found.find(([queue]) => queue === null) as Fields;
   return {
     lines: found
       .filter(([queue]) => queue !== null)
@@ -109,10 +111,20 @@ export async function survey(database: Database, query: DueQuery, serverSeconds:
         deaths: Number(deaths),
         places: JSON.parse(places as string) as number[],
       })),
+    queues: Number(queues),
     changed: changed !== "0",
     nextAt: nextAt ? Number(nextAt) : undefined,
   };
 }
+
+const recordsOf = (session: string): string =>
+  `SELECT ${FIELDS} FROM $schema.records WHERE (scope, session) = (t.scope, ${session}) AND ${USE_LIST_INDEXES}`;
+
+/** The items of a list of `ListedRow`, or null if there are too many. */
+const rowsAsJson = (select: string): string => `(SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS}
+  THEN string_agg(concat('[', array_to_json(ARRAY[kind, row_key, state, agent]), ',', at, ',', seq,
+    CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN ',' || data END, ']'), ',' ORDER BY at, seq, row_key) END
+  FROM (${select} LIMIT ${CONTENTS_ROWS + 1}) r)`;
 
 /**
  * Of a small session. The statement reads the tables as they were when it began, which is how the session still is if
@@ -122,44 +134,64 @@ const CONTENTS = `LEFT JOIN LATERAL (SELECT
     (SELECT CASE WHEN sum(octet_length(envelope)) <= ${CONTENTS_BYTES} THEN string_agg(envelope, ',' ORDER BY seq) END
       FROM (SELECT seq, CASE WHEN octet_length(envelope) <= ${CONTENTS_BYTES} THEN envelope ELSE repeat(' ', ${CONTENTS_BYTES + 1}) END AS envelope
         FROM $schema.events WHERE session_id = t.id ORDER BY seq LIMIT ${CONTENTS_ROWS}) e) AS events,
-    (SELECT CASE WHEN count(*) <= ${CONTENTS_ROWS} THEN string_agg(concat('[', array_to_json(ARRAY[kind, row_key, state, agent]),
-        ',', at, ',', seq, CASE WHEN octet_length(data) <= ${CONTENTS_ROW_BYTES} THEN ',' || data END, ']'), ',' ORDER BY at, seq, row_key) END
-      FROM (SELECT ${FIELDS} FROM $schema.agent_records WHERE session_id = t.id
-        UNION ALL SELECT ${FIELDS} FROM $schema.records WHERE (scope, session) = (t.scope, t.session) AND ${USE_LIST_INDEXES} LIMIT ${CONTENTS_ROWS + 1}) r) AS rows,
-    EXISTS (SELECT FROM $schema.records WHERE (scope, kind, row_key, session) = (t.scope, 'note', '${RULES_VERSION}', '') OFFSET 0) AS has_rules
+    ${rowsAsJson(`SELECT ${FIELDS} FROM $schema.agent_records WHERE session_id = t.id UNION ALL ${recordsOf("t.session")}`)} AS rows,
+    CASE WHEN EXISTS (SELECT FROM $schema.records WHERE (scope, kind, row_key, session) = (t.scope, 'note', '${RULES_VERSION}', '') OFFSET 0)
+      THEN ${rowsAsJson(`${recordsOf("''")} AND kind IN ('rule', 'note')`)} ELSE '' END AS rules
   WHERE t.seq <= ${CONTENTS_ROWS} AND (t.generation = 1
     OR (SELECT generation + 1 FROM $schema.sessions WHERE id = t.id AND owner IS NULL) = t.generation) OFFSET 0) contents ON TRUE`;
 
 /** Passes over the sessions that other workers are taking. If one of those took the same place, a unique index refuses this statement. */
-const TAKE = `WITH picked AS MATERIALIZED (SELECT array_agg(p.id ORDER BY w.before + p.n) AS ids, array_agg(w.before + p.n ORDER BY w.before + p.n) AS numbers
+const takeOf = (
+  where: string,
+  nextAt: string,
+): string => `WITH picked AS MATERIALIZED (SELECT array_agg(p.id ORDER BY w.before + p.n) AS ids, array_agg(w.before + p.n ORDER BY w.before + p.n) AS numbers
     FROM unnest((SELECT $2::text[]), (SELECT $3::integer[]), (SELECT $4::integer[])) w(name, count, before),
     LATERAL (SELECT id, row_number() OVER (ORDER BY turn, id) AS n
       FROM unnest((SELECT $5::bigint[]), (SELECT $6::float8[])) q(queue, due_by), LATERAL (SELECT * FROM (SELECT id, turn FROM $schema.sessions
         WHERE turn IS NOT NULL AND ${QUEUE} = q.queue AND ${SCOPE} = w.name AND due_at <= q.due_by
         ORDER BY turn, id LIMIT ${LINE_UP} FOR NO KEY UPDATE SKIP LOCKED) line LIMIT w.count) heads
-      ORDER BY turn, id LIMIT w.count) p),
+      ORDER BY turn, id LIMIT w.count) p WHERE ${where}),
   taken AS (UPDATE $schema.sessions SET generation = generation + 1, commits = 0, turn = NULL, owner = $1, owner_is_temporary = FALSE,
       (claim, place) = (SELECT $7 || '.' || n, ($8::integer[])[n] FROM (SELECT numbers[array_position(ids, id)] AS n FROM picked) own)
     WHERE id = ANY ((SELECT ids FROM picked)::bigint[]) RETURNING claim, ${LEASE})
-  SELECT claim, contents.*, ${LEASE}, ${FORCE_SYNC_COMMIT} FROM taken t ${CONTENTS} ORDER BY array_position((SELECT ids FROM picked), id)`;
+  SELECT claim, ${nextAt}, contents.*, ${LEASE}, ${FORCE_SYNC_COMMIT} FROM taken t ${CONTENTS} ORDER BY array_position((SELECT ids FROM picked), id)`;
+
+const NEXT_DUE = `(SELECT due_at FROM $schema.sessions
+  WHERE due_at IS NOT NULL AND turn IS NULL AND owner IS NULL ORDER BY due_at LIMIT 1)`;
+
+/** A session in a line on one side of the first that the statement takes from. */
+const neighbour = (side: "<" | ">", order: string): string => `(SELECT id FROM $schema.sessions
+  WHERE turn IS NOT NULL AND (${QUEUE}, ${SCOPE}) ${side} ((SELECT ($5::bigint[])[1]), (SELECT ($2::text[])[1]))
+  ORDER BY ${QUEUE} ${order}, ${SCOPE} ${order} LIMIT 1)`;
+
+const TAKE = takeOf("TRUE", "NULL");
+
+/** Takes nothing if there is another line, or a session that is due at `$9` and has yet to join one. */
+const TAKE_IF_ALONE = takeOf(
+  `coalesce(${neighbour("<", "DESC")}, ${neighbour(">", "ASC")}) IS NULL AND (${NEXT_DUE} <= (SELECT $9::float8)) IS NOT TRUE`,
+  NEXT_DUE,
+);
 
 export interface Taken {
+  /** As a survey gives it, if there was none. */
+  readonly nextAt: number | undefined;
   readonly token: string;
   readonly contents: Contents | undefined;
   /** The columns of `LEASE`. */
   readonly lease: Fields;
 }
 
-/** The token of each claim is `prefix`, a dot and a number from 1 up. */
+/** The token of each claim is `prefix`, a dot and a number from 1 up. `guessedAt` is the time of a deal that followed no survey. */
 export async function take(
   database: Database,
   owner: string,
   prefix: string,
   { queues, shares }: Deal,
+  guessedAt?: number,
 ): Promise<Taken[]> {
   const places: (number | null)[] = [];
   const before = shares.map((share) => places.push(...share.places) - share.places.length);
-  const taken = await database.oncePrepared(TAKE, [
+  const taken = await database.oncePrepared(guessedAt === undefined ? TAKE : TAKE_IF_ALONE, [
     owner,
     encodeAll(shares.map(({ scope }) => scope)),
     shares.map((share) => share.places.length),
@@ -168,23 +200,34 @@ export async function take(
     [...queues.values()],
     prefix,
     places,
+    ...(guessedAt === undefined ? [] : [guessedAt]),
   ]);
-  return taken.map(([token, events, rows, hasRules, ...lease]) => ({
+  return taken.map(([token, nextAt, events, rows, rules, ...lease]) => ({
     token: token as string,
-    contents: events && rows ? contentsOf(decode(lease[4]), events, rows, hasRules === "t") : undefined,
+    nextAt: nextAt ? Number(nextAt) : undefined,
+    contents: events && rows ? contentsOf(decode(lease[4]), events, rows, rules) : undefined,
     lease,
   }));
 }
 
 type ListedRow = [names: [string, string, string, string], at: number, seq: number, data?: unknown];
 
-function contentsOf(session: string, events: string, rows: string, hasRules: boolean): Contents {
+function rowsOf(session: string, json: string): Row[] {
+  return (JSON.parse(`[${json}]`) as ListedRow[]).map(([names, at, seq, data]) => {
+    const [kind, key, state, agent] = names.map(decode) as ListedRow[0];
+    return { session, kind, key, state, agent, at, seq, data };
+  });
+}
+
+function contentsOf(
+  session: string,
+  events: string,
+  rows: string,
+  rules: string | null | undefined,
+): Contents {
   return {
     events: JSON.parse(`[${events}]`) as Contents["events"],
-    rows: (JSON.parse(`[${rows}]`) as ListedRow[]).map(([names, at, seq, data]) => {
-      const [kind, key, state, agent] = names.map(decode) as ListedRow[0];
-      return { session, kind, key, state, agent, at, seq, data };
-    }),
-    hasRules,
+    rows: rowsOf(session, rows),
+    scopeRules: typeof rules === "string" ? rowsOf(WHOLE_SCOPE, rules) : undefined,
   };
 }

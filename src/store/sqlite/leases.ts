@@ -1,6 +1,7 @@
 import { hasCode, noop } from "../../util/errors.ts";
+import { CONTENTS_ROWS } from "../contents.ts";
 import { unknownSession } from "../replay.ts";
-import { changesRules, RULES_VERSION, WHOLE_SCOPE } from "../rows.ts";
+import { changesRules, WHOLE_SCOPE } from "../rows.ts";
 import { DEATHS, sessionLost } from "../sql.ts";
 import type {
   Claimed,
@@ -124,20 +125,25 @@ export class Leases {
     lineUp(connection, dead, query.now);
     const { queues, shares, after } = deal(findLines(connection, query), query);
     const leases = shares.flatMap(({ scope, places }) => {
-      const hasRules =
-        findRows(connection, scope, { session: WHOLE_SCOPE, kind: "note", key: RULES_VERSION }).length > 0;
+      const rules = findRows(connection, scope, {
+        session: WHOLE_SCOPE,
+        kind: ["rule", "note"],
+        state: "",
+        limit: CONTENTS_ROWS + 1,
+      });
+      const scopeRules = rules.length > CONTENTS_ROWS ? undefined : rules;
       return firstInLine(connection, queues, scope, places.length).map((id, i) => {
         const taken = connection.sql(TAKE_DUE).get(connection.ownerLocks.token, places[i], id) as SessionRow;
         return {
           ...this.#lease(taken),
-          contents: taken.generation === 1 ? this.#contents(taken, hasRules) : undefined,
+          contents: taken.generation === 1 ? this.#contents(taken, scopeRules) : undefined,
         };
       });
     });
     return { leases, after, nextAt: nextDueAt(connection) };
   }
 
-  #contents({ id, scope, session }: SessionRow, hasRules: boolean): Contents {
+  #contents({ id, scope, session }: SessionRow, scopeRules: Contents["scopeRules"]): Contents {
     const connection = this.#connection;
     const events = connection
       .sql("SELECT envelope FROM events WHERE session_id = ? ORDER BY seq")
@@ -146,7 +152,7 @@ export class Leases {
     return {
       events: JSON.parse(`[${events}]`) as Contents["events"],
       rows: smallRowsOf(connection, id, { scope, session }),
-      hasRules,
+      scopeRules,
     };
   }
 

@@ -1,4 +1,5 @@
-import { type Ownership, own } from "../../runtime/host/ownership.ts";
+import { own } from "../../runtime/host/own.ts";
+import type { Ownership } from "../../runtime/host/ownership.ts";
 import { type Observer, observers } from "../../runtime/journal/observer.ts";
 import type { Settings } from "../../runtime/kernel/options.ts";
 import type { Store } from "../../store/store.ts";

@@ -9,7 +9,8 @@ import type { Session } from "../../kernel/session.ts";
 import { notify } from "../../verbs/requests.ts";
 import { isKnownOnlyToParent, resume } from "../../verbs/resume.ts";
 import { isDormant } from "../next-due.ts";
-import { type Ownership, type OwnerTraits, own } from "../ownership.ts";
+import { own } from "../own.ts";
+import type { Ownership, OwnerTraits } from "../ownership.ts";
 import { versionKeyOf } from "../run-versions.ts";
 import { KeptWaits } from "./kept-waits.ts";
 
@@ -179,17 +180,15 @@ export class HeldSession {
   /** A posted command may start an agent, so this comes first. If `onOpen` throws, perhaps before it set a policy, none runs. */
   #prepare(ownership: Ownership): void {
     if (!this.#holder.sole) parkIfFatal(ownership);
-    if (this.#holder.onNewerRun) this.#passOnNewerRuns(ownership.session);
+    if (this.#holder.onNewerRun) ownership.session.onNewerRun = this.#passOn.bind(this);
     this.#holder.onOpen(ownership);
   }
 
-  #passOnNewerRuns(session: Session): void {
-    const { activity, clock } = session;
-    session.onNewerRun = (agent, version) => {
-      this.#holder.onNewerRun?.(versionKeyOf(agent), version);
-      // Not sooner, since a stop cuts off a tool that outlasts the grace.
-      activity.until(() => activity.runningTools === 0, clock).then(() => this.stop(), noop);
-    };
+  #passOn(newer: Agent, version: number): void {
+    const { activity, clock } = newer.session;
+    this.#holder.onNewerRun?.(versionKeyOf(newer), version);
+    // Not sooner, since a stop cuts off a tool that outlasts the grace.
+    activity.until(() => activity.runningTools === 0, clock).then(() => this.stop(), noop);
   }
 
   #start(ownership: Ownership): void {
@@ -208,9 +207,9 @@ export class HeldSession {
       this.#holder.sole.onStart();
       return;
     }
-    nextDue.onChange = () => this.#changed(ownership);
+    nextDue.onChange = this.#changed.bind(this, ownership);
     // A session whose agents have all ended is let go with the commit that says so.
-    ownership.committer.beforeCommit = () => session.activity.liveAgents === 0 && this.#checkIdle();
+    ownership.beforeCommit(() => session.activity.liveAgents === 0 && this.#checkIdle());
     this.#changed(ownership);
     if (nextDue.deaths.suspect) this.#watch(ownership);
   }
@@ -228,10 +227,10 @@ export class HeldSession {
     });
   }
 
-  #changed({ session, nextDue }: Ownership): void {
+  #changed({ session, nextDue, willCommit }: Ownership): void {
     this.#changedAt = session.clock.now();
     this.#setKept(false);
-    this.#checkLater(this.#letGoAt(session));
+    if (session.activity.liveAgents > 0 || !willCommit) this.#checkLater(this.#letGoAt(session));
     if (this.#deaths <= 0 || this.#clearing || nextDue.deaths.count > 0) return;
     this.#clearing = true;
     // Until that is stored, a death that the next session causes would still count against this one.

@@ -31,8 +31,8 @@ export async function startSessionWorker(
         store,
         settings: { ...settings, onError },
         idleMs: () => Infinity,
-        onOpen({ createRuntime }) {
-          runtime = createRuntime();
+        onOpen(ownership) {
+          runtime = ownership.createRuntime();
           onOpen(runtime);
         },
         sole: { load, onStart: () => resolve(runtime) },

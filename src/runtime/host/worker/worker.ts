@@ -155,8 +155,8 @@ class SessionTaker implements Holder {
     return Math.min(this.#options.idleMs, othersMayWait ? IDLE_WHEN_FULL_MS : Infinity);
   }
 
-  onOpen({ createRuntime, ref }: Ownership): void {
-    this.#options.onOpen?.(createRuntime(), ref.scope);
+  onOpen(ownership: Ownership): void {
+    this.#options.onOpen?.(ownership.createRuntime(), ownership.ref.scope);
   }
 
   onCleared(): void {
