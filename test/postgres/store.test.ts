@@ -111,6 +111,34 @@ test("the connections of a host do not grow with its sessions, and a command wak
   await Promise.all(runtimes.map((runtime) => runtime.close()));
 });
 
+test("a poll wakes an owner for rows that no notification told of, and not for nothing", async () => {
+  const connect = postgres();
+  const [store, woken] = [connect(), []];
+  await store.sessions("x");
+  const watch = (session, topic = "rows") =>
+    store.watch({ scope: "x", session }, topic, () => woken.push(session));
+  const stamp = (session) =>
+    connect.sql(`INSERT INTO $schema.stamps VALUES ('x', '${session}', txid_current())
+      ON CONFLICT (scope, session) DO UPDATE SET stamp = excluded.stamp`);
+  // Every poll wakes a watcher of this topic.
+  watch("poll", "due");
+  const afterPolls = async () => {
+    await vi.waitFor(() => expect(woken.filter((name) => name === "poll").length).toBeGreaterThan(1), {
+      timeout: 20_000,
+    });
+    return woken.splice(0).filter((name) => name !== "poll");
+  };
+  await stamp("written before");
+  for (const session of ["quiet", "written before"]) watch(session);
+  expect(await afterPolls()).toEqual(["written before"]);
+  await stamp("");
+  woken.splice(0, Infinity, ...woken.filter((name) => name !== "poll"));
+  expect(await afterPolls()).toEqual(["quiet", "written before"]);
+  watch("after the rule");
+  expect(await afterPolls()).toEqual([]);
+  await store.close();
+});
+
 test("no read or commit scans a scope that is new since the last ANALYZE", async () => {
   const connect = postgres();
   const pool = new pg.Pool({ connectionString: inject("postgres") });

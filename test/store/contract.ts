@@ -247,6 +247,99 @@ export function storeContract(backend) {
       expect(sessionsOf(await a.claimDue({ now: 2010, names: ["a"] }))).toEqual(["x s"]);
     });
 
+    describe("after claims that all found one line", () => {
+      const QUERY = { now: 100, names: ["a", "b"], limit: 2 };
+      const create = (store, scope, session, due) =>
+        store.create(
+          { scope, session },
+          { ...commit(1, [event(1)]), due: { at: 5, needs: ["a"], deaths: 0, ...due } },
+        );
+      const drained = async () => {
+        const stores = two();
+        for (let i = 10; i < 22; i++) await create(stores[0], "m", `${i}`, { at: i });
+        for (let i = 0; i < 3; i++) expect((await stores[0].claimDue(QUERY)).leases.length).toBe(2);
+        return stores;
+      };
+
+      test("the next takes what is left of it, and gives the next due time", async () => {
+        const [a, b] = await drained();
+        await leaveDue(b, "later", { at: 500 });
+        const claimed = await a.claimDue({ ...QUERY, limit: 9 });
+        expect([claimed.leases.map(({ ref }) => ref.session).join(), claimed.nextAt]).toEqual([
+          "16,17,18,19,20,21",
+          500,
+        ]);
+      });
+
+      test.each([
+        ["an earlier scope", (b) => create(b, "a", "new"), "a new"],
+        ["a later scope", (b) => create(b, "z", "new"), "z new"],
+        ...["a b", "b", "b a"].map((needs) => [
+          `a run of ${needs}`,
+          (b) => create(b, "m", "new", { needs: needs.split(" ") }),
+          "m new",
+        ]),
+        ["a session that has become due", (b) => leaveDue(b, "new", { at: 1, needs: ["a"] }, "m"), "m new"],
+      ])("%s still gets its turn", async (_, add, wanted) => {
+        const [a, b] = await drained();
+        await add(b);
+        expect(sessionsOf(await a.claimDue(QUERY))).toContain(wanted);
+      });
+
+      test.each([
+        [{ names: ["b"] }, 0],
+        [{ scope: "other" }, 0],
+        [{ maxPerScope: 1 }, 1],
+      ])("another worker of the same store, with %j, gets only its own", async (other, count) => {
+        const [a] = await drained();
+        expect((await a.claimDue({ ...QUERY, ...other })).leases.length).toBe(count);
+      });
+    });
+
+    test.each([2, 70])("a claim brings along all of its scope's %i rules, or none", async (count) => {
+      const [a] = two();
+      const wide = (key, kind, at) => row(key, { session: "", kind, at });
+      const rules = [
+        wide("rules", "note", 0),
+        ...Array.from({ length: count }, (_, i) => wide(`r${i}`, "rule", i + 1)),
+      ];
+      await a.write("x", [
+        ...rules,
+        wide("thread", "chat", 0),
+        row("own", { session: "other", kind: "rule" }),
+      ]);
+      await a.write("y", [wide("foreign", "rule", 0)]);
+      await a.create(ref, {
+        ...commit(1, [event(1)], [row("a", { kind: "agent" })]),
+        due: { at: 5, needs: [], deaths: 0 },
+      });
+      const { contents } = await claimOne(a, { now: 5, names: [] });
+      expect(contents?.scopeRules ?? rules).toEqual(rules);
+    });
+
+    test("agents' rows and others are found as one list, and go with their session", async () => {
+      const [a] = two();
+      const lease = await a.claim(ref, OWN);
+      const rows = ["agent", "note", "call", "event"].map((kind, at) =>
+        row(kind, { kind, at, state: at % 2 ? "" : "live" }),
+      );
+      await lease.commit(commit(1, [], [row("root", { kind: "agent", state: "host", at: 9 }), ...rows]));
+      const kind = rows.map((each) => each.kind);
+      expect(await a.find("x", { session: "s", kind, state: ["", "live"] })).toEqual(rows);
+      expect(await a.find("x", { session: "s", kind, after: rows[0], limit: 2 })).toEqual(rows.slice(1, 3));
+      expect(await a.find("x", { kind: "agent", prefix: "a" })).toEqual([rows[0]]);
+      expect([
+        await a.find("y", { kind: "agent", key: "agent" }),
+        await a.find("y", { session: "s", kind }),
+      ]).toEqual([[], []]);
+      await lease.delete();
+      await a.claim(ref, OWN);
+      expect([await a.find("x", { kind }), await a.find("x", { kind: "agent", key: "agent" })]).toEqual([
+        [],
+        [],
+      ]);
+    });
+
     test("D6 of many who create a session one does, and its first claim brings all of it along", async () => {
       const stores = two();
       const rows = [

@@ -150,6 +150,25 @@ export function checkReplaySuite(fresh) {
       await live.close();
     });
 
+    test.each([
+      ["another agent each time", (reading) => `a${reading % 2}`, []],
+      ["the same agent", () => "a0", ["unreadable"]],
+    ])("readings of a session that moves on, which lack the row of %s", async (_, lacking, kinds) => {
+      const { connect } = site();
+      const store = connect();
+      for (const id of ["a0", "a1"]) await storeClient(store).session("s").enqueue("main", { id });
+      const [sessions, find] = [store.sessions.bind(store), store.find.bind(store)];
+      let reading = 0;
+      vi.spyOn(store, "sessions").mockImplementation(async (...args) =>
+        (await sessions(...args)).map((info) => ({ ...info, updated_at: ++reading })),
+      );
+      vi.spyOn(store, "find").mockImplementation(async (...args) =>
+        (await find(...args)).filter(({ key }) => key !== lacking(reading)),
+      );
+      const { problems } = await checkReplay({ store, agents: { main() {} } });
+      expect(problems.map(({ kind }) => kind)).toEqual(kinds);
+    });
+
     test("a run that a worker moves on meanwhile is no problem", async () => {
       const { connect } = site();
       let over = false;

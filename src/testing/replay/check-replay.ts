@@ -102,9 +102,9 @@ async function checkSession(settings: CheckSettings, ref: SessionRef): Promise<F
     const after = await read();
     if (after?.seq === before.seq && after.updated_at === before.updated_at) return found;
     const sameAs =
-      ({ kind, agent_id }: Finding) =>
+      ({ kind, agent_id, message }: Finding) =>
       (other: Finding) =>
-        other.kind === kind && other.agent_id === agent_id;
+        other.kind === kind && (other.agent_id ?? other.message) === (agent_id ?? message);
     lasting = found.filter((finding) => lasting?.some(sameAs(finding)) ?? true);
     if (readings === MOST_READINGS) return lasting;
     before = after;

@@ -1,4 +1,6 @@
+import { defineAgent } from "sealbox";
 import { describe, expect, test, vi } from "vitest";
+import { z } from "zod";
 import { ALLOW, untilStopped } from "../../../support/harness.ts";
 import { fleet } from "./suite.ts";
 
@@ -36,6 +38,58 @@ export function readsSuite(backend) {
   }
   const spawnIdle = (runtime, count) =>
     Array.from({ length: count }, (_, i) => runtime.spawn("idle", { id: `a${i}` }));
+
+  describe("a worker's first claim of a run", () => {
+    /** Has a worker run "job" to its end, and gives what it read and which rows it wrote. */
+    async function firstRun({ s, worker, connect }, options) {
+      const [store, written] = [connect(), []];
+      const claimDue = store.claimDue.bind(store);
+      const noting = (lease) => ({
+        ...lease,
+        commit(commit) {
+          written.push(...commit.rows.map(({ kind, key }) => (kind === "agent" ? key : kind)));
+          return lease.commit(commit);
+        },
+      });
+      vi.spyOn(store, "claimDue").mockImplementation(async (query) => {
+        const claimed = await claimDue(query);
+        return { ...claimed, leases: claimed.leases.map(noting) };
+      });
+      vi.spyOn(store, "watch").mockReturnValue(() => {});
+      const find = vi.spyOn(store, "find");
+      await s.enqueue("job", { id: "a", input: { n: "1" } });
+      await worker({ store, policy: undefined, ...options });
+      const { value } = await s.wait("a");
+      return { value, reads: find.mock.calls.length, written };
+    }
+    const job = (input) => [
+      defineAgent({ name: "job", input, run: (ctx) => ctx.step("echo", () => ctx.input) }),
+    ];
+
+    test.each([
+      ["no schema", { agents: job() }, "1", []],
+      ["a schema that leaves the input as it is", { agents: job(z.object({ n: z.string() })) }, "1", []],
+      ["a schema that changes it", { agents: job(z.object({ n: z.coerce.number() })) }, 1, ["input"]],
+      ["a policy of its own", { agents: job(), policy: { deny: ["Charge"] } }, "1", ["root"]],
+    ])("writes again only what differs, with %s", async (_, options, n, again) => {
+      const { value, reads, written } = await firstRun(fleet(backend), options);
+      expect([value, reads]).toEqual([{ n }, 0]);
+      expect(written.filter((name) => name === "input" || name === "root")).toEqual(again);
+    });
+
+    test("knows the scope's rules without a read", async () => {
+      const all = fleet(backend);
+      const before = await all.open({ session: "other" });
+      const asker = before.spawn((ctx) => ctx.tool("Charge", {}, () => {}));
+      await before.inbox.answer((await all.pending())[0].id, { ...ALLOW, remember: "always" });
+      await asker.wait();
+      await before.close();
+      const { value, reads } = await firstRun(all, {
+        agents: { job: (ctx) => ctx.tool("Charge", {}, () => "charged") },
+      });
+      expect([value, reads]).toEqual(["charged", 0]);
+    });
+  });
 
   describe("opening a session", () => {
     test.each([1, 1000])(

@@ -36,6 +36,7 @@ export function fleet(backend) {
   });
   return {
     clock,
+    connect,
     store,
     client,
     ran,
@@ -47,7 +48,7 @@ export function fleet(backend) {
     s: client.session("s"),
     open: (options) => openRuntime({ ...shared, store, session: "s", agents, ...options }),
     async worker(options) {
-      const [own, opened] = [connect(), []];
+      const [own, opened] = [options?.store ?? connect(), []];
       const onOpen = (runtime) => opened.push(runtime.session);
       const worker = await startWorker({
         ...shared,

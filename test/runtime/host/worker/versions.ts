@@ -1,6 +1,6 @@
 import { defineAgent } from "sealbox";
 import { describe, expect, test } from "vitest";
-import { ALLOW, code } from "../../../support/harness.ts";
+import { ALLOW, code, gate, untilStopped } from "../../../support/harness.ts";
 import { fleet, until } from "./suite.ts";
 
 const [OLD, NEW] = [20270101, 20270102];
@@ -35,6 +35,20 @@ export function versionSuite(backend) {
       const outcome = await s.wait(id);
       return outcome.status !== "interrupted" && outcome;
     });
+
+  test("a run that has made no call yet keeps the version that it started with", async () => {
+    const { s, worker } = fleet(backend);
+    const started = gate();
+    await s.enqueue("order", { id: "a" });
+    const first = await worker({
+      agents: [order(OLD, { run: (ctx) => started.open() ?? untilStopped(ctx) })],
+    });
+    await started;
+    await until(async () => (await s.snapshot()).tree.agents[0].status === "running");
+    await first.crash();
+    await worker({ agents: [order(NEW, { run: (ctx) => ctx.version })] });
+    expect((await completed(s)).value).toBe(OLD);
+  });
 
   describe("a run of a higher version", () => {
     test.each([
