@@ -206,7 +206,7 @@ export interface Lease {
   readonly due: Due;
   /** A worker's claim may bring it along, for a small session. */
   readonly contents?: Contents | undefined;
-  /** Calls its one listener with `session_lost` if the store notices, between commits, that another owner took over. */
+  /** Calls its one listener with `session_lost` if the store has noticed, or notices between commits, that another owner took over. */
   onLost?(listener: (error: unknown) => void): void;
   /** All or nothing, and durable when it resolves. Rejects with `session_lost` once replaced. */
   commit(commit: Commit): Promise<void>;

@@ -36,11 +36,15 @@ function weighPart(part: unknown, depth: number, seen: Seen): number {
 
 function weighObject(item: object, depth: number, seen: Seen): number {
   if (isBytes(item)) return item.byteLength;
-  const parts = partsOf(item);
-  let bytes = SLOT;
+  let parts = partsOf(item);
+  let [bytes, fields] = [SLOT, 0];
   if (!parts) {
-    for (const key in item) bytes += weighPart(item[key as keyof object], depth + 1, seen);
-    return bytes;
+    for (const key in item) {
+      if (++fields > SAMPLE) break;
+      bytes += weighPart(item[key as keyof object], depth + 1, seen);
+    }
+    if (fields <= SAMPLE) return bytes;
+    parts = Object.values(item).slice(SAMPLE);
   }
   const step = Math.ceil(parts.length / SAMPLE);
   for (let i = 0; i < parts.length; i += step) bytes += step * weighPart(parts[i], depth + 1, seen);

@@ -42,12 +42,12 @@ const KEPT_CHARACTERS = 1000;
 
 type Said = MessageOf<"mail_sent" | "mail_replied">;
 
-/** Who said what to whom in a session's teams. Mail between agents that are in no team is left out. */
 /** Whether the message shows that there is a team. Until one has, the fold has nothing to do. */
 export const isOfTeam = (message: Message): boolean =>
   (message.kind === "child_spawned" && message.member !== undefined) ||
   (message.kind === "mail_sent" && !!message.team);
 
+/** Who said what to whom in a session's teams. Mail between agents that are in no team is left out. */
 export class MessagesFold {
   readonly listeners = new Listeners();
   readonly #tree: TreeFold;

@@ -20,9 +20,6 @@ function failureOf(error: unknown): CommandResult {
   };
 }
 
-/** The kinds of row that a consumer reads. */
-export const CONSUMED = ["command", "rule", "note"] as const;
-
 /** Applies the commands that other processes post to a session, each once, and keeps its remembered rules in step with the store. */
 export class CommandConsumer {
   readonly #session: Session;
@@ -43,6 +40,13 @@ export class CommandConsumer {
   /** Whether a client waits in an agent's name, which lasts only as long as this owner. */
   get holdsWaits(): boolean {
     return this.#waits.size > 0;
+  }
+
+  /** Whether the session is known to have no command and no rule, which then counts as the first round. */
+  startsEmpty(): boolean {
+    const isEmpty = (["command", "rule", "note"] as const).every((kind) => this.#committer.lacks(kind));
+    if (isEmpty) this.#rules ??= { version: undefined };
+    return isEmpty;
   }
 
   /** Applies commands that were already read. */

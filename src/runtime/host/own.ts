@@ -9,7 +9,6 @@ import { ScopeAccount, type ScopeBudget } from "../kernel/parts/scope-account.ts
 import { shutDown } from "../verbs/shutdown.ts";
 import { type AgentRecord, budgetOptionOf, limitsOf } from "./agent-record.ts";
 import { assemble } from "./assemble.ts";
-import { CONSUMED } from "./command-consumer.ts";
 import { Committer } from "./committer.ts";
 import { Ownership, type OwnerTraits } from "./ownership.ts";
 import { readPart } from "./partial.ts";
@@ -118,7 +117,7 @@ export async function own(
     }
     traits.prepare?.(ownership);
     if (part) await consumer.apply(part.commands);
-    else if (!CONSUMED.every((kind) => committer.lacks(kind))) await consumer.run();
+    else if (!consumer.startsEmpty()) await consumer.run();
     // A session that has no past has nothing to recover, so its opening shares the commit of its first step.
     if (!part && !(lease.contents && lease.generation === 1)) await committer.committed();
     committer.onFailure = ownership.giveUp.bind(ownership);

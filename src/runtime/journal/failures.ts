@@ -42,7 +42,7 @@ export function forgetFatalFailure(agent: Agent, error: unknown): void {
 
 /**
  * The entry as the agent's current try needs it. What failed in an earlier one is made again, with all that failed
- * inside it, and a wait begins its time-out anew.
+ * inside it. A wait begins its time-out anew, and a tool that was cut off is a new call in the log.
  */
 export function forThisTry({ tryBeganSeq }: Agent, entry: Entry, insideFailed: boolean): Entry {
   const { result, seq = result?.seq ?? 0 } = entry;
@@ -51,6 +51,7 @@ export function forThisTry({ tryBeganSeq }: Agent, entry: Entry, insideFailed: b
     return {
       ...entry,
       timeout_at: undefined,
+      step: undefined,
       replaced: entry.replaced || (!entry.started && !entry.question),
     };
   const again = result.again ?? (!result.ok && !result.ending);

@@ -88,6 +88,11 @@ export class Replay {
   /** The entries from before the last checkpoint. They are dropped once the body is known to be in its loop. */
   #earlier: Unreached | undefined;
   /**
+   * Those of them that were made since that checkpoint, by a run that could not tell whether it was in its loop. If
+   * this run has not made them before its loop, they were in it.
+   */
+  #ofEitherPart: Unreached | undefined;
+  /**
    * Where the loop probably begins among the earlier calls: the `n` of the first with the name that opens the round.
    */
   readonly #loopFrom: number;
@@ -151,7 +156,8 @@ export class Replay {
   /** The recorded call that this one is, if any. */
   take(op: Operation, is: string): Call | undefined {
     const own = this.#round.find(op, is);
-    const call = this.#earlier ? this.#choose(op, own, this.#earlier.find(op, is)) : own;
+    const chosen = this.#earlier ? this.#choose(op, own, this.#earlier.find(op, is)) : own;
+    const call = chosen ?? this.#ofEitherPart?.find(op, is);
     if (call) this.drop(call);
     return call;
   }
@@ -166,6 +172,7 @@ export class Replay {
     this.#round.delete(call);
     this.#stopExpecting(call);
     this.#earlier?.delete(call);
+    this.#ofEitherPart?.delete(call);
   }
 
   /**
@@ -176,13 +183,13 @@ export class Replay {
   repeatsCheckpoint(same: boolean): boolean {
     const { number } = this.#journal.rounds.current;
     if (!(same || (this.beforeLoop && this.#checkpoints++ < number))) return false;
-    if (same) this.#earlier = undefined;
+    if (same) this.#enterLoop();
     return true;
   }
 
   /** A new round begins, so every later call is new. */
   end(): void {
-    this.#earlier = undefined;
+    this.#earlier = this.#ofEitherPart = undefined;
     this.#expected.clear();
     this.#expectedBeforeLoop.clear();
     this.#round.close();
@@ -238,11 +245,18 @@ export class Replay {
     if (this.#journal.rounds.beforeLoop && (earlier || !own)) return earlier;
     if (earlier && !own && op.id !== undefined) return earlier;
     if (this.#isInLoop(op, own, earlier)) {
-      this.#earlier = undefined;
+      this.#enterLoop();
       return own;
     }
     this.#unsure ||= !earlier;
     return earlier && op.id === undefined && this.#mayBeOfLoop(earlier) ? undefined : earlier;
+  }
+
+  #enterLoop(): void {
+    const { from } = this.#journal.rounds.current;
+    if (this.#earlier)
+      this.#ofEitherPart = new Unreached([...this.#earlier.calls].filter(({ entry }) => entry.n >= from));
+    this.#earlier = undefined;
   }
 
   #isInLoop(op: Operation, own: Call | undefined, earlier: Call | undefined): boolean {

@@ -24,12 +24,12 @@ export interface PreparedInput {
   readonly parsing: Promise<{ readonly value: unknown }> | undefined;
 }
 
-/**
- * An input as it is stored. It is `unparsed` if it came without the agent's code, or its schema has yet to answer.
- * If the schema leaves it as it is, it keeps the mark, which means nothing once the agent has started.
- */
 interface StoredInput extends StoredValue {
-  readonly unparsed?: true | undefined;
+  /**
+   * `true` if it came without the agent's code. A schema that leaves it as it is leaves the mark too, which means
+   * nothing once the agent has started. `"parsing"` while a schema has yet to answer.
+   */
+  readonly unparsed?: true | "parsing" | undefined;
 }
 
 /** With a store, a named agent gets a copy of its input, which is what it will get again after a restart. */
@@ -53,7 +53,7 @@ export function prepareInput(
   const stored = storeInput(session, name, value);
   return {
     value: stored ? restoreValue(stored) : value,
-    stored: stored && (ready ? stored : extended(stored, { unparsed: true })),
+    stored: stored && (ready ? stored : extended(stored, { unparsed: parsing ? "parsing" : true })),
     parsed: ready !== undefined,
     parsing,
   };
@@ -89,10 +89,15 @@ function restoreInput(
   definition: Definition,
   { unparsed, ...input }: StoredInput,
 ): Promise<void> | void {
-  if (!unparsed || hasStarted(agent)) return agent.body.restoreInput(restoreValue(input));
+  if (!unparsed || (unparsed === true && hasStarted(agent)))
+    return agent.body.restoreInput(restoreValue(input));
   // Its run begins now, under this process's code.
   agent.body.setVersion(definition.version);
-  return finishParsing(agent, parseWith(definition, "input", restoreValue(input)), input);
+  return finishParsing(
+    agent,
+    parseWith(definition, "input", restoreValue(input)),
+    unparsed === true ? input : undefined,
+  );
 }
 
 /** Whether the child's outcome is still the one that its parent has read. */

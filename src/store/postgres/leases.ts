@@ -217,6 +217,7 @@ export class Leases {
     const written = heard?.has(withTopic(key, "rows")) || heard?.has(scopeKey(ref.scope, "rows"));
     const contents = written ? undefined : brought;
     let onLost: (error: unknown) => void = noop;
+    let isLost = false;
     let released = false;
     const forget = (): void => {
       onLost = noop;
@@ -230,6 +231,7 @@ export class Leases {
     this.#held.set(token, key);
     const lose = (): void => {
       this.#held.delete(token);
+      isLost = true;
       onLost(sessionLost(ref));
     };
     claim.onLost = lose;
@@ -247,6 +249,7 @@ export class Leases {
       contents,
       onLost: (listener) => {
         onLost = listener;
+        if (isLost) listener(sessionLost(ref));
       },
       commit: (commit) => {
         // Other workers must be told of a place that is free, which only a release does.

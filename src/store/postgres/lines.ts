@@ -173,7 +173,7 @@ const TAKE_IF_ALONE = takeOf(
 );
 
 export interface Taken {
-  /** As a survey gives it, if there was none. */
+  /** For a deal that followed no survey: the next due time, as a survey would give it. */
   readonly nextAt: number | undefined;
   readonly token: string;
   readonly contents: Contents | undefined;

@@ -2,7 +2,7 @@ import type { DueQuery } from "../store.ts";
 import type { Line } from "../turns.ts";
 import type { Survey } from "./lines.ts";
 
-/** Only a survey finds the sessions of an owner that has died, so none is put off for longer than a poll. */
+/** Only a survey finds the sessions of an owner that has died, so a guess needs one that is no older than this. */
 const SURVEY_MS = 1000;
 
 const keyOf = ({ names, versions, scope, maxPerScope }: DueQuery): string | undefined =>

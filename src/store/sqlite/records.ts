@@ -10,11 +10,10 @@ import type { Connection } from "./connection.ts";
  * finds few rows.
  */
 function otherRows(query: RowQuery): string {
-  const { session, agent, state = "scratch" } = query;
+  const { session, agent, state } = query;
   if (isByKey(query)) return "records INDEXED BY sqlite_autoindex_records_1";
   if (session !== undefined && agent !== undefined) return "records INDEXED BY records_by_agent";
-  if (session === undefined || [state].flat().includes("scratch"))
-    return "records INDEXED BY records_by_state";
+  if (session === undefined || state === undefined) return "records INDEXED BY records_by_state";
   return "(SELECT * FROM records INDEXED BY records_by_session WHERE state <> 'scratch')";
 }
 

@@ -295,3 +295,24 @@ test("a call between a checkpoint and a loop over mail with redeliver is not mad
     Array(3).fill("Read after #2"),
   ]);
 });
+
+test("after a deploy that is rolled back, no call is repeated that the new code made in place of the round's first", async () => {
+  const place = site();
+  const main = (first) => async (ctx) => {
+    for (let round = ctx.restored ?? 0; round < 2; await ctx.checkpoint(++round)) {
+      if (round === 1) await first(ctx);
+      await place.tool(ctx, "Read", round);
+      await question(ctx, `round ${round}`);
+    }
+  };
+  const [old, changed] = [main((ctx) => question(ctx, "first")), main((ctx) => place.step(ctx, "other"))];
+  const options = { onDiverge: "continue" };
+  await place.start({ main: old }, options);
+  await place.answer();
+  await place.deploy({ main: changed }, options);
+  await place.send("wake");
+  expect(place.ran).toEqual(["Read 0", "other", "Read 1"]);
+  await place.deploy({ main: old }, options);
+  while ((await place.pending()).some(({ kind }) => kind === "question")) await place.answer();
+  expect([(await place.outcome()).status, place.ran]).toEqual(["completed", ["Read 0", "other", "Read 1"]]);
+});

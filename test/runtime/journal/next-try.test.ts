@@ -1,5 +1,7 @@
 // What an agent's next try makes of the calls of the one that failed.
+import { defineAgent } from "sealbox";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { DENY, gate, never, setup } from "../../support/harness.ts";
 import { caught, fail } from "./redeployed.ts";
 import { completed, HELD, HOUR, question, site } from "./site.ts";
@@ -255,4 +257,35 @@ test("a retry of a child that outlives its parent keeps its input and its journa
   expect((await place.outcome()).status).toBe("completed");
   await place.settled(place.session.resume(id));
   expect([await place.outcome(id), place.ran]).toEqual([completed("Read tea #1"), ["Read tea"]]);
+});
+
+test("an idempotent tool that was let go in a wait starts anew in the log of a retry", async () => {
+  const place = site();
+  let fails = false;
+  const main = async (ctx) => {
+    if (fails) throw new Error("Not now.");
+    return ctx.tool("Read", {}, () => question(ctx).then(() => "read"), { idempotent: true });
+  };
+  await place.start({ main });
+  fails = true;
+  await place.answer();
+  fails = false;
+  const id = await place.settled(place.session.retry("a"));
+  expect(await place.outcome(id)).toEqual(completed("read"));
+  expect((await place.messages("tool_call_started")).map(({ agent_id }) => agent_id)).toEqual(["a", id]);
+});
+
+test("a child that a retry spawns again gets what its slow schema makes of the input", async () => {
+  const [place, got] = [site(), []];
+  const child = defineAgent({
+    name: "child",
+    input: z.string().transform(async (text) => Number(text)),
+    run(ctx) {
+      if (got.push(ctx.input) === 1) throw new Error("Not now.");
+    },
+  });
+  const main = (ctx) => ctx.spawn(child, { input: "7" }).result();
+  await place.start({ main, child });
+  await place.settled(place.session.retry("a"));
+  expect(got).toEqual([7, 7]);
 });

@@ -1,6 +1,7 @@
 import { storeClient } from "sealbox";
 import { describe, expect, test, vi } from "vitest";
 import { activityOf } from "../../../../src/views/format.ts";
+import { ALLOW, gate } from "../../../support/harness.ts";
 import { completed, HELD, question, range, site } from "../../journal/site.ts";
 
 const echo = (ctx) => ctx.step("echo", () => ctx.input);
@@ -133,4 +134,34 @@ describe("a run that no worker knows", () => {
     await worker({ ecoh: echo });
     expect(await outcome("typo")).toEqual(completed("late"));
   });
+});
+
+test("a rule that a worker's session remembers and revokes does not come back with its first command", async () => {
+  const place = site();
+  const [store, commits] = [place.connect(), { wait: undefined }];
+  const { claimDue } = store;
+  const slow = (lease) => ({
+    ...lease,
+    commit: async (commit) => (await commits.wait) ?? lease.commit(commit),
+  });
+  vi.spyOn(store, "claimDue").mockImplementation(async (query) => {
+    const claimed = await claimDue(query);
+    return { ...claimed, leases: claimed.leases.map(slow) };
+  });
+  const { watch } = store;
+  // This store would wake an owner for any commit.
+  vi.spyOn(store, "watch").mockImplementation((ref, topic, wake) =>
+    watch(ref, topic, () => (topic !== "rows" || commits.wait) && wake()),
+  );
+  let runtime;
+  const main = async (ctx) => [await place.tool(ctx, "Charge"), await question(ctx)];
+  await place.start({ main }, { ...HELD, store, onOpen: (opened) => (runtime = opened) });
+  await place.settled(runtime.inbox.answer(runtime.inbox.list()[0].id, { ...ALLOW, remember: "session" }));
+  commits.wait = gate();
+  const [{ id }] = runtime.inbox.rules.list();
+  const done = [runtime.inbox.rules.revoke(id), place.session.send("a", "hello")];
+  await place.pass();
+  commits.wait.open();
+  await place.settled(Promise.all(done));
+  expect(runtime.inbox.rules.list()).toEqual([]);
 });
