@@ -49,13 +49,15 @@ export async function durableSends() {
 /** The other process of `answerLatency`. It says when it waits, and when each tool starts. */
 export async function waitForAnswers(how, file) {
   if (how === "polling") {
-    const last = rawDatabase(file).prepare("SELECT count(*) AS count FROM events");
+    const db = rawDatabase(file);
+    const last = db.prepare("SELECT count(*) AS count FROM events");
     for (let seen = 0; seen < ANSWERS; seen++) {
       process.send({});
       while (last.get().count === seen) await sleep(100);
       process.send({ started: clock() });
     }
-    return sleep(1000);
+    // The driver closes a database that nothing refers to any more.
+    return sleep(1000).then(() => db.close());
   }
   const runtime = await openRuntime({ store: sqliteStore(file) });
   runtime.mailbox.subscribe(({ message: { request } }) => process.send({ id: request.id }), {

@@ -56,12 +56,15 @@ export class StoredSession {
 
   /**
    * If the session has no live owner, opens it just long enough to recover it and apply its commands. The
-   * runtime is loaded only then, so that reading starts quickly.
+   * runtime is loaded only then, so that reading starts quickly. Gives whether it had no owner.
    */
-  async applyCommandsIfOwnerless(): Promise<void> {
-    if ((await this.info()).owned) return;
+  async applyCommandsIfOwnerless(): Promise<boolean> {
+    const [info] = await this.store.sessions(this.ref.scope, this.ref.session);
+    if (!info) throw unknownSession(this.ref);
+    if (info.owned) return false;
     applyCommandsOffline ??= (await import("../runtime/host/open.ts")).applyCommandsOffline;
     await applyCommandsOffline(this.store, this.ref, { clock: this.clock, ids: this.#ids });
+    return true;
   }
 
   async post<T>(given: Command, options: WaitOptions = { timeoutMs: OWNER_TIMEOUT_MS }): Promise<T> {
@@ -86,8 +89,8 @@ export class StoredSession {
       if (done) return done;
       const needsCode = given.op === "resume" || given.op === "retry";
       leftToWorker = needsCode && (await this.startWorker?.(ref.session, "command")) === true;
-      if (!leftToWorker) await this.applyCommandsIfOwnerless();
-      return read();
+      // An owner's commit wakes this check again.
+      return leftToWorker || (await this.applyCommandsIfOwnerless()) ? read() : undefined;
     };
     // An answer comes here with the session that its request was just found in.
     if (!creates && given.op !== "answer") await this.info();

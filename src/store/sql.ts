@@ -7,6 +7,9 @@ export const ROW_ORDER = "ORDER BY at, seq, session, row_key";
 
 export const UNFINISHED_AGENT = "kind = 'agent' AND state IN ('live', 'interrupted')";
 
+/** The columns of `sessions` that hold a `Due`. */
+export const DUE_COLUMNS = ["due_at", "needs", "versions", "deaths", "priority"];
+
 /** The deaths of a session that has no live owner. They include the owner that it still names, if that had work to do. */
 export const DEATHS =
   "deaths + CASE WHEN owner IS NOT NULL AND NOT owner_is_temporary AND due_at IS NOT NULL THEN 1 ELSE 0 END";

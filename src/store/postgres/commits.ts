@@ -114,7 +114,7 @@ function purgeStep(bind: Bind, group: readonly Entry[]): string {
 function statementOf(group: readonly Entry[]): [string, unknown[]] {
   const [only] = group;
   if (only && group.length === 1 && !only.releases && isSmall(only.commit))
-    return smallStatement(only.id, only.token, only.commit);
+    return smallStatement(only, only.commit);
   const [bind, values] = binder(placeholder);
   const numbers = numbersOf(bind, group);
   const any = (part: "events" | "purge"): boolean => group.some(({ commit }) => commit[part].length > 0);

@@ -1,19 +1,21 @@
 import { FIELDS } from "../agent-records.ts";
 import { changesRules } from "../rows.ts";
-import type { Commit, Row } from "../store.ts";
-import { encode } from "./names.ts";
+import { DUE_COLUMNS } from "../sql.ts";
+import type { Commit, Row, SessionRef } from "../store.ts";
+import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
+import { encode, encoded } from "./names.ts";
 import { AGENT_RECORDS, putStep, RECORDS, tableOf } from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 
 /** Each count of events and of rows is another statement for the server to keep. */
 const MOST = 4;
 
-/** Whether the commit is that of one step: a few events, a few rows to put, and nothing else. */
-export function isSmall({ events, rows, purge, spend, due, summary }: Commit): boolean {
+/** Whether the commit is that of one step: a few events, a few rows to put, and perhaps a summary and a due time. */
+export function isSmall({ events, rows, purge, spend }: Commit): boolean {
   return (
     [events, rows].every(({ length }) => length > 0 && length <= MOST) &&
     purge.length === 0 &&
-    !(spend?.length || due || summary) &&
+    !spend?.length &&
     rows.every((row, i) => {
       const first = rows.findIndex(({ kind, key }) => kind === row.kind && key === row.key);
       return first === i && row.data !== undefined && !changesRules(row);
@@ -23,14 +25,15 @@ export function isSmall({ events, rows, purge, spend, due, summary }: Commit): b
 
 const texts = new Map<string, string>();
 
-/** Its values are the session's four, then two for each event, seven for each row of an agent, and eight for each other row. */
-function textOf(events: number, ofAgents: number, others: number): string {
+/** Its values are the session's four, one for each of its `columns`, then two for each event, seven for each row of an agent, and eight for each other row. */
+function textOf(columns: readonly string[], events: number, ofAgents: number, others: number): string {
   let bound = 4;
   const tuples = (length: number, casts: readonly string[]): string =>
     `(VALUES ${Array.from({ length }, () => `(${casts.map((cast) => `$${++bound}${cast}`)})`)})`;
   const fields = ["", "", "", "", "::float8", "::bigint", ""];
   const steps = [
     `writers AS (UPDATE $schema.sessions SET commits = commits + 1, seq = $1, updated_at = ${NOW_MS}
+      ${columns.map((column) => `, ${column} = $${++bound}`).join("")}
       WHERE id = $2 AND claim = $3 AND commits = $4 RETURNING id, scope)`,
     `appended AS (INSERT INTO $schema.events SELECT id, e.* FROM writers, ${tuples(events, ["::bigint", ""])} e)`,
   ];
@@ -48,11 +51,20 @@ function textOf(events: number, ofAgents: number, others: number): string {
  * which is most of the server's work when a lone agent waits for each of its steps.
  */
 export function smallStatement(
-  id: string,
-  token: string,
-  { number, events, rows }: Commit,
+  { id, token, ref }: { readonly id: string; readonly token: string; readonly ref: SessionRef },
+  { number, events, rows, summary, due }: Commit,
 ): [string, unknown[]] {
   const values: unknown[] = [events.at(-1)?.seq, id, token, number - 1];
+  if (summary) values.push(...summaryValues(ref.session, summary).map(encoded));
+  if (due)
+    values.push(
+      due.at,
+      JSON.stringify(due.needs.map(encode)),
+      JSON.stringify(due.versions),
+      due.deaths,
+      due.priority ?? 0,
+    );
+  const columns = [...(summary ? SUMMARY_COLUMNS : []), ...(due ? DUE_COLUMNS : [])];
   for (const envelope of events) values.push(envelope.seq, JSON.stringify(envelope));
   const ofAgents = rows.filter((row) => tableOf(row) === AGENT_RECORDS);
   const others = rows.filter((row) => tableOf(row) === RECORDS);
@@ -64,7 +76,7 @@ export function smallStatement(
   ];
   for (const row of ofAgents) values.push(...fieldsOf(row));
   for (const row of others) values.push(encode(row.session), ...fieldsOf(row));
-  const shape = `${events.length} ${ofAgents.length} ${others.length}`;
-  if (!texts.has(shape)) texts.set(shape, textOf(events.length, ofAgents.length, others.length));
+  const shape = `${columns.length} ${events.length} ${ofAgents.length} ${others.length}`;
+  if (!texts.has(shape)) texts.set(shape, textOf(columns, events.length, ofAgents.length, others.length));
   return [texts.get(shape) as string, values];
 }

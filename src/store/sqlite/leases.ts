@@ -2,7 +2,7 @@ import { hasCode, noop } from "../../util/errors.ts";
 import { CONTENTS_ROWS } from "../contents.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
-import { DEATHS, sessionLost } from "../sql.ts";
+import { DEATHS, DUE_COLUMNS, sessionLost } from "../sql.ts";
 import type {
   Claimed,
   ClaimOptions,
@@ -46,8 +46,6 @@ const CREATE = `INSERT INTO sessions (scope, session, seq, created_at, updated_a
 /** An update names only the columns that change, since SQLite writes the page of every index that has one of them. */
 const advance = (more: readonly string[]): string => `UPDATE sessions
   SET commits = ?, seq = coalesce(?, seq), updated_at = coalesce(?, updated_at) ${more.map((column) => `, ${column} = ?`).join("")} WHERE id = ?`;
-
-const DUE_COLUMNS = ["due_at", "needs", "versions", "deaths", "priority"];
 
 /** By whether a commit has a summary, and whether it has a due time. */
 const ADVANCE = [
