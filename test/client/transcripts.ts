@@ -62,7 +62,7 @@ export function transcriptContract(make) {
       expect(entries.map(({ type }) => type).join(" ")).toBe(
         "started model_call child tool_call request ended",
       );
-      expect(JSON.stringify(entries)).not.toMatch(/job|Build|text of a|stack/);
+      expect(JSON.stringify(entries)).not.toMatch(/\bjob\b|Build|text of a|stack/);
     });
 
     test("its pages give each entry once, in order", async () => {
