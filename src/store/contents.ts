@@ -1,5 +1,5 @@
-import { isOneOf, type RowKind, WHOLE_SCOPE } from "./rows.ts";
-import type { Contents, OneOf, Row, RowQuery, SessionRef, Store } from "./store.ts";
+import { isOneOf, listOf, type RowKind, WHOLE_SCOPE } from "./rows.ts";
+import type { Contents, Row, RowQuery, SessionRef, Store } from "./store.ts";
 
 /** A claim brings along a session with up to this many events and as many rows, and as many rules of its scope. */
 export const CONTENTS_ROWS = 64;
@@ -9,8 +9,6 @@ export const CONTENTS_ROW_BYTES = 4 * 1024;
 
 /** The reads that open a session and its agents. */
 export type SessionReader = Pick<Store, "find" | "events">;
-
-const listOf = (wanted: OneOf): readonly string[] => (typeof wanted === "string" ? [wanted] : wanted);
 
 /** Answers reads from what the claim of a session brought along, for as long as that is still true. */
 export class ContentsReader implements SessionReader {

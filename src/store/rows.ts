@@ -54,6 +54,8 @@ export async function readRow<T>(
   return found?.data as T | undefined;
 }
 
+export const listOf = (wanted: OneOf): readonly string[] => (typeof wanted === "string" ? [wanted] : wanted);
+
 /** Whether a field of a row is as a query wants it. */
 export const isOneOf = (wanted: OneOf | undefined, value: string): boolean =>
   wanted === undefined || (typeof wanted === "string" ? wanted === value : wanted.includes(value));

@@ -1,5 +1,5 @@
 import { SealboxError } from "../util/errors.ts";
-import type { Commit, RowQuery, SessionRef } from "./store.ts";
+import type { Commit, Due, RowQuery, SessionRef } from "./store.ts";
 
 export const ROW_COLUMNS = "session, kind, row_key, state, agent, at, seq, data";
 
@@ -9,6 +9,11 @@ export const UNFINISHED_AGENT = "kind = 'agent' AND state IN ('live', 'interrupt
 
 /** The columns of `sessions` that hold a `Due`. */
 export const DUE_COLUMNS = ["due_at", "needs", "versions", "deaths", "priority"];
+
+/** The values of `DUE_COLUMNS`. */
+export function dueValues({ at, needs, versions, deaths, priority = 0 }: Due): unknown[] {
+  return [at, JSON.stringify(needs), JSON.stringify(versions), deaths, priority];
+}
 
 /** The deaths of a session that has no live owner. They include the owner that it still names, if that had work to do. */
 export const DEATHS =

@@ -42,12 +42,13 @@ export function idOf(scope: string, { kind, key, session }: Row): string {
 
 /** A statement may touch a row only once, so the last change of each is taken. */
 function lastOfEach({ scope, rows }: Change): Iterable<Row> {
-  const mayRepeat =
-    rows.length > 8 || rows.some((row, i) => rows.findIndex((other) => isSame(row, other)) < i);
+  const mayRepeat = rows.length > 8 || repeatsKey(rows);
   return mayRepeat ? new Map(rows.map((row) => [idOf(scope, row), row])).values() : rows;
 }
 
-const isSame = (a: Row, b: Row): boolean => a.key === b.key && a.kind === b.kind;
+/** Whether two of a few rows have the same kind and key. */
+export const repeatsKey = (rows: readonly Row[]): boolean =>
+  rows.some((row, i) => rows.findIndex(({ kind, key }) => kind === row.kind && key === row.key) < i);
 
 /** One of the two tables of rows. `holder` is the column that says whose a row is. */
 interface Table {

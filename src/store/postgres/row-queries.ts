@@ -1,4 +1,5 @@
 import { BY_ID, BY_STATE, isAgentKind, isByState, LISTED_SESSION } from "../agent-records.ts";
+import { listOf } from "../rows.ts";
 import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
 import type { Row, RowQuery } from "../store.ts";
 import { decode, encode, encoded } from "./names.ts";
@@ -20,7 +21,7 @@ function agentRows(query: RowQuery): string {
 /** The tables that hold the query's kinds, as one. */
 export function sourceFor(query: RowQuery): string {
   const { kind, session, agent } = query;
-  const kinds = [kind].flat();
+  const kinds = listOf(kind);
   const byAgent = (kind === "mail" || kind === "request") && session !== undefined && agent !== undefined;
   const others = `SELECT scope, ${ROW_COLUMNS} FROM $schema.records${isByKey(query) || byAgent ? "" : ` WHERE ${USE_LIST_INDEXES}`}`;
   if (!kinds.some(isAgentKind)) return `(${others}) r`;

@@ -1,10 +1,10 @@
 import { FIELDS } from "../agent-records.ts";
 import { changesRules } from "../rows.ts";
-import { DUE_COLUMNS } from "../sql.ts";
+import { DUE_COLUMNS, dueValues } from "../sql.ts";
 import type { Commit, Row, SessionRef } from "../store.ts";
 import { SUMMARY_COLUMNS, summaryValues } from "../summaries.ts";
 import { encode, encoded } from "./names.ts";
-import { AGENT_RECORDS, putStep, RECORDS, tableOf } from "./records.ts";
+import { AGENT_RECORDS, putStep, RECORDS, repeatsKey, tableOf } from "./records.ts";
 import { FORCE_SYNC_COMMIT, NOW_MS } from "./schema.ts";
 
 /** Each count of events and of rows is another statement for the server to keep. */
@@ -16,10 +16,8 @@ export function isSmall({ events, rows, purge, spend }: Commit): boolean {
     [events, rows].every(({ length }) => length > 0 && length <= MOST) &&
     purge.length === 0 &&
     !spend?.length &&
-    rows.every((row, i) => {
-      const first = rows.findIndex(({ kind, key }) => kind === row.kind && key === row.key);
-      return first === i && row.data !== undefined && !changesRules(row);
-    })
+    !repeatsKey(rows) &&
+    rows.every((row) => row.data !== undefined && !changesRules(row))
   );
 }
 
@@ -56,14 +54,7 @@ export function smallStatement(
 ): [string, unknown[]] {
   const values: unknown[] = [events.at(-1)?.seq, id, token, number - 1];
   if (summary) values.push(...summaryValues(ref.session, summary).map(encoded));
-  if (due)
-    values.push(
-      due.at,
-      JSON.stringify(due.needs.map(encode)),
-      JSON.stringify(due.versions),
-      due.deaths,
-      due.priority ?? 0,
-    );
+  if (due) values.push(...dueValues({ ...due, needs: due.needs.map(encode) }));
   const columns = [...(summary ? SUMMARY_COLUMNS : []), ...(due ? DUE_COLUMNS : [])];
   for (const envelope of events) values.push(envelope.seq, JSON.stringify(envelope));
   const ofAgents = rows.filter((row) => tableOf(row) === AGENT_RECORDS);

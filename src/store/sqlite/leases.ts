@@ -2,13 +2,12 @@ import { hasCode, noop } from "../../util/errors.ts";
 import { CONTENTS_ROWS } from "../contents.ts";
 import { unknownSession } from "../replay.ts";
 import { changesRules, WHOLE_SCOPE } from "../rows.ts";
-import { DEATHS, DUE_COLUMNS, sessionLost } from "../sql.ts";
+import { DEATHS, DUE_COLUMNS, dueValues, sessionLost } from "../sql.ts";
 import type {
   Claimed,
   ClaimOptions,
   Commit,
   Contents,
-  Due,
   DueQuery,
   Lease,
   SessionInfo,
@@ -52,10 +51,6 @@ const ADVANCE = [
   [advance([]), advance(DUE_COLUMNS)],
   [advance(SUMMARY_COLUMNS), advance([...SUMMARY_COLUMNS, ...DUE_COLUMNS])],
 ] as const;
-
-function dueValues({ at, needs, versions, deaths, priority = 0 }: Due): unknown[] {
-  return [at, JSON.stringify(needs), JSON.stringify(versions), deaths, priority];
-}
 
 const RELEASE_AGAIN_MS = 500;
 

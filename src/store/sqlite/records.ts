@@ -1,6 +1,7 @@
 import { BY_ID, BY_STATE, FIELDS, isAgentKind, isByState } from "../agent-records.ts";
 import { CONTENTS_ROW_BYTES } from "../contents.ts";
 import { encode } from "../names.ts";
+import { listOf } from "../rows.ts";
 import { type Bind, isByKey, ROW_COLUMNS, ROW_ORDER, rowClauses } from "../sql.ts";
 import type { Row, RowQuery, SessionRef } from "../store.ts";
 import type { Connection } from "./connection.ts";
@@ -45,7 +46,7 @@ export function findRows(connection: Connection, scope: string, query: RowQuery)
   const select = (source: string): string => `SELECT ${ROW_COLUMNS} FROM ${source} ${clauses}`;
   const all = (text: string, ...bound: unknown[]): Row[] =>
     (connection.sql(text).raw().all(bound) as Columns[]).map(rowOf);
-  const kinds = [query.kind].flat();
+  const kinds = listOf(query.kind);
   if (!kinds.some(isAgentKind)) return all(select(otherRows(query)), values);
   if (kinds.every(isAgentKind)) return all(select(agentRows(query)), values);
   const both = [agentRows, otherRows].map((source) => `SELECT * FROM (${select(source(query))})`);
